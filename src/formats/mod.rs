@@ -1,0 +1,3 @@
+//! Files that people bring or take away.
+
+pub mod topology;

@@ -1,0 +1,11 @@
+//! fabtop is a program: see its README. These modules are public for its own tests and benchmarks, and may change
+//! in any release.
+
+#![deny(unsafe_code)]
+
+#[doc(hidden)]
+pub mod formats;
+#[doc(hidden)]
+pub mod transport;
+#[doc(hidden)]
+pub mod wire;

@@ -1,0 +1,80 @@
+//! Text that came from a device or a file, and so cannot be trusted on a terminal.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// Foreign text. `Display` escapes what a terminal would obey; serde and [`Name::raw`] keep it for formats
+/// that have their own escaping.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Name(Arc<str>);
+
+impl Name {
+    /// Reads up to the first zero byte. A byte that is not UTF-8 becomes `\xNN`, so that nothing is lost.
+    pub fn from_padded(bytes: &[u8]) -> Self {
+        let bytes = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+        let mut text = String::with_capacity(bytes.len());
+        for chunk in bytes.utf8_chunks() {
+            text.push_str(chunk.valid());
+            for byte in chunk.invalid() {
+                let _ = write!(text, "\\x{byte:02x}");
+            }
+        }
+        text.into()
+    }
+
+    pub fn raw(&self) -> &str {
+        &self.0
+    }
+}
+
+/// `text` with control and direction-changing characters written as escapes.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let unsafe_char = |c: char| {
+        c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200e}' | '\u{200f}')
+    };
+    if !text.contains(unsafe_char) {
+        return text.into();
+    }
+    let mut safe = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        let _ = match c {
+            c if !unsafe_char(c) => safe.write_char(c),
+            c if c.is_ascii() => write!(safe, "\\x{:02x}", c as u32),
+            c => write!(safe, "\\u{{{:x}}}", c as u32),
+        };
+    }
+    safe.into()
+}
+
+impl<T: Into<Arc<str>>> From<T> for Name {
+    fn from(text: T) -> Self {
+        Self(text.into())
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&printable(&self.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hostile_bytes_are_kept_and_escaped() {
+        let name = Name::from_padded(b"a\x1b[2J\xff\"b\"\0junk");
+        assert_eq!(name.raw(), "a\u{1b}[2J\\xff\"b\"");
+        assert_eq!(name.to_string(), "a\\x1b[2J\\xff\"b\"");
+        assert_eq!(printable("x\u{202e}y\u{9b}"), "x\\u{202e}y\\u{9b}");
+    }
+
+    #[test]
+    fn a_full_field_needs_no_terminator() {
+        assert_eq!(Name::from_padded(&[b'x'; 64]).raw().len(), 64);
+    }
+}
