@@ -1,7 +1,18 @@
 //! A fabric as a file or a shape describes it.
 
+mod builder;
+mod shapes;
+
+pub use builder::Builder;
+pub use shapes::shape;
+
 use crate::wire::smp::NodeType;
 use crate::wire::{Guid, Lid, Name, PortId, PortNumber, Rate};
+
+/// Four times as many as a subnet has LIDs.
+pub const MOST_NODES: usize = 200_000;
+/// Of all nodes together. The largest subnet has 236,000.
+pub const MOST_PORTS: usize = 4_000_000;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Topology {
@@ -10,6 +21,20 @@ pub struct Topology {
     pub cables: Vec<Cable>,
     /// The port from which the fabric was seen.
     pub origin: Option<PortId>,
+    /// The ports that discovery could not see past. If there are any, the topology is partial.
+    pub unexplored: Vec<PortId>,
+    pub identity: Identity,
+}
+
+/// What tells the nodes of a file apart. The GUIDs that it does not give are made up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Identity {
+    #[default]
+    NodeGuids,
+    /// `ibnetdiscover -p` knows an adapter only by its ports.
+    PortGuids,
+    /// ibsim's short form has no GUIDs at all.
+    Names,
 }
 
 #[derive(Clone, Debug, PartialEq)]
