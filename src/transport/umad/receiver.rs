@@ -1,0 +1,83 @@
+//! The thread that moves a handle's arrivals into the inbox.
+//!
+//! It is a thread, not a task, because the preload libraries of simulators replace `poll` and not `epoll`.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use super::DevicePort;
+use super::envelope::{self, ENVELOPE};
+use super::library::Handle;
+use crate::transport::TransportError;
+use crate::transport::inbox::Inbox;
+use crate::wire::mad::MAD_SIZE;
+
+/// Nothing can interrupt a wait, so its length bounds the time to shut down. Waits start short after traffic, when a
+/// one-shot command ends, and grow while the port is idle.
+const SHORTEST_WAIT: Duration = Duration::from_millis(10);
+const LONGEST_WAIT: Duration = Duration::from_millis(100);
+/// How long a closing port still takes arrivals. A reply to a closed port crashes a client of ibsim.
+const LINGER: Duration = Duration::from_millis(100);
+
+pub struct Receiver {
+    stop: Arc<AtomicBool>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Receiver {
+    /// `pkeys` is the length of the port's P_Key table.
+    pub fn start(handle: Arc<Handle>, inbox: Arc<Inbox>, port: DevicePort, pkeys: usize) -> io::Result<Self> {
+        let stop = Arc::new(AtomicBool::new(false));
+        let stopping = stop.clone();
+        let thread = thread::Builder::new().name("umad".into()).spawn(move || {
+            if let Err(error) = receive(&handle, &inbox, &stopping, pkeys) {
+                inbox.close(gone(&port, &error));
+            }
+        })?;
+        Ok(Self { stop, thread: Some(thread) })
+    }
+}
+
+impl Drop for Receiver {
+    fn drop(&mut self) {
+        self.stop.store(true, Ordering::Relaxed);
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
+    }
+}
+
+pub fn gone(port: &DevicePort, error: &io::Error) -> TransportError {
+    TransportError::Closed(format!("{port} is gone: its device was removed or reset ({error})"))
+}
+
+/// Reads until nothing is left before it waits again, so that a burst costs one system call for each MAD.
+fn receive(handle: &Handle, inbox: &Inbox, stop: &AtomicBool, pkeys: usize) -> io::Result<()> {
+    let mut buffer = vec![0; ENVELOPE + MAD_SIZE];
+    let (mut wait, mut stopped_at) = (SHORTEST_WAIT, None);
+    loop {
+        if stop.load(Ordering::Relaxed) && stopped_at.get_or_insert_with(Instant::now).elapsed() > LINGER {
+            return Ok(());
+        }
+        if let Some(length) = handle.receive(&mut buffer)? {
+            let mut from = envelope::sender(&buffer);
+            // ibsim leaves the index uninitialised.
+            if usize::from(from.pkey_index) >= pkeys {
+                from.pkey_index = 0;
+            }
+            inbox.push(from, &buffer[ENVELOPE..][..length], envelope::timed_out(&buffer));
+            if length > MAD_SIZE {
+                buffer = vec![0; ENVELOPE + MAD_SIZE];
+            }
+            wait = SHORTEST_WAIT;
+        } else if !handle.wait(wait) {
+            if stop.load(Ordering::Relaxed) {
+                return Ok(());
+            }
+            wait = LONGEST_WAIT.min(wait * 2);
+        }
+    }
+}
