@@ -274,3 +274,18 @@ impl<T: Part, const N: usize> Part for [T; N] {
         table.push(if field.kind == Self::KIND { field.kind(Kind::List(field.bits / N)) } else { field });
     }
 }
+
+/// Declares `attribute(id)`, which gives the name and the field table of each of a class's attributes.
+macro_rules! catalogue {
+    ($($attribute:ty),* $(,)?) => {
+        /// The name and the field table of the attribute that has this id.
+        pub fn attribute(id: u16) -> Option<(&'static str, &'static [$crate::wire::field::Field])> {
+            use $crate::wire::{Attribute, Layout};
+            match id {
+                $(<$attribute as Attribute>::ID => Some((<$attribute as Layout>::NAME, <$attribute as Layout>::fields())),)*
+                _ => None,
+            }
+        }
+    };
+}
+pub(crate) use catalogue;

@@ -105,3 +105,11 @@ layout! {
         qp1_dropped: u64 = (1408, 64),
     }
 }
+
+super::layout::catalogue!(
+    super::mad::ClassPortInfo,
+    PortCounters,
+    PortRcvErrorDetails,
+    PortXmitDiscardDetails,
+    PortCountersExtended,
+);

@@ -228,3 +228,19 @@ impl PKeyTable {
         u32::from(switch_port) << 16 | block as u32
     }
 }
+
+super::layout::catalogue!(
+    super::notice::Notice,
+    NodeDescription,
+    NodeInfo,
+    SwitchInfo,
+    GuidInfo,
+    super::port_info::PortInfo,
+    PKeyTable,
+    SlToVlTable,
+    VlArbitrationTable,
+    LinearForwardingTable,
+    MulticastForwardingTable,
+    SmInfo,
+    MellanoxPortInfo,
+);
