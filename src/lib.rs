@@ -4,8 +4,16 @@
 #![deny(unsafe_code)]
 
 #[doc(hidden)]
+pub mod cli;
+#[doc(hidden)]
+pub mod config;
+#[doc(hidden)]
+pub mod engine;
+#[doc(hidden)]
 pub mod formats;
 #[doc(hidden)]
 pub mod transport;
+#[doc(hidden)]
+pub mod ui;
 #[doc(hidden)]
 pub mod wire;

@@ -1,0 +1,72 @@
+//! Data goes to stdout; progress, warnings and errors go to stderr. Nothing here panics on a closed pipe.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use unicode_width::UnicodeWidthStr;
+
+use crate::engine::api::Handle;
+use crate::wire::name::printable;
+
+/// Work that takes less than this shows no progress.
+const PROGRESS_EVERY: Duration = Duration::from_millis(200);
+
+/// Runs `write` on a buffered stdout.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    write(&mut out)?;
+    out.flush()
+}
+
+pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
+    print(|out| {
+        serde_json::to_writer_pretty(&mut *out, value)?;
+        writeln!(out)
+    })
+}
+
+/// Writes aligned columns. A heading that starts with `>` aligns its column to the right.
+pub fn table(out: &mut dyn Write, headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> io::Result<()> {
+    let top = headings.iter().map(|heading| heading.trim_start_matches('>').to_owned()).collect();
+    let safe = |row: Vec<String>| row.iter().map(|cell| printable(cell).into_owned()).collect();
+    let rows: Vec<Vec<String>> = std::iter::once(top).chain(rows.into_iter().map(safe)).collect();
+    let widest = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.width()).max();
+    let widths: Vec<usize> = (0..headings.len()).map(|column| widest(column).unwrap_or(0)).collect();
+    for row in &rows {
+        let mut line = String::new();
+        for ((cell, width), heading) in row.iter().zip(&widths).zip(headings) {
+            let padding = " ".repeat(width - cell.width());
+            line += &if heading.starts_with('>') { format!("{padding}{cell}  ") } else { format!("{cell}{padding}  ") };
+        }
+        writeln!(out, "{}", line.trim_end())?;
+    }
+    Ok(())
+}
+
+/// Tells the user something on stderr.
+pub fn say(message: impl Display) {
+    let lines: Vec<String> = message.to_string().lines().map(|line| printable(line).into_owned()).collect();
+    let _ = writeln!(io::stderr(), "fabtop: {}", lines.join("\n"));
+}
+
+pub fn warn(message: impl Display) {
+    say(format_args!("warning: {message}"));
+}
+
+/// Awaits `work`. Meanwhile a terminal shows the engine's sweep, or else `doing`.
+pub async fn with_progress<T>(engine: &Handle, doing: &str, work: impl Future<Output = T>) -> T {
+    let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})");
+    let bar = ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+    let mut work = std::pin::pin!(work);
+    loop {
+        if let Ok(done) = tokio::time::timeout(PROGRESS_EVERY, &mut work).await {
+            bar.finish_and_clear();
+            return done;
+        }
+        let sweep = engine.status.borrow().progress;
+        bar.set_message(sweep.map_or(doing.into(), |at| format!("sweep: {}, {} packets", at.stage, at.packets)));
+        bar.tick();
+    }
+}

@@ -1,0 +1,3 @@
+//! The past.
+
+super::requests!(History {});

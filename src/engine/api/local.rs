@@ -1,0 +1,3 @@
+//! The local adapter.
+
+super::requests!(Local {});

@@ -1,0 +1,3 @@
+//! Queries to the SA.
+
+super::requests!(Sa {});

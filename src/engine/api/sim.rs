@@ -1,0 +1,3 @@
+//! Faults on a simulated fabric.
+
+super::requests!(Sim {});

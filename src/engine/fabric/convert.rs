@@ -1,0 +1,1 @@
+//! Between the model and the topology of a file.

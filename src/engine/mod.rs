@@ -1,0 +1,186 @@
+//! The engine: sweeps, subnet management, the SA, counters and history, on one thread.
+//!
+//! Each area is a `Service` that starts its own local tasks and answers its part of the [`api`]. Long computations
+//! go through `spawn_blocking`, so that packets keep flowing.
+
+pub mod api;
+pub mod compare;
+mod context;
+pub mod counters;
+pub mod fabric;
+pub mod health;
+pub mod history;
+pub mod local;
+pub mod meter;
+pub mod metrics;
+pub mod rehearsal;
+pub mod routing;
+pub mod sa;
+pub mod sm;
+pub mod sweep;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use tokio::task::{LocalSet, spawn_local};
+
+use crate::config::Config;
+use crate::transport::Transport;
+use crate::transport::capture::Capture;
+use crate::transport::guard::Access;
+use crate::transport::sim::Simulator;
+use crate::wire::smp::SmState;
+use api::event::{EventKind, Level};
+use api::status::{Origin, Status};
+use api::{Answer, Call, Command, Failure, Handle};
+pub use context::{Context, Subnet};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Watches, and allows no action.
+    ReadOnly,
+    /// Watches, and carries out confirmed actions.
+    Observer,
+    Manager,
+    /// Works out what a manager would set, and sets nothing.
+    DryRun,
+}
+
+impl Role {
+    fn access(self) -> Access {
+        match self {
+            Self::ReadOnly | Self::DryRun => Access::ReadOnly,
+            Self::Observer => Access::Watch,
+            Self::Manager => Access::Manage,
+        }
+    }
+}
+
+pub struct Options {
+    /// The engine puts the write guard in front of it.
+    pub transport: Arc<dyn Transport>,
+    pub origin: Origin,
+    pub role: Role,
+    /// It sweeps, collects and records by itself. Otherwise, as for a subcommand, it does only what it is asked.
+    pub continuous: bool,
+    pub config: Config,
+    /// Where this fabric's state is stored. Simulated and real fabrics get different folders.
+    pub state_dir: Option<PathBuf>,
+    /// The fabric behind `transport`, for injecting faults. Whoever made it also runs it.
+    pub simulator: Option<Simulator>,
+    /// The capture that `transport` passes through.
+    pub capture: Option<Arc<Capture>>,
+    /// Where to serve /metrics.
+    pub metrics: Option<std::net::TcpListener>,
+}
+
+impl Options {
+    /// A continuous engine with default settings that stores nothing.
+    pub fn new(transport: Arc<dyn Transport>, origin: Origin, role: Role) -> Self {
+        let config = Config::default();
+        Self {
+            transport,
+            origin,
+            role,
+            continuous: true,
+            config,
+            state_dir: None,
+            simulator: None,
+            capture: None,
+            metrics: None,
+        }
+    }
+}
+
+/// An engine that has yet to run.
+pub struct Engine {
+    cx: Arc<Context>,
+    calls: mpsc::Receiver<Call>,
+    metrics: Option<std::net::TcpListener>,
+}
+
+struct Services {
+    counters: counters::Service,
+    health: health::Service,
+    history: history::Service,
+    local: local::Service,
+    sa: sa::Service,
+    rehearsal: rehearsal::Service,
+}
+
+impl Engine {
+    pub fn new(mut options: Options) -> Self {
+        let (handle, publishers, calls) = Handle::new(Status {
+            origin: options.origin.clone(),
+            sm: (options.role == Role::Manager).then_some(SmState::DISCOVERING),
+            read_only: options.role.access() == Access::ReadOnly,
+            ..Status::default()
+        });
+        let metrics = options.metrics.take();
+        Self { cx: Arc::new(Context::new(options, publishers, handle)), calls, metrics }
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.cx.handle.clone()
+    }
+
+    pub fn context(&self) -> Arc<Context> {
+        self.cx.clone()
+    }
+
+    /// Runs until the port is gone. Dropping the future stops the engine and all its tasks.
+    pub async fn run(self) {
+        let Self { cx, mut calls, metrics } = self;
+        let serve = async {
+            let services = Rc::new(Services::start(&cx, metrics));
+            let mut client = spawn_local(cx.client.clone().run());
+            loop {
+                tokio::select! {
+                    Some(call) = calls.recv() => drop(spawn_local(services.clone().serve(call))),
+                    closed = &mut client => break closed.map_or_else(|why| why.to_string(), |why| why.to_string()),
+                }
+            }
+        };
+        let why = LocalSet::new().run_until(serve).await;
+        cx.event(Level::Error, EventKind::Adapter, &why, Vec::new());
+        cx.publish.status.send_modify(|status| (status.failure, status.progress) = (Some(why), None));
+    }
+}
+
+impl Services {
+    fn start(cx: &Arc<Context>, metrics: Option<std::net::TcpListener>) -> Self {
+        let counters = counters::Service::start(cx);
+        if let Some(listener) = metrics {
+            metrics::start(cx, &counters, listener);
+        }
+        Self {
+            health: health::Service::start(cx, &counters),
+            history: history::Service::start(cx, &counters),
+            local: local::Service::start(cx),
+            sa: sa::Service::start(cx),
+            rehearsal: rehearsal::Service::start(cx),
+            counters,
+        }
+    }
+
+    async fn serve(self: Rc<Self>, Call { command, mut reply }: Call) {
+        tokio::select! {
+            answer = self.answer(command) => drop(reply.send(answer)),
+            () = reply.closed() => {}
+        }
+    }
+
+    async fn answer(&self, command: Command) -> Result<Answer, Failure> {
+        match command {
+            Command::Control(_) => Err(Failure::new("there is no sweep yet")),
+            Command::Counters(command) => self.counters.handle(command).await.map(Answer::Counters),
+            Command::Health(command) => self.health.handle(command).await.map(Answer::Health),
+            Command::History(command) => self.history.handle(command).await.map(Answer::History),
+            Command::Local(command) => self.local.handle(command).await.map(Answer::Local),
+            Command::Sa(command) => self.sa.handle(command).await.map(Answer::Sa),
+            Command::Sim(command) => self.rehearsal.handle(command).await.map(Answer::Sim),
+        }
+    }
+}

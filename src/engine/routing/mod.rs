@@ -1,0 +1,4 @@
+//! Routes.
+
+#[derive(Debug, Default)]
+pub struct Routes;

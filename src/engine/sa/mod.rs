@@ -1,0 +1,23 @@
+//! The subnet administrator and its client.
+
+use std::sync::Arc;
+
+use super::Context;
+use super::api::Failure;
+use super::api::sa::{Answer, Command};
+
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {}
+
+pub struct Service;
+
+impl Service {
+    pub fn start(_cx: &Arc<Context>) -> Self {
+        Self
+    }
+
+    pub async fn handle(&self, command: Command) -> Result<Answer, Failure> {
+        match command {}
+    }
+}

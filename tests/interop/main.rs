@@ -1,0 +1,36 @@
+//! fabtop against other people's programs. Each test runs the Python file of its name in this folder:
+//! `cargo test --test interop -- --ignored --test-threads 1`.
+
+use std::process::Command;
+
+fn run(file: &str) {
+    let status = Command::new("python3")
+        .args(["-m", "unittest", "-v", file])
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop"))
+        .env("FABTOP", env!("CARGO_BIN_EXE_fabtop"))
+        .status()
+        .expect("python3 should be installed");
+    assert!(status.success(), "{file} failed");
+}
+
+macro_rules! suites {
+    ($($name:ident: $needs:literal,)*) => {$(
+        #[test]
+        #[ignore = $needs]
+        fn $name() {
+            run(concat!(stringify!($name), ".py"));
+        }
+    )*};
+}
+
+suites! {
+    watching: "needs ibsim, OpenSM and infiniband-diags",
+    manager: "needs ibsim, OpenSM and infiniband-diags",
+    routing: "needs ibsim and infiniband-diags",
+    counters: "needs ibsim, OpenSM, infiniband-diags and Prometheus",
+    sa: "needs ibsim, OpenSM with osmtest, and infiniband-diags",
+    files: "needs ibsim, infiniband-diags and Graphviz",
+    simulator: "needs ibsim's client library, OpenSM and infiniband-diags",
+    captures: "needs ibsim and tshark",
+    kernel: "needs QEMU, Debian's kernel and the verbs libraries: run .ci/kernel-setup",
+}

@@ -1,0 +1,100 @@
+//! Engines on a simulated fabric. Use with `#[tokio::test(flavor = "local", start_paused = true)]`.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fabtop::engine::api::status::Origin;
+use fabtop::engine::api::{Fabric, Handle};
+use fabtop::engine::{Context, Engine, Options, Role};
+use fabtop::formats::topology::{self, Topology};
+use fabtop::transport::sim::Simulator;
+use fabtop::wire::PortId;
+use tokio::task::{JoinHandle, spawn_local};
+use tokio::time::{sleep, timeout};
+
+/// A simulated fabric whose clock runs.
+pub struct Lab {
+    pub sim: Simulator,
+    pub topology: Topology,
+}
+
+/// A running engine. Dropping it is like `kill -9`.
+pub struct Running {
+    pub cx: Arc<Context>,
+    task: JoinHandle<()>,
+}
+
+impl Lab {
+    pub fn shape(shape: &str) -> Self {
+        Self::new(topology::shape(shape).unwrap())
+    }
+
+    pub fn new(topology: Topology) -> Self {
+        let sim = Simulator::new(&topology, 1).unwrap();
+        tokio::spawn(sim.clone().run());
+        Self { sim, topology }
+    }
+
+    /// A port of the node whose description starts with `name`.
+    pub fn port(&self, name: &str, port: u8) -> PortId {
+        let node = self.topology.nodes.iter().find(|node| node.description.raw().starts_with(name));
+        PortId { guid: node.unwrap_or_else(|| panic!("no node is named {name}")).guid, port }
+    }
+
+    /// Options to adjust and then give to [`Running::start`]. `at` is None for the topology's own port.
+    pub fn options(&self, role: Role, at: Option<PortId>) -> Options {
+        let origin = Origin { simulated: true, name: "test".into() };
+        Options { simulator: Some(self.sim.clone()), ..Options::new(self.sim.attach(at).unwrap(), origin, role) }
+    }
+
+    /// An engine that has finished its first sweep.
+    pub async fn engine(&self, role: Role, at: Option<PortId>) -> Running {
+        Running::start(self.options(role, at)).await
+    }
+}
+
+impl Running {
+    /// Starts an engine without waiting for it.
+    pub fn spawn(options: Options) -> Self {
+        let engine = Engine::new(options);
+        Self { cx: engine.context(), task: spawn_local(engine.run()) }
+    }
+
+    /// Starts an engine and waits for its first sweep.
+    pub async fn start(options: Options) -> Self {
+        let running = Self::spawn(options);
+        running.surveyed().await.unwrap();
+        running
+    }
+
+    /// Waits for a snapshot that passes `test`.
+    pub async fn sees(&self, what: &str, test: impl Fn(&Fabric) -> bool) -> Arc<Fabric> {
+        until(what, || test(&self.snapshot())).await;
+        self.snapshot()
+    }
+}
+
+impl Deref for Running {
+    type Target = Handle;
+
+    fn deref(&self) -> &Handle {
+        &self.cx.handle
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+/// Waits for a condition, for at most two minutes of tokio's clock.
+pub async fn until(what: &str, mut done: impl FnMut() -> bool) {
+    let wait = async {
+        while !done() {
+            sleep(Duration::from_millis(50)).await;
+        }
+    };
+    timeout(Duration::from_secs(120), wait).await.unwrap_or_else(|_| panic!("timed out waiting until {what}"));
+}
