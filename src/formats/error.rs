@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::text::excerpt;
 use crate::wire::name::printable;
 
 /// Shown as `FILE: line N: CAUSE`, with whatever the file put into the cause escaped.
@@ -55,5 +56,36 @@ pub struct Loaded<T> {
 impl<T> Loaded<T> {
     pub fn in_file(self, file: &Path) -> Self {
         Self { warnings: self.warnings.into_iter().map(|warning| warning.in_file(file)).collect(), ..self }
+    }
+}
+
+/// Keeps the first warnings and counts the rest, so that a wrong file floods neither memory nor the screen.
+#[derive(Debug, Default)]
+pub(super) struct Warnings {
+    first: Vec<Warning>,
+    more: usize,
+}
+
+impl Warnings {
+    const SHOWN: usize = 20;
+
+    pub fn push(&mut self, warning: Warning) {
+        if self.first.len() < Self::SHOWN {
+            self.first.push(warning);
+        } else {
+            self.more += 1;
+        }
+    }
+
+    pub fn skip(&mut self, number: usize, line: &str) {
+        self.push(Warning::at(number, format_args!("skipped {}", excerpt(line))));
+    }
+
+    pub fn with<T>(mut self, value: T) -> Loaded<T> {
+        self.first.sort_by_key(|warning| warning.line);
+        if self.more > 0 {
+            self.first.push(Warning::new(format_args!("and {} more lines skipped or in doubt", self.more)));
+        }
+        Loaded { value, warnings: self.first }
     }
 }

@@ -1,7 +1,9 @@
 //! Files that people bring or take away.
 
 mod error;
+pub mod guid2lid;
 pub mod name_map;
+pub mod partitions;
 pub mod text;
 pub mod topology;
 

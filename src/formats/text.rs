@@ -42,8 +42,8 @@ pub fn load<T>(
 
 /// The lines that are not blank, trimmed and with their numbers. They may end in LF, CRLF or CR.
 pub fn lines(text: &str) -> impl Iterator<Item = Result<(usize, &str), Error>> {
-    let lines = text.split_terminator('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
-    (1..).zip(lines).filter_map(|(number, line)| {
+    let end = if text.contains('\n') { '\n' } else { '\r' };
+    (1..).zip(text.split(end)).filter_map(|(number, line)| {
         if line.len() > LONGEST_LINE {
             return Some(Err(Error::at(number, format_args!("longer than the limit of {} KiB", LONGEST_LINE >> 10))));
         }
@@ -58,6 +58,14 @@ pub fn excerpt(text: &str) -> String {
     match text.char_indices().nth(60) {
         Some((end, _)) => format!("`{}...`", &text[..end]),
         None => format!("`{text}`"),
+    }
+}
+
+/// Decimal, or hex after `0x`.
+pub fn number(text: &str) -> Option<u64> {
+    match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
+        Some(hex) => u64::from_str_radix(hex, 16).ok(),
+        None => text.parse().ok(),
     }
 }
 
@@ -94,8 +102,8 @@ mod tests {
 
     #[test]
     fn lines_keep_their_numbers() {
-        let found: Result<Vec<_>, _> = lines("a\r\n\n b \rc\r\r\nd").collect();
-        assert_eq!(found.unwrap(), [(1, "a"), (3, "b"), (4, "c"), (5, "d")]);
+        let found: Result<Vec<_>, _> = lines("a\r\n\n b \r\r\nc").chain(lines("d\r\re")).collect();
+        assert_eq!(found.unwrap(), [(1, "a"), (3, "b"), (4, "c"), (1, "d"), (3, "e")]);
         let long = format!("a\n{}", "x".repeat(LONGEST_LINE + 1));
         assert_eq!(lines(&long).nth(1).unwrap().unwrap_err().line, Some(2));
     }

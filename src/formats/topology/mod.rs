@@ -1,11 +1,20 @@
 //! A fabric as a file or a shape describes it.
 
 mod builder;
+mod draft;
+pub mod json;
+mod port_list;
+mod record_lines;
+mod records;
 mod shapes;
+mod tool_log;
+
+use std::path::Path;
 
 pub use builder::Builder;
 pub use shapes::shape;
 
+use super::{Error, Loaded, text};
 use crate::wire::smp::NodeType;
 use crate::wire::{Guid, Lid, Name, PortId, PortNumber, Rate};
 
@@ -13,6 +22,45 @@ use crate::wire::{Guid, Lid, Name, PortId, PortNumber, Rate};
 pub const MOST_NODES: usize = 200_000;
 /// Of all nodes together. The largest subnet has 236,000.
 pub const MOST_PORTS: usize = 4_000_000;
+
+/// Reads a file or, if there is none of that name, builds a shape such as `fat-tree2:36`.
+pub fn load(spec: &str) -> Result<Loaded<Topology>, Error> {
+    let path = Path::new(spec);
+    if shapes::resembles_shape(spec) && !path.exists() {
+        return Ok(Loaded { value: shape(spec)?, warnings: Vec::new() });
+    }
+    text::load(path, text::LARGE_FILE, parse)
+}
+
+/// Reads the output of `ibnetdiscover` or `ibnetdiscover -p`, ibsim's short form, or fabtop's JSON.
+pub fn parse(text: &str) -> Result<Loaded<Topology>, Error> {
+    recognise(text)?.ok_or_else(|| {
+        let expected = "expected the output of ibnetdiscover or `fabtop topology --json`, or a file for ibsim";
+        match text::lines(text).flatten().find(|(_, line)| !line.starts_with('#')) {
+            Some((number, line)) => {
+                Error::at(number, format_args!("not a topology: {expected}, but found {}", text::excerpt(line)))
+            }
+            None => Error::new(format_args!("empty, so not a topology: {expected}")),
+        }
+    })
+}
+
+/// None if the text is in none of the forms.
+pub(super) fn recognise(text: &str) -> Result<Option<Loaded<Topology>>, Error> {
+    if text.trim_start().starts_with('{') {
+        return json::parse(text).map(Some);
+    }
+    for line in text::lines(text) {
+        let (_, line) = line?;
+        if record_lines::header(line).is_some() {
+            return records::parse(text).map(Some);
+        }
+        if port_list::is_row(line) {
+            return port_list::parse(text).map(Some);
+        }
+    }
+    Ok(None)
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Topology {

@@ -26,6 +26,12 @@ pub fn shape(spec: &str) -> Result<Topology, Error> {
     build(spec).map_err(|cause| Error::new(format_args!("shape {}: {cause}", excerpt(spec))))
 }
 
+/// Whether the user more likely meant a shape than a file.
+pub(super) fn resembles_shape(spec: &str) -> bool {
+    let name = spec.split(':').next().unwrap_or_default();
+    SHAPES.iter().any(|shape| shape.0 == name) || (name != spec && !spec.contains(['/', '.']))
+}
+
 fn usage() -> String {
     SHAPES.map(|(name, sizes)| format!("{name}:{sizes}")).join(", ")
 }

@@ -1,0 +1,157 @@
+//! The two kinds of line in a node's record. Blanks between their parts count for nothing, since mail and web pages
+//! turn tabs into spaces or lose them.
+
+use super::draft::Address;
+use crate::formats::text::{self, excerpt, number};
+use crate::wire::smp::NodeType;
+use crate::wire::{Guid, Lid, PortNumber, Rate};
+
+/// `Switch 36 "S-0002c90300a00001" # "leaf01" enhanced port 0 lid 7 lmc 0`
+pub struct Header<'a> {
+    pub kind: NodeType,
+    pub port_count: PortNumber,
+    pub id: &'a str,
+    pub comment: Comment<'a>,
+}
+
+/// `[1](2c90300100001) "S-0002c90300a00001"[5] # lid 9 lmc 0 "leaf01" lid 7 4xHDR`
+pub struct PortLine<'a> {
+    pub port: PortNumber,
+    pub guid: Option<Guid>,
+    pub peer_id: &'a str,
+    pub peer_port: PortNumber,
+    pub peer_guid: Option<Guid>,
+    /// What stands before the comment, where ibsim takes its options.
+    pub options: &'a str,
+    pub comment: Comment<'a>,
+}
+
+/// What follows `#`. A description may itself hold quotes, so it runs from the first to the last.
+#[derive(Default)]
+pub struct Comment<'a> {
+    pub before: &'a str,
+    pub description: Option<&'a str>,
+    pub after: &'a str,
+}
+
+/// None if the line is no header; an error if it starts like one and then goes wrong.
+pub fn header(line: &str) -> Option<Result<Header<'_>, String>> {
+    let (keyword, rest) = line.split_at(line.find(|c: char| !c.is_ascii_alphabetic())?);
+    let kinds = [
+        ("Switch", NodeType::SWITCH),
+        ("Ca", NodeType::CA),
+        ("Hca", NodeType::CA),
+        ("Rt", NodeType::ROUTER),
+        ("Router", NodeType::ROUTER),
+    ];
+    let (_, kind) = kinds.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(keyword))?;
+    let (count, rest) = digits(rest.trim_start())?;
+    let rest = rest.trim_start().strip_prefix('"')?;
+    let parse = || {
+        let count = count.parse().ok().filter(|&count| count > 0).ok_or("a node has from 1 to 255 ports")?;
+        let (id, rest) = rest.split_once('"').ok_or(UNCLOSED)?;
+        Ok(Header { kind, port_count: count, id, comment: comment(rest)?.1 })
+    };
+    Some(parse())
+}
+
+/// None if the line is no port line; an error if it starts like one and then goes wrong.
+pub fn port_line(line: &str) -> Option<Result<PortLine<'_>, String>> {
+    let (port, rest) = bracketed(line)?;
+    let (guid, rest) = labels(port, rest);
+    let rest = rest.strip_prefix('"')?;
+    let parse = || {
+        let (peer_id, rest) = rest.split_once('"').ok_or(UNCLOSED)?;
+        let rest = rest.trim_start();
+        let (peer_port, rest) = match bracketed(rest) {
+            Some(found) => found,
+            // ibsim's short form may leave it out; ibnetdiscover, whose ids have 16 digits, never does.
+            None if !rest.starts_with('[') && peer_id.get(2..).and_then(text::guid).is_none() => ("1", rest),
+            None => return Err("the peer's port is missing: is the file cut short?".into()),
+        };
+        let (peer_guid, rest) = labels(peer_port, rest);
+        let (options, comment) = comment(rest)?;
+        let (port, peer_port) = (port_number(port)?, port_number(peer_port)?);
+        Ok(PortLine { port, guid, peer_id, peer_port, peer_guid, options, comment })
+    };
+    Some(parse())
+}
+
+const UNCLOSED: &str = "a quote is never closed: is the file cut short?";
+
+fn digits(text: &str) -> Option<(&str, &str)> {
+    let end = text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len());
+    (end > 0).then(|| text.split_at(end))
+}
+
+fn bracketed(text: &str) -> Option<(&str, &str)> {
+    let (number, rest) = digits(text.strip_prefix('[')?.trim_start())?;
+    Some((number, rest.trim_start().strip_prefix(']')?))
+}
+
+pub fn port_number(text: &str) -> Result<PortNumber, String> {
+    text.parse().map_err(|_| format!("{} is not a port number: those end at 255", excerpt(text)))
+}
+
+pub fn lid(text: &str) -> Result<Lid, String> {
+    let lid = number(text).filter(|&lid| lid <= Lid::PERMISSIVE.0.into());
+    lid.map(|lid| Lid(lid as u32)).ok_or_else(|| format!("{} is not a LID: those end at 65535", excerpt(text)))
+}
+
+/// Passes over `[ext 3]` and parentheses. The last of those holds the port's GUID, unless it is one of ibdiagnet's
+/// labels, such as `(1/32/1)` or the port's number again.
+fn labels<'a>(port: &str, mut rest: &'a str) -> (Option<Guid>, &'a str) {
+    let (mut last, mut count) = ("", 0);
+    loop {
+        rest = rest.trim_start();
+        if let Some((_, after)) = rest.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+            rest = after;
+        } else if let Some((label, after)) = rest.strip_prefix('(').and_then(|rest| rest.split_once(')')) {
+            (last, count, rest) = (label.trim(), count + 1, after);
+        } else {
+            let may_be_guid = !last.is_empty() && (count > 1 || last != port);
+            return (may_be_guid.then(|| last.parse().ok()).flatten().filter(|&guid| guid != Guid(0)), rest);
+        }
+    }
+}
+
+fn comment(rest: &str) -> Result<(&str, Comment<'_>), String> {
+    let Some((options, text)) = rest.split_once('#') else { return Ok((rest, Comment::default())) };
+    let Some((before, quoted)) = text.split_once('"') else {
+        return Ok((options, Comment { after: text, ..Comment::default() }));
+    };
+    let (description, after) = quoted.rsplit_once('"').ok_or(UNCLOSED)?;
+    Ok((options, Comment { before, description: Some(description), after }))
+}
+
+/// The first `lid N` and `lmc N` among the words.
+pub fn address(words: &str) -> Result<Address, String> {
+    let mut address = Address::default();
+    let mut words = words.split_whitespace().peekable();
+    while let Some(word) = words.next() {
+        match (word, words.peek().filter(|value| value.starts_with(|c: char| c.is_ascii_digit()))) {
+            ("lid", Some(value)) if address.lid.is_none() => address.lid = Some(lid(value)?),
+            ("lmc", Some(value)) if address.lmc.is_none() => {
+                let lmc = value.parse().ok().filter(|&lmc| lmc <= 7);
+                address.lmc = Some(lmc.ok_or_else(|| format!("{} is not an LMC: those end at 7", excerpt(value)))?);
+            }
+            _ => {}
+        }
+    }
+    Ok(address)
+}
+
+/// A rate such as `4xHDR` or `4x HDR` among the words.
+pub fn rate(words: &str) -> Result<Option<Rate>, String> {
+    let mut words = words.split_whitespace();
+    let split = |word| {
+        let (lanes, rest) = digits(word).filter(|&(lanes, _)| lanes != "0")?;
+        Some((lanes, rest.strip_prefix(['x', 'X'])?))
+    };
+    let Some((lanes, speed)) = words.find_map(split) else { return Ok(None) };
+    let speed = if speed.is_empty() { words.next().unwrap_or_default() } else { speed };
+    match (lanes.parse(), speed.parse()) {
+        (Ok(width), Ok(speed)) => Ok(Some(Rate { width, speed })),
+        _ => Err(format!("ignored the unknown rate {}", excerpt(&format!("{lanes}x{speed}")))),
+    }
+}
