@@ -1,9 +1,106 @@
-//! A simulated fabric.
+//! A simulated fabric: switches and adapters with their own agents, joined by cables that can be broken.
+//!
+//! Nothing but MAD bytes passes between it and its clients. A MAD makes its whole journey inside the call that sends
+//! it, unless something delays it, and counters are brought up to date only when they are read.
+
+mod build;
+mod counters;
+mod fault;
+mod forward;
+mod host;
+mod inspect;
+mod link;
+mod model;
+mod perf_agent;
+mod port_agent;
+mod quirk;
+mod receive;
+mod subnet_agent;
+mod traps;
+mod world;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::Transport;
+use crate::formats::topology::Topology;
+use crate::wire::{Guid, PortId};
+pub use counters::Counter;
+pub use fault::Fault;
+pub use quirk::Quirk;
+use world::World;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SimError {
+    #[error("the simulated fabric has no node {0}")]
+    NoNode(Guid),
+    #[error("the simulated fabric has no port {0}")]
+    NoPort(PortId),
+    #[error("{0}")]
+    Invalid(String),
+}
+
+/// A handle on one simulated fabric. Clones share it.
 #[derive(Clone)]
-pub struct Simulator;
+pub struct Simulator(Arc<Shared>);
+
+struct Shared {
+    world: Mutex<World>,
+    started: Instant,
+    /// Wakes [`Simulator::run`] when something falls due before its alarm.
+    rescheduled: Notify,
+}
+
 impl Simulator {
-    pub fn attach(&self, _: Option<crate::wire::PortId>) -> anyhow::Result<std::sync::Arc<dyn super::Transport>> {
-        anyhow::bail!("")
+    /// A fabric as it is before any SM has run: links trained, tables empty, and LIDs as the topology gives them.
+    pub fn new(topology: &Topology, seed: u64) -> Result<Self, SimError> {
+        let world = Mutex::new(build::world(topology, seed)?);
+        Ok(Self(Arc::new(Shared { world, started: Instant::now(), rescheduled: Notify::new() })))
     }
-    pub async fn run(self) {}
+
+    /// A client's port: the given one, or else where the topology was taken, or else its first node.
+    /// Dropping the transport detaches it.
+    pub fn attach(&self, at: Option<PortId>) -> Result<Arc<dyn Transport>, SimError> {
+        Ok(Arc::new(host::Attachment::new(self, at, true)?))
+    }
+
+    /// As [`Self::attach`], for a virtual function, which cannot send SMPs.
+    pub fn attach_without_qp0(&self, at: Option<PortId>) -> Result<Arc<dyn Transport>, SimError> {
+        Ok(Arc::new(host::Attachment::new(self, at, false)?))
+    }
+
+    /// Breaks or mends something, and says what was done.
+    pub fn apply(&self, fault: &Fault) -> Result<String, SimError> {
+        self.with(|world| world.apply(fault))
+    }
+
+    /// Makes a node behave as some real devices do.
+    pub fn set_quirk(&self, node: Guid, quirk: Quirk) -> Result<(), SimError> {
+        self.with(|world| world.set_quirk(node, quirk))
+    }
+
+    /// Drives whatever takes time. It never ends, and sleeps while nothing is due.
+    pub async fn run(self) {
+        loop {
+            let alarm = self.with(|world| world.timers.set_alarm());
+            let rescheduled = self.0.rescheduled.notified();
+            match alarm {
+                Some(due) => drop(tokio::time::timeout_at(self.0.started + due, rescheduled).await),
+                None => rescheduled.await,
+            }
+        }
+    }
+
+    /// Brings the world up to the present and lends it.
+    fn with<T>(&self, act: impl FnOnce(&mut World) -> T) -> T {
+        let mut world = self.0.world.lock().unwrap_or_else(PoisonError::into_inner);
+        world.advance(self.0.started.elapsed());
+        let result = act(&mut world);
+        if world.timers.take_rescheduled() {
+            self.0.rescheduled.notify_one();
+        }
+        result
+    }
 }
