@@ -17,7 +17,7 @@ impl Service {
         Self
     }
 
-    pub async fn handle(&self, command: Command) -> Result<Answer, Failure> {
-        match command {}
+    pub async fn handle(&self, _command: Command) -> Result<Answer, Failure> {
+        Err(Failure::new("nothing has been collected"))
     }
 }
