@@ -25,6 +25,8 @@ pub enum Kind {
     Flags(Names),
     /// A table of equal entries, each this many bits wide.
     List(usize),
+    /// The same, shown in hex.
+    HexList(usize),
 }
 
 /// How the SA compares a field of a request with the same field of a record.
@@ -45,7 +47,7 @@ pub struct Field {
     pub offset: usize,
     pub bits: usize,
     pub kind: Kind,
-    /// The field's bit in an SA component mask.
+    /// The field's bit in an SA component mask. A list has one for each entry, from this one on.
     pub mask_bit: Option<u8>,
     pub rule: Rule,
 }
@@ -57,6 +59,7 @@ pub enum Value {
     Number(u64),
     Text(Name),
     List(Vec<u64>),
+    Words(Vec<String>),
 }
 
 impl Field {
@@ -77,6 +80,30 @@ impl Field {
     pub const fn rule(mut self, rule: Rule) -> Self {
         self.rule = rule;
         self
+    }
+
+    /// The entries of a list, each as a field of its own. Any other field is its own only entry.
+    pub fn entries(&self) -> impl ExactSizeIterator<Item = Field> + use<> {
+        let (whole, (bits, kind)) = (
+            *self,
+            match self.kind {
+                Kind::List(each) => (each, Kind::Decimal),
+                Kind::HexList(each) => (each, Kind::Hex),
+                kind => (self.bits, kind),
+            },
+        );
+        (0..whole.bits / bits).map(move |i| Field {
+            offset: whole.offset + i * bits,
+            mask_bit: whole.mask_bit.map(|first| first + i as u8),
+            bits,
+            kind,
+            ..whole
+        })
+    }
+
+    /// The field's part of a component mask.
+    pub fn mask_bits(&self) -> u64 {
+        self.entries().filter_map(|entry| entry.mask_bit).fold(0, |mask, bit| mask | 1 << bit)
     }
 
     /// The bytes that hold the field.
@@ -102,11 +129,66 @@ impl Field {
             Kind::Secret => text("hidden".into()),
             Kind::Choice(names) => name_of(names, code).map_or(Value::Number(code), |name| text(name.into())),
             Kind::Flags(names) => text(flag_names(names, code)),
-            Kind::List(each) => {
-                Value::List((0..self.bits / each).map(|i| bits::read(bytes, self.offset + i * each, each)).collect())
-            }
+            Kind::List(_) => Value::List(self.entries().map(|entry| entry.code(bytes)).collect()),
+            Kind::HexList(_) => Value::Words(self.entries().map(|entry| entry.value(bytes).to_string()).collect()),
         }
     }
+
+    /// Writes what a person typed, in the units of [`Self::value`] or as a raw code. A list takes its entries one
+    /// at a time. The error says what would have been right.
+    pub fn parse_into(&self, text: &str, bytes: &mut [u8]) -> Result<(), String> {
+        let most = bits::ones(self.bits.min(64));
+        let number = |text: &str| parse_number(text).filter(|&code| code <= most);
+        let named = |names: Names, text: &str| names.iter().find(|(_, name)| same_word(name, text)).map(|name| name.0);
+        let listed = |names: Names| names.iter().map(|(_, name)| *name).collect::<Vec<_>>().join(", ");
+        let code = match self.kind {
+            Kind::Secret => return Err("a key is never typed; it comes from the file of keys".into()),
+            Kind::Gid => {
+                bytes[self.span()].copy_from_slice(&text.parse::<Gid>()?.0.to_be_bytes());
+                return Ok(());
+            }
+            Kind::Text => {
+                let room = self.bits / 8;
+                let slot = bytes[self.span()].get_mut(..text.len());
+                slot.ok_or_else(|| format!("at most {room} bytes fit"))?.copy_from_slice(text.as_bytes());
+                return Ok(());
+            }
+            Kind::Guid => text.parse::<Guid>()?.0,
+            // A decimal number could be mistaken for a size or a rate, so a raw code is written in hex.
+            Kind::Choice(names) => {
+                let is_quantity = names.iter().all(|(_, name)| name.starts_with(|c: char| c.is_ascii_digit()));
+                let raw = number(text).filter(|_| !is_quantity || text.starts_with("0x"));
+                let code = named(names, text).or_else(|| named(names, &format!("{text}G"))).or(raw);
+                code.ok_or_else(|| format!("{text:?} is not one of {}", listed(names)))?
+            }
+            Kind::Flags(names) => text.split(['|', ',', '+']).map(str::trim).try_fold(0, |sum, part| {
+                let flag = named(names, part).or(number(part)).or((part == "none").then_some(0));
+                flag.map(|flag| sum | flag).ok_or_else(|| format!("{part:?} is not one of {}", listed(names)))
+            })?,
+            _ if self.bits == 1 => {
+                let flag = named(&[(1, "yes"), (1, "true"), (0, "no"), (0, "false")], text).or(number(text));
+                flag.ok_or_else(|| format!("{text:?} is not one of 0, 1, yes, no"))?
+            }
+            Kind::Hex => number(text).ok_or_else(|| format!("{text:?} is not a number from 0x0 to {most:#x}"))?,
+            _ => number(text).ok_or_else(|| format!("{text:?} is not a number from 0 to {most}"))?,
+        };
+        bits::write(bytes, self.offset, self.bits, code);
+        Ok(())
+    }
+}
+
+/// Decimal, or hex after `0x`.
+pub fn parse_number(text: &str) -> Option<u64> {
+    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+    hex.map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16)).ok()
+}
+
+/// Whether two names differ only in case and in what separates their words, as `PortGUID` and `port_guid` do.
+pub fn same_word(a: &str, b: &str) -> bool {
+    fn letters(text: &str) -> impl Iterator<Item = char> {
+        text.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).map(|c| c.to_ascii_lowercase())
+    }
+    letters(a).eq(letters(b))
 }
 
 pub fn name_of(names: Names, code: u64) -> Option<&'static str> {
@@ -129,6 +211,7 @@ impl fmt::Display for Value {
             Self::Number(number) => number.fmt(f),
             Self::Text(text) => text.fmt(f),
             Self::List(entries) => f.pad(&entries.iter().map(u64::to_string).collect::<Vec<_>>().join(" ")),
+            Self::Words(words) => f.pad(&words.join(" ")),
         }
     }
 }

@@ -1,14 +1,14 @@
 //! The subnet administrator and its client.
 
+pub mod client;
+mod settings;
+
 use std::sync::Arc;
 
 use super::Context;
 use super::api::Failure;
 use super::api::sa::{Answer, Command};
-
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {}
+pub use settings::Settings;
 
 pub struct Service;
 

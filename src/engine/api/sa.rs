@@ -1,3 +1,0 @@
-//! Queries to the SA.
-
-super::requests!(Sa {});
