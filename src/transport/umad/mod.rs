@@ -5,6 +5,7 @@ mod choice;
 mod envelope;
 mod error;
 mod library;
+pub mod loopback;
 mod port;
 mod receiver;
 

@@ -1,0 +1,70 @@
+//! What an adapter announces by itself.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::wire::{Name, PortNumber};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AdapterEvent {
+    pub device: Name,
+    /// None when it concerns the whole device.
+    pub port: Option<PortNumber>,
+    pub change: Change,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    PortUp,
+    PortDown,
+    Lid,
+    PKeys,
+    Sm,
+    Reregister,
+    Gids,
+    DeviceFailed,
+    DeviceRemoved,
+}
+
+impl Change {
+    /// From an `ibv_event_type`. The other codes concern queues, which a watcher does not have.
+    pub fn from_code(code: u32) -> Option<Self> {
+        Some(match code {
+            8 => Self::DeviceFailed,
+            9 => Self::PortUp,
+            10 => Self::PortDown,
+            11 => Self::Lid,
+            12 => Self::PKeys,
+            13 => Self::Sm,
+            17 => Self::Reregister,
+            18 => Self::Gids,
+            _ => return None,
+        })
+    }
+
+    pub fn is_fault(self) -> bool {
+        matches!(self, Self::PortDown | Self::DeviceFailed | Self::DeviceRemoved)
+    }
+}
+
+impl fmt::Display for AdapterEvent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = match self.change {
+            Change::PortUp => "is up",
+            Change::PortDown => "went down",
+            Change::Lid => "has a new LID",
+            Change::PKeys => "has a new P_Key table",
+            Change::Sm => "has a new subnet manager",
+            Change::Reregister => "was asked by its subnet manager to register again",
+            Change::Gids => "has a new GID table",
+            Change::DeviceFailed => "had a fatal error",
+            Change::DeviceRemoved => "was removed",
+        };
+        match self.port {
+            Some(port) => write!(f, "{}:{port} {what}", self.device),
+            None => write!(f, "{} {what}", self.device),
+        }
+    }
+}
