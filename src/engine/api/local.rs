@@ -1,3 +1,41 @@
-//! The local adapter.
+//! The local adapter, and the packets that pass it.
 
-super::requests!(Local {});
+use serde::{Deserialize, Serialize};
+
+pub use crate::transport::capture::{Direction, FileStatus, Latest, Message, Section};
+pub use crate::transport::inbox::ReceiveStats;
+pub use crate::transport::umad::{Adapter, AdapterPort, DevicePort, LinkLayer};
+
+super::requests!(Local {
+    Adapters => Host,
+    Packets => Latest,
+});
+
+/// Asks for the adapters of the engine's host. It reads some hundreds of small files, so ask about once a second.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Adapters;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Host {
+    /// On a simulated fabric, only the node that the engine is attached to.
+    pub adapters: Vec<Adapter>,
+    pub in_use: DevicePort,
+    pub has_qp0: bool,
+    /// Why the adapter's own events do not reach the event log, and how to mend that. None if they do.
+    pub no_events: Option<String>,
+    /// The queue of arriving MADs.
+    pub receive: ReceiveStats,
+}
+
+/// Asks for the latest MADs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Packets {
+    /// Any text is a valid filter: see [`Packets::FILTER_HINT`].
+    pub filter: String,
+    /// The most that are wanted.
+    pub limit: usize,
+}
+
+impl Packets {
+    pub const FILTER_HINT: &str = "words, FIELD=VALUE, peer=LID, error; ! excludes";
+}

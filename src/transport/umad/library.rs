@@ -140,13 +140,17 @@ impl Library {
         }
     }
 
-    pub fn open_issm(&self, device: &str, port: PortNumber) -> io::Result<Issm> {
+    pub fn issm_path(&self, device: &str, port: PortNumber) -> io::Result<CString> {
         let (device, mut path) = (CString::new(device)?, [0; 256]);
         // SAFETY: the name is a C string, and the buffer is as long as the call is told.
         match unsafe { (self.umad_get_issm_path)(device.as_ptr(), port.into(), path.as_mut_ptr(), 256) } {
             code if code < 0 => Err(io::Error::from_raw_os_error(-code)),
-            _ => open(CStr::from_bytes_until_nul(&path).unwrap_or_default(), libc::O_RDWR | libc::O_NONBLOCK).map(Issm),
+            _ => Ok(CStr::from_bytes_until_nul(&path).unwrap_or_default().into()),
         }
+    }
+
+    pub fn open_issm(&self, device: &str, port: PortNumber) -> io::Result<Issm> {
+        open(&self.issm_path(device, port)?, libc::O_RDWR | libc::O_NONBLOCK).map(Issm)
     }
 }
 

@@ -9,7 +9,10 @@ pub mod loopback;
 mod port;
 mod receiver;
 
+use std::path::Path;
 use std::sync::Arc;
+
+use nix::unistd::{AccessFlags, access};
 
 pub use adapters::{Adapter, AdapterPort, LinkLayer, adapters};
 pub use choice::{Candidate, Choice, DevicePort, candidates, choose};
@@ -23,4 +26,12 @@ use super::Transport;
 pub fn open(device: Option<&str>) -> Result<Arc<dyn Transport>, OpenError> {
     let choice = choose(&library::Library::get()?.adapters(), device)?;
     Ok(Arc::new(port::Port::open(&choice.services, choice.smps.as_ref())?))
+}
+
+/// Whether this user could mark the port as an SM's. Opening the file to find out would set the mark.
+pub fn may_manage(port: &DevicePort) -> bool {
+    let path = library::Library::get().ok().and_then(|library| library.issm_path(port.device.raw(), port.port).ok());
+    // Under a simulator's preload library the files do not exist, and anybody can open them.
+    let simulated = !Path::new("/dev/infiniband").exists();
+    path.is_some_and(|path| simulated || access(path.as_c_str(), AccessFlags::R_OK | AccessFlags::W_OK).is_ok())
 }

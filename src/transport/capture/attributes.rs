@@ -1,0 +1,66 @@
+//! Which field tables describe a MAD, and where in it they apply.
+
+use std::ops::Range;
+
+use crate::wire::field::{Field, Kind};
+use crate::wire::mad::{Class, Header, payload};
+use crate::wire::notice::{Notice, Trap};
+use crate::wire::sa::{self, SaHeader};
+use crate::wire::{Attribute, Layout, perf, smp};
+
+/// The M_Key of an SMP. Other classes but the SA keep their keys in the same place.
+const KEY: Range<usize> = 24..32;
+/// Where in the notice of a bad M_Key the key that was tried is quoted.
+const QUOTED_KEY: Range<usize> = 24..32;
+
+/// A layout's name and fields.
+pub type Table = (&'static str, &'static [Field]);
+
+pub fn table<L: Layout>() -> Table {
+    (L::NAME, L::fields())
+}
+
+/// The table of the attribute that the header names.
+pub fn attribute(header: &Header) -> Option<Table> {
+    match header.class {
+        Class::SUBNET | Class::DIRECTED => smp::attribute(header.attribute),
+        Class::PERF => perf::attribute(header.attribute),
+        _ => None,
+    }
+}
+
+/// Where each copy of the attribute starts: one place, or for an SA table any number.
+pub fn places(header: &Header, mad: &[u8]) -> impl Iterator<Item = usize> + use<> {
+    let (first, one) = (if header.class == Class::SA { sa::DATA } else { smp::DATA }, mad.len().max(1));
+    let table =
+        SaHeader::decode(mad).ok().filter(|sa| header.class == Class::SA && sa.rmpp_flags & sa::RMPP_ACTIVE != 0);
+    let stride = table.map(|sa| usize::from(sa.attribute_offset) * 8).filter(|stride| *stride > 0);
+    (first..mad.len()).step_by(stride.unwrap_or(one))
+}
+
+/// Zeroes every key, even in a message that has been cut short.
+pub fn blank_keys(mad: &mut [u8]) {
+    let Ok(header) = Header::decode(mad) else { return };
+    match header.class {
+        Class::SA => blank_fields(mad, 0, SaHeader::fields()),
+        Class::SUBNET | Class::DIRECTED | Class::PERF => zero(mad, 0, KEY),
+        _ => {}
+    }
+    let Some((_, fields)) = attribute(&header) else { return };
+    for at in places(&header, mad) {
+        blank_fields(mad, at, fields);
+        if header.attribute == Notice::ID && payload::<Notice>(mad, at).is_ok_and(|n| n.trap == Trap::BAD_M_KEY) {
+            zero(mad, at, QUOTED_KEY);
+        }
+    }
+}
+
+fn blank_fields(mad: &mut [u8], at: usize, fields: &[Field]) {
+    fields.iter().filter(|field| field.kind == Kind::Secret).for_each(|field| zero(mad, at, field.span()));
+}
+
+fn zero(mad: &mut [u8], at: usize, span: Range<usize>) {
+    let clamp = |offset: usize| (at + offset).min(mad.len());
+    let span = clamp(span.start)..clamp(span.end);
+    mad[span].fill(0);
+}

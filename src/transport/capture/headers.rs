@@ -1,0 +1,59 @@
+//! What surrounds a MAD on a cable and in a capture file.
+
+use crate::wire::layout::layout;
+use crate::wire::{Lid, PKey};
+
+/// The types of ERF record that are read. The first is also written.
+pub const ERF_INFINIBAND: u8 = 21;
+pub const ERF_ETHERNET: u8 = 2;
+
+/// What follows a local route header.
+pub const NEXT_TRANSPORT: u8 = 2;
+pub const NEXT_GLOBAL_ROUTE: u8 = 3;
+pub const GLOBAL_ROUTE_SIZE: usize = 40;
+
+pub const DATAGRAM_SEND: u8 = 0x64;
+/// The invariant and the variant CRC.
+pub const CRC_SIZES: [usize; 2] = [4, 2];
+
+/// An RMPP segment that holds data, and its flags.
+pub const RMPP_DATA: u8 = 1;
+pub const RMPP_FIRST: u8 = 2;
+pub const RMPP_LAST: u8 = 4;
+/// RMPP counts the SA's own header as payload, in every segment.
+pub const SA_OVERHEAD: usize = 20;
+
+layout! {
+    /// The Extensible Record Format, the only wrapping in which Wireshark reads InfiniBand.
+    pub struct ErfHeader[16] {
+        /// Seconds in 32.32 fixed point, little-endian.
+        time: [u8; 8] = (0, 64),
+        extended: bool = (64, 1),
+        record_type: u8 = (65, 7),
+        varying_length: bool = (77, 1),
+        interface: u8 = (78, 2),
+        record_length: u16 = (80, 16),
+        wire_length: u16 = (112, 16),
+    }
+
+    pub struct LocalRouteHeader[8] {
+        lane: u8 = (0, 4),
+        sl: u8 = (8, 4),
+        next: u8 = (14, 2),
+        destination: Lid = (16, 16),
+        /// In words of 4 bytes, up to and including the invariant CRC.
+        words: u16 = (37, 11),
+        source: Lid = (48, 16),
+    }
+
+    pub struct TransportHeader[12] {
+        opcode: u8 = (0, 8),
+        pkey: PKey = (16, 16),
+        destination_qp: u32 = (40, 24),
+    }
+
+    pub struct DatagramHeader[8] {
+        qkey: u32 = (0, 32),
+        source_qp: u32 = (40, 24),
+    }
+}
