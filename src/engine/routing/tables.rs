@@ -1,0 +1,120 @@
+//! Forwarding tables: by switch, as they are kept and sent, and by LID, as they are worked out.
+
+use std::fmt;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::graph::Graph;
+use crate::wire::smp::{LinearForwardingTable, NO_ROUTE};
+use crate::wire::{Guid, Lid, PortNumber};
+
+/// How many LIDs one SMP carries.
+pub const BLOCK: usize = LinearForwardingTable::LIDS;
+
+/// The forwarding tables of a fabric's switches. Clones share the tables.
+#[derive(Clone, Default)]
+pub struct Routes {
+    tables: Arc<FxHashMap<Guid, Arc<[PortNumber]>>>,
+    /// The fingerprint of the fabric for which exactly these tables were computed and verified.
+    pub(super) made_for: Option<u64>,
+}
+
+impl Routes {
+    /// A switch's exit ports, indexed by LID. What it holds beyond the end is unknown.
+    pub fn table(&self, switch: Guid) -> Option<&[PortNumber]> {
+        self.tables.get(&switch).map(|table| &table[..])
+    }
+
+    pub fn port(&self, switch: Guid, lid: Lid) -> Option<PortNumber> {
+        self.table(switch)?.get(lid.index()).copied().filter(|&port| port != NO_ROUTE)
+    }
+
+    /// Whether no table is known.
+    pub fn is_empty(&self) -> bool {
+        self.tables.is_empty()
+    }
+
+    /// Makes a switch's table unknown, so that all of it is written again.
+    pub fn forget(&mut self, switch: Guid) {
+        if self.tables.contains_key(&switch) {
+            Arc::make_mut(&mut self.tables).remove(&switch);
+            self.made_for = None;
+        }
+    }
+
+    pub fn insert(&mut self, switch: Guid, table: impl Into<Arc<[PortNumber]>>) {
+        Arc::make_mut(&mut self.tables).insert(switch, table.into());
+        self.made_for = None;
+    }
+
+    /// The tables in the graph's order. An unknown one is empty.
+    pub(super) fn rows(&self, graph: &Graph) -> Vec<&[PortNumber]> {
+        graph.switches.iter().map(|switch| self.table(switch.guid).unwrap_or_default()).collect()
+    }
+}
+
+impl PartialEq for Routes {
+    fn eq(&self, other: &Self) -> bool {
+        self.tables == other.tables
+    }
+}
+
+impl fmt::Debug for Routes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Routes of {} switches", self.tables.len())
+    }
+}
+
+/// The part of a table that is known of one block.
+pub fn block_of(table: &[PortNumber], block: usize) -> &[PortNumber] {
+    &table[table.len().min(block * BLOCK)..table.len().min((block + 1) * BLOCK)]
+}
+
+/// Fills `columns` with one block of every row, turned so that each LID's ports lie together.
+pub fn transpose_block(rows: &[&[PortNumber]], block: usize, columns: &mut [PortNumber]) {
+    columns.fill(NO_ROUTE);
+    for (switch, row) in rows.iter().enumerate() {
+        for (column, &port) in columns.chunks_exact_mut(rows.len()).zip(block_of(row, block)) {
+            column[switch] = port;
+        }
+    }
+}
+
+/// For each LID, the exit port of every switch.
+#[derive(Clone)]
+pub struct Columns {
+    switches: usize,
+    ports: Vec<PortNumber>,
+}
+
+impl Columns {
+    pub fn empty(graph: &Graph) -> Self {
+        Self { switches: graph.len(), ports: vec![NO_ROUTE; graph.len() * graph.lids()] }
+    }
+
+    /// In the order of LIDs, from 0.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut [PortNumber]> {
+        self.ports.chunks_exact_mut(self.switches)
+    }
+
+    /// Tables that `held` has already are shared with it.
+    pub fn into_routes(self, graph: &Graph, held: &Routes) -> Routes {
+        // As many switches as share a cache line of each column.
+        const BAND: usize = 64;
+        let bands = graph.switches.par_chunks(BAND).enumerate().flat_map_iter(|(band, switches)| {
+            let mut rows = vec![vec![NO_ROUTE; graph.lids()]; switches.len()];
+            for (lid, column) in self.ports.chunks_exact(self.switches).enumerate() {
+                for (row, &port) in rows.iter_mut().zip(&column[band * BAND..]) {
+                    row[lid] = port;
+                }
+            }
+            switches.iter().zip(rows).map(|(switch, row)| {
+                let same = held.tables.get(&switch.guid).filter(|table| table[..] == row[..]);
+                (switch.guid, same.cloned().unwrap_or_else(|| row.into()))
+            })
+        });
+        Routes { tables: Arc::new(bands.collect()), made_for: None }
+    }
+}

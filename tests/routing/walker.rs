@@ -1,0 +1,78 @@
+//! Judges tables the slow and obvious way, packet by packet. It shares no code with the router, and its figures are
+//! those of `tests/tools/simlab.py`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fabtop::engine::fabric::{Fabric, NodeId, PortRef};
+use fabtop::engine::routing::Routes;
+use fabtop::wire::Lid;
+use petgraph::graphmap::DiGraphMap;
+
+#[derive(Debug, PartialEq)]
+pub struct Figures {
+    /// Pairs of a switch and a LID whose packets never arrive.
+    pub lost: usize,
+    pub credit_loop: bool,
+    /// Routes between end ports on the busiest channel between switches.
+    pub max_load: usize,
+    /// The mean share of line rate over random pairings of the end ports.
+    pub bandwidth: f64,
+}
+
+/// The exit ports between switches on the way to `lid`, or None if the packet is lost.
+pub fn walk(fabric: &Fabric, routes: &Routes, mut at: NodeId, lid: Lid) -> Option<Vec<PortRef>> {
+    let goal = fabric.port_at(lid)?;
+    let mut path = Vec::new();
+    while path.len() <= fabric.counts().switches {
+        let exit = PortRef::new(at, routes.port(fabric[at].guid, lid)?);
+        if exit == goal {
+            return Some(path);
+        }
+        fabric[at].ports.get(usize::from(exit.number))?;
+        let peer = fabric.routable_peer(exit)?;
+        if !fabric[peer.node].is_switch() {
+            return (peer == goal).then_some(path);
+        }
+        path.push(exit);
+        at = peer.node;
+    }
+    None
+}
+
+pub fn judge(fabric: &Fabric, routes: &Routes, pairings: usize) -> Figures {
+    let leaf = |at: PortRef| fabric.routable_peer(at).map(|peer| peer.node).filter(|&node| fabric[node].is_switch());
+    let mut hosts: Vec<(NodeId, Lid)> = fabric.end_ports().filter_map(|(at, port)| Some((leaf(at)?, port.lid))).collect();
+    let mut senders = BTreeMap::<NodeId, usize>::new();
+    hosts.iter().for_each(|&(leaf, _)| *senders.entry(leaf).or_default() += 1);
+
+    let (mut lost, mut loads, mut waits) = (0, BTreeMap::<PortRef, usize>::new(), BTreeSet::new());
+    for (at, port) in fabric.end_ports().filter(|&(at, _)| at.number == 0 || leaf(at).is_some()) {
+        for (lid, (from, _)) in port.lid.range(port.lmc).flat_map(|lid| fabric.switches().map(move |from| (lid, from))) {
+            match (walk(fabric, routes, from, lid), senders.get(&from)) {
+                (None, _) => lost += 1,
+                (Some(path), Some(count)) if at.number != 0 => {
+                    path.iter().for_each(|&exit| *loads.entry(exit).or_default() += count);
+                    waits.extend(path.windows(2).map(|turn| (turn[0], turn[1])));
+                }
+                _ => {}
+            }
+        }
+    }
+    let waits: DiGraphMap<PortRef, ()> = waits.into_iter().collect();
+
+    let (mut rng, mut shares) = (fastrand::Rng::with_seed(1), 0.0);
+    for _ in 0..pairings {
+        rng.shuffle(&mut hosts);
+        let pairs = hosts.iter().zip(hosts.iter().cycle().skip(1));
+        let flows: Vec<_> = pairs.filter_map(|(&(from, _), &(_, to))| walk(fabric, routes, from, to)).collect();
+        let mut busy = BTreeMap::<PortRef, usize>::new();
+        flows.iter().flatten().for_each(|&exit| *busy.entry(exit).or_default() += 1);
+        shares += flows.iter().map(|flow| 1.0 / flow.iter().map(|exit| busy[exit]).max().unwrap_or(1) as f64).sum::<f64>();
+    }
+    Figures {
+        lost,
+        credit_loop: petgraph::algo::toposort(&waits, None).is_err(),
+        max_load: loads.into_values().max().unwrap_or(0),
+        bandwidth: shares / (pairings * hosts.len()).max(1) as f64,
+    }
+}
