@@ -1,13 +1,112 @@
-//! `fabtop sim`.
+//! `fabtop sim`: a simulated fabric for other programs, in place of ibsim.
 
-use anyhow::Result;
+use std::io::{self, BufRead, ErrorKind, Read};
 
-use super::{Outcome, Session};
+use anyhow::{Context, Result, bail};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::mpsc;
+
+use super::{Outcome, Session, output, simulated};
+use crate::formats::text::LONGEST_LINE;
+use crate::transport::sim::Simulator;
+use crate::transport::sim::serve::{HELP, Reply, Server};
+use crate::wire::name::printable;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_long_help = format!(
+    "Run programs on it with Debian's ibsim-run. IBSIM_SOCKNAME keeps simulators apart, and SIM_HOST names the node \
+     that a program attaches to.\n\nCommands on standard input:\n{HELP}"
+))]
+pub struct Args {
+    /// A topology file, or a shape such as fat-tree3:12; --demo serves the demo
+    fabric: Option<String>,
 
-pub async fn run(_args: Args, session: &Session) -> Result<Outcome> {
-    session.survey().await?;
-    anyhow::bail!("not built yet")
+    /// Read no commands, as a background job must not
+    #[arg(long)]
+    no_console: bool,
+}
+
+pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
+    let options = &session.options;
+    if options.sm || options.device.is_some() || options.attach.is_some() || options.capture.is_some() {
+        bail!("sim only serves a fabric, so --sm, --device, --attach and --capture do not apply");
+    }
+    if args.fabric.is_some() == options.is_simulated() {
+        bail!("name one fabric: a topology file, a shape such as fat-tree2:8, or --demo");
+    }
+    let fabric = args.fabric.as_deref().or(options.sim.as_deref());
+    let simulator = simulated::open_named(fabric, options.scenario.as_deref(), &session.config.names)?;
+    let name = std::env::var("IBSIM_SOCKNAME").unwrap_or_else(|_| "sim".into());
+    let server = match Server::bind(simulator.clone(), &name) {
+        Err(error) if error.kind() == ErrorKind::AddrInUse => {
+            bail!("another simulator is listening as {name:?}: stop it, or set IBSIM_SOCKNAME to another name")
+        }
+        other => other.with_context(|| format!("cannot listen as {name:?}, the value of IBSIM_SOCKNAME"))?,
+    };
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tokio::spawn(simulator.clone().run());
+    tell(&format!("simulator ready: run programs with IBSIM_SOCKNAME={name} ibsim-run PROGRAM"));
+    tokio::select! {
+        failed = server.run(output::warn) => failed.context("the control socket failed")?,
+        () = console(&simulator), if !args.no_console => {}
+        () = report(&simulator) => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    Ok(Outcome::Done)
+}
+
+/// The fabric goes on whether or not anybody reads this.
+fn tell(line: &str) {
+    let _ = output::print(|out| writeln!(out, "{}", printable(line)));
+}
+
+/// Prints what the scenario does.
+async fn report(simulator: &Simulator) {
+    let mut journal = simulator.journal();
+    loop {
+        match journal.recv().await {
+            Ok(Ok(done)) => tell(&done),
+            Ok(Err(why)) => output::warn(why),
+            Err(RecvError::Lagged(count)) => tell(&format!("{count} steps at once")),
+            Err(RecvError::Closed) => return,
+        }
+    }
+}
+
+/// Ends on Quit. The end of the input only ends the commands.
+async fn console(simulator: &Simulator) {
+    let (sender, mut lines) = mpsc::channel(1);
+    std::thread::spawn(move || {
+        while let Ok(Some(line)) = read_line(&mut io::stdin().lock()) {
+            if sender.blocking_send(line).is_err() {
+                break;
+            }
+        }
+    });
+    while let Some(line) = lines.recv().await {
+        match simulator.command(line.trim_start_matches('\u{feff}')) {
+            Ok(Reply::Done(said)) => said.iter().for_each(|line| tell(line)),
+            Ok(Reply::Wait(time)) => tokio::time::sleep(time).await,
+            Ok(Reply::Quit) => return,
+            Err(why) => output::say(why),
+        }
+    }
+    std::future::pending().await
+}
+
+/// The next line that is within the limit.
+fn read_line(input: &mut impl BufRead) -> io::Result<Option<String>> {
+    loop {
+        let mut line = Vec::new();
+        match input.take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut line)? {
+            0 => return Ok(None),
+            1..=LONGEST_LINE => return Ok(Some(String::from_utf8_lossy(&line).into_owned())),
+            _ => output::say(format_args!("skipped a line longer than {} KiB", LONGEST_LINE >> 10)),
+        }
+        if !line.ends_with(b"\n") {
+            input.skip_until(b'\n')?;
+        }
+    }
 }

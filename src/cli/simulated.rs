@@ -1,14 +1,48 @@
-//! Opens the fabric of `--sim` or `--demo`.
+//! Opens the fabric of `--sim`, `--demo` or `fabtop sim`.
 
 use std::path::Path;
 
 use super::output;
-use crate::formats::topology;
-use crate::transport::sim::Simulator;
+use crate::formats::name_map::NameMap;
+use crate::formats::{text, topology};
+use crate::transport::sim::{Scenario, Simulator, demo};
 
 /// `fabric` is a file or a shape, or None for the demo.
-pub fn open(fabric: Option<&str>, _scenario: Option<&Path>) -> anyhow::Result<Simulator> {
-    let topology = topology::load(fabric.unwrap_or("fat-tree2:24"))?;
-    topology.warnings.iter().for_each(output::warn);
-    Ok(Simulator::new(&topology.value, 1)?)
+pub fn open(fabric: Option<&str>, scenario: Option<&Path>) -> anyhow::Result<Simulator> {
+    open_named(fabric, scenario, &NameMap::default())
+}
+
+/// `fabric` is a file or a shape, or None for the demo, whose own scenario gives way to one from a file.
+pub fn open_named(fabric: Option<&str>, file: Option<&Path>, names: &NameMap) -> anyhow::Result<Simulator> {
+    let in_file = |error: crate::formats::Error| error.in_file(file.unwrap_or(Path::new("the demo")));
+    let scenario = match file {
+        Some(file) => Scenario::parse(&text::read(file, text::SMALL_FILE)?).map_err(in_file)?,
+        None if fabric.is_none() => Scenario::parse(demo::SCENARIO).map_err(in_file)?,
+        None => Scenario::default(),
+    };
+    let topology = match fabric {
+        Some(fabric) => {
+            let loaded = topology::load(fabric)?;
+            loaded.warnings.iter().for_each(output::warn);
+            loaded.value
+        }
+        None => demo::topology(),
+    };
+    let simulator = Simulator::new(&topology, scenario.seed)?;
+    simulator.name_nodes(|guid| names.get(guid).cloned());
+    warn_of_islands(&simulator);
+    simulator.play(&scenario).map_err(in_file)?;
+    Ok(simulator)
+}
+
+fn warn_of_islands(simulator: &Simulator) {
+    const SHOWN: usize = 5;
+    let lost = simulator.unreachable();
+    let (nodes, more) = match lost.len() {
+        0 => return,
+        1 => ("1 node is".into(), ""),
+        count => (format!("{count} nodes are"), if count > SHOWN { ", ..." } else { "" }),
+    };
+    let (origin, some) = (simulator.origin(), lost[..lost.len().min(SHOWN)].join(", "));
+    output::warn(format_args!("{nodes} not connected to port {origin}, and cannot be seen from it: {some}{more}"));
 }

@@ -32,6 +32,10 @@ pub fn world(topology: &Topology, seed: u64) -> Result<World, SimError> {
         random: fastrand::Rng::with_seed(seed),
         received: FxHashMap::default(),
         vl15_drops: 0,
+        load: Default::default(),
+        journal: tokio::sync::broadcast::Sender::new(1024),
+        short_mads: false,
+        under_way: false,
     };
     topology.nodes.iter().try_for_each(|node| world.add_node(node))?;
     for cable in &topology.cables {
@@ -85,6 +89,7 @@ impl World {
             guid: given.guid,
             info,
             description: given.description.clone(),
+            alias: None,
             first_port: PortIx(self.ports.len() as u32),
             generation: DEFAULT_RATE.speed,
             switch: is_switch.then(|| Box::new(Switch { info: switch, ..Switch::default() })),

@@ -16,6 +16,7 @@ macro_rules! counters {
 
         impl Counter {
             const NAMES: &[&str] = &[$($label),*];
+            const ALL: &[Self] = &[$(Self::$name),*];
         }
     };
 }
@@ -53,6 +54,12 @@ counters! {
     NeighborMtuDiscards "PortNeighborMTUDiscards",
     SwitchLifetimeDiscards "PortSwLifetimeLimitDiscards",
     HoqLifetimeDiscards "PortSwHOQLifetimeLimitDiscards",
+}
+
+impl Counter {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().position(|known| known.eq_ignore_ascii_case(name)).map(|i| Self::ALL[i])
+    }
 }
 
 impl fmt::Display for Counter {

@@ -112,11 +112,26 @@ fn one() -> u32 {
     1
 }
 
-fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), SimError> {
+pub fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), SimError> {
     if holds { Ok(()) } else { Err(SimError::Invalid(otherwise())) }
 }
 
 impl Fault {
+    /// The port at whose cable the fault is, if it needs one there.
+    pub fn cable(&self) -> Option<PortId> {
+        match *self {
+            Self::Pull { port }
+            | Self::Plug { port }
+            | Self::Flap { port, .. }
+            | Self::Degrade { port, .. }
+            | Self::BitErrors { port, .. }
+            | Self::Loss { port, .. }
+            | Self::Delay { port, .. }
+            | Self::Repair { port } => Some(port),
+            _ => None,
+        }
+    }
+
     /// Refuses figures that make no sense on any fabric.
     pub fn check(&self) -> Result<(), SimError> {
         let share = |name, value: f64| require((0.0..=1.0).contains(&value), || format!("{name} must be from 0 to 1"));
@@ -240,9 +255,7 @@ impl World {
 
     /// Acts on the cable at a port. The message names the cable, then what `act` says.
     fn on_cable(&mut self, at: PortId, act: impl FnOnce(&mut Self, CableIx) -> String) -> Result<String, SimError> {
-        let port = self.find_port(at)?;
-        let cable = self.ports[port].cable;
-        let cable = cable.ok_or_else(|| SimError::Invalid(format!("{} has no cable", self.label(port))))?;
+        let (port, cable) = (self.find_port(at)?, self.find_cable(at)?);
         let [a, b] = self.cables[cable].ends;
         let (near, far) = (self.label(port), self.label(if a == port { b } else { a }));
         Ok(format!("cable from {near} to {far} {}", act(self, cable)))

@@ -17,10 +17,22 @@ use crate::wire::notice::Trap;
 use crate::wire::port_info::capability;
 use crate::wire::sa::{RMPP_ACTIVE, SaHeader};
 use crate::wire::smp::{INITIAL_PATH, SmpHeader};
-use crate::wire::{DirectedRoute, Gid, Layout, Lid, PKey, PortId};
+use crate::wire::{DirectedRoute, Gid, Layout, Lid, PKey, PortId, bits};
 
-/// Also the high half of the client's transaction ids.
-pub type HostId = u32;
+/// Also the top bits of the client's transaction ids.
+pub type HostId = u16;
+const ID_SHIFT: u32 = 48;
+
+/// What a client talks through.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Interface {
+    Kernel,
+    /// The kernel, without QP0.
+    VirtualFunction,
+    /// ibsim's library. It has no RMPP, keeps its own number in a transaction id, repeats ids that are in flight, and
+    /// hears of a lost request at once.
+    Ibsim,
+}
 
 /// The kernel takes nothing shorter than the common and RMPP headers.
 const SHORTEST: usize = 36;
@@ -28,7 +40,10 @@ const SHORTEST: usize = 36;
 pub struct Host {
     port: PortIx,
     inbox: Arc<Inbox>,
+    interface: Interface,
     is_sm: bool,
+    /// ibsim's library crashes on a MAD of a class that its program does not use.
+    takes_reports: bool,
     /// The requests that await a response, by class and transaction id.
     awaited: FxHashMap<(Class, u64), Awaited>,
 }
@@ -42,19 +57,39 @@ struct Awaited {
 pub struct Attachment {
     simulator: Simulator,
     id: HostId,
-    port: PortIx,
-    inbox: Arc<Inbox>,
-    has_qp0: bool,
+    pub port: PortIx,
+    pub inbox: Arc<Inbox>,
+    interface: Interface,
 }
 
 impl Attachment {
-    pub fn new(simulator: &Simulator, at: Option<PortId>, has_qp0: bool) -> Result<Self, SimError> {
+    pub fn new(simulator: &Simulator, at: Option<PortId>, interface: Interface) -> Result<Self, SimError> {
         simulator.with(|world| {
             let port = at.map_or(Ok(world.origin), |at| world.find_port(at))?;
-            let (id, port, inbox) = (world.next_serial(), world.end_port(port), Arc::<Inbox>::default());
-            world.hosts.insert(id, Host { port, inbox: inbox.clone(), is_sm: false, awaited: FxHashMap::default() });
-            Ok(Self { simulator: simulator.clone(), id, port, inbox, has_qp0 })
+            let (port, inbox) = (world.end_port(port), Arc::<Inbox>::default());
+            let id = (0..=HostId::MAX)
+                .map(|step| (world.serial as HostId).wrapping_add(step))
+                .find(|id| *id != 0 && !world.hosts.contains_key(id));
+            let id = id.ok_or_else(|| SimError::Invalid("the simulator has too many clients".into()))?;
+            world.next_serial();
+            let (takes_reports, awaited) = (interface != Interface::Ibsim, FxHashMap::default());
+            world
+                .hosts
+                .insert(id, Host { port, inbox: inbox.clone(), interface, is_sm: false, takes_reports, awaited });
+            Ok(Self { simulator: simulator.clone(), id, port, inbox, interface })
         })
+    }
+
+    /// Where the management P_Key sits in the port's table.
+    pub fn pkey_index(&self) -> u16 {
+        self.simulator.with(|world| {
+            let index = |wanted: PKey| world.ports[self.port].pkeys().iter().position(|&key| key == wanted);
+            index(PKey::DEFAULT).or(index(PKey::DEFAULT.with_membership(false))).unwrap_or(0) as u16
+        })
+    }
+
+    fn has_qp0(&self) -> bool {
+        self.interface != Interface::VirtualFunction
     }
 }
 
@@ -62,7 +97,7 @@ impl Transport for Attachment {
     fn send(&self, to: &Address, mad: &[u8], timeout: Duration) -> Result<(), TransportError> {
         let header = Header::decode(mad).ok().filter(|_| mad.len() >= SHORTEST);
         let header = header.ok_or_else(|| rejected("the MAD is shorter than its headers"))?;
-        if header.class.is_smp() && !self.has_qp0 {
+        if header.class.is_smp() && !self.has_qp0() {
             return Err(rejected("this port has no QP0"));
         }
         if header.method.is_response() && !timeout.is_zero() {
@@ -72,7 +107,9 @@ impl Transport for Attachment {
         let mad = match SaHeader::decode(mad) {
             Ok(sa) if header.class == Class::SA && sa.rmpp_flags & RMPP_ACTIVE != 0 => {
                 long.extend_from_slice(mad);
-                as_reassembled(sa, mad.len()).encode(&mut long);
+                if self.interface != Interface::Ibsim {
+                    as_reassembled(sa, mad.len()).encode(&mut long);
+                }
                 &mut long[..]
             }
             _ if mad.len() > MAD_SIZE => return Err(rejected("only RMPP carries more than 256 bytes")),
@@ -89,9 +126,10 @@ impl Transport for Attachment {
     }
 
     fn local_port(&self) -> LocalPort {
+        let pkey_index = self.pkey_index();
         self.simulator.with(|world| {
             let port = &world.ports[self.port];
-            let index = |wanted: PKey| port.pkeys().iter().position(|&key| key == wanted);
+
             LocalPort {
                 device: world.node_of(self.port).label(),
                 number: port.number,
@@ -99,14 +137,14 @@ impl Transport for Attachment {
                 lid: port.info.lid,
                 sm_lid: port.info.sm_lid,
                 sm_sl: port.info.sm_sl,
-                pkey_index: index(PKey::DEFAULT).or(index(PKey::DEFAULT.with_membership(false))).unwrap_or(0) as u16,
-                has_qp0: self.has_qp0,
+                pkey_index,
+                has_qp0: self.has_qp0(),
             }
         })
     }
 
     fn set_sm(&self, on: bool) -> Result<(), TransportError> {
-        if on && !self.has_qp0 {
+        if on && !self.has_qp0() {
             return Err(rejected("this port has no QP0"));
         }
         self.simulator.with(|world| world.set_sm(self.id, self.port, on))
@@ -151,21 +189,30 @@ impl World {
         if header.class == Class::DIRECTED {
             self.check_directions(from, &header, mad)?;
         }
-        if !header.method.is_response() {
-            header.transaction = u64::from(id) << 32 | header.transaction & u64::from(u32::MAX);
-            header.encode(mad);
+        let until = self.after(timeout);
+        let Some(host) = self.hosts.get_mut(&id).filter(|_| !header.method.is_response()) else {
+            self.transmit(from, frame, mad);
+            return Ok(());
+        };
+        let is_ibsim = host.interface == Interface::Ibsim;
+        header.transaction =
+            u64::from(id) << ID_SHIFT | header.transaction & bits::ones(if is_ibsim { 48 } else { 32 });
+        header.encode(mad);
+        host.takes_reports |= header.class == Class::SA;
+        let key = (header.class, header.transaction);
+        if !is_ibsim && host.awaited.contains_key(&key) {
+            return Err(rejected("a request with that transaction id is still in flight"));
         }
-        let (key, until) = ((header.class, header.transaction), self.after(timeout));
-        if let Some(host) = self.hosts.get_mut(&id).filter(|_| !header.method.is_response()) {
-            if host.awaited.contains_key(&key) {
-                return Err(rejected("a request with that transaction id is still in flight"));
-            }
-            if !timeout.is_zero() {
-                host.awaited.insert(key, Awaited { to: *to, header, until });
-            }
+        if !timeout.is_zero() {
+            host.awaited.insert(key, Awaited { to: *to, header, until });
         }
+        self.under_way = false;
         self.transmit(from, frame, mad);
-        if !timeout.is_zero() && self.hosts.get(&id).is_some_and(|host| host.awaited.contains_key(&key)) {
+        let Some(awaited) = self.hosts.get_mut(&id).and_then(|host| host.awaited.get_mut(&key)) else { return Ok(()) };
+        if is_ibsim && !self.under_way {
+            awaited.until = self.now;
+            self.time_out(id, key);
+        } else {
             self.schedule(timeout, Event::Timeout { host: id, key });
         }
         Ok(())
@@ -221,7 +268,7 @@ impl World {
 
     /// A response that nobody awaits is dropped.
     pub fn deliver_response(&mut self, end: PortIx, from: Address, header: &Header, mad: &[u8]) {
-        let id = (header.transaction >> 32) as HostId;
+        let id = (header.transaction >> ID_SHIFT) as HostId;
         let Some(host) = self.hosts.get_mut(&id).filter(|host| host.port == end) else { return };
         if host.awaited.remove(&(header.class, header.transaction)).is_some() {
             host.inbox.push(from, mad, false);
@@ -229,8 +276,9 @@ impl World {
     }
 
     /// Gives a request to the SM at a port, or a Report to every client there. False if nobody took it.
-    pub fn deliver_request(&self, end: PortIx, from: Address, header: &Header, mad: &[u8]) -> bool {
-        let listens = |host: &&Host| host.port == end && (host.is_sm || header.method == Method::REPORT);
+    pub fn deliver_request(&mut self, end: PortIx, from: Address, header: &Header, mad: &[u8]) -> bool {
+        let listens =
+            |host: &&Host| host.port == end && (host.is_sm || host.takes_reports && header.method == Method::REPORT);
         let mut taken = false;
         for host in self.hosts.values().filter(listens) {
             if !self.node_of(end).quirks.ignores(header, mad, self.ports[end].number) {
@@ -238,6 +286,7 @@ impl World {
             }
             taken = true;
         }
+        self.under_way |= taken;
         taken
     }
 

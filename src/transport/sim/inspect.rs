@@ -13,7 +13,23 @@ use crate::wire::{Guid, Lid, PKey, PortId, PortNumber};
 impl Simulator {
     /// Where [`Self::attach`] attaches by default.
     pub fn origin(&self) -> PortId {
-        self.with(|world| PortId { guid: world.node_of(world.origin).guid, port: world.ports[world.origin].number })
+        self.with(|world| world.port_id(world.origin))
+    }
+
+    /// The names of the nodes that no packet from the origin can reach.
+    pub fn unreachable(&self) -> Vec<String> {
+        self.with(|world| {
+            let mut reached = vec![false; world.nodes.len()];
+            let mut entries = vec![world.origin];
+            entries.extend(world.ports[world.origin].peer);
+            while let Some(entry) = entries.pop() {
+                let node = world.node_of(entry);
+                if !std::mem::replace(&mut reached[world.ports[entry].node.0 as usize], true) && node.is_switch() {
+                    entries.extend(node.ports().filter_map(|port| world.ports[port].peer));
+                }
+            }
+            world.nodes.iter().zip(reached).filter(|(_, reached)| !reached).map(|(node, _)| node.label()).collect()
+        })
     }
 
     pub fn port_info(&self, port: PortId) -> Result<PortInfo, SimError> {
@@ -29,6 +45,7 @@ impl Simulator {
     pub fn counter(&self, port: PortId, counter: Counter) -> Result<u64, SimError> {
         self.with(|world| {
             let port = world.find_port(port)?;
+            world.vary_traffic();
             world.ports[port].counters.settle(world.now);
             Ok(world.ports[port].counters[counter])
         })

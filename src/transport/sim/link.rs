@@ -7,6 +7,7 @@ use super::counters::{Counter, Rates};
 use super::model::{CableIx, PortIx};
 use super::world::{Event, World};
 use crate::wire::link::Abilities;
+use crate::wire::notice::Trap;
 use crate::wire::port_info::{PhysicalState, PortState};
 use crate::wire::{Rate, Speed, Width};
 
@@ -46,13 +47,15 @@ impl World {
             port.counters.add(Counter::LinkDowned, 1);
             self.note_state_change(end);
         }
+        self.disturb_traffic();
     }
 
     /// Brings the link to Init, if both ends are willing and share a rate.
     pub fn link_up(&mut self, index: CableIx) {
         let Some(rate) = self.negotiate(index) else { return };
-        self.cables[index].rate = Some(rate);
-        let [a, b] = self.cables[index].ends;
+        let cable = &mut self.cables[index];
+        (cable.rate, cable.attempt) = (Some(rate), cable.attempt.wrapping_add(1));
+        let [a, b] = cable.ends;
         for (end, peer) in [(a, b), (b, a)] {
             let port = &mut self.ports[end];
             port.peer = Some(peer);
@@ -111,7 +114,7 @@ impl World {
         let node = &mut self.nodes[self.ports[port].node];
         if let Some(switch) = &mut node.switch {
             switch.info.port_state_change = true;
-            self.raise(port, crate::wire::notice::Trap::LINK_STATE);
+            self.raise(port, Trap::LINK_STATE);
         }
     }
 }

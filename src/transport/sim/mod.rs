@@ -5,31 +5,41 @@
 
 mod build;
 mod counters;
+pub mod demo;
 mod fault;
 mod forward;
 mod host;
 mod inspect;
 mod link;
 mod model;
+mod names;
+mod offers;
 mod perf_agent;
 mod port_agent;
 mod quirk;
 mod receive;
+mod scenario;
+pub mod serve;
 mod subnet_agent;
+mod traffic;
 mod traps;
 mod world;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use tokio::sync::Notify;
+use tokio::sync::{Notify, broadcast};
 use tokio::time::Instant;
 
 use super::Transport;
 use crate::formats::topology::Topology;
-use crate::wire::{Guid, PortId};
+use crate::wire::{Guid, Name, PortId};
 pub use counters::Counter;
 pub use fault::Fault;
+use host::{Attachment, Interface};
+pub use offers::Offer;
 pub use quirk::Quirk;
+pub use scenario::{Scenario, Step};
+pub use traffic::{Pattern, Traffic};
 use world::World;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -63,12 +73,12 @@ impl Simulator {
     /// A client's port: the given one, or else where the topology was taken, or else its first node.
     /// Dropping the transport detaches it.
     pub fn attach(&self, at: Option<PortId>) -> Result<Arc<dyn Transport>, SimError> {
-        Ok(Arc::new(host::Attachment::new(self, at, true)?))
+        Ok(Arc::new(Attachment::new(self, at, Interface::Kernel)?))
     }
 
     /// As [`Self::attach`], for a virtual function, which cannot send SMPs.
     pub fn attach_without_qp0(&self, at: Option<PortId>) -> Result<Arc<dyn Transport>, SimError> {
-        Ok(Arc::new(host::Attachment::new(self, at, false)?))
+        Ok(Arc::new(Attachment::new(self, at, Interface::VirtualFunction)?))
     }
 
     /// Breaks or mends something, and says what was done.
@@ -79,6 +89,16 @@ impl Simulator {
     /// Makes a node behave as some real devices do.
     pub fn set_quirk(&self, node: Guid, quirk: Quirk) -> Result<(), SimError> {
         self.with(|world| world.set_quirk(node, quirk))
+    }
+
+    /// Gives nodes the names that scenarios, commands and messages know them by. Their descriptions stay.
+    pub fn name_nodes(&self, name: impl Fn(Guid) -> Option<Name>) {
+        self.with(|world| world.nodes.iter_mut().for_each(|node| node.alias = name(node.guid)));
+    }
+
+    /// What a scenario does from now on, or why it could not.
+    pub fn journal(&self) -> broadcast::Receiver<Result<String, SimError>> {
+        self.with(|world| world.journal.subscribe())
     }
 
     /// Drives whatever takes time. It never ends, and sleeps while nothing is due.

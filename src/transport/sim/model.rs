@@ -63,6 +63,8 @@ pub struct Node {
     pub guid: Guid,
     pub info: NodeInfo,
     pub description: Name,
+    /// From a name map.
+    pub alias: Option<Name>,
     /// Port 0 of a switch, or port 1. The others follow it.
     pub first_port: PortIx,
     /// Its fastest link, which decides what generation of device it is taken for.
@@ -91,7 +93,8 @@ impl Node {
     }
 
     pub fn label(&self) -> String {
-        if self.description.raw().is_empty() { self.guid.to_string() } else { self.description.to_string() }
+        let name = self.alias.as_ref().unwrap_or(&self.description);
+        if name.raw().is_empty() { self.guid.to_string() } else { name.to_string() }
     }
 }
 
@@ -201,6 +204,20 @@ pub struct Trouble {
     pub burst_left: u32,
     pub delay: Duration,
     pub flapping: Option<Flapping>,
+}
+
+impl Trouble {
+    pub fn list(&self) -> Vec<&'static str> {
+        let all = [
+            (self.flapping.is_some(), "flapping"),
+            (self.width.is_some(), "narrow"),
+            (self.speed.is_some(), "slow"),
+            (self.bit_errors != [0.0; 2], "bit errors"),
+            (self.loss > 0.0, "loss"),
+            (!self.delay.is_zero(), "delay"),
+        ];
+        all.into_iter().filter_map(|(present, name)| present.then_some(name)).collect()
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -79,7 +79,7 @@ const XMIT_DETAILS: &[Slot] = &[
 ];
 
 /// ClassPortInfo's two masks. Each generation of device offers more than the one before.
-pub fn capabilities(node: &Node) -> (u16, u32) {
+fn capabilities(node: &Node) -> (u16, u32) {
     node.quirks.perf_capabilities.unwrap_or_else(|| {
         let modern = capability::EXTENDED | capability::XMIT_WAIT;
         let (mask, mask2) = match node.generation {
@@ -94,8 +94,12 @@ pub fn capabilities(node: &Node) -> (u16, u32) {
 
 impl World {
     pub fn serve_perf(&mut self, request: &mut Request<'_>) -> Result<(), Status> {
+        self.vary_traffic();
         let node = self.node_of(request.port);
-        let (mask, mask2) = capabilities(node);
+        let (mask, mut mask2) = capabilities(node);
+        if self.short_mads {
+            mask2 &= !capability::ADDITIONAL_EXTENDED;
+        }
         let has = |bit| mask & bit != 0;
         let slots = match request.header.attribute {
             ClassPortInfo::ID => {

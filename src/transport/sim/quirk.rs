@@ -20,6 +20,8 @@ pub enum Quirk {
     Refuse { class: Class, attribute: u16, status: Status },
     /// Never answers an attribute, for one port or for all. Either class of SMP stands for both.
     Ignore { class: Class, attribute: u16, port: Option<PortNumber> },
+    /// Drops this share of the requests that come in by one port or by any, for one attribute or for all.
+    Flaky { arrival: Option<PortNumber>, attribute: Option<u16>, chance: f64 },
     /// Ends every `Refuse` and `Ignore`.
     AnswerAll,
     /// Shows extended speeds only to a request that sets bit 31 of the modifier.
@@ -40,11 +42,18 @@ pub struct Quirks {
     pub vl15: Option<Vl15Buffer>,
     refused: Vec<(Class, u16, Status)>,
     ignored: Vec<(Class, u16, Option<PortNumber>)>,
+    flaky: Vec<(Option<PortNumber>, Option<u16>, f64)>,
 }
 
 impl Quirks {
     pub fn refusal(&self, header: &Header) -> Option<Status> {
         self.refused.iter().find(|&&(class, attribute, _)| names(header, class, attribute)).map(|refusal| refusal.2)
+    }
+
+    /// The chance that a request is dropped. The latest rule that covers its port decides.
+    pub fn flakiness(&self, header: &Header, arrival: PortNumber) -> Option<f64> {
+        let &(_, attribute, chance) = self.flaky.iter().rfind(|rule| rule.0.is_none_or(|port| port == arrival))?;
+        attribute.is_none_or(|attribute| attribute == header.attribute).then_some(chance)
     }
 
     /// Whether the request, which is for the end port numbered `own`, goes unanswered.
@@ -94,6 +103,10 @@ impl World {
             Quirk::PerfCapabilities { mask, mask2 } => node.quirks.perf_capabilities = Some((mask, mask2)),
             Quirk::Refuse { class, attribute, status } => node.quirks.refused.push((class, attribute, status)),
             Quirk::Ignore { class, attribute, port } => node.quirks.ignored.push((class, attribute, port)),
+            Quirk::Flaky { arrival, attribute, chance } => {
+                node.quirks.flaky.retain(|rule| rule.0 != arrival);
+                node.quirks.flaky.push((arrival, attribute, chance));
+            }
             Quirk::AnswerAll => (node.quirks.refused, node.quirks.ignored) = (Vec::new(), Vec::new()),
             Quirk::ShyExtendedSpeeds => node.quirks.shy_extended_speeds = true,
             Quirk::MKey { key, protect } => end_ports.for_each(|port| {

@@ -115,7 +115,9 @@ impl World {
     fn queue_for_agent(&mut self, port: PortIx, header: &Header, mad: &[u8]) -> Option<Duration> {
         let own = self.ports[self.end_port(port)].number;
         let quirks = &mut self.nodes[self.ports[port].node].quirks;
-        if quirks.ignores(header, mad, own) {
+        let unlucky =
+            quirks.flakiness(header, self.ports[port].number).is_some_and(|chance| self.random.f64() < chance);
+        if unlucky || quirks.ignores(header, mad, own) {
             return None;
         }
         let Some(buffer) = quirks.vl15.as_mut().filter(|_| header.class.is_smp()) else { return Some(Duration::ZERO) };

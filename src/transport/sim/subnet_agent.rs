@@ -21,6 +21,9 @@ pub fn ensure(valid: bool) -> Result<(), Status> {
 impl World {
     /// Carries out a Get or Set that came with `key`.
     pub fn serve_subnet(&mut self, request: &mut Request<'_>, key: Key) -> Result<(), Status> {
+        if request.is_set() {
+            self.disturb_traffic();
+        }
         match request.header.attribute {
             NodeDescription::ID => {
                 request.answer_read_only(&NodeDescription::new(self.node_of(request.port).description.raw().as_bytes()))
@@ -44,7 +47,7 @@ impl World {
 
     pub fn node_info(&self, arrival: PortIx) -> NodeInfo {
         let node = self.node_of(arrival);
-        let node_guid = node.twin.map_or(node.guid, |twin| self.nodes[twin].guid);
+        let node_guid = node.twin.map_or(node, |twin| &self.nodes[twin]).info.node_guid;
         NodeInfo { node_guid, port_guid: self.shown_guid(arrival), local_port: self.ports[arrival].number, ..node.info }
     }
 

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
+use tokio::sync::broadcast;
 
-use super::SimError;
 use super::forward::Frame;
 use super::host::{Host, HostId};
 use super::model::{Cable, CableIx, Node, NodeIx, Port, PortIx, Table};
+use super::traffic::Load;
+use super::{SimError, Step};
 use crate::wire::mad::{Class, Method};
 use crate::wire::{Guid, PortId, PortNumber};
 
@@ -19,7 +21,7 @@ pub struct World {
     pub by_guid: FxHashMap<Guid, NodeIx>,
     pub origin: PortIx,
     pub hosts: BTreeMap<HostId, Host>,
-    /// Numbers clients and traps.
+    /// Numbers clients, traps and traffic.
     pub serial: u32,
     /// The time since the simulation began.
     pub now: Duration,
@@ -27,6 +29,12 @@ pub struct World {
     pub random: fastrand::Rng,
     pub received: FxHashMap<(Class, Method, u16), u64>,
     pub vl15_drops: u64,
+    pub load: Load,
+    pub journal: broadcast::Sender<Result<String, SimError>>,
+    /// Clients see only the start of a MAD, so agents offer no counters that lie beyond it.
+    pub short_mads: bool,
+    /// The MAD last sent, or its reply, is still on its way or in another client's hands.
+    pub under_way: bool,
 }
 
 /// Something that happens later. One that has been overtaken is recognised and ignored when it falls due.
@@ -38,6 +46,9 @@ pub enum Event {
     Flap { cable: CableIx, series: u32 },
     SendTrap { port: PortIx, transaction: u64 },
     LeaseEnds { port: PortIx },
+    Step(Box<Step>),
+    Reroute,
+    TrafficEnds { job: u32 },
 }
 
 #[derive(Default)]
@@ -79,6 +90,7 @@ impl World {
 
     pub fn schedule(&mut self, wait: Duration, event: Event) {
         let due = self.after(wait);
+        self.under_way |= matches!(event, Event::Arrive { .. } | Event::Depart { .. });
         let timers = &mut self.timers;
         timers.scheduled += 1;
         timers.queue.insert((due, timers.scheduled), event);
@@ -100,6 +112,12 @@ impl World {
                 Event::Flap { cable, series } => self.flap(cable, series),
                 Event::SendTrap { port, transaction } => self.send_trap(port, transaction),
                 Event::LeaseEnds { port } => self.end_lease(port),
+                Event::Step(step) => {
+                    let outcome = self.take(&step);
+                    let _ = self.journal.send(outcome);
+                }
+                Event::Reroute => self.route_traffic(),
+                Event::TrafficEnds { job } => self.stop_traffic(Some(job)),
             }
         }
         self.now = now;
@@ -116,6 +134,15 @@ impl World {
 
     pub fn find_port(&self, id: PortId) -> Result<PortIx, SimError> {
         self.nodes[self.find_node(id.guid)?].port(id.port).ok_or(SimError::NoPort(id))
+    }
+
+    pub fn find_cable(&self, id: PortId) -> Result<CableIx, SimError> {
+        let port = self.find_port(id)?;
+        self.ports[port].cable.ok_or_else(|| SimError::Invalid(format!("{} has no cable", self.label(port))))
+    }
+
+    pub fn port_id(&self, port: PortIx) -> PortId {
+        PortId { guid: self.node_of(port).guid, port: self.ports[port].number }
     }
 
     pub fn node_of(&self, port: PortIx) -> &Node {
