@@ -1,13 +1,46 @@
 //! `fabtop diff`.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
-use super::{Outcome, Session};
+use super::{Outcome, Session, output};
+use crate::engine::compare;
+use crate::formats::{plan, topology};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A saved topology (ibnetdiscover's or JSON), or a CSV of cables
+    old: PathBuf,
+    /// A later topology [default: the fabric as it is now]
+    new: Option<String>,
+}
 
-pub async fn run(_args: Args, session: &Session) -> Result<Outcome> {
-    session.survey().await?;
-    anyhow::bail!("not built yet")
+pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
+    let old = plan::load(&args.old)?;
+    old.warnings.iter().for_each(output::warn);
+    let (differences, is_new_partial) = match args.new {
+        Some(new) => {
+            let new = topology::load(&new)?;
+            new.warnings.iter().for_each(output::warn);
+            (compare::compare(&old.value, &new.value, &session.config.names)?, !new.value.unexplored.is_empty())
+        }
+        None => {
+            let (_engine, fabric) = session.survey().await?;
+            (compare::with_fabric(&old.value, &fabric)?, !fabric.gaps.is_empty())
+        }
+    };
+    let partial = is_new_partial || !old.value.unexplored.is_empty();
+    if partial {
+        output::warn("a discovery was partial: what lies behind its unexplored ports could not be compared");
+    }
+
+    if session.options.json {
+        output::json(&serde_json::json!({ "partial": partial, "differences": differences }))?;
+    } else if differences.is_empty() {
+        output::say("no differences");
+    } else {
+        output::print(|out| differences.iter().try_for_each(|one| writeln!(out, "{:8}  {}", one.kind, one.message)))?;
+    }
+    Ok(Outcome::found_if(!differences.is_empty()))
 }

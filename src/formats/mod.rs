@@ -4,6 +4,7 @@ mod error;
 pub mod guid2lid;
 pub mod name_map;
 pub mod partitions;
+pub mod plan;
 pub mod text;
 pub mod topology;
 

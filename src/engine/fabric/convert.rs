@@ -85,9 +85,7 @@ fn unplugged(source: &topology::Node) -> Node {
         vendor_id: source.vendor_id,
         ..NodeInfo::default()
     });
-    let mut description = NodeDescription::default();
-    description.description.iter_mut().zip(source.description.raw().bytes()).for_each(|(to, from)| *to = from);
-    node.describe(description);
+    node.describe(NodeDescription::new(source.description.raw().as_bytes()));
     (node.name, node.description) = (source.description.clone(), source.description.clone());
 
     let down = PortInfo {

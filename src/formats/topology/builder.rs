@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Cable, EndPort, Node, Topology};
 use crate::wire::smp::NodeType;
-use crate::wire::{Guid, Lid, Name, PortId, PortNumber, Rate, Speed, Width};
+use crate::wire::{Guid, Lid, PortId, PortNumber, Rate, Speed, Width};
 
 const SWITCH_GUIDS: u64 = 0x0002_c903_00a0_0000;
 const ADAPTER_GUIDS: u64 = 0x0002_c903_0010_0000;
@@ -93,22 +93,5 @@ impl Builder {
     fn node(&mut self, kind: NodeType, guid: Guid, name: &str, port_count: PortNumber) -> Node {
         self.port_counts.insert(guid, port_count);
         Node { vendor_id: 0x2c9, device_id: 0x101b, ..Node::new(kind, guid, name.into(), port_count) }
-    }
-}
-
-impl Node {
-    /// A node of no known make, with no end port yet.
-    pub fn new(kind: NodeType, guid: Guid, description: Name, port_count: PortNumber) -> Self {
-        Self {
-            kind,
-            guid,
-            system_guid: guid,
-            vendor_id: 0,
-            device_id: 0,
-            description,
-            port_count,
-            enhanced_port0: false,
-            end_ports: Vec::new(),
-        }
     }
 }

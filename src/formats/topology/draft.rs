@@ -8,7 +8,6 @@ use super::{Cable, EndPort, MOST_NODES, MOST_PORTS, Node, Topology};
 use crate::formats::Error;
 use crate::formats::error::Warnings;
 use crate::formats::text::excerpt;
-use crate::wire::smp::NodeType;
 use crate::wire::{Guid, Lid, PortId, PortNumber, Rate, Speed};
 
 /// None in JSON, whose parser keeps no positions.
@@ -95,7 +94,7 @@ impl Draft {
 
     /// Fills in what is not yet known of an end port. All ports of a switch share the address of port 0.
     pub fn add_address(&mut self, line: Line, (node, port): Place, address: Address) {
-        let place = (node, if self.nodes[node].kind == NodeType::SWITCH { 0 } else { port });
+        let place = (node, if self.nodes[node].is_switch() { 0 } else { port });
         let (_, known) = self.addresses.entry(place).or_insert((line, address));
         known.guid = known.guid.or(address.guid);
         known.lid = known.lid.or(address.lid);
@@ -152,9 +151,9 @@ impl Draft {
     }
 
     fn settle_end_ports(&mut self) -> Result<(), Error> {
-        let switches = (0..self.nodes.len()).filter(|&node| self.nodes[node].kind == NodeType::SWITCH);
+        let switches = (0..self.nodes.len()).filter(|&node| self.nodes[node].is_switch());
         let cabled = self.claims.iter().flat_map(|claim| [claim.from, claim.to]);
-        let cabled = cabled.filter(|&(node, _)| self.nodes[node].kind != NodeType::SWITCH);
+        let cabled = cabled.filter(|&(node, _)| !self.nodes[node].is_switch());
         for place in switches.map(|node| (node, 0)).chain(cabled) {
             self.addresses.entry(place).or_default();
         }

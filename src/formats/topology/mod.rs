@@ -1,21 +1,28 @@
 //! A fabric as a file or a shape describes it.
 
 mod builder;
+pub mod dot;
 mod draft;
+pub mod ibnetdiscover;
 pub mod json;
+mod names;
 mod port_list;
 mod record_lines;
 mod records;
 mod shapes;
+pub mod slurm;
 mod tool_log;
 
 use std::path::Path;
 
+use rustc_hash::FxHashMap;
+
 pub use builder::Builder;
+pub use names::short_name;
 pub use shapes::shape;
 
 use super::{Error, Loaded, text};
-use crate::wire::smp::NodeType;
+use crate::wire::smp::{NodeInfo, NodeType};
 use crate::wire::{Guid, Lid, Name, PortId, PortNumber, Rate};
 
 /// Four times as many as a subnet has LIDs.
@@ -25,11 +32,15 @@ pub const MOST_PORTS: usize = 4_000_000;
 
 /// Reads a file or, if there is none of that name, builds a shape such as `fat-tree2:36`.
 pub fn load(spec: &str) -> Result<Loaded<Topology>, Error> {
-    let path = Path::new(spec);
-    if shapes::resembles_shape(spec) && !path.exists() {
-        return Ok(Loaded { value: shape(spec)?, warnings: Vec::new() });
+    match as_shape(spec) {
+        Some(shape) => Ok(Loaded { value: shape?, warnings: Vec::new() }),
+        None => text::load(Path::new(spec), text::LARGE_FILE, parse),
     }
-    text::load(path, text::LARGE_FILE, parse)
+}
+
+/// None if `spec` names a file.
+pub(super) fn as_shape(spec: &str) -> Option<Result<Topology, Error>> {
+    (shapes::resembles_shape(spec) && !Path::new(spec).exists()).then(|| shape(spec))
 }
 
 /// Reads the output of `ibnetdiscover` or `ibnetdiscover -p`, ibsim's short form, or fabtop's JSON.
@@ -114,4 +125,48 @@ pub struct Cable {
     pub b: PortId,
     /// None if the file does not say.
     pub rate: Option<Rate>,
+}
+
+impl Topology {
+    /// For each cabled port, the other end and the rate.
+    pub fn peers(&self) -> FxHashMap<PortId, (PortId, Option<Rate>)> {
+        self.cables.iter().flat_map(|&Cable { a, b, rate }| [(a, (b, rate)), (b, (a, rate))]).collect()
+    }
+
+    pub fn nodes_by_guid(&self) -> FxHashMap<Guid, &Node> {
+        self.nodes.iter().map(|node| (node.guid, node)).collect()
+    }
+}
+
+impl Node {
+    /// A node of no known make, with no end port yet.
+    pub fn new(kind: NodeType, guid: Guid, description: Name, port_count: PortNumber) -> Self {
+        Self {
+            kind,
+            guid,
+            system_guid: guid,
+            vendor_id: 0,
+            device_id: 0,
+            description,
+            port_count,
+            enhanced_port0: false,
+            end_ports: Vec::new(),
+        }
+    }
+
+    pub fn is_switch(&self) -> bool {
+        self.kind == NodeType::SWITCH
+    }
+
+    /// Whether it is a SHARP aggregation node, which is part of a switch.
+    pub fn is_internal(&self) -> bool {
+        let info = NodeInfo { node_type: self.kind, device_id: self.device_id, ..NodeInfo::default() };
+        info.is_aggregation_node()
+            || (self.kind == NodeType::CA && self.description.raw().ends_with("Aggregation Node"))
+    }
+
+    /// The port that holds the address of port `number`.
+    pub fn end_port(&self, number: PortNumber) -> Option<&EndPort> {
+        self.end_ports.iter().find(|port| port.number == number || self.is_switch())
+    }
 }

@@ -1,6 +1,6 @@
 //! The comments and stray lines of a dump: where it was taken, and where discovery got no answer.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::Topology;
 use crate::formats::Warning;
@@ -61,16 +61,15 @@ impl ToolLog {
         if self.dead_ends.is_empty() && self.unexplored.is_empty() {
             return;
         }
-        let peers: FxHashMap<_, _> =
-            topology.cables.iter().flat_map(|cable| [(cable.a, cable.b), (cable.b, cable.a)]).collect();
+        let peers = topology.peers();
         let follow = |hops: &Vec<PortNumber>| {
             let (&port, way) = hops.split_last()?;
-            let step = |guid, &port| peers.get(&PortId { guid, port }).map(|peer| peer.guid);
+            let step = |guid, &port| peers.get(&PortId { guid, port }).map(|(peer, _)| peer.guid);
             Some(PortId { guid: way.iter().try_fold(topology.origin?.guid, step)?, port })
         };
-        self.unexplored.extend(self.dead_ends.iter().filter_map(follow));
+        self.unexplored.extend(self.dead_ends.iter().filter_map(follow).filter(|port| !peers.contains_key(port)));
         let mut seen = FxHashSet::default();
-        self.unexplored.retain(|port| !peers.contains_key(port) && seen.insert(*port));
+        self.unexplored.retain(|port| seen.insert(*port));
         topology.unexplored = self.unexplored;
     }
 }
