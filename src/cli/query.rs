@@ -1,13 +1,116 @@
 //! `fabtop query`.
 
-use anyhow::Result;
+use std::io::{self, Write};
 
-use super::{Outcome, Session};
+use anyhow::{Result, anyhow};
+
+use super::{Outcome, Session, output};
+use crate::engine::api::Fabric;
+use crate::engine::api::sa::{Query, Question, Records};
+use crate::wire::sa::RecordType;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  fabtop query path slid=1 dlid=5
+  fabtop query path from=node01 to=node02 'mtu>2048'
+  fabtop query node node_type=switch
+  fabtop query portinfo --fields")]
+pub struct Args {
+    /// The kind of record, such as path, node or portinfo. Without it, the kinds are listed
+    record: Option<String>,
+    /// What the records must have. A field that holds an address also takes a node's name
+    #[arg(value_name = "FIELD=VALUE")]
+    terms: Vec<String>,
+    /// List the record's fields and their values, and ask nothing
+    #[arg(long, requires = "record")]
+    fields: bool,
+    /// Print the component mask and the saquery line, and ask nothing
+    #[arg(long, requires = "record", conflicts_with = "fields")]
+    explain: bool,
+    /// Show every field, one to a line
+    #[arg(long, short)]
+    long: bool,
+    /// Print CSV, with every field
+    #[arg(long, conflicts_with = "long")]
+    csv: bool,
+}
 
-pub async fn run(_args: Args, session: &Session) -> Result<Outcome> {
-    session.survey().await?;
-    anyhow::bail!("not built yet")
+pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
+    let Some(record) = &args.record else {
+        let kinds = RecordType::all().iter().map(|kind| [kind.name, kind.aliases[0], kind.about].map(String::from));
+        return listing(session, ["record", "alias", "about"], kinds);
+    };
+    anyhow::ensure!(!(args.csv && session.options.json), "give --csv or --json, not both");
+    let question = Question::parse(record, &args.terms).map_err(|why| anyhow!(why))?;
+    if args.fields {
+        let inputs = question.terms.iter().map(|(input, _)| [input.name.into(), input.hint()]);
+        return listing(session, ["field", "values"], inputs);
+    }
+    // Only a name is worth a sweep.
+    let (engine, query) = match question.compile(&Fabric::default()) {
+        Err(problem) if problem.unresolved => {
+            let (engine, fabric) = session.survey().await?;
+            (Some(engine), question.compile(&fabric)?)
+        }
+        compiled => (None, compiled?),
+    };
+    if args.explain {
+        return explain(session, &query);
+    }
+    let engine = match engine {
+        Some(engine) => engine,
+        None => session.connect().await?,
+    };
+    let records = output::with_progress(&engine, "asking the SA", engine.ask(query)).await??;
+    output::print(|out| match () {
+        () if session.options.json => records.write_json(records.rows(), out),
+        () if args.csv => records.write_csv(records.rows(), out),
+        () if args.long => write_long(&records, out),
+        () => write_table(&records, out),
+    })?;
+    if records.rows().len() == 0 {
+        output::say(format_args!("nothing found: the SA has no {} record that matches", records.record.name));
+    }
+    records.withheld().map(output::say);
+    Ok(Outcome::Done)
+}
+
+fn listing<const N: usize>(
+    session: &Session,
+    headings: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> Result<Outcome> {
+    if session.options.json {
+        let object = |row: [String; N]| headings.into_iter().zip(row).collect::<serde_json::Value>();
+        output::json(&rows.map(object).collect::<Vec<_>>())?;
+    } else {
+        output::print(|out| output::table(out, &headings, rows.map(Vec::from)))?;
+    }
+    Ok(Outcome::Done)
+}
+
+fn explain(session: &Session, query: &Query) -> Result<Outcome> {
+    let request = format!("{}({})", query.record.method(), query.record.aliases[1]);
+    let saquery = query.saquery_line().unwrap_or_else(|| "none".into());
+    listing(session, ["request", "mask", "saquery"], [[request, format!("{:#x}", query.mask.0), saquery]].into_iter())
+}
+
+fn write_table(records: &Records, out: &mut dyn Write) -> io::Result<()> {
+    if records.rows().len() == 0 {
+        return Ok(());
+    }
+    let columns = records.columns();
+    let rows = records.rows().map(|row| columns.iter().map(|field| Records::cell(field, row)).collect());
+    output::table(out, records.record.columns, rows)
+}
+
+fn write_long(records: &Records, out: &mut dyn Write) -> io::Result<()> {
+    let width = records.fields().map(|field| field.name.len()).max().unwrap_or(0);
+    for (i, row) in records.rows().enumerate() {
+        if i > 0 {
+            writeln!(out)?;
+        }
+        records.fields().try_for_each(|field| writeln!(out, "{:width$}  {}", field.name, field.value(row)))?;
+    }
+    Ok(())
 }

@@ -127,7 +127,8 @@ impl Field {
             Kind::Gid => text(Gid::new(code, Guid(bits::read(bytes, self.offset + 64, 64))).to_string()),
             Kind::Text => Value::Text(Name::from_padded(&bytes[self.span()])),
             Kind::Secret => text("hidden".into()),
-            Kind::Choice(names) => name_of(names, code).map_or(Value::Number(code), |name| text(name.into())),
+            Kind::Choice(names) => name_of(names, code)
+                .map_or(Value::Number(code), |name| name.parse().map_or_else(|_| text(name.into()), Value::Number)),
             Kind::Flags(names) => text(flag_names(names, code)),
             Kind::List(_) => Value::List(self.entries().map(|entry| entry.code(bytes)).collect()),
             Kind::HexList(_) => Value::Words(self.entries().map(|entry| entry.value(bytes).to_string()).collect()),

@@ -3,21 +3,78 @@
 pub mod client;
 mod settings;
 
+use std::cell::RefCell;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
 use super::Context;
 use super::api::Failure;
-use super::api::sa::{Answer, Command};
+use super::api::sa::{Answer, Command, Progress, Query, QueryError, QueryState, Records};
+use crate::wire::mad::{Header, Status};
+use crate::wire::sa::{self, PKeyTableRecord};
+use crate::wire::{Key, Layout};
 pub use settings::Settings;
 
-pub struct Service;
+/// The most queries that may wait or be in flight.
+const MOST_QUERIES: usize = 1024;
+/// A MultiPathRecord with all the GIDs that it can count.
+const LONGEST_TEMPLATE: usize = 24 + 2 * 255 * 16;
+
+pub struct Service {
+    cx: Arc<Context>,
+    in_flight: Semaphore,
+    /// By ticket.
+    queries: RefCell<FxHashMap<u64, QueryState>>,
+}
+
+/// Takes a query off the list when it ends or is cancelled.
+struct Listed<'a>(&'a Service, u64);
+
+impl Drop for Listed<'_> {
+    fn drop(&mut self) {
+        self.0.queries.borrow_mut().remove(&self.1);
+    }
+}
 
 impl Service {
-    pub fn start(_cx: &Arc<Context>) -> Self {
-        Self
+    pub fn start(cx: &Arc<Context>) -> Self {
+        let in_flight = Semaphore::new(cx.settings().sa.queries_in_flight.clamp(1, MOST_QUERIES));
+        Self { cx: cx.clone(), in_flight, queries: RefCell::default() }
     }
 
     pub async fn handle(&self, command: Command) -> Result<Answer, Failure> {
-        match command {}
+        Ok(match command {
+            Command::Query(query) => Answer::Query(self.query(query).await),
+            Command::Progress(Progress(ticket)) => Answer::Progress(self.queries.borrow().get(&ticket).copied()),
+        })
+    }
+
+    async fn query(&self, query: Query) -> Result<Records, QueryError> {
+        if self.queries.borrow().len() >= MOST_QUERIES {
+            return Err(QueryError::Failed(format!("{MOST_QUERIES} queries are waiting already")));
+        }
+        if query.template.len() > LONGEST_TEMPLATE {
+            return Err(QueryError::Failed("the query is longer than any that an SA takes".into()));
+        }
+        let tell = |state| _ = self.queries.borrow_mut().insert(query.ticket, state);
+        let (_listed, began) = (Listed(self, query.ticket), Instant::now());
+        tell(QueryState::Queued);
+        let _slot = self.in_flight.acquire().await;
+
+        let (key, kind) = (client::key(&self.cx), query.record.answer());
+        let mut request = sa::request(query.record.method(), query.record.id, query.mask, key, &query.template);
+        Header { modifier: query.modifier, ..Header::decode(&request).unwrap_or_default() }.encode(&mut request);
+        let reply = client::exchange(&self.cx, &request, tell).await.map_err(|error| match error {
+            QueryError::Refused(Status::SA_INVALID_REQUEST) if key == Key(0) && kind.is::<PKeyTableRecord>() => {
+                QueryError::NeedsKey
+            }
+            other => other,
+        })?;
+        let mut records = Records::new(kind, client::records(&reply, kind.size)?);
+        (records.keyed, records.took) = (key != Key(0), began.elapsed());
+        Ok(records)
     }
 }

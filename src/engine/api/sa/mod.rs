@@ -1,5 +1,10 @@
 //! Queries to the SA.
 
+mod input;
+mod question;
+mod records;
+mod saquery;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +12,31 @@ use serde::{Deserialize, Serialize};
 use crate::wire::Lid;
 use crate::wire::mad::Status;
 
-super::requests!(Sa {});
+use crate::wire::sa::{Mask, RecordType};
+pub use input::{Completion, Input};
+pub use question::{Problem, Question};
+pub use records::Records;
+
+super::requests!(Sa {
+    Query => Result<Records, QueryError>,
+    Progress => Option<QueryState>,
+});
+
+/// A request for records, as [`Question::compile`] makes it. Dropping the wait for its answer cancels it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Query {
+    /// A random number, by which [`Progress`] finds it.
+    pub ticket: u64,
+    pub record: &'static RecordType,
+    pub mask: Mask,
+    pub modifier: u32,
+    /// An encoded record.
+    pub template: Vec<u8>,
+}
+
+/// Asks how far the query with this ticket has come. None if it has ended.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Progress(pub u64);
 
 /// How far a query has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +73,8 @@ pub enum QueryError {
     TimedOut { sm: Lid, tries: u16, keyed: bool },
     #[error("the SA refused the query: {}{}", .0, advice(*.0))]
     Refused(Status),
+    #[error("the SA refused the query: this record needs the SA key; set sa_key in the file that keys_file names")]
+    NeedsKey,
     #[error("{0}")]
     Failed(String),
 }
