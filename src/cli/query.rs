@@ -71,7 +71,9 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     if records.rows().len() == 0 {
         output::say(format_args!("nothing found: the SA has no {} record that matches", records.record.name));
     }
-    records.withheld().map(output::say);
+    if let Some(note) = records.withheld() {
+        output::say(note);
+    }
     Ok(Outcome::Done)
 }
 
