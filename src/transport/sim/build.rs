@@ -202,6 +202,8 @@ fn port_info(node: &Node, port: &Port) -> PortInfo {
     let widths = widths.fold(0, |mask, width| mask | width.code());
     let speeds = Speed::ALL.into_iter().filter(|&speed| speed <= top.speed).fold(0, |mask, speed| mask | speed.code());
     let [base, extended, extended2] = split_speeds(speeds);
+    let mtu = if node.generation >= Speed::Qdr { Mtu::B4096 } else { Mtu::B2048 };
+    let lanes = if node.is_switch() { VirtualLanes::EIGHT } else { VirtualLanes::FOUR };
     let mut info = PortInfo {
         state: PortState::DOWN,
         physical_state: PhysicalState::POLLING,
@@ -216,10 +218,10 @@ fn port_info(node: &Node, port: &Port) -> PortInfo {
         ext_speed_enabled: extended,
         ext2_speed_supported: extended2,
         ext2_speed_enabled: extended2,
-        mtu_cap: if node.generation >= Speed::Qdr { Mtu::B4096 } else { Mtu::B2048 },
-        neighbor_mtu: Mtu::B256,
-        vl_cap: if node.is_switch() { VirtualLanes::EIGHT } else { VirtualLanes::FOUR },
-        operational_vls: VirtualLanes::ONE,
+        mtu_cap: mtu,
+        neighbor_mtu: mtu,
+        vl_cap: lanes,
+        operational_vls: lanes,
         vl_arbitration_high_cap: 8,
         vl_arbitration_low_cap: 8,
         ..PortInfo::default()
@@ -233,7 +235,7 @@ fn port_info(node: &Node, port: &Port) -> PortInfo {
     if let (0, Some(switch)) = (port.number, &node.switch) {
         // Only an enhanced port 0 has a state for the SM to move.
         info.state = if switch.info.enhanced_port0 { PortState::INIT } else { PortState::ACTIVE };
-        (info.physical_state, info.neighbor_mtu) = (PhysicalState::LINK_UP, info.mtu_cap);
+        info.physical_state = PhysicalState::LINK_UP;
         show_rate(&mut info, top);
     }
     info

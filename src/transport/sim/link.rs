@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::build::show_rate;
 use super::counters::{Counter, Rates};
-use super::model::{CableIx, PortIx};
+use super::model::{Cable, CableIx, PortIx};
 use super::world::{Event, World};
 use crate::wire::link::Abilities;
 use crate::wire::notice::Trap;
@@ -55,7 +55,13 @@ impl World {
         let Some(rate) = self.negotiate(index) else { return };
         let cable = &mut self.cables[index];
         (cable.rate, cable.attempt) = (Some(rate), cable.attempt.wrapping_add(1));
-        let [a, b] = cable.ends;
+        self.initialise(index);
+        self.spread_bit_errors(index);
+    }
+
+    /// Puts both ends of a trained link into Init.
+    pub fn initialise(&mut self, index: CableIx) {
+        let Cable { ends: [a, b], rate: Some(rate), .. } = self.cables[index] else { return };
         for (end, peer) in [(a, b), (b, a)] {
             let port = &mut self.ports[end];
             port.peer = Some(peer);
@@ -63,7 +69,6 @@ impl World {
             show_rate(&mut port.info, rate);
             self.note_state_change(end);
         }
-        self.spread_bit_errors(index);
     }
 
     fn negotiate(&self, index: CableIx) -> Option<Rate> {

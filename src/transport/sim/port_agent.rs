@@ -51,16 +51,14 @@ impl World {
                 _ => return Err(INVALID),
             };
         }
-        let bounces = new.physical_state != PhysicalState::NO_CHANGE || new.state == PortState::DOWN && info.is_up();
         let (cable, external) = (port.cable, port.number != 0);
         self.ports[index].info = info;
-        if bounces && external {
-            if let Some(cable) = cable {
-                self.retrain(cable, TRAINING);
-            }
-            if new.physical_state != PhysicalState::NO_CHANGE {
-                self.ports[index].info.physical_state = new.physical_state;
-            }
+        if external && new.physical_state != PhysicalState::NO_CHANGE {
+            cable.into_iter().for_each(|cable| self.retrain(cable, TRAINING));
+            self.ports[index].info.physical_state = new.physical_state;
+        } else if let (Some(cable), PortState::DOWN) = (cable, new.state) {
+            // The lanes stay trained, so the link is back in Init before the reply has left.
+            self.initialise(cable);
         }
         Ok(())
     }
