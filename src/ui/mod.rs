@@ -1,9 +1,79 @@
 //! The console.
+//!
+//! [`Console`] holds all state and touches no terminal, so tests drive it as [`run`] does: they give it events, let
+//! it update, and draw it when it says that something has changed.
 
-use crate::config::Console;
+mod actions;
+mod chrome;
+mod composer;
+mod console;
+pub mod context;
+mod dialogs;
+mod feed;
+pub mod keys;
+pub mod readings;
+pub mod remote;
+pub mod scene;
+mod terminal;
+pub mod text;
+pub mod theme;
+pub mod view;
+mod views;
+pub mod widgets;
+
+use std::io;
+
+use crossterm::event::EventStream;
+use futures::StreamExt;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::config;
 use crate::engine::api::Handle;
+pub use console::{Console, Order};
+use terminal::Screen;
 
 /// Takes over the terminal until the operator quits.
-pub async fn run(_engine: Handle, _settings: &Console) -> std::io::Result<()> {
-    Ok(())
+pub async fn run(engine: Handle, settings: &config::Console) -> io::Result<()> {
+    let mut settings = settings.clone();
+    if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+        settings.theme = config::Theme::Colorless;
+    }
+    let mut endings = Vec::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup(), SignalKind::quit()] {
+        endings.push(signal(kind)?);
+    }
+    let mut ended = futures::future::select_all(endings.iter_mut().map(|signal| Box::pin(signal.recv())));
+    let mut continued = signal(SignalKind::from_raw(libc::SIGCONT))?;
+
+    let mut screen = Screen::open()?;
+    let mut console = Console::new(engine, &settings);
+    let mut events = EventStream::new();
+    loop {
+        let changed = console.update();
+        if screen.is_lost() {
+            return Err(io::Error::other("the console stopped because of the internal error above"));
+        }
+        for order in console.orders() {
+            match order {
+                Order::Copy(text) => screen.copy(&text)?,
+                Order::Redraw => screen.take()?,
+                Order::Suspend => screen.suspend()?,
+                Order::Quit => return Ok(()),
+            }
+        }
+        screen.set_mouse(console.wants_mouse())?;
+        if changed {
+            screen.draw(|frame| console.draw(frame))?;
+        }
+        tokio::select! {
+            biased;
+            _ = &mut ended => return Ok(()),
+            _ = continued.recv() => console.repaint(),
+            event = events.next() => match event {
+                Some(event) => console.handle(event?),
+                None => return Ok(()),
+            },
+            () = console.changed() => {}
+        }
+    }
 }

@@ -1,0 +1,54 @@
+//! The question before the master of a real fabric quits.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use crate::ui::context::{Context, Effect};
+use crate::ui::keys::{Binding, bind};
+use crate::ui::scene::Scene;
+use crate::ui::view::{Keys, View};
+use crate::ui::widgets::{lines, popup, wrap};
+
+const WIDTH: u16 = 64;
+const WARNING: &str = "This console is the fabric's master subnet manager.
+
+Traffic goes on without it, but no link comes up and no path query is answered until another SM takes over. \
+`fabtop daemon --sm` runs one that outlives the terminal.";
+
+#[derive(Default)]
+pub struct QuitQuestion {
+    armed: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Key {
+    Switch,
+    Choose,
+}
+
+impl Keys for QuitQuestion {
+    type Action = Key;
+    const KEYS: &[Binding<Key>] = &[
+        bind(Key::Switch, &["tab", "shift-tab", "←", "→", "h", "l"], "other button", "Move to the other button"),
+        bind(Key::Choose, &["enter"], "choose", "Press the button"),
+    ];
+
+    fn act(&mut self, key: Key, cx: &mut Context) {
+        match key {
+            Key::Switch => self.armed ^= true,
+            Key::Choose if self.armed => cx.effects.push_back(Effect::Quit),
+            Key::Choose => cx.close_dialog(),
+        }
+    }
+}
+
+impl View for QuitQuestion {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
+        let mut text = vec![Line::default()];
+        text.extend(wrap(WARNING, WIDTH.min(area.width.saturating_sub(4)), scene.theme.text));
+        text.extend([Line::default(), super::buttons(&scene.theme, "Quit", self.armed), Line::default()]);
+        let mut area = popup(frame, area, &scene.theme, "Stop managing the fabric?", (WIDTH, text.len()));
+        lines(frame, &mut area, text);
+    }
+}

@@ -1,0 +1,121 @@
+//! The state that every view draws from.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::text;
+use super::theme::Theme;
+use crate::config;
+use crate::engine::api::Fabric;
+use crate::engine::api::counters::{Summary, Window};
+use crate::engine::api::event::EventLog;
+use crate::engine::api::fabric::{Port, PortRef};
+use crate::engine::api::health::{Finding, Health};
+use crate::engine::api::status::Status;
+use crate::wire::PortId;
+
+pub struct Scene {
+    pub theme: Theme,
+    pub now: SystemTime,
+    /// Always the present one. What follows it may be frozen, or from the past.
+    pub status: Status,
+    pub fabric: Arc<Fabric>,
+    pub summary: Arc<Summary>,
+    pub health: Arc<Health>,
+    pub events: EventLog,
+    /// The operator's choice. Without one it is the engine's.
+    pub chosen_window: Option<Window>,
+    pub past: Option<Moment>,
+    pub frozen: bool,
+    /// Views show their main pane alone.
+    pub zoomed: bool,
+    pub pins: Vec<PortId>,
+}
+
+/// A record in history, and those beside it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Moment {
+    pub time: SystemTime,
+    pub earlier: Option<SystemTime>,
+    pub later: Option<SystemTime>,
+}
+
+/// What counters are counted over: a window, and the moment in the past at which it ends.
+pub type Period = (Window, Option<SystemTime>);
+
+impl Scene {
+    pub fn new(theme: config::Theme) -> Self {
+        Self {
+            theme: Theme::new(theme),
+            now: SystemTime::now(),
+            status: Status::default(),
+            fabric: Arc::default(),
+            summary: Arc::default(),
+            health: Arc::default(),
+            events: EventLog::default(),
+            chosen_window: None,
+            past: None,
+            frozen: false,
+            zoomed: false,
+            pins: Vec::new(),
+        }
+    }
+
+    pub fn is_live(&self) -> bool {
+        !self.frozen && self.past.is_none()
+    }
+
+    /// The time of what is shown.
+    pub fn time(&self) -> SystemTime {
+        self.past.map_or(self.now, |moment| moment.time)
+    }
+
+    pub fn window(&self) -> Window {
+        self.chosen_window.unwrap_or(self.summary.window)
+    }
+
+    pub fn period(&self) -> Period {
+        (self.window(), self.past.map(|moment| moment.time))
+    }
+
+    /// `last 5 min`, or `since 12:00:07`.
+    pub fn window_label(&self) -> String {
+        match self.window() {
+            Window::Since(zeroed) => format!("since {}", text::clock(zeroed)),
+            window => window.to_string(),
+        }
+    }
+
+    pub fn port(&self, id: PortId) -> Option<(PortRef, &Port)> {
+        self.fabric.find(id).map(|at| (at, &self.fabric[at]))
+    }
+
+    /// The other end of a port's cable, or what was there last.
+    pub fn peer(&self, id: PortId) -> Option<PortId> {
+        let (_, port) = self.port(id)?;
+        port.peer.map(|peer| self.fabric.id(peer)).or_else(|| Some(port.lost.as_ref()?.port))
+    }
+
+    /// A port's name, also if it has left the fabric with the other end of `beside`.
+    pub fn label_beside(&self, id: PortId, beside: PortId) -> String {
+        match self.port(beside).and_then(|(_, port)| port.lost.as_ref()) {
+            Some(lost) if lost.port == id => format!("{}:{}", lost.name, id.port),
+            _ => self.fabric.label_id(id),
+        }
+    }
+
+    /// The findings about a port's cable, worst first.
+    pub fn findings(&self, id: PortId) -> impl Iterator<Item = &Finding> {
+        let peer = self.peer(id);
+        self.health.findings.iter().filter(move |it| it.ports.iter().any(|&port| port == id || Some(port) == peer))
+    }
+
+    /// Why there is no fabric to show.
+    pub fn absence(&self) -> Option<String> {
+        self.fabric.is_empty().then(|| match (&self.status.failure, self.status.progress) {
+            (Some(failure), _) => format!("The fabric could not be read: {failure}"),
+            (None, Some(sweep)) => format!("First sweep: {}, {} packets", sweep.stage, text::count(sweep.packets)),
+            (None, None) => "Waiting for the first sweep".into(),
+        })
+    }
+}

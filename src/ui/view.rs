@@ -1,0 +1,103 @@
+//! What the shell asks of a view. Tabs, the pages opened over them and dialogs are all views.
+
+use ratatui::Frame;
+use ratatui::layout::{Position, Rect};
+use tui_input::Input;
+
+use super::context::Context;
+use super::keys::{Action, Binding, Motion};
+use super::scene::Scene;
+use super::widgets::Cursor;
+use crate::wire::PortId;
+
+/// A view's own rows in the table of actions. They win over the shared rows with the same keys.
+pub trait Keys {
+    type Action: Copy + 'static;
+    const KEYS: &'static [Binding<Self::Action>];
+
+    /// An action that is not offered now has no key, no hint and no place in the palette.
+    fn offers(&self, _action: Self::Action) -> bool {
+        true
+    }
+
+    fn act(&mut self, action: Self::Action, cx: &mut Context);
+}
+
+/// [`Keys`] without its type, so that the shell can hold any view.
+pub trait AnyKeys {
+    fn offered(&self) -> Vec<Binding<Action>>;
+    fn run(&mut self, row: usize, cx: &mut Context);
+}
+
+impl<V: Keys> AnyKeys for V {
+    fn offered(&self) -> Vec<Binding<Action>> {
+        let rows = V::KEYS.iter().enumerate().filter(|(_, row)| self.offers(row.action));
+        rows.map(|(index, row)| row.with(Action::Own(index))).collect()
+    }
+
+    fn run(&mut self, row: usize, cx: &mut Context) {
+        self.act(V::KEYS[row].action, cx);
+    }
+}
+
+pub trait View: AnyKeys {
+    /// Builds only the rows that are on screen. `area` may be of any size.
+    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene);
+
+    /// Takes in answers and asks for more. It runs before each draw and once a second, while the view is on screen.
+    fn update(&mut self, _cx: &mut Context) {}
+
+    /// The list that the moving keys and the mouse work on.
+    fn cursor(&mut self) -> Option<&mut Cursor> {
+        None
+    }
+
+    fn go(&mut self, motion: Motion, _cx: &mut Context) {
+        if let Some(cursor) = self.cursor() {
+            cursor.go(motion);
+        }
+    }
+
+    /// Returns whether the click fell on what was selected already, which then counts as Enter.
+    fn click(&mut self, at: Position) -> bool {
+        self.cursor().is_some_and(|cursor| cursor.click(at))
+    }
+
+    /// The port that the shared actions work on. Port 0 stands for its switch.
+    fn port(&self, _scene: &Scene) -> Option<PortId> {
+        None
+    }
+
+    /// The port or switch that this is the page of.
+    fn subject(&self) -> Option<PortId> {
+        None
+    }
+
+    /// Moves the selection to a port, if this view has a place for it.
+    fn reveal(&mut self, _port: PortId, _scene: &Scene) -> bool {
+        false
+    }
+
+    /// What `y` copies, if that is not the line about the port's cable.
+    fn ticket(&self, _scene: &Scene) -> Option<String> {
+        None
+    }
+
+    /// The field being typed in. It gets all text and editing keys, and the shared letters and digits rest.
+    fn field(&mut self) -> Option<&mut Input> {
+        None
+    }
+
+    /// The text of [`Self::field`] has changed.
+    fn edited(&mut self, _cx: &mut Context) {}
+
+    /// Examples of what `/` takes, if this view has a filter.
+    fn filter_examples(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Follows the filter as it is typed. An error is shown beside it.
+    fn set_filter(&mut self, _text: &str) -> Result<(), String> {
+        Ok(())
+    }
+}
