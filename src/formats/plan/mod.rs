@@ -22,7 +22,7 @@ pub struct Plan {
 }
 
 /// What the plan knows of a node. With no GUID it is looked up by name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub name: Name,
     pub guid: Option<Guid>,

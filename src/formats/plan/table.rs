@@ -1,7 +1,7 @@
 //! A table of cables as a spreadsheet saves it.
 
 use csv::{ReaderBuilder, StringRecord};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::columns::{Columns, EndColumns};
 use super::{Cable, Least, Node, Plan, cells};
@@ -9,7 +9,7 @@ use crate::formats::error::Warnings;
 use crate::formats::text::excerpt;
 use crate::formats::topology::{MOST_NODES, MOST_PORTS};
 use crate::formats::{Error, Loaded, Warning};
-use crate::wire::PortNumber;
+use crate::wire::{Guid, PortNumber};
 
 /// How far down the headings may be, below titles and notes.
 const HEADINGS_WITHIN: usize = 100;
@@ -78,7 +78,8 @@ pub fn parse(text: &str) -> Result<Loaded<Plan>, Error> {
 struct Table {
     columns: Columns,
     plan: Plan,
-    places: FxHashMap<Node, usize>,
+    places: FxHashMap<(String, Option<Guid>), usize>,
+    seen: FxHashSet<[(usize, Option<PortNumber>); 2]>,
     warnings: Warnings,
 }
 
@@ -95,8 +96,8 @@ impl Table {
         }
         let [a, b] = self.columns.ends.map(|columns| end(columns, cell));
         let ends = [a?, b?].map(|(node, port)| {
-            let place = *self.places.entry(node).or_insert_with_key(|node| {
-                self.plan.nodes.push(node.clone());
+            let place = *self.places.entry((node.name.raw().to_lowercase(), node.guid)).or_insert_with(|| {
+                self.plan.nodes.push(node);
                 self.plan.nodes.len() - 1
             });
             (place, port)
@@ -113,7 +114,10 @@ impl Table {
                 self.warnings.push(Warning::at(line, format_args!("ignored the unknown rate {}", excerpt(rate))));
             }
         }
-        self.plan.cables.push(Cable { ends, least, line: Some(line) });
+        // Many tables list each cable from both ends.
+        if self.seen.insert([ends[0].min(ends[1]), ends[0].max(ends[1])]) {
+            self.plan.cables.push(Cable { ends, least, line: Some(line) });
+        }
         Ok(true)
     }
 }
