@@ -8,7 +8,7 @@ use super::model::{Cable, CableIx, PortIx};
 use super::world::{Event, World};
 use crate::wire::link::Abilities;
 use crate::wire::notice::Trap;
-use crate::wire::port_info::{PhysicalState, PortState};
+use crate::wire::port_info::{PhysicalState, PortState, capability, capability2};
 use crate::wire::{Rate, Speed, Width};
 
 /// How long a link takes to train. Hardware needs a few seconds; this is just long enough to be seen.
@@ -63,6 +63,13 @@ impl World {
     pub fn initialise(&mut self, index: CableIx) {
         let Cable { ends: [a, b], rate: Some(rate), .. } = self.cables[index] else { return };
         for (end, peer) in [(a, b), (b, a)] {
+            if matches!(rate.speed, Speed::Unknown(0x100..)) {
+                // A device that trained at such a speed must have the field that shows it.
+                let holder = self.end_port(end);
+                let masks = &mut self.ports[holder].info;
+                masks.capability_mask |= capability::EXTENDED_SPEEDS | capability::MASK2;
+                masks.capability_mask2 |= capability2::EXTENDED_SPEEDS2;
+            }
             let port = &mut self.ports[end];
             port.peer = Some(peer);
             (port.info.state, port.info.physical_state) = (PortState::INIT, PhysicalState::LINK_UP);

@@ -65,7 +65,7 @@ impl World {
 
     pub fn serve_mellanox_port_info(&mut self, request: &mut Request<'_>) -> Result<(), Status> {
         let node = self.node_of(request.port);
-        if !node.info.has_mellanox_port_info() && !node.ports().any(|port| self.ports[port].fdr10_supported) {
+        if !node.info.has_mellanox_port_info() && node.generation < Speed::Fdr10 {
             return Err(Status::UNSUPPORTED_ATTRIBUTE);
         }
         let index = self.select_port(request.port, request.header.modifier as u8).ok_or(INVALID)?;
