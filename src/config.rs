@@ -86,6 +86,14 @@ impl Config {
         if let Some(file) = &config.keys_file {
             config.keys = Keys::load(file)?;
         }
+        let partitions = config.sm.load_partitions()?;
+        config.sm.partitions = partitions.value;
+        config.warnings.extend(partitions.warnings);
+        if let Some(file) = &config.sm.import_guid2lid {
+            let lids = crate::formats::guid2lid::load(file)?;
+            config.sm.imported_lids = lids.value;
+            config.warnings.extend(lids.warnings);
+        }
         Ok(config)
     }
 

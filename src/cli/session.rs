@@ -1,8 +1,9 @@
 //! From the shared options to a running engine, or to a daemon's.
 
 use std::cell::RefCell;
+use std::io::ErrorKind;
 use std::net::TcpListener;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -17,6 +18,15 @@ use crate::engine::api::{Fabric, Handle};
 use crate::engine::{self, Engine, Role};
 use crate::transport::capture::Capture;
 use crate::transport::umad;
+
+/// Where the systemd unit puts it, which has no XDG_RUNTIME_DIR.
+const SYSTEM_SOCKET: &str = "/run/fabtop/socket";
+
+pub fn default_socket() -> PathBuf {
+    let in_runtime_dir = std::env::var_os("XDG_RUNTIME_DIR").map(|dir| Path::new(&dir).join("fabtop/socket"));
+    let in_state_dir = || Some(config::xdg_dir("XDG_STATE_HOME", ".local/state")?.join("socket"));
+    in_runtime_dir.or_else(in_state_dir).unwrap_or(SYSTEM_SOCKET.into())
+}
 
 pub struct Session {
     pub options: Options,
@@ -63,6 +73,9 @@ impl Session {
 
     pub async fn start(&self, needs: Needs) -> Result<Handle> {
         let options = &self.options;
+        if let Some(socket) = &options.attach {
+            return self.attach(socket.as_deref()).await;
+        }
         let role = match () {
             () if needs.dry_run => Role::DryRun,
             () if options.read_only => Role::ReadOnly,
@@ -70,7 +83,8 @@ impl Session {
             () => Role::Observer,
         };
         let (transport, origin, simulator) = if options.is_simulated() {
-            let simulator = simulated::open(options.sim.as_deref(), options.scenario.as_deref())?;
+            let simulator =
+                simulated::open_named(options.sim.as_deref(), options.scenario.as_deref(), &self.config.names)?;
             let origin = Origin { simulated: true, name: options.sim.as_deref().unwrap_or("demo").into() };
             if role == Role::ReadOnly {
                 // Somebody has to bring the simulated fabric up, and it must not be the read-only engine.
@@ -100,6 +114,23 @@ impl Session {
             capture: Some(capture),
             metrics: needs.metrics,
         })
+    }
+
+    /// The engine of the daemon at `socket`, or else of this user's or the system's.
+    pub async fn attach(&self, socket: Option<&Path>) -> Result<Handle> {
+        let usual = || [default_socket(), SYSTEM_SOCKET.into()].into_iter().find(|path| path.exists());
+        let path = socket.map(Path::to_owned).or_else(usual).unwrap_or_else(default_socket);
+        let attached = engine::socket::attach(&path, self.options.read_only).await;
+        let engine = attached.map_err(|why| match why.kind() {
+            ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
+                anyhow!("no daemon listens on {}; start one with `fabtop daemon`", path.display())
+            }
+            _ => anyhow!("cannot attach to {}: {why}", path.display()),
+        })?;
+        if self.options.node_name_map.is_some() {
+            output::warn("--node-name-map has no effect with --attach: the daemon's own names are shown");
+        }
+        Ok(engine)
     }
 
     /// A simulated fabric starts afresh on every run, so it stores something only in a folder that the user names,

@@ -7,11 +7,6 @@ use crate::formats::name_map::NameMap;
 use crate::formats::{text, topology};
 use crate::transport::sim::{Scenario, Simulator, demo};
 
-/// `fabric` is a file or a shape, or None for the demo.
-pub fn open(fabric: Option<&str>, scenario: Option<&Path>) -> anyhow::Result<Simulator> {
-    open_named(fabric, scenario, &NameMap::default())
-}
-
 /// `fabric` is a file or a shape, or None for the demo, whose own scenario gives way to one from a file.
 pub fn open_named(fabric: Option<&str>, file: Option<&Path>, names: &NameMap) -> anyhow::Result<Simulator> {
     let in_file = |error: crate::formats::Error| error.in_file(file.unwrap_or(Path::new("the demo")));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 use tokio::time::Instant;
 
 use super::api::event::{Event, EventKind, Level};
@@ -16,10 +16,15 @@ use super::routing::Routes;
 use super::sweep::Triggers;
 use super::{Options, Role};
 use crate::config::Config;
+use crate::formats::partitions::Partition;
 use crate::transport::client::Client;
 use crate::transport::guard::Guard;
 use crate::wire::name::printable;
-use crate::wire::{Guid, PortId};
+use crate::wire::notice::Notice;
+use crate::wire::{Gid, Guid, PortId};
+
+/// A listener that falls further behind than this, as in a trap storm, misses the oldest.
+const NOTICE_QUEUE: usize = 256;
 
 pub struct Context {
     pub options: Options,
@@ -32,6 +37,8 @@ pub struct Context {
     pub handle: Handle,
     /// What we have configured, while we are the master.
     pub subnet: watch::Sender<Option<Arc<Subnet>>>,
+    /// The traps that we receive as an SM, each with its issuer.
+    pub notices: broadcast::Sender<(Notice, Gid)>,
     pub sweeps: Triggers,
     pub meter: Meter,
     started: (Instant, SystemTime),
@@ -44,6 +51,8 @@ pub struct Subnet {
     /// The tables that the switches hold.
     pub routes: Arc<Routes>,
     pub prefix: u64,
+    /// The default one first.
+    pub partitions: Arc<[Partition]>,
     /// For each switch, a number that changes whenever the switch may have lost its tables.
     pub boots: FxHashMap<Guid, u64>,
 }
@@ -51,10 +60,13 @@ pub struct Subnet {
 impl Context {
     pub(super) fn new(options: Options, publish: Publishers, handle: Handle) -> Self {
         let guard = Arc::new(Guard::new(options.transport.clone(), options.role.access()));
+        let client = Client::new(guard.clone(), &options.config.transport);
+        client.set_m_key(options.config.keys.m_key.unwrap_or_default());
         Self {
-            client: Client::new(guard.clone(), &options.config.transport),
+            client,
             config: watch::Sender::new(Arc::new(options.config.clone())),
             subnet: watch::Sender::default(),
+            notices: broadcast::Sender::new(NOTICE_QUEUE),
             sweeps: Triggers::default(),
             meter: Meter::default(),
             started: (Instant::now(), SystemTime::now()),

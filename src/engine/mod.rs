@@ -3,10 +3,14 @@
 //! Each area is a `Service` that starts its own local tasks and answers its part of the [`api`]. Long computations
 //! go through `spawn_blocking`, so that packets keep flowing.
 
+mod actions;
+mod agents;
 pub mod api;
 pub mod compare;
 mod context;
+mod control;
 pub mod counters;
+mod discovery;
 pub mod fabric;
 pub mod health;
 pub mod history;
@@ -17,6 +21,7 @@ pub mod rehearsal;
 pub mod routing;
 pub mod sa;
 pub mod sm;
+pub mod socket;
 pub mod sweep;
 
 use std::path::PathBuf;
@@ -102,6 +107,7 @@ pub struct Engine {
 }
 
 struct Services {
+    control: control::Service,
     counters: counters::Service,
     health: health::Service,
     history: history::Service,
@@ -156,6 +162,7 @@ impl Services {
             metrics::start(cx, &counters, listener);
         }
         Self {
+            control: control::Service::start(cx),
             health: health::Service::start(cx, &counters),
             history: history::Service::start(cx, &counters),
             local: local::Service::start(cx),
@@ -174,7 +181,7 @@ impl Services {
 
     async fn answer(&self, command: Command) -> Result<Answer, Failure> {
         match command {
-            Command::Control(_) => Err(Failure::new("there is no sweep yet")),
+            Command::Control(command) => self.control.handle(command).await.map(Answer::Control),
             Command::Counters(command) => self.counters.handle(command).await.map(Answer::Counters),
             Command::Health(command) => self.health.handle(command).await.map(Answer::Health),
             Command::History(command) => self.history.handle(command).await.map(Answer::History),

@@ -190,6 +190,11 @@ impl Abilities {
         Self { widths, speeds, fdr10: false }
     }
 
+    /// The masks and the flag that it was made from.
+    pub fn parts(self) -> (u8, u16, bool) {
+        (self.widths, self.speeds, self.fdr10)
+    }
+
     pub fn with_fdr10(self, fdr10: bool) -> Self {
         Self { fdr10, ..self }
     }

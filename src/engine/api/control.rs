@@ -16,6 +16,7 @@ super::requests!(Control {
     ListDisabled => Vec<DisabledPort>,
     ReadStats => Stats,
     ResetStats => () [writes],
+    Reload => () [writes],
 });
 
 /// Sweeps the whole fabric, and answers when that is done.
@@ -119,6 +120,10 @@ pub struct ReadStats;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ResetStats;
+
+/// Reads the config again. If it is bad, the settings in force stay.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reload;
 
 /// The engine's own counters.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

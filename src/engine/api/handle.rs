@@ -69,10 +69,19 @@ impl Handle {
     }
 
     pub async fn call(&self, command: Command) -> Result<Answer, Failure> {
-        let stopped = || Failure(self.status.borrow().failure.clone().unwrap_or("the engine has stopped".into()));
         let (reply, answer) = oneshot::channel();
-        self.calls.send(Call { command, reply }).await.map_err(|_| stopped())?;
-        answer.await.map_err(|_| stopped())?
+        self.calls.send(Call { command, reply }).await.map_err(|_| self.why_stopped())?;
+        answer.await.map_err(|_| self.why_stopped())?
+    }
+
+    /// Waits until the engine has stopped for good, and says why.
+    pub async fn stopped(&self) -> Failure {
+        self.calls.closed().await;
+        self.why_stopped()
+    }
+
+    fn why_stopped(&self) -> Failure {
+        Failure(self.status.borrow().failure.clone().unwrap_or("the engine has stopped".into()))
     }
 
     /// The latest snapshot.

@@ -129,3 +129,24 @@ impl SweepReport {
         self.stages.iter().map(|stage| stage.packets).sum()
     }
 }
+
+/// One line, as in the event log.
+impl fmt::Display for SweepReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.configured { "configured" } else { "rediscovered" };
+        let (seconds, packets) = (self.took.as_secs_f64(), self.packets());
+        write!(
+            f,
+            "sweep {} ({}) {kind} the fabric in {seconds:.3} s with {packets} packets",
+            self.number, self.reason
+        )?;
+        for (what, count) in &self.done {
+            write!(f, "; {what}: {count}")?;
+        }
+        match &self.problems[..] {
+            [] => Ok(()),
+            [only] => write!(f, "; {only}"),
+            [first, ..] => write!(f, "; {first}, and more problems"),
+        }
+    }
+}

@@ -13,7 +13,7 @@ use petgraph::graph::{NodeIndex, UnGraph};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::wire::smp::SmState;
+use crate::wire::smp::{SmInfo, SmState};
 use crate::wire::{DirectedRoute, Guid, Lid, PortId, PortNumber};
 pub use node::{Exclusion, LostPeer, Node, Port};
 
@@ -49,6 +49,20 @@ pub struct Manager {
     pub activity: u32,
     /// It showed an SM_Key that is not ours.
     pub foreign_key: bool,
+}
+
+impl Manager {
+    pub fn new(fabric: &Fabric, port: PortRef, info: &SmInfo) -> Self {
+        Self {
+            port: fabric.id(port),
+            port_guid: fabric[port].guid,
+            lid: fabric[port].lid,
+            priority: info.priority,
+            state: info.state,
+            activity: info.activity_count,
+            foreign_key: false,
+        }
+    }
 }
 
 /// Something that discovery could not learn. What lies behind this port is unknown, not absent.

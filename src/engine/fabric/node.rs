@@ -111,6 +111,11 @@ impl Node {
         node
     }
 
+    /// A copy that is cheap however many ports there are.
+    pub fn without_ports(&self) -> Self {
+        Self { name: self.name.clone(), description: self.description.clone(), ports: Vec::new(), ..*self }
+    }
+
     /// Takes in the description, which is also the name until a name map says otherwise.
     pub fn describe(&mut self, description: NodeDescription) {
         self.raw_description = description;

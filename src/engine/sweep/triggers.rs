@@ -3,8 +3,11 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashSet;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 
+use crate::engine::api::Failure;
+use crate::engine::api::status::SweepReport;
+use crate::engine::discovery::Depth;
 use crate::wire::Guid;
 
 #[derive(Default)]
@@ -13,37 +16,54 @@ pub struct Triggers {
     notify: Notify,
 }
 
-#[derive(Default)]
 pub struct Pending {
     pub reason: String,
-    pub full: bool,
+    pub depth: Depth,
     /// Nodes to read again, whatever their switches report.
     pub suspects: FxHashSet<Guid>,
+    pub waiting: Vec<oneshot::Sender<Result<SweepReport, Failure>>>,
 }
 
 impl Triggers {
     /// Asks for a sweep that reads everything.
     pub fn full(&self, reason: &str) {
-        self.add(reason, |pending| pending.full = true);
+        self.add(reason, Depth::Everything, |_| {});
     }
 
-    /// Asks for a light sweep, which reads these nodes and the switches that report a change.
+    /// Asks for a light sweep, which reads these nodes, or if there are none the switches that report a change.
     pub fn light(&self, reason: &str, suspects: impl IntoIterator<Item = Guid>) {
-        self.add(reason, |pending| pending.suspects.extend(suspects));
+        let mut suspects = suspects.into_iter().peekable();
+        let depth = if suspects.peek().is_some() { Depth::Suspects } else { Depth::Changes };
+        self.add(reason, depth, |pending| pending.suspects.extend(suspects));
     }
 
-    pub async fn next(&self) -> Pending {
-        loop {
-            if let Some(pending) = self.lock().take() {
-                return pending;
-            }
+    /// Asks for a full sweep, and waits for it.
+    pub async fn sweep(&self, reason: &str) -> Result<SweepReport, Failure> {
+        let (done, report) = oneshot::channel();
+        self.add(reason, Depth::Everything, |pending| pending.waiting.push(done));
+        report.await.map_err(|_| Failure::new("the engine has stopped"))?
+    }
+
+    pub(super) fn add(&self, reason: &str, depth: Depth, change: impl FnOnce(&mut Pending)) {
+        let mut slot = self.lock();
+        let (suspects, waiting) = Default::default();
+        let pending = slot.get_or_insert_with(|| Pending { reason: reason.into(), depth, suspects, waiting });
+        if depth > pending.depth {
+            (pending.reason, pending.depth) = (reason.into(), depth);
+        }
+        change(pending);
+        self.notify.notify_one();
+    }
+
+    /// Waits until something is pending.
+    pub(super) async fn raised(&self) {
+        while self.lock().is_none() {
             self.notify.notified().await;
         }
     }
 
-    fn add(&self, reason: &str, change: impl FnOnce(&mut Pending)) {
-        change(self.lock().get_or_insert_with(|| Pending { reason: reason.into(), ..Pending::default() }));
-        self.notify.notify_one();
+    pub(super) fn take(&self) -> Option<Pending> {
+        self.lock().take()
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<Pending>> {
