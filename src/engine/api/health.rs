@@ -6,7 +6,9 @@ use std::time::{Duration, SystemTime};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::Fabric;
 use super::counters::{Counter, PortCounters, Window};
+use super::fabric::LostPeer;
 use crate::wire::port_info::PortState;
 use crate::wire::{Guid, PortId, Rate};
 
@@ -134,6 +136,26 @@ pub struct Trace {
     pub to: PortId,
     /// For the hops' counters.
     pub window: Window,
+}
+
+/// Reads one end of a [`Trace`]. It may name a host that has gone, since that is often the very question.
+pub fn end_port(fabric: &Fabric, text: &str) -> Result<PortId, String> {
+    let lost = || {
+        let named = |lost: &&LostPeer| {
+            let (name, text) = (lost.name.raw().trim(), text.trim());
+            let node = text.strip_suffix(&format!(":{}", lost.port.port)).unwrap_or(text);
+            node == name || name.split(' ').next() == Some(node) || node == lost.port.guid.to_string()
+        };
+        let gone = fabric.ports().filter_map(|(_, port)| port.lost.as_deref());
+        gone.filter(|lost| fabric.node_id(lost.port.guid).is_none()).find(named).map(|lost| lost.port)
+    };
+    let present = fabric.resolve_port(text).map(|port| fabric.id(port));
+    // A whole name that has gone wins over a part of another's, as `node1` does over `node10`.
+    let is_whole = |port: &PortId| {
+        let name = fabric.node_id(port.guid).map(|node| fabric[node].name.raw()).unwrap_or_default();
+        name.split(' ').next() == text.trim().split([' ', ':']).next()
+    };
+    if present.as_ref().is_ok_and(is_whole) { present } else { lost().map_or(present, Ok) }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

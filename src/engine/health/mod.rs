@@ -1,23 +1,168 @@
-//! Diagnosis.
+//! Diagnosis: findings, kept up to date or on request.
 
+mod diagnosis;
+mod faults;
+mod links;
+mod memory;
+mod report;
+mod settings;
+mod subnet;
+mod trace;
+
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use super::Context;
+use rustc_hash::FxHashMap;
+use tokio::task::spawn_local;
+use tokio::time::{Instant, sleep, sleep_until};
+
 use super::api::Failure;
-use super::api::health::{Answer, Command};
+use super::api::control::Sweep;
+use super::api::counters::{Counter, Window};
+use super::api::event::{EventKind, Level};
+use super::api::health::{Answer, Command, Finding, Health, Severity};
+use super::counters::{self, View, off_thread};
+use super::{Context, routing};
+use crate::wire::PortId;
+use diagnosis::{Circumstances, diagnose};
+use memory::Memory;
+pub use report::digest;
+pub use settings::Settings;
 
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {}
+/// However fast the fabric changes, it is judged no more often than this.
+const REST: Duration = Duration::from_millis(250);
+/// How many new findings one pass may add to the event log.
+const ANNOUNCED: usize = 10;
+/// Findings of these kinds have events of their own.
+const LOGGED_ELSEWHERE: [&str; 4] = ["link_down", "bounced", "quarantined", "excluded"];
 
-pub struct Service;
+#[derive(Clone)]
+pub struct Service {
+    cx: Arc<Context>,
+    counters: counters::Service,
+    memory: Rc<RefCell<Memory>>,
+}
 
 impl Service {
-    pub fn start(_cx: &Arc<Context>, _counters: &super::counters::Service) -> Self {
-        Self
+    pub fn start(cx: &Arc<Context>, counters: &counters::Service) -> Self {
+        let service = Self { cx: cx.clone(), counters: counters.clone(), memory: Rc::default() };
+        if cx.options.continuous {
+            spawn_local(service.clone().keep_up());
+        }
+        service
     }
 
-    pub async fn handle(&self, _command: Command) -> Result<Answer, Failure> {
-        Err(Failure::new("nothing has been collected"))
+    pub async fn handle(&self, command: Command) -> Result<Answer, Failure> {
+        Ok(match command {
+            Command::ReadHealth(read) => Answer::ReadHealth(self.health(read.window).await?),
+            Command::Check(check) => Answer::Check(self.check(check.window).await?),
+            Command::CheckRoutes(_) => Answer::CheckRoutes(self.check_routes().await?),
+            Command::Trace(trace) => Answer::Trace(trace::run(&self.cx, &self.counters, trace).await?),
+        })
     }
+
+    async fn keep_up(self) -> Result<(), Failure> {
+        let mut from = self.cx.handle.clone();
+        let mut announced = FxHashMap::default();
+        loop {
+            let warnings = from.status.borrow().warnings.clone();
+            tokio::select! {
+                Ok(()) = from.summary.changed() => {}
+                Ok(()) = from.fabric.changed() => {}
+                Ok(_) = from.status.wait_for(|status| status.warnings != warnings) => {}
+                else => return Ok(()),
+            }
+            loop {
+                let warnings = from.status.borrow().warnings.clone();
+                from.summary.mark_unchanged();
+                from.fabric.mark_unchanged();
+                let health = self.health(self.cx.settings().health.window()).await?;
+                self.announce(&health, &mut announced);
+                if **from.health.borrow() != health {
+                    self.cx.publish.health.send_replace(health.into());
+                }
+                sleep(REST).await;
+                if from.status.borrow().warnings == warnings {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Logs the findings that have not been seen for a whole window.
+    fn announce(&self, health: &Health, seen: &mut FxHashMap<(String, Option<PortId>), SystemTime>) {
+        let (now, mut left) = (self.cx.now(), ANNOUNCED);
+        seen.retain(|_, last| *last >= health.window.start(now));
+        for finding in health.findings.iter().filter(|finding| finding.severity > Severity::Note) {
+            let is_new = seen.insert((finding.kind.clone(), finding.ports.iter().min().copied()), now).is_none();
+            if is_new && left > 0 && !LOGGED_ELSEWHERE.contains(&finding.kind.as_str()) {
+                let level = if finding.severity == Severity::Error { Level::Error } else { Level::Warning };
+                self.cx.event(level, EventKind::Health, &finding.message, finding.ports.clone());
+                left -= 1;
+            }
+        }
+    }
+
+    async fn health(&self, window: Window) -> Result<Health, Failure> {
+        let sampled = self.cx.handle.summary.borrow().round >= 2;
+        let stuck_after = self.cx.settings().health.stuck_after;
+        self.judge(window, stuck_after, move |findings| digest(findings, window, sampled)).await
+    }
+
+    async fn judge<T: Send + 'static>(
+        &self,
+        window: Window,
+        stuck_after: Duration,
+        finish: impl FnOnce(Vec<Finding>) -> T + Send + 'static,
+    ) -> Result<T, Failure> {
+        let (status, events) = (self.cx.handle.status.borrow().clone(), self.cx.handle.events.borrow().clone());
+        let before = self.memory.borrow().clone();
+        let work = move |view: View| {
+            let known = Circumstances { status, events, memory: before.after(view.fabric, view.now), stuck_after };
+            (finish(diagnose(view, &known)), known.memory)
+        };
+        let (result, memory) = self.counters.look(window, work).await?;
+        self.memory.replace(memory);
+        Ok(result)
+    }
+
+    async fn check(&self, span: Duration) -> Result<Vec<Finding>, Failure> {
+        if span > Duration::from_secs(86_400) {
+            return Err(Failure::new("the window can be a day at most"));
+        }
+        let fabric = self.cx.handle.surveyed().await?;
+        let (before, now) = (self.memory.borrow().clone(), self.cx.now());
+        self.memory.replace(off_thread(move || before.after(&fabric, now)).await?);
+
+        // Empty ports too: a link that flaps may have been down just when the sweep passed.
+        let started = Instant::now();
+        let window = Window::Since(self.counters.collect_all(true).await?);
+        self.counters.pin(window);
+        sleep_until(started + span).await;
+        self.counters.collect_all(true).await?;
+
+        // A continuous engine keeps its snapshot current. Any other must look again at what was in motion.
+        let unsettled = self.memory.borrow().has_inactive() || self.counters.look(window, has_moved).await?;
+        if unsettled && !self.cx.options.continuous {
+            self.cx.handle.ask(Sweep::NOW).await?;
+        }
+        self.judge(window, span.min(self.cx.settings().health.stuck_after), |findings| findings).await
+    }
+
+    async fn check_routes(&self) -> Result<Vec<Finding>, Failure> {
+        let fabric = self.cx.handle.surveyed().await?;
+        if fabric.from_sa {
+            return Err(Failure::new("checking routes takes SMPs, which this port cannot send"));
+        }
+        let routes = routing::read(&self.cx.client, &fabric).await;
+        off_thread(move || subnet::route_findings(&fabric, &routing::verify(&fabric, &routes))).await
+    }
+}
+
+/// Whether a link has gone down within the window, or a node has fallen silent.
+fn has_moved(view: View) -> bool {
+    let mut records = view.store.guids().flat_map(|guid| view.store.of_node(guid));
+    records.any(|(_, record)| record.misses > 0 || record.faults_since(view.start())[Counter::LinkDowned as usize] > 0)
 }
