@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use fabtop::engine::fabric::{Fabric, NodeId, PortRef};
 use fabtop::engine::routing::Routes;
 use fabtop::wire::Lid;
-use petgraph::graphmap::DiGraphMap;
 
 #[derive(Debug, PartialEq)]
 pub struct Figures {
@@ -58,7 +57,14 @@ pub fn judge(fabric: &Fabric, routes: &Routes, pairings: usize) -> Figures {
             }
         }
     }
-    let waits: DiGraphMap<PortRef, ()> = waits.into_iter().collect();
+    // A wait for a channel that itself waits for nothing comes to an end. Only rings are left.
+    loop {
+        let (waiting, before): (BTreeSet<PortRef>, _) = (waits.iter().map(|turn| turn.0).collect(), waits.len());
+        waits.retain(|turn| waiting.contains(&turn.1));
+        if waits.len() == before {
+            break;
+        }
+    }
 
     let (mut rng, mut shares) = (fastrand::Rng::with_seed(1), 0.0);
     for _ in 0..pairings {
@@ -71,7 +77,7 @@ pub fn judge(fabric: &Fabric, routes: &Routes, pairings: usize) -> Figures {
     }
     Figures {
         lost,
-        credit_loop: petgraph::algo::toposort(&waits, None).is_err(),
+        credit_loop: !waits.is_empty(),
         max_load: loads.into_values().max().unwrap_or(0),
         bandwidth: shares / (pairings * hosts.len()).max(1) as f64,
     }

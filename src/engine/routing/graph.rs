@@ -44,6 +44,11 @@ pub struct Exit {
 
 impl Exit {
     pub const NOWHERE: Self = Self { channel: NONE, to: NONE };
+
+    /// Whether it leads to another switch.
+    pub fn leads_on(self) -> bool {
+        self.to != NONE
+    }
 }
 
 /// A LID, and the switch and port that deliver it.
@@ -149,13 +154,16 @@ impl Graph {
         PortRef::new(self.switches[channel.from as usize].node, channel.port)
     }
 
-    /// Changes whenever anything that routes depend on does.
-    pub fn fingerprint(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        self.switches.iter().for_each(|switch| (switch.guid, switch.senders).hash(&mut hasher));
-        self.channels.iter().for_each(|c| (c.to, c.back, c.port, c.slowness.to_bits()).hash(&mut hasher));
-        (&self.targets, self.lids()).hash(&mut hasher);
-        hasher.finish()
+    /// Hashes of all that routes depend on: the switches with their cables, and the end ports with their LIDs.
+    pub fn fingerprints(&self) -> (u64, u64) {
+        let (mut wiring, mut addresses) = (DefaultHasher::new(), DefaultHasher::new());
+        for switch in &self.switches {
+            switch.guid.hash(&mut wiring);
+            switch.senders.hash(&mut addresses);
+        }
+        self.channels.iter().for_each(|c| (c.to, c.back, c.port, c.slowness.to_bits()).hash(&mut wiring));
+        (&self.targets, self.lids()).hash(&mut addresses);
+        (wiring.finish(), addresses.finish())
     }
 
     fn add_switch(&mut self, fabric: &Fabric, node: NodeId, index: &[u32]) {

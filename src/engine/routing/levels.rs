@@ -47,6 +47,23 @@ impl Levels {
         }
         Self { remoteness, place, order }
     }
+
+    /// Marks both channels of one cable up from each switch. While turns among these are allowed, so is some route
+    /// between any two switches. The tree is shallow and bushy, so that it constrains other routes little.
+    pub fn spanning_tree(&self, graph: &Graph) -> Vec<bool> {
+        let mut marked = vec![false; graph.channels.len()];
+        let (mut depth, mut children) = (vec![0; graph.len()], vec![0; graph.len()]);
+        for &switch in &self.order {
+            let ways = graph.span(switch).map(|channel| (channel, graph.channels[channel].to as usize));
+            let ups = ways.filter(|&(_, to)| self.place[to] < self.place[switch as usize]);
+            if let Some((up, parent)) = ups.min_by_key(|&(_, to)| (depth[to], children[to])) {
+                (marked[up], marked[graph.channels[up].back as usize]) = (true, true);
+                depth[switch as usize] = depth[parent] + 1;
+                children[parent] += 1;
+            }
+        }
+        marked
+    }
 }
 
 /// Searches outwards from 64 leaves at a time, with a bit for each.

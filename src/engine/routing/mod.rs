@@ -1,8 +1,18 @@
 //! Unicast routes: computing, verifying, reading and writing the switches' forwarding tables.
+//!
+//! [`compute`] starts in `plan`. From cold, `spread` lays routes that go up and then down in the order that `levels`
+//! finds, and `balance` improves them unless they are even already. Tables that switches hold go to `mend` instead.
+//! Both work on a `draft`, one LID at a time: `search` finds the cheapest routes that `ranks` allow.
 
+mod balance;
+mod draft;
 mod graph;
 mod levels;
+mod mend;
+mod plan;
+mod ranks;
 mod rollout;
+mod search;
 mod spread;
 mod tables;
 mod traffic;
@@ -10,45 +20,7 @@ mod transfer;
 mod tree;
 mod verify;
 
-use super::fabric::Fabric;
-use graph::Graph;
-use levels::Levels;
+pub use plan::{RoutingError, compute};
 pub use tables::Routes;
-use traffic::Traffic;
 pub use transfer::{Change, Programmed, changes, program, read};
 pub use verify::{Cause, Lost, Overload, Verdict, verify};
-
-/// Computed tables that must not be sent.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum RoutingError {
-    #[error("the computed routes do not deliver LID {0} from every switch")]
-    Lost(crate::wire::Lid),
-    #[error("the computed routes have a credit loop")]
-    CreditLoop,
-}
-
-/// Verified tables for a fabric whose switches hold `held`.
-pub fn compute(fabric: &Fabric, held: &Routes) -> Result<Routes, RoutingError> {
-    let graph = Graph::new(fabric);
-    let made_for = Some(graph.fingerprint());
-    if held.made_for == made_for {
-        return Ok(held.clone());
-    }
-    if graph.switches.is_empty() {
-        return Ok(Routes::default());
-    }
-    let mut routes = spread::spread(&graph, &Levels::new(&graph)).into_routes(&graph, held);
-    check(&graph, &routes)?;
-    routes.made_for = made_for;
-    Ok(routes)
-}
-
-fn check(graph: &Graph, routes: &Routes) -> Result<(), RoutingError> {
-    let (traffic, lost) =
-        Traffic::survey(graph, &routes.rows(graph), |target, tree| tree.lost(graph, target).next().map(|_| target.lid));
-    match (lost.first(), traffic.credit_loop(graph)) {
-        (Some(&lid), _) => Err(RoutingError::Lost(lid)),
-        (None, Some(_)) => Err(RoutingError::CreditLoop),
-        (None, None) => Ok(()),
-    }
-}

@@ -93,6 +93,8 @@ struct Ways<'a> {
     levels: &'a Levels,
     slopes: &'a Slopes,
     hops: Vec<u16>,
+    /// The most hops from a switch with senders.
+    farthest: u16,
     /// A switch that can get there going only down must do so, since packets may reach it on their way down.
     descends: Vec<bool>,
     ports: Vec<PortNumber>,
@@ -110,6 +112,7 @@ impl<'a> Ways<'a> {
             levels,
             slopes,
             hops: vec![FAR; switches],
+            farthest: 0,
             descends: vec![false; switches],
             ports: vec![0; graph.channels.len() + 1],
             choices: vec![Choice::default(); switches],
@@ -151,6 +154,8 @@ impl<'a> Ways<'a> {
             }
             self.choices[switch] = Choice { start, end, next: start + goal.checked_rem(end - start).unwrap_or(0) };
         }
+        let senders = hops.iter().zip(&self.graph.switches).filter(|&(&hops, at)| hops != FAR && at.senders > 0);
+        self.farthest = senders.map(|(&hops, _)| hops).max().unwrap_or(0);
     }
 
     fn take_in_turn(&mut self, column: &mut [PortNumber]) {
@@ -165,7 +170,7 @@ impl<'a> Ways<'a> {
         self.hops[from] == self.hops[to] + 1 && down == self.descends[from] && (!down || self.descends[to])
     }
 
-    /// Points the trunk's switches down it, and the switches below each of them up to it.
+    /// Points the trunk's switches down it, and the others towards it, as high up as they can join it.
     fn steer(&mut self, trunk: &[Step], column: &mut [PortNumber]) {
         self.calls += 1;
         let graph = self.graph;
@@ -175,17 +180,18 @@ impl<'a> Ways<'a> {
         for down in trunk.iter().map(channel) {
             (column[down.from as usize], self.steered[down.from as usize]) = (down.port, self.calls);
         }
-        let mut level = Vec::new();
-        for step in trunk.iter().rev() {
-            level.push(channel(step).from);
-            for upper in std::mem::take(&mut level) {
-                for cables in graph.leaving(upper).chunk_by(|a, b| a.to == b.to) {
-                    let lower = cables[0].to as usize;
-                    let below = self.levels.remoteness[lower] > self.levels.remoteness[upper as usize];
-                    if below && self.steered[lower] != self.calls && self.is_way(lower, upper as usize) {
-                        let cable = if cables.len() == 1 { &cables[0] } else { &cables[step.ticket % cables.len()] };
-                        (column[lower], self.steered[lower]) = (graph.channels[cable.back as usize].port, self.calls);
-                        level.push(cable.to);
+        for (height, step) in trunk.iter().enumerate().rev() {
+            let mut level = vec![channel(step).from];
+            // Nothing beyond the farthest sender carries data.
+            for _ in height as u16 + 1..self.farthest {
+                for near in std::mem::take(&mut level) {
+                    for cables in graph.leaving(near).chunk_by(|a, b| a.to == b.to) {
+                        let far = cables[0].to as usize;
+                        if self.steered[far] != self.calls && self.is_way(far, near as usize) {
+                            let cable = &cables[if cables.len() == 1 { 0 } else { step.ticket % cables.len() }];
+                            (column[far], self.steered[far]) = (graph.channels[cable.back as usize].port, self.calls);
+                            level.push(cable.to);
+                        }
                     }
                 }
             }

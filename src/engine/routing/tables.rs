@@ -17,8 +17,10 @@ pub const BLOCK: usize = LinearForwardingTable::LIDS;
 #[derive(Clone, Default)]
 pub struct Routes {
     tables: Arc<FxHashMap<Guid, Arc<[PortNumber]>>>,
-    /// The fingerprint of the fabric for which exactly these tables were computed and verified.
-    pub(super) made_for: Option<u64>,
+    /// The fingerprint of the cables that these tables were computed for.
+    pub(super) wiring: Option<u64>,
+    /// Likewise of the LIDs, as long as the tables are exactly those that were verified.
+    pub(super) addresses: Option<u64>,
 }
 
 impl Routes {
@@ -40,13 +42,13 @@ impl Routes {
     pub fn forget(&mut self, switch: Guid) {
         if self.tables.contains_key(&switch) {
             Arc::make_mut(&mut self.tables).remove(&switch);
-            self.made_for = None;
+            self.addresses = None;
         }
     }
 
     pub fn insert(&mut self, switch: Guid, table: impl Into<Arc<[PortNumber]>>) {
         Arc::make_mut(&mut self.tables).insert(switch, table.into());
-        self.made_for = None;
+        self.addresses = None;
     }
 
     /// The tables in the graph's order. An unknown one is empty.
@@ -83,7 +85,6 @@ pub fn transpose_block(rows: &[&[PortNumber]], block: usize, columns: &mut [Port
 }
 
 /// For each LID, the exit port of every switch.
-#[derive(Clone)]
 pub struct Columns {
     switches: usize,
     ports: Vec<PortNumber>,
@@ -94,13 +95,36 @@ impl Columns {
         Self { switches: graph.len(), ports: vec![NO_ROUTE; graph.len() * graph.lids()] }
     }
 
+    /// Leaves out the entries of LIDs that nobody has.
+    pub fn from_rows(graph: &Graph, rows: &[&[PortNumber]]) -> Self {
+        let mut columns = Self::empty(graph);
+        let blocks = columns.ports.par_chunks_mut(BLOCK * graph.len()).enumerate();
+        blocks.for_each(|(block, ports)| transpose_block(rows, block, ports));
+        let unused = columns.iter_mut().enumerate().filter(|&(lid, _)| graph.target(lid).is_none());
+        unused.for_each(|(_, column)| column.fill(NO_ROUTE));
+        columns
+    }
+
+    /// How many entries differ, of those that `other` has.
+    pub fn distance(&self, other: &Self) -> usize {
+        self.ports.iter().zip(&other.ports).filter(|(own, other)| own != other && **other != NO_ROUTE).count()
+    }
+
+    pub fn get(&self, lid: Lid) -> &[PortNumber] {
+        &self.ports[lid.index() * self.switches..][..self.switches]
+    }
+
+    pub fn get_mut(&mut self, lid: Lid) -> &mut [PortNumber] {
+        &mut self.ports[lid.index() * self.switches..][..self.switches]
+    }
+
     /// In the order of LIDs, from 0.
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut [PortNumber]> {
         self.ports.chunks_exact_mut(self.switches)
     }
 
     /// Tables that `held` has already are shared with it.
-    pub fn into_routes(self, graph: &Graph, held: &Routes) -> Routes {
+    pub fn to_routes(&self, graph: &Graph, held: &Routes) -> Routes {
         // As many switches as share a cache line of each column.
         const BAND: usize = 64;
         let bands = graph.switches.par_chunks(BAND).enumerate().flat_map_iter(|(band, switches)| {
@@ -115,6 +139,6 @@ impl Columns {
                 (switch.guid, same.cloned().unwrap_or_else(|| row.into()))
             })
         });
-        Routes { tables: Arc::new(bands.collect()), made_for: None }
+        Routes { tables: Arc::new(bands.collect()), ..Routes::default() }
     }
 }

@@ -8,7 +8,6 @@ use super::tables::{BLOCK, transpose_block};
 use super::tree::Tree;
 use crate::wire::PortNumber;
 
-#[derive(Clone)]
 pub struct Traffic {
     pub loads: Vec<u32>,
     /// A used turn makes one channel wait for the credits of the next.
@@ -23,10 +22,10 @@ impl Traffic {
     }
 
     /// Counts the routes of whole tables, and collects what `note` makes of each LID's tree, in the order of LIDs.
-    pub fn survey<T: Send>(
-        graph: &Graph,
+    pub fn survey<'a, T: Send>(
+        graph: &'a Graph,
         rows: &[&[PortNumber]],
-        note: impl Fn(&Target, &Tree) -> Option<T> + Sync,
+        note: impl Fn(&'a Target, &Tree) -> Option<T> + Sync,
     ) -> (Self, Vec<T>) {
         // Each share has counts of its own, which are large.
         let shares = rayon::current_num_threads().min(4);
@@ -58,6 +57,10 @@ impl Traffic {
         self.count(graph, target, tree, |sum, routes| *sum += routes);
     }
 
+    pub fn remove(&mut self, graph: &Graph, target: &Target, tree: &Tree) {
+        self.count(graph, target, tree, |sum, routes| *sum -= routes);
+    }
+
     fn count(&mut self, graph: &Graph, target: &Target, tree: &Tree, apply: impl Fn(&mut u32, u32)) {
         if !target.carries_data() {
             return;
@@ -76,28 +79,40 @@ impl Traffic {
         }
     }
 
-    /// The channels from which routes turn onto this one, and how many do.
-    pub fn feeders<'a>(&'a self, graph: &'a Graph, onto: u32) -> impl Iterator<Item = (u32, u32)> + 'a {
+    /// A channel's load, as if it had the usual rate.
+    pub fn strain(&self, graph: &Graph, channel: u32) -> f32 {
+        self.loads[channel as usize] as f32 * graph.channels[channel as usize].slowness
+    }
+
+    /// The channels from which routes turn onto this one.
+    pub fn feeders<'a>(&'a self, graph: &'a Graph, onto: u32) -> impl Iterator<Item = u32> + 'a {
         let neighbours = graph.leaving(graph.channels[onto as usize].from);
         let turns = neighbours.iter().zip(&self.turns[graph.turns_onto(onto)]);
-        turns.filter(|(_, routes)| **routes > 0).map(|(channel, &routes)| (channel.back, routes))
+        turns.filter(|(_, routes)| **routes > 0).map(|(channel, _)| channel.back)
+    }
+
+    /// For each channel, how many others its routes turn onto.
+    pub fn waits(&self, graph: &Graph) -> Vec<u32> {
+        let mut waits = vec![0; graph.channels.len()];
+        let turns = (0..graph.channels.len() as u32).flat_map(|onto| self.feeders(graph, onto));
+        turns.for_each(|from| waits[from as usize] += 1);
+        waits
     }
 
     /// Channels that wait for one another in a ring, in the direction of travel.
     pub fn credit_loop(&self, graph: &Graph) -> Option<Vec<u32>> {
         let channels = 0..graph.channels.len() as u32;
         // Peel off the channels that wait for nothing. Whatever is left leads into a ring.
-        let mut waits = vec![0_u32; channels.len()];
-        channels.clone().flat_map(|onto| self.feeders(graph, onto)).for_each(|(from, _)| waits[from as usize] += 1);
+        let mut waits = self.waits(graph);
         let mut free: Vec<u32> = channels.clone().filter(|&channel| waits[channel as usize] == 0).collect();
         while let Some(channel) = free.pop() {
-            for (from, _) in self.feeders(graph, channel) {
+            for from in self.feeders(graph, channel) {
                 waits[from as usize] -= 1;
                 free.extend((waits[from as usize] == 0).then_some(from));
             }
         }
         let stuck = channels.filter(|&channel| waits[channel as usize] > 0);
-        let turns = stuck.flat_map(|onto| self.feeders(graph, onto).map(move |(from, _)| (from, onto)));
+        let turns = stuck.flat_map(|onto| self.feeders(graph, onto).map(move |from| (from, onto)));
         shortest_ring(&DiGraph::from_edges(turns))
     }
 }
