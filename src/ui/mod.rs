@@ -4,6 +4,7 @@
 //! it update, and draw it when it says that something has changed.
 
 mod actions;
+pub mod cells;
 mod chrome;
 mod composer;
 mod console;

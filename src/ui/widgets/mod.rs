@@ -142,6 +142,15 @@ pub fn clip(mut line: Line<'_>, width: usize) -> Line<'_> {
     line
 }
 
+/// As [`clip`], but the last of several spans stays whole if it can.
+pub fn clip_middle(mut line: Line<'_>, width: usize) -> Line<'_> {
+    let several = line.spans.len() > 1;
+    let end = line.spans.pop_if(|end| several && end.width() < width);
+    let mut line = clip(line, width - end.as_ref().map_or(0, Span::width));
+    line.spans.extend(end);
+    line
+}
+
 /// Breaks text at spaces, and within a word that is longer than a line.
 pub fn wrap(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
     let width = usize::from(width.max(2));

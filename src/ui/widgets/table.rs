@@ -4,7 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::{Cursor, clip, lines, padded, take_rows};
+use super::{Cursor, clip, clip_middle, lines, padded, take_rows};
 use crate::ui::theme::Theme;
 
 #[derive(Clone, Copy, Debug)]
@@ -14,11 +14,12 @@ pub struct Column<'a> {
     widest: u16,
     right: bool,
     optional: u8,
+    keep_end: bool,
 }
 
 impl<'a> Column<'a> {
     pub const fn left(title: &'a str, width: u16) -> Self {
-        Self { title, width, widest: width, right: false, optional: 0 }
+        Self { title, width, widest: width, right: false, optional: 0, keep_end: false }
     }
 
     pub const fn right(title: &'a str, width: u16) -> Self {
@@ -33,6 +34,11 @@ impl<'a> Column<'a> {
     /// It is dropped if there is no room, the highest rank first.
     pub const fn optional(self, rank: u8) -> Self {
         Self { optional: rank, ..self }
+    }
+
+    /// A cell that is too long keeps its last span, such as the number after a name.
+    pub const fn keeping_end(self) -> Self {
+        Self { keep_end: true, ..self }
     }
 }
 
@@ -63,6 +69,13 @@ impl<'a> Columns<'a> {
         Self { columns, gap }
     }
 
+    /// The same columns for a row that starts `cells` further right.
+    pub fn indented(&self, cells: u16) -> Self {
+        let mut columns = self.columns.clone();
+        columns[0].width = columns[0].width.saturating_sub(cells).max(1);
+        Self { columns, gap: self.gap }
+    }
+
     pub fn header(&self, theme: &Theme) -> Line<'a> {
         self.line(self.columns.iter().map(|column| Line::styled(column.title, theme.dim)))
     }
@@ -72,7 +85,7 @@ impl<'a> Columns<'a> {
         let mut spans = Vec::with_capacity(self.columns.len() * 2);
         let mut blank = 0;
         for (column, cell) in self.columns.iter().zip(cells).filter(|(column, _)| column.width > 0) {
-            let cell = clip(cell, column.width.into());
+            let cell = if column.keep_end { clip_middle } else { clip }(cell, column.width.into());
             let spare = usize::from(column.width).saturating_sub(cell.width());
             let (before, after) = if column.right { (spare, 0) } else { (0, spare) };
             spans.push(Span::raw(" ".repeat(blank + before)));

@@ -1,0 +1,152 @@
+//! Ports and their figures as every table shows them. What is unknown says so, and is never a 0.
+
+use ratatui::text::{Line, Span};
+
+use super::scene::Scene;
+use super::text;
+use super::theme::Theme;
+use super::widgets::gauge;
+use crate::engine::api::counters::{Counter, Freshness, PortCounters, units};
+use crate::engine::api::fabric::{Node, PortRef};
+use crate::engine::api::health::Severity;
+use crate::wire::port_info::PhysicalState;
+use crate::wire::{Guid, Name, PortId, Rate};
+
+/// How wide a column of [`state`] must be.
+pub const STATE_WIDTH: u16 = 8;
+/// How wide a column of [`load`] must be.
+pub const LOAD_WIDTH: u16 = 4 + 1 + GAUGE as u16;
+const GAUGE: usize = 8;
+
+/// The sign of a finding, or a blank.
+pub fn mark(theme: &Theme, severity: Option<Severity>) -> Span<'static> {
+    severity.map_or_else(|| " ".into(), |severity| theme.mark(severity))
+}
+
+/// A node's name without what the firmware puts around it: `MF0;leaf1:MQM8700/U1` is `leaf1`.
+pub fn name(node: &Node) -> String {
+    plain(&node.name, node.guid)
+}
+
+fn plain(name: &Name, guid: Guid) -> String {
+    let name = name.to_string();
+    let managed = name.strip_prefix("MF0;").and_then(|rest| rest.strip_suffix("/U1")?.split_once(':'));
+    // The boards of a director switch differ only in the part after the model.
+    let name = managed.filter(|(_, model)| !model.contains('/')).map_or(name.as_str(), |(own, _)| own).trim();
+    if name.is_empty() { guid.to_string() } else { name.into() }
+}
+
+/// `name:port` in two spans, for a column that is [`keeping_end`](super::widgets::Column::keeping_end).
+pub fn label(scene: &Scene, id: PortId) -> Line<'static> {
+    let name = scene.port(id).map_or_else(|| id.guid.to_string(), |(at, _)| name(&scene.fabric[at.node]));
+    numbered(&scene.theme, name, id)
+}
+
+fn numbered(theme: &Theme, name: String, id: PortId) -> Line<'static> {
+    Line::from(vec![name.into(), Span::styled(format!(":{}", id.port), theme.dim)])
+}
+
+/// As [`label`], for the other end of a port's cable or what was there last.
+pub fn peer(scene: &Scene, at: PortRef) -> Line<'static> {
+    let (theme, port) = (&scene.theme, &scene.fabric[at]);
+    match (port.peer, &port.lost) {
+        (Some(peer), _) if scene.fabric[peer.node].internal => Line::styled("internal (SHARP)", theme.dim),
+        (Some(peer), _) => label(scene, scene.fabric.id(peer)),
+        (None, Some(lost)) => {
+            numbered(theme, format!("was {}", plain(&lost.name, lost.port.guid)), lost.port).style(theme.dim)
+        }
+        (None, None) if port.is_up() || !port.known => Line::styled("no answer", theme.warning),
+        (None, None) => Line::default(),
+    }
+}
+
+/// The one word that says most about a link.
+pub fn state(scene: &Scene, at: PortRef) -> Line<'static> {
+    let Scene { theme, fabric, .. } = scene;
+    let port = &fabric[at];
+    let ends = || [Some(at), port.peer].into_iter().flatten();
+    let (word, style) = match ends().find_map(|end| fabric[end].excluded.as_ref()) {
+        _ if !port.known => ("Unknown", theme.warning),
+        _ if port.physical_state == PhysicalState::DISABLED => ("Disabled", theme.accent),
+        Some(exclusion) if exclusion.until.is_some() => ("Quarant.", theme.warning),
+        Some(_) => ("Unrouted", theme.warning),
+        None if !port.is_up() => ("Down", if port.lost.is_some() { theme.bad } else { theme.dim }),
+        None if ends().any(|end| fabric[end.node].stale) => ("Stale", theme.warning),
+        None if port.is_active() => ("Active", theme.good),
+        None => return Line::styled(port.state.to_string(), theme.warning),
+    };
+    Line::styled(word, style)
+}
+
+/// The rate that both ends could reach, if the link runs below it.
+pub fn better_rate(scene: &Scene, at: PortRef) -> Option<Rate> {
+    let port = &scene.fabric[at];
+    let best = port.abilities.best_with(scene.fabric[port.peer?].abilities)?;
+    (port.rate?.bits_per_second()? < best.bits_per_second()?).then_some(best)
+}
+
+/// Width and speed, with an arrow if the link is degraded.
+pub fn rate(scene: &Scene, at: PortRef) -> Line<'static> {
+    match scene.fabric[at].rate {
+        Some(rate) if better_rate(scene, at).is_some() => Line::styled(format!("{rate}↓"), scene.theme.warning),
+        Some(rate) => rate.to_string().into(),
+        None => Line::default(),
+    }
+}
+
+/// A share of a link's rate, as a figure and a gauge.
+pub fn load(theme: &Theme, share: Option<f32>) -> Line<'static> {
+    let Some(share) = share.map(f64::from) else { return Line::default() };
+    let mut line = Line::from(format!("{:>4} ", text::percent(share)));
+    line.extend(gauge(theme, share, GAUGE, theme.heat(share)));
+    line
+}
+
+/// The busier direction's share of the link's rate.
+pub fn busier(counters: &PortCounters) -> Option<f32> {
+    counters.xmit_load.into_iter().chain(counters.rcv_load).reduce(f32::max)
+}
+
+pub fn bit_rate(theme: &Theme, bytes_per_second: Option<f64>) -> Line<'static> {
+    match bytes_per_second {
+        Some(0.0) => Line::styled("0 b/s", theme.dim),
+        Some(rate) => units::bit_rate(rate).into(),
+        None => Line::styled("–", theme.dim),
+    }
+}
+
+/// How fast a counter rises, or why that is not known.
+pub fn speed(theme: &Theme, counters: Option<&PortCounters>, counter: Counter) -> Line<'static> {
+    let Some(counters) = counters else { return Line::default() };
+    match (counters.freshness, counters[counter]) {
+        (Freshness::Unread, _) => Line::default(),
+        (Freshness::Stale, _) => Line::styled("stale", theme.warning),
+        (_, None) => Line::styled("n/a", theme.dim),
+        (_, Some(value)) if value.saturated => Line::styled("saturated", theme.warning),
+        (_, Some(value)) => match (value.rate, counter.bytes_each()) {
+            (rate, Some(bytes)) => bit_rate(theme, rate.map(|rate| rate * bytes as f64)),
+            (Some(0.0), None) => Line::styled("0", theme.dim),
+            (Some(rate), None) => format!("{}/s", units::count(rate)).into(),
+            (None, None) => Line::styled("–", theme.dim),
+        },
+    }
+}
+
+/// A rise of fault counters.
+pub fn errors(theme: &Theme, rise: u64) -> Line<'static> {
+    Line::styled(units::count(rise as f64), if rise == 0 { theme.dim } else { theme.bad })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_firmwares_own_words_are_taken_off_a_name() {
+        let plain = |name: &str| plain(&name.into(), Guid(7));
+        assert_eq!(plain("MF0;LG27-02:MQM8700/U1"), "LG27-02");
+        assert_eq!(plain("MF0;core:CS7500/L05/U1"), "MF0;core:CS7500/L05/U1");
+        assert_eq!(plain("cn1 mlx5_1 "), "cn1 mlx5_1");
+        assert_eq!(plain(" "), "0x0000000000000007");
+    }
+}

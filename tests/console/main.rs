@@ -1,0 +1,8 @@
+//! The console: its screens in this process, and the real binary on a pseudo-terminal.
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+pub mod pty;
+pub mod rig;
+pub mod stage;

@@ -1,0 +1,169 @@
+//! The console in this process, on a screen in memory. Use with `#[tokio::test(flavor = "local", start_paused = true)]`.
+
+use std::time::Duration;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use fabtop::config;
+use fabtop::engine::api::Handle;
+use fabtop::engine::{Options, Role};
+use fabtop::transport::sim::{Scenario, demo};
+use fabtop::ui::{Console, Order};
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use tokio::time::{Instant, timeout_at};
+use unicode_width::UnicodeWidthStr;
+
+use crate::support::{Lab, Running};
+
+pub const SMALL: (u16, u16) = (80, 24);
+pub const LARGE: (u16, u16) = (200, 50);
+
+pub struct Rig {
+    pub console: Console,
+    pub terminal: Terminal<TestBackend>,
+    /// What it has asked of its terminal so far.
+    pub orders: Vec<Order>,
+    pub frames: usize,
+}
+
+/// The demo's fabric and scenario under a manager that has swept once. Keep both alive.
+pub async fn demo() -> (Lab, Running) {
+    let lab = Lab::new(demo::topology());
+    lab.sim.play(&Scenario::parse(demo::SCENARIO).unwrap()).unwrap();
+    let options: Options = lab.options(Role::Manager, None);
+    (lab, Running::start(options).await)
+}
+
+impl Rig {
+    pub async fn new(engine: &Handle, (width, height): (u16, u16)) -> Self {
+        let console = Console::new(engine.clone(), &config::Console::default());
+        let terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+        let mut rig = Self { console, terminal, orders: Vec::new(), frames: 0 };
+        rig.settle().await;
+        rig
+    }
+
+    /// Presses keys, named as in the help and parted by spaces: `"2 j enter ctrl-z"`.
+    pub async fn press(&mut self, keys: &str) {
+        for name in keys.split(' ') {
+            self.send(Event::Key(key(name))).await;
+        }
+    }
+
+    pub async fn write(&mut self, text: &str) {
+        for letter in text.chars() {
+            self.send(Event::Key(KeyCode::Char(letter).into())).await;
+        }
+    }
+
+    pub async fn resize(&mut self, (width, height): (u16, u16)) {
+        self.terminal.backend_mut().resize(width, height);
+        self.send(Event::Resize(width, height)).await;
+    }
+
+    pub async fn send(&mut self, event: Event) {
+        self.console.handle(event);
+        self.settle().await;
+    }
+
+    /// Lets answers that take no time arrive.
+    async fn settle(&mut self) {
+        self.wait(Duration::from_millis(1)).await;
+    }
+
+    /// Runs the console as its own loop does.
+    pub async fn wait(&mut self, time: Duration) {
+        let end = Instant::now() + time;
+        loop {
+            if self.console.update() {
+                self.terminal.draw(|frame| self.console.draw(frame)).unwrap();
+                self.frames += 1;
+            }
+            self.orders.extend(self.console.orders());
+            if timeout_at(end, self.console.changed()).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    /// Waits until the screen holds `text`, for at most two minutes of tokio's clock.
+    pub async fn sees(&mut self, text: &str) {
+        self.until(text, |screen| screen.contains(text)).await;
+    }
+
+    pub async fn until(&mut self, what: &str, done: impl Fn(&str) -> bool) {
+        let end = Instant::now() + Duration::from_secs(120);
+        while !done(&self.screen()) {
+            assert!(Instant::now() < end, "never saw {what:?} on\n{}", self.screen());
+            self.wait(Duration::from_millis(100)).await;
+        }
+    }
+
+    pub fn screen(&self) -> String {
+        let buffer = self.terminal.backend().buffer();
+        let lines = buffer.content.chunks(buffer.area.width.max(1).into()).map(|cells| {
+            let mut line = String::new();
+            let mut cells = cells.iter();
+            while let Some(cell) = cells.next() {
+                line += cell.symbol();
+                cells.by_ref().take(cell.symbol().width().saturating_sub(1)).for_each(drop);
+            }
+            line.trim_end().to_owned()
+        });
+        lines.collect::<Vec<_>>().join("\n")
+    }
+
+    /// The selected row, or nothing.
+    pub fn selected(&self) -> String {
+        selected(&self.screen())
+    }
+
+    /// The screen for `insta::assert_snapshot!`, with each time of day as `hh:mm:ss`.
+    pub fn snapshot(&self) -> String {
+        let mut screen = self.screen().into_bytes();
+        for start in 0..screen.len().saturating_sub(7) {
+            let here = &mut screen[start..start + 8];
+            if here.iter().enumerate().all(|(i, byte)| if i % 3 == 2 { *byte == b':' } else { byte.is_ascii_digit() }) {
+                here.copy_from_slice(b"hh:mm:ss");
+            }
+        }
+        String::from_utf8(screen).unwrap()
+    }
+
+    /// The last text that was put on the clipboard.
+    pub fn clipboard(&self) -> &str {
+        let copied = self.orders.iter().rev().find_map(|order| match order {
+            Order::Copy(text) => Some(text),
+            _ => None,
+        });
+        copied.expect("nothing was copied")
+    }
+}
+
+/// The first row that bears the cursor, up to the edge of its pane.
+pub fn selected(screen: &str) -> String {
+    let row = screen.lines().find_map(|line| line.split_once('▌')).unwrap_or_default().1;
+    row.split(['│', '┃']).next().unwrap_or_default().trim().to_owned()
+}
+
+fn key(name: &str) -> KeyEvent {
+    if let Some(plain) = name.strip_prefix("ctrl-") {
+        return KeyEvent::new(key(plain).code, KeyModifiers::CONTROL);
+    }
+    let code = match name {
+        "enter" => KeyCode::Enter,
+        "esc" => KeyCode::Esc,
+        "tab" => KeyCode::Tab,
+        "shift-tab" => KeyCode::BackTab,
+        "backspace" => KeyCode::Backspace,
+        "space" => KeyCode::Char(' '),
+        "↑" => KeyCode::Up,
+        "↓" => KeyCode::Down,
+        "←" => KeyCode::Left,
+        "→" => KeyCode::Right,
+        "pgup" => KeyCode::PageUp,
+        "pgdn" => KeyCode::PageDown,
+        letter => KeyCode::Char(letter.parse().unwrap_or_else(|_| panic!("no key is named {name:?}"))),
+    };
+    code.into()
+}
