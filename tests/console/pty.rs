@@ -62,7 +62,12 @@ impl Pty {
                 let _ = send.send(bytes[..length].to_vec());
             }
         });
-        let parser = vt100::Parser::new_with_callbacks(rows, cols, 0, Clipboard::default());
+        let parser = vt100::Parser::new_with_callbacks(
+            rows.try_into().unwrap(),
+            cols.try_into().unwrap(),
+            0,
+            Clipboard::default(),
+        );
         Self { home, presses: 0, parser, master: pair.master, child, input, output }
     }
 
@@ -95,7 +100,7 @@ impl Pty {
 
     pub fn screen(&self) -> String {
         let screen = self.parser.screen();
-        screen.rows(0, screen.size().1).collect::<Vec<_>>().join("\n")
+        screen.rows(0, screen.size().1.get()).collect::<Vec<_>>().join("\n")
     }
 
     /// Waits until the screen holds `text`, and returns the screen.

@@ -1,5 +1,6 @@
 //! The parts that views are drawn from.
 
+mod chart;
 mod cursor;
 mod table;
 
@@ -13,6 +14,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use super::theme::Theme;
+pub use chart::Chart;
 pub use cursor::Cursor;
 pub use table::{Column, Columns, table};
 
