@@ -18,7 +18,7 @@ use fabtop::formats::topology::{self, Node, Topology, ibnetdiscover, json};
 const SHAPES: [&str; 2] = ["torus:10,5,4,20", "torus:10,10,20,20"];
 /// Linear is 10 and quadratic 100. The margin is for the larger fabric's cache misses.
 const TARGET: f64 = 20.0;
-const RUNS: usize = 1;
+const RUNS: usize = 5;
 
 type Writer = fn(&Topology, &mut dyn Write) -> io::Result<()>;
 

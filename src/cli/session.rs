@@ -83,8 +83,7 @@ impl Session {
             () => Role::Observer,
         };
         let (transport, origin, simulator) = if options.is_simulated() {
-            let simulator =
-                simulated::open_named(options.sim.as_deref(), options.scenario.as_deref(), &self.config.names)?;
+            let simulator = simulated::open(options.sim.as_deref(), options.scenario.as_deref(), &self.config.names)?;
             let origin = Origin { simulated: true, name: options.sim.as_deref().unwrap_or("demo").into() };
             if role == Role::ReadOnly {
                 // Somebody has to bring the simulated fabric up, and it must not be the read-only engine.

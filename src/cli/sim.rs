@@ -36,7 +36,7 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         bail!("name one fabric: a topology file, a shape such as fat-tree2:8, or --demo");
     }
     let fabric = args.fabric.as_deref().or(options.sim.as_deref());
-    let simulator = simulated::open_named(fabric, options.scenario.as_deref(), &session.config.names)?;
+    let simulator = simulated::open(fabric, options.scenario.as_deref(), &session.config.names)?;
     let name = std::env::var("IBSIM_SOCKNAME").unwrap_or_else(|_| "sim".into());
     let server = match Server::bind(simulator.clone(), &name) {
         Err(error) if error.kind() == ErrorKind::AddrInUse => {

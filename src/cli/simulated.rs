@@ -8,7 +8,7 @@ use crate::formats::{text, topology};
 use crate::transport::sim::{Scenario, Simulator, demo};
 
 /// `fabric` is a file or a shape, or None for the demo, whose own scenario gives way to one from a file.
-pub fn open_named(fabric: Option<&str>, file: Option<&Path>, names: &NameMap) -> anyhow::Result<Simulator> {
+pub fn open(fabric: Option<&str>, file: Option<&Path>, names: &NameMap) -> anyhow::Result<Simulator> {
     let in_file = |error: crate::formats::Error| error.in_file(file.unwrap_or(Path::new("the demo")));
     let scenario = match file {
         Some(file) => Scenario::parse(&text::read(file, text::SMALL_FILE)?).map_err(in_file)?,

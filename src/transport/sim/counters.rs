@@ -16,7 +16,7 @@ macro_rules! counters {
 
         impl Counter {
             const NAMES: &[&str] = &[$($label),*];
-            const ALL: &[Self] = &[$(Self::$name),*];
+            pub(super) const ALL: &[Self] = &[$(Self::$name),*];
         }
     };
 }

@@ -17,6 +17,19 @@ pub struct Offer {
     pub step: Step,
 }
 
+impl Offer {
+    /// One for each counter whose name contains `part`, in any case.
+    pub fn set_counter(port: PortId, part: &str, value: u64) -> Vec<Self> {
+        let part = part.to_lowercase();
+        let counters = Counter::ALL.iter().filter(|counter| counter.to_string().to_lowercase().contains(&part));
+        let offer = |&counter| Self {
+            label: format!("Set {counter} to {value}"),
+            step: Step::Fault(Fault::SetCounter { port, counter, value }),
+        };
+        counters.map(offer).collect()
+    }
+}
+
 #[derive(Default)]
 struct Offers(Vec<Offer>);
 

@@ -34,7 +34,8 @@ const MOST_REPLIES: u32 = 64;
 const PATROL: Duration = Duration::from_secs(1);
 /// The protocol carries no timeout. These are for requests that went to another program, or were delayed.
 const SA_TIMEOUT: Duration = Duration::from_secs(30);
-const TIMEOUT: Duration = Duration::from_secs(1);
+/// Short of the second after which the diagnostics give up: the client library hangs if a MAD arrives as it exits.
+const TIMEOUT: Duration = Duration::from_millis(700);
 
 pub struct Server {
     simulator: Simulator,

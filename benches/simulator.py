@@ -1,0 +1,70 @@
+#!/usr/bin/env python3
+"""`fabtop sim` beside ibsim: the time to load a large fabric, and the rate at which SMPs are answered.
+
+    benches/simulator.py [RADIX]
+
+RADIX is that of a three-level fat tree; the default, 36, has 11,664 hosts. Both simulators read the same file and
+serve the same client. FABTOP names the binary. Needs ibsim-utils, libumad2sim0 and libibumad-dev.
+"""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT / "tests" / "tools"))
+
+from simlab import TOOLS, Lab  # noqa: E402
+
+FABTOP = Path(os.environ.get("FABTOP", ROOT / "target" / "release" / "fabtop")).resolve()
+SIMULATORS = {"ibsim": "ibsim -s -N 50000 -S 5000 -P 400000 -L 49152".split(), "fabtop": [str(FABTOP), "sim"]}
+ROUNDS, FLOODS, SMPS = 3, 3, 100_000
+
+
+@contextmanager
+def serving(lab: Lab, argv: list[str]) -> Iterator[float]:
+    """Starts a simulator, and gives the seconds until it said that it is ready."""
+    began = time.perf_counter()
+    pipe = subprocess.PIPE
+    with subprocess.Popen([*argv, lab.net], env=lab.env, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT) as sim:
+        try:
+            if not any(b"simulator ready" in line for line in sim.stdout or ()):
+                raise SystemExit(f"{argv[0]} did not start")
+            yield time.perf_counter() - began
+        finally:
+            sim.kill()
+
+
+def flood(lab: Lab) -> float:
+    done = lab.run(lab.dir / "mad-flood", "smp", SMPS)
+    done.check_returncode()
+    return float(done.stdout.split()[-3])
+
+
+def main() -> None:
+    radix = int(sys.argv[1]) if len(sys.argv) > 1 else 36
+    lab = Lab(f"fat-tree3 {radix}", tap=False)
+    loads: dict[str, list[float]] = {name: [] for name in SIMULATORS}
+    rates: dict[str, list[float]] = {name: [] for name in SIMULATORS}
+    try:
+        subprocess.run(["cc", "-O2", "-o", lab.dir / "mad-flood", TOOLS / "mad-flood.c", "-libumad"], check=True)
+        for name, argv in [*SIMULATORS.items()] * ROUNDS:
+            with serving(lab, argv) as seconds:
+                loads[name].append(seconds)
+                rates[name] += [flood(lab) for _ in range(FLOODS)]
+    finally:
+        shutil.rmtree(lab.dir)
+    theirs, ours = (statistics.median(loads[name]) for name in SIMULATORS)
+    print(f"load {radix**3 // 4} hosts: ibsim {theirs:.2f} s, fabtop {ours:.3f} s, {theirs / ours:.1f}x (target 10x)")
+    theirs, ours = (statistics.median(rates[name]) for name in SIMULATORS)
+    print(f"mad-flood smp: ibsim {theirs:.0f}/s, fabtop {ours:.0f}/s, {ours / theirs:.2f}x (target 1x)")
+
+
+if __name__ == "__main__":
+    main()
