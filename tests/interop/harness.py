@@ -12,7 +12,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests" / "tools"))
 
-from simlab import Lab  # noqa: E402
+from simlab import Lab
 
 __all__ = ["FABTOP", "ROOT", "Lab", "fabtop", "fabtop_json", "start_opensm", "until"]
 

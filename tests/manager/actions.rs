@@ -1,0 +1,135 @@
+//! Resetting, disabling and enabling ports, and clearing counters, as an observer beside a master.
+
+use fabtop::engine::api::control::{Action, ActionOutcome, ListDisabled, PlanAction, Sweep};
+use fabtop::engine::{Options, Role};
+use fabtop::formats::topology::Builder;
+use fabtop::transport::sim::{Counter, Fault};
+use fabtop::wire::mad::Method;
+use fabtop::wire::port_info::{PhysicalState, PortState};
+use fabtop::wire::{PortId, Width};
+
+use crate::support::{Lab, Running};
+use crate::tools::{TREE, wait};
+
+async fn watched(lab: &Lab) -> (Running, Running) {
+    (lab.engine(Role::Manager, Some(lab.port("node00032", 1))).await, lab.engine(Role::Observer, None).await)
+}
+
+async fn act(engine: &Running, action: Action, port: PortId, force: bool) -> Result<ActionOutcome, String> {
+    let plan = engine.ask(PlanAction { action, port }).await.map_err(|why| why.0)?;
+    engine.ask(plan.confirm(Some("ticket 7".into()), force)).await.map_err(|why| why.0)
+}
+
+fn sets(engine: &Running) -> u64 {
+    engine.cx.client.stats().sent_where(|_, method| method == Method::SET)
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_reset_is_one_set_to_the_switch_end_and_the_link_returns() {
+    let lab = Lab::shape(TREE);
+    let host = lab.port("node00010", 1);
+    lab.fault(Fault::Degrade { port: host, width: Some(Width::X1), speed: None, until_reset: true });
+    wait(1).await;
+    let (_sm, observer) = watched(&lab).await;
+    let plan = observer.ask(PlanAction { action: Action::Reset, port: host }).await.unwrap();
+    assert_eq!(plan.question, "Reset the link node00010 mlx5_0:1 <-> leaf002:2?");
+    assert_eq!(plan.cut_off, ["node00010 mlx5_0".into()]);
+
+    let bounces = lab.bounces();
+    let done = observer.ask(plan.confirm(None, false)).await.unwrap();
+    assert_eq!((done.port, &*done.message), (lab.peer(host), "leaf002:2 is Active at 4x HDR"));
+    assert_eq!((sets(&observer), lab.bounces() - bounces), (1, 1));
+    lab.audit().unwrap();
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn every_link_can_be_reset_whichever_end_is_named() {
+    let lab = Lab::shape("fat-tree2:4");
+    let sm = lab.manager().await;
+    for port in lab.topology.cables.iter().flat_map(|cable| [cable.a, cable.b]) {
+        let before = lab.sim.bounces(port).unwrap();
+        let done = act(&sm, Action::Reset, port, false).await.unwrap();
+        assert_eq!(done.state, Some((PortState::ACTIVE, PhysicalState::LINK_UP)), "{port}");
+        assert_eq!(lab.sim.bounces(port).unwrap(), before + 1);
+        lab.sound_within(1).await;
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_disabled_port_is_listed_with_its_reason_by_a_later_run_and_can_be_enabled() {
+    let (lab, dir) = (Lab::shape(TREE), tempfile::tempdir().unwrap());
+    let (_sm, port) = (lab.manager().await, lab.port("leaf003", 6));
+    let observer = async || {
+        Running::start(Options { state_dir: Some(dir.path().into()), ..lab.options(Role::Observer, None) }).await
+    };
+    let done = act(&observer().await, Action::Disable, port, false).await.unwrap();
+    assert_eq!(done.state, Some((PortState::DOWN, PhysicalState::DISABLED)));
+    wait(30).await;
+
+    let later = observer().await;
+    let [listed] = &later.ask(ListDisabled).await.unwrap()[..] else { panic!("not one disabled port") };
+    assert_eq!((listed.port, &*listed.label), (port, "leaf003:6 <-> spine001:4"));
+    assert_eq!(listed.note.as_ref().unwrap().reason, Some("ticket 7".into()));
+    assert!(act(&later, Action::Reset, port, false).await.unwrap_err().contains("enable it instead"));
+    assert_eq!(act(&later, Action::Enable, port, false).await.unwrap().message, "leaf003:6 is Active at 4x HDR");
+    assert!(act(&later, Action::Enable, port, false).await.unwrap_err().contains("is not disabled"));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn our_own_link_and_an_only_uplink_are_disabled_only_by_force_and_can_be_enabled_again() {
+    let mut plan = Builder::new();
+    let [near, far] = ["near", "far"].map(|name| plan.switch(name, 4));
+    for (name, switch) in [("us", near), ("neighbour", near), ("remote", far)] {
+        let host = plan.host(name, 1);
+        plan.link(host, switch);
+    }
+    let uplink = plan.link(far, near).a;
+    let lab = Lab::new(plan.build());
+    let sm = lab.manager().await;
+    assert_eq!(sm.ask(PlanAction { action: Action::Disable, port: uplink }).await.unwrap().cut_off, ["remote".into()]);
+    for (port, why) in [(uplink, "only link"), (lab.peer(lab.sim.origin()), "own link")] {
+        let bounces = lab.bounces();
+        assert!(act(&sm, Action::Disable, port, false).await.unwrap_err().contains(why));
+        assert_eq!(lab.bounces(), bounces);
+        let disabled = act(&sm, Action::Disable, port, true).await.unwrap().port;
+        assert_eq!(disabled, lab.peer(port), "the end on our side");
+        wait(30).await;
+        act(&sm, Action::Enable, disabled, false).await.unwrap();
+        assert_eq!(lab.sound_within(1).await.len(), 5);
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn nothing_is_sent_if_the_cable_has_moved_since_the_confirmation() {
+    for noticed in [false, true] {
+        let lab = Lab::shape(TREE);
+        let (_sm, observer) = watched(&lab).await;
+        let [port, other] = [1, 2].map(|number| lab.port("leaf004", number));
+        let plan = observer.ask(PlanAction { action: Action::Disable, port }).await.unwrap();
+        lab.fault(Fault::Pull { port });
+        lab.fault(Fault::Pull { port: other });
+        lab.fault(Fault::Connect { port, peer: lab.peer(other) });
+        wait(1).await;
+        if noticed {
+            observer.ask(Sweep::NOW).await.unwrap();
+        }
+        let why = observer.ask(plan.confirm(None, false)).await.unwrap_err().0;
+        assert_eq!((&*why, sets(&observer)), ("leaf004:1 now leads to node00018 mlx5_0:1; nothing was sent", 0));
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_clear_zeroes_one_port_and_a_read_only_engine_does_nothing() {
+    let lab = Lab::shape(TREE);
+    let (_sm, observer) = watched(&lab).await;
+    let ports = [1, 2].map(|number| lab.port("leaf004", number));
+    ports.iter().for_each(|&port| lab.fault(Fault::SetCounter { port, counter: Counter::SymbolErrors, value: 9 }));
+    let errors = || ports.map(|port| lab.sim.counter(port, Counter::SymbolErrors).unwrap());
+
+    let read_only = lab.engine(Role::ReadOnly, None).await;
+    let plan = observer.ask(PlanAction { action: Action::Clear, port: ports[0] }).await.unwrap();
+    assert!(read_only.ask(plan.clone().confirm(None, true)).await.unwrap_err().0.contains("read-only"));
+    assert_eq!(errors(), [9, 9]);
+    observer.ask(plan.confirm(None, false)).await.unwrap();
+    assert_eq!((errors(), observer.logged(": clear leaf004:1")), ([0, 9], 1));
+}

@@ -1,0 +1,16 @@
+//! Discovery, the subnet manager and actions on ports, on the simulator and a paused clock.
+
+mod actions;
+mod audit;
+mod bring_up;
+mod changes;
+mod discovery;
+mod election;
+mod keys;
+mod partitions;
+mod quarantine;
+mod restart;
+mod soak;
+#[path = "../support/mod.rs"]
+mod support;
+mod tools;

@@ -1,0 +1,94 @@
+//! Links that flap or lose packets.
+
+use std::time::Duration;
+
+use fabtop::engine::api::control::{Action, PlanAction, Sweep};
+use fabtop::formats::topology::Builder;
+use fabtop::transport::sim::Fault;
+use fabtop::wire::PortId;
+
+use crate::support::{Lab, Running};
+use crate::tools::{TREE, wait};
+
+const STRICT: &str = "[sm.quarantine]\nbounces = 3\nwindow = '2m'";
+
+fn flap(lab: &Lab, port: PortId, times: u32) {
+    lab.fault(Fault::Flap { port, every: Duration::from_secs(4), down_for: Duration::from_secs(1), times: Some(times) });
+}
+
+fn carries_routes(lab: &Lab, port: PortId) -> bool {
+    [port, lab.peer(port)].iter().any(|end| lab.sim.linear_table(end.guid).unwrap().contains(&end.port))
+}
+
+fn reason(sm: &Running, port: PortId) -> Option<String> {
+    let fabric = sm.snapshot();
+    fabric[fabric.find(port).unwrap()].excluded.as_ref().map(|why| why.reason.clone())
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_flapping_link_is_kept_free_of_routes_until_a_window_is_quiet() {
+    let lab = Lab::shape(TREE);
+    let (sm, port) = (lab.manager_with(None, STRICT).await, lab.port("leaf002", 6));
+    flap(&lab, port, 10);
+    wait(15).await;
+    let written = lab.sets_of::<fabtop::wire::smp::LinearForwardingTable>();
+    wait(30).await;
+    assert_eq!(lab.sets_of::<fabtop::wire::smp::LinearForwardingTable>(), written, "later bounces move no route");
+    assert_eq!((reason(&sm, port).as_deref(), carries_routes(&lab, port)), (Some("bounced 3 times within 2m"), false));
+    // Only the model and the routes change: the link itself is Active.
+    lab.audit().unwrap();
+    wait(100).await;
+    assert!(!carries_routes(&lab, port));
+    wait(25).await;
+    assert_eq!((reason(&sm, port), carries_routes(&lab, port), sm.logged("has left quarantine")), (None, true, 1));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn the_operator_can_release_a_link() {
+    let lab = Lab::shape(TREE);
+    let (sm, port) = (lab.manager_with(None, STRICT).await, lab.port("leaf002", 6));
+    flap(&lab, port, 3);
+    wait(15).await;
+    assert!(!carries_routes(&lab, port));
+    let plan = sm.ask(PlanAction { action: Action::Release, port }).await.unwrap();
+    sm.ask(plan.clone().confirm(None, false)).await.unwrap();
+    wait(1).await;
+    assert!(carries_routes(&lab, port));
+    assert!(sm.ask(plan.confirm(None, false)).await.unwrap_err().0.contains("not in quarantine"));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_link_that_loses_every_request_is_avoided_until_it_recovers() {
+    let lab = Lab::shape(TREE);
+    let (sm, port) = (lab.manager().await, lab.port("leaf000", 5));
+    lab.fault(Fault::Loss { port, chance: 1.0, burst: 1 });
+    sm.ask(Sweep::NOW).await.unwrap();
+    for _ in 0..10 {
+        assert_eq!((reason(&sm, port).as_deref(), carries_routes(&lab, port)), (Some("requests across it time out"), false));
+        assert!(sm.snapshot().nodes().all(|(_, node)| !node.stale));
+        wait(10).await;
+    }
+    lab.audit().unwrap();
+    lab.fault(Fault::Repair { port });
+    wait(45).await;
+    assert_eq!((reason(&sm, port), carries_routes(&lab, port)), (None, true));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn the_last_path_to_a_switch_is_never_taken_away() {
+    let mut plan = Builder::new();
+    let [near, far] = ["near", "far"].map(|name| plan.switch(name, 4));
+    let cables = [plan.link(near, far).a, plan.link(near, far).a];
+    for (name, switch) in [("a", near), ("b", far)] {
+        let host = plan.host(name, 1);
+        plan.link(host, switch);
+    }
+    let lab = Lab::new(plan.build());
+    let _sm = lab.manager_with(None, STRICT).await;
+    for port in cables {
+        flap(&lab, port, 4);
+        wait(20).await;
+    }
+    assert_eq!(lab.audit().unwrap().len(), 4);
+    assert_eq!(cables.iter().filter(|&&port| carries_routes(&lab, port)).count(), 1);
+}

@@ -1,0 +1,85 @@
+//! Shorthands for these tests.
+
+use std::path::Path;
+use std::time::Duration;
+
+use fabtop::config::{Config, Sources};
+use fabtop::engine::api::control::ReadStats;
+use fabtop::engine::{Options, Role};
+use fabtop::transport::sim::{Fault, Quirk};
+use fabtop::wire::mad::{Class, Method};
+use fabtop::wire::{Attribute, PortId};
+
+use crate::support::{Lab, Running};
+
+/// 8 leaves with 4 hosts each on ports 1 to 4, and a cable to each of 4 spines on ports 5 to 8.
+pub const TREE: &str = "fat-tree2:8";
+
+pub async fn wait(seconds: u64) {
+    tokio::time::sleep(Duration::from_secs(seconds)).await;
+}
+
+/// Writes `toml` as the config in `dir`, and loads it.
+pub fn config(dir: &Path, toml: &str) -> Config {
+    let file = dir.join("config.toml");
+    std::fs::write(&file, toml).unwrap();
+    Config::load(&Sources { file: Some(file), ..Sources::default() }).unwrap()
+}
+
+impl Lab {
+    pub async fn manager(&self) -> Running {
+        self.engine(Role::Manager, None).await
+    }
+
+    pub async fn manager_with(&self, at: Option<PortId>, toml: &str) -> Running {
+        let config = config(tempfile::tempdir().unwrap().path(), toml);
+        Running::start(Options { config, ..self.options(Role::Manager, at) }).await
+    }
+
+    pub fn fault(&self, fault: Fault) {
+        self.sim.apply(&fault).unwrap();
+    }
+
+    pub fn quirk(&self, name: &str, quirk: Quirk) {
+        self.sim.set_quirk(self.port(name, 0).guid, quirk).unwrap();
+    }
+
+    pub fn peer(&self, port: PortId) -> PortId {
+        self.topology.peers()[&port].0
+    }
+
+    /// How many SMPs that pass a test of their method and attribute have reached a device.
+    pub fn smps(&self, wanted: impl Fn(Method, u16) -> bool) -> u64 {
+        let received = self.sim.received().into_iter();
+        received.filter(|&((class, method, id), _)| Class::is_smp(class) && wanted(method, id)).map(|(_, n)| n).sum()
+    }
+
+    pub fn sets_of<A: Attribute>(&self) -> u64 {
+        self.smps(|method, id| method == Method::SET && id == A::ID)
+    }
+
+    /// In any class.
+    pub fn sets(&self) -> u64 {
+        self.sim.received().into_iter().filter(|((_, method, _), _)| *method == Method::SET).map(|(_, n)| n).sum()
+    }
+
+    pub fn bounces(&self) -> u32 {
+        self.topology.cables.iter().map(|cable| self.sim.bounces(cable.a).unwrap()).sum()
+    }
+}
+
+impl Running {
+    pub fn logged(&self, text: &str) -> usize {
+        self.events.borrow().since(0).filter(|event| event.message.contains(text)).count()
+    }
+
+    /// The total of the counters in `group` whose names start with `name`.
+    pub async fn counted(&self, group: &str, name: &str) -> u64 {
+        let rows = self.ask(ReadStats).await.unwrap().rows.into_iter();
+        rows.filter(|row| row.group == group && row.name.starts_with(name)).map(|row| row.total).sum()
+    }
+
+    pub fn warning_kinds(&self) -> Vec<String> {
+        self.status.borrow().warnings.iter().map(|warning| warning.kind.clone()).collect()
+    }
+}
