@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use futures::StreamExt;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::time::Instant;
 
 use crate::transport::client::{Client, Policy, RequestError};
@@ -18,17 +18,28 @@ const NODES_AT_ONCE: usize = 256;
 /// After this many requests without an answer, a node is left alone for the rest of the sweep.
 const STRIKES: u8 = 3;
 
+/// Requests that timed out, each as its target, attribute and modifier, and whether it was a Set.
+pub type Unanswered = FxHashSet<(Target, u16, u32, bool)>;
+
 pub struct Agents<'a> {
     pub client: &'a Client,
     policy: Policy,
     /// How much more time may be lost to timeouts. After that nothing is retried, and one strike is enough.
     patience: Cell<Duration>,
     strikes: RefCell<FxHashMap<Target, u8>>,
+    /// These fail at once, without being sent.
+    hopeless: Unanswered,
+    unanswered: RefCell<Unanswered>,
 }
 
 impl<'a> Agents<'a> {
-    pub fn new(client: &'a Client, patience: Duration) -> Self {
-        Self { client, policy: client.policy(Class::DIRECTED), patience: patience.into(), strikes: RefCell::default() }
+    pub fn new(client: &'a Client, patience: Duration, hopeless: Unanswered) -> Self {
+        let (policy, patience) = (client.policy(Class::DIRECTED), patience.into());
+        Self { client, policy, patience, strikes: RefCell::default(), hopeless, unanswered: RefCell::default() }
+    }
+
+    pub fn take_unanswered(&self) -> Unanswered {
+        self.unanswered.take()
     }
 
     pub async fn get<A: Attribute>(&self, target: impl Into<Target>, modifier: u32) -> Result<A, RequestError> {
@@ -45,7 +56,10 @@ impl<'a> Agents<'a> {
 
     async fn ask<A: Attribute>(&self, target: Target, modifier: u32, value: Option<&A>) -> Result<A, RequestError> {
         let (retries, allowed) = if self.out_of_patience() { (0, 1) } else { (self.policy.retries, STRIKES) };
-        if self.strikes.borrow().get(&target).is_some_and(|&strikes| strikes >= allowed) {
+        let request = (target, A::ID, modifier, value.is_some());
+        let struck_out = self.strikes.borrow().get(&target).is_some_and(|&strikes| strikes >= allowed);
+        if struck_out || self.hopeless.contains(&request) {
+            self.unanswered.borrow_mut().insert(request);
             return Err(RequestError::TimedOut);
         }
         let began = Instant::now();
@@ -53,6 +67,7 @@ impl<'a> Agents<'a> {
         if matches!(result, Err(RequestError::TimedOut)) {
             self.patience.set(self.patience.get().saturating_sub(began.elapsed()));
             *self.strikes.borrow_mut().entry(target).or_default() += 1;
+            self.unanswered.borrow_mut().insert(request);
         }
         result
     }

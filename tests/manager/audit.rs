@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fabtop::wire::port_info::PortState;
 use fabtop::wire::{Guid, Lid, PortId};
-use petgraph::graphmap::DiGraphMap;
+use petgraph::graph::DiGraph;
 use tokio::time::{Instant, sleep};
 
 use crate::support::Lab;
@@ -61,7 +61,7 @@ impl Lab {
 
         let tables: BTreeMap<_, _> = switches.iter().map(|&guid| (guid, self.sim.linear_table(guid).unwrap())).collect();
         let leaves: BTreeSet<Guid> = hosts.iter().map(|host| peers[host].guid).collect();
-        let mut waits = DiGraphMap::<PortId, ()>::new();
+        let (channels, mut waits) = (peers.keys().zip(0..).collect::<BTreeMap<_, u32>>(), BTreeSet::new());
         for ((&lid, &goal), &from) in owners.iter().flat_map(|owner| switches.iter().map(move |from| (owner, from))) {
             let (mut at, mut path) = (from, Vec::new());
             loop {
@@ -72,13 +72,13 @@ impl Lab {
                     Some(peer) if switches.contains(&peer.guid) && path.len() < switches.len() => at = peer.guid,
                     _ => return Err(format!("a packet from {from} to LID {lid} is lost at {exit}")),
                 }
-                path.push(exit);
+                path.push(channels[&exit]);
             }
             if goal.port != 0 && leaves.contains(&from) {
                 waits.extend(path.windows(2).map(|turn| (turn[0], turn[1])));
             }
         }
-        if petgraph::algo::toposort(&waits, None).is_err() {
+        if petgraph::algo::toposort(&DiGraph::<(), ()>::from_edges(waits), None).is_err() {
             return Err("there is a credit loop".into());
         }
         Ok(end_ports.map(|port| (port, info(port).lid)).collect())

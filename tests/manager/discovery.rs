@@ -105,7 +105,7 @@ async fn one_unanswered_port_makes_the_snapshot_partial_until_it_answers() {
     assert_eq!((gaps, sm.snapshot().counts().hosts), (vec![lab.port("leaf003", 2)], 31));
     lab.quirk("leaf003", Quirk::AnswerAll);
     lab.sound_within(15).await;
-    assert_found(&lab, &sm.sees("all is known", |fabric| fabric.gaps.is_empty()).await);
+    assert_found(&lab, &*sm.sees("all is known", |fabric| fabric.gaps.is_empty()).await);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

@@ -122,7 +122,7 @@ async fn soak(seed: u64) {
 
 #[test]
 fn the_fabric_recovers_from_random_faults() {
-    let setting = |name, default| std::env::var(name).map_or(default, |number| number.parse().unwrap());
+    let setting = |name, default: u64| std::env::var(name).map_or(default, |number| number.parse().unwrap());
     let (first, faults) = (setting("FABTOP_SOAK_SEED", 0), setting("FABTOP_SOAK_FAULTS", 250));
     for seed in first..first + faults.div_ceil(FAULTS_PER_FABRIC as u64) {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build().unwrap();

@@ -169,7 +169,15 @@ impl<'a> Walk<'a> {
         let mut end_ports = Vec::new();
         for ((port, route), answer) in answers {
             match answer {
-                Ok(info) => end_ports.extend(self.meet(port, route, info).await.map(|peer| (peer, route, info))),
+                Ok(info) => match self.meet(port, route, info).await {
+                    Some(peer) if !self.survey[peer.node].is_switch() => end_ports.push((peer, route, info)),
+                    // The far end is on record as down. If its switch has had its turn, that takes another walk.
+                    Some(peer) if self.survey[peer].known && !self.survey[peer].is_up() => {
+                        self.survey.unsettled |= peer.node.index() < first_new;
+                        self.request.suspects.insert(info.node_guid);
+                    }
+                    _ => {}
+                },
                 Err(why) => self.unanswered.push((port, why)),
             }
         }
@@ -177,7 +185,7 @@ impl<'a> Walk<'a> {
         self.survey.switches_from(first_new)
     }
 
-    /// Records the node that answered beyond `port`. Returns its port, if that has yet to be read.
+    /// Records the node that answered beyond `port`. Returns its port, if the cable is news.
     async fn meet(&mut self, port: PortRef, route: DirectedRoute, info: NodeInfo) -> Option<PortRef> {
         let known_type = [NodeType::CA, NodeType::SWITCH, NodeType::ROUTER].contains(&info.node_type);
         if !known_type || info.node_guid == Guid(0) || !(1..=info.num_ports).contains(&info.local_port) {
@@ -190,7 +198,7 @@ impl<'a> Walk<'a> {
             return None;
         }
         match self.survey.arrive(port, route, info) {
-            Arrival::Linked(peer) => return Some(peer).filter(|peer| !self.survey[peer.node].is_switch()),
+            Arrival::Linked(peer) => return Some(peer),
             Arrival::Again => {}
             // A cable that was moved during the walk looks the same, until the first place is asked again.
             Arrival::Taken { first, route } if self.answers_as(route, &info).await => {

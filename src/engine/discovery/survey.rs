@@ -81,8 +81,6 @@ impl Survey {
             (Some(_), _) => Arrival::Stale,
             (None, Some(first)) => taken(Some(first), self[first.node].route.then(first.number).unwrap_or(route)),
             (None, None) => {
-                // The far end was down when it was read: it has only just come up, or this is another switch.
-                self.unsettled |= self[peer].known && !self[peer].is_up();
                 if !self[node].is_switch() {
                     self[peer].guid = info.port_guid;
                 }

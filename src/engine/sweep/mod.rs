@@ -14,7 +14,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::agents::Agents;
+use super::agents::{Agents, Unanswered};
 use super::api::Failure;
 use super::api::event::{EventKind, Level};
 use super::api::status::{Stage, SweepReport};
@@ -72,6 +72,8 @@ pub struct Sweeper {
     count: u64,
     failures: u32,
     last_full: Instant,
+    /// From the last pass.
+    unanswered: Unanswered,
 }
 
 /// What one pass over the fabric came to.
@@ -84,7 +86,8 @@ struct Pass {
 impl Sweeper {
     pub fn new(cx: &Arc<Context>, reports: Reports, quarantine: Rc<RefCell<sm::Quarantine>>) -> Self {
         let manager = matches!(cx.options.role, Role::Manager | Role::DryRun).then(|| Manager::start(cx, quarantine));
-        Self { cx: cx.clone(), manager, reports, count: 0, failures: 0, last_full: Instant::now() }
+        let (last_full, unanswered) = (Instant::now(), Unanswered::default());
+        Self { cx: cx.clone(), manager, reports, count: 0, failures: 0, last_full, unanswered }
     }
 
     pub async fn run(mut self) {
@@ -188,7 +191,10 @@ impl Sweeper {
     ) -> Result<Pass, Failure> {
         let cx = self.cx.clone();
         let (previous, settings) = (cx.fabric(), cx.settings());
-        let agents = Agents::new(&cx.client, settings.sweep.timeout_budget);
+        // A repair must not wait for nodes that were silent already. They get their turn in the pass after it.
+        let hopeless = if depth == Depth::Suspects { std::mem::take(&mut self.unanswered) } else { Unanswered::default() };
+        let hurried = !hopeless.is_empty();
+        let agents = Agents::new(&cx.client, settings.sweep.timeout_budget, hopeless);
         if let Some(manager) = &mut self.manager {
             suspects.extend(manager.prepare()?);
         }
@@ -197,7 +203,9 @@ impl Sweeper {
         let mut found = self.discover(&agents, &previous, depth, std::mem::take(suspects)).await?;
         if depth == Depth::Suspects && (found.unsettled || found.fabric.gaps != previous.gaps) {
             // More has happened than the traps told, and routes must not be built on half of it.
-            found = self.discover(&agents, &previous, Depth::Changes, FxHashSet::default()).await?;
+            let mute_cables = std::mem::take(&mut found.mute_cables);
+            found = self.discover(&agents, &found.fabric, Depth::Changes, FxHashSet::default()).await?;
+            found.mute_cables.extend(mute_cables);
         }
         let Discovered { mut fabric, unsettled, mute_cables } = found;
         apply_names(&mut fabric, &settings.names);
@@ -235,6 +243,7 @@ impl Sweeper {
         let changed = !changes::same(&previous, &fabric);
         // New silence may be one burst of loss, so it is worth a second look. Old silence is not.
         again |= fabric.gaps.iter().any(|gap| !previous.gaps.contains(gap)) && !agents.out_of_patience();
+        again |= hurried && changed;
         if changed {
             fabric.generation = previous.generation + 1;
             cx.publish.fabric.send_replace(Arc::new(fabric));
@@ -243,6 +252,7 @@ impl Sweeper {
             manager.publish(cx.fabric());
         }
         cx.client.refresh_pkey_index();
+        self.unanswered = agents.take_unanswered();
         outcome.map(|()| Pass { changed, again: again && cx.options.role != Role::DryRun })
     }
 
