@@ -4,14 +4,13 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use tokio::task::spawn_local;
-
 use super::actions::Actions;
 use super::api::Failure;
 use super::api::control::{Answer, Command, Stats, Sweep};
 use super::api::event::{EventKind, Level};
 use super::api::status::SweepReport;
 use super::sweep::{Reports, Sweeper};
+use super::tasks::spawn_local;
 use super::{Context, Role};
 use crate::config::Config;
 use crate::wire::Key;

@@ -23,13 +23,13 @@ pub mod sa;
 pub mod sm;
 pub mod socket;
 pub mod sweep;
+mod tasks;
 
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
-use tokio::task::{LocalSet, spawn_local};
 
 use crate::config::Config;
 use crate::transport::Transport;
@@ -41,6 +41,7 @@ use api::event::{EventKind, Level};
 use api::status::{Origin, Status};
 use api::{Answer, Call, Command, Failure, Handle};
 pub use context::{Context, Subnet};
+use tasks::spawn_local;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -149,7 +150,7 @@ impl Engine {
                 }
             }
         };
-        let why = LocalSet::new().run_until(serve).await;
+        let why = tasks::scope(serve).await;
         cx.event(Level::Error, EventKind::Adapter, &why, Vec::new());
         cx.publish.status.send_modify(|status| (status.failure, status.progress) = (Some(why), None));
     }

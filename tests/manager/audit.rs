@@ -59,7 +59,8 @@ impl Lab {
             }
         }
 
-        let tables: BTreeMap<_, _> = switches.iter().map(|&guid| (guid, self.sim.linear_table(guid).unwrap())).collect();
+        let tables: BTreeMap<_, _> =
+            switches.iter().map(|&guid| (guid, self.sim.linear_table(guid).unwrap())).collect();
         let leaves: BTreeSet<Guid> = hosts.iter().map(|host| peers[host].guid).collect();
         let (channels, mut waits) = (peers.keys().zip(0..).collect::<BTreeMap<_, u32>>(), BTreeSet::new());
         for ((&lid, &goal), &from) in owners.iter().flat_map(|owner| switches.iter().map(move |from| (owner, from))) {

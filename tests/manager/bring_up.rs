@@ -51,7 +51,9 @@ async fn sweeps_that_find_no_change_set_nothing() {
     assert_eq!(sm.ask(Sweep::NOW).await.unwrap().done, []);
     wait(700).await;
     assert_eq!(lab.sets(), before);
-    assert!(sm.counted("state changes", "light sweeps").await > 60 && sm.counted("state changes", "full sweeps").await >= 3);
+    assert!(
+        sm.counted("state changes", "light sweeps").await > 60 && sm.counted("state changes", "full sweeps").await >= 3
+    );
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -89,9 +91,15 @@ async fn qos_tables_come_from_the_config() {
     tokio::task::spawn_local(reader.clone().run());
     let (switch, host) = (lids[&lab.port("leaf002", 0)], lids[&lab.port("node00005", 1)]);
     for (lid, ports) in [(switch, 0x0103), (switch, 0x0401), (host, 0)] {
-        assert_eq!(reader.get::<SlToVlTable>(lid, ports).await.unwrap().vls, [0, 1, 2, 3, 0, 1, 2, 3, 0, 0, 0, 0, 0, 0, 0, 15]);
+        assert_eq!(
+            reader.get::<SlToVlTable>(lid, ports).await.unwrap().vls,
+            [0, 1, 2, 3, 0, 1, 2, 3, 0, 0, 0, 0, 0, 0, 0, 15]
+        );
         let port = ports & 0xff;
-        assert_eq!(reader.get::<VlArbitrationTable>(lid, 1 << 16 | port).await.unwrap().entries[..3], [0x000a, 0x0114, 0]);
+        assert_eq!(
+            reader.get::<VlArbitrationTable>(lid, 1 << 16 | port).await.unwrap().entries[..3],
+            [0x000a, 0x0114, 0]
+        );
         assert_eq!(reader.get::<VlArbitrationTable>(lid, 3 << 16 | port).await.unwrap().entries[..2], [0x0340, 0]);
         let info: PortInfo = reader.get(lid, port).await.unwrap();
         assert_eq!((info.operational_vls, info.vl_high_limit), (VirtualLanes::FOUR, 9));
@@ -137,7 +145,8 @@ async fn a_port_that_fails_is_marked_down_and_the_rest_come_up() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn routes_avoid_a_switch_that_cannot_be_programmed_until_it_can() {
     let lab = Lab::shape(TREE);
-    let refusal = Quirk::Refuse { class: Class::DIRECTED, attribute: LinearForwardingTable::ID, status: Status::INVALID_VALUE };
+    let refusal =
+        Quirk::Refuse { class: Class::DIRECTED, attribute: LinearForwardingTable::ID, status: Status::INVALID_VALUE };
     lab.quirk("spine001", refusal);
     let _sm = lab.manager().await;
     let hosts = (1..=32).map(|number| lab.sim.port_info(lab.port(&format!("node{number:05}"), 1)).unwrap());
@@ -184,7 +193,8 @@ async fn time_lost_to_silent_nodes_has_a_limit() {
 async fn a_dry_run_lists_what_an_sm_then_sets_and_stays_unseen() {
     let lab = Lab::shape(TREE);
     let dry_run = async || {
-        let options = fabtop::engine::Options { continuous: false, ..lab.options(Role::DryRun, Some(lab.port("node00002", 1))) };
+        let options =
+            fabtop::engine::Options { continuous: false, ..lab.options(Role::DryRun, Some(lab.port("node00002", 1))) };
         let engine = Running::spawn(options);
         let report = engine.ask(Sweep::NOW).await.unwrap();
         assert!(!lab.sim.port_info(lab.port("node00002", 1)).unwrap().has(fabtop::wire::port_info::capability::IS_SM));

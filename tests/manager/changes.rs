@@ -21,7 +21,8 @@ async fn a_pulled_cable_is_routed_round_at_once_and_the_tables_return_with_it() 
     let sm = lab.manager().await;
     let tables = || lab.reach().switches.iter().map(|&guid| lab.sim.linear_table(guid).unwrap()).collect::<Vec<_>>();
     let (lids, balanced) = (lab.audit().unwrap(), tables());
-    let between_switches = lab.topology.cables.iter().filter(|cable| !lids.contains_key(&cable.a) && !lids.contains_key(&cable.b));
+    let between_switches =
+        lab.topology.cables.iter().filter(|cable| !lids.contains_key(&cable.a) && !lids.contains_key(&cable.b));
     for cable in between_switches.step_by(11) {
         wait(1).await;
         let before = lab.smps(|_, _| true);
@@ -69,7 +70,13 @@ async fn two_hosts_that_swap_places_keep_their_lids() {
     lab.fault(Fault::Connect { port: a, peer: b_place });
     lab.fault(Fault::Connect { port: b, peer: a_place });
     for end in lab.topology.cables.iter_mut().flat_map(|cable| [&mut cable.a, &mut cable.b]) {
-        *end = if *end == a { b } else if *end == b { a } else { *end };
+        *end = if *end == a {
+            b
+        } else if *end == b {
+            a
+        } else {
+            *end
+        };
     }
     wait(1).await;
     assert_eq!(lab.sound_within(2).await, lids);
@@ -137,7 +144,8 @@ async fn without_its_own_link_the_sm_backs_off_and_then_recovers() {
     let sm = lab.manager().await;
     let (lids, port) = (lab.audit().unwrap(), lab.sim.origin());
     lab.fault(Fault::Pull { port });
-    until("a sweep fails", || sm.status.borrow().failure.as_ref().is_some_and(|why| why.contains("our own port"))).await;
+    until("a sweep fails", || sm.status.borrow().failure.as_ref().is_some_and(|why| why.contains("our own port")))
+        .await;
     let mut failed = Vec::new();
     for _ in 0..10 {
         sleep(Duration::from_millis(5100)).await;

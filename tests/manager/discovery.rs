@@ -15,10 +15,14 @@ use crate::support::{Lab, Running};
 use crate::tools::{TREE, wait};
 
 fn assert_found(lab: &Lab, fabric: &Fabric) {
-    let found: BTreeSet<_> = fabric.cables().map(|cable| BTreeSet::from([fabric.id(cable.a), fabric.id(cable.b)])).collect();
+    let found: BTreeSet<_> =
+        fabric.cables().map(|cable| BTreeSet::from([fabric.id(cable.a), fabric.id(cable.b)])).collect();
     let laid: BTreeSet<_> = lab.topology.cables.iter().map(|cable| BTreeSet::from([cable.a, cable.b])).collect();
     assert_eq!(found, laid);
-    assert_eq!((fabric.nodes().len(), &fabric.gaps[..], &fabric.duplicates[..]), (lab.topology.nodes.len(), &[][..], &[][..]));
+    assert_eq!(
+        (fabric.nodes().len(), &fabric.gaps[..], &fabric.duplicates[..]),
+        (lab.topology.nodes.len(), &[][..], &[][..])
+    );
 }
 
 /// Parallel cables, a switch cabled to itself, a router, an adapter on two switches and one with only port 2 cabled.
@@ -27,7 +31,9 @@ fn tangle() -> Lab {
     let [left, right] = ["left", "right"].map(|name| plan.switch(name, 12));
     let [first, dual, second_port] = ["first", "dual", "second port"].map(|name| plan.host(name, 2));
     let router = plan.router("router", 2);
-    for (a, b) in [(first, left), (left, right), (left, right), (right, right), (dual, left), (dual, right), (router, right)] {
+    for (a, b) in
+        [(first, left), (left, right), (left, right), (right, right), (dual, left), (dual, right), (router, right)]
+    {
         plan.link(a, b);
     }
     plan.cable((second_port, 2), (right, 12));
@@ -142,7 +148,8 @@ async fn a_cable_moved_in_mid_sweep_is_no_duplicate() {
     for delay in (0..60).step_by(3).map(std::time::Duration::from_millis) {
         let mut lab = Lab::shape(TREE);
         let (near, far) = (lab.port("leaf000", 2), lab.port("leaf007", 4));
-        let (host, index) = (lab.peer(near), lab.topology.cables.iter().position(|c| [c.a, c.b].contains(&near)).unwrap());
+        let (host, index) =
+            (lab.peer(near), lab.topology.cables.iter().position(|c| [c.a, c.b].contains(&near)).unwrap());
         lab.fault(Fault::Pull { port: far });
         lab.topology.cables.retain(|cable| ![cable.a, cable.b].contains(&far));
         // With this delay the walk takes longer than a link does to train.

@@ -80,7 +80,8 @@ async fn managers_that_start_together_agree_on_one_master() {
 async fn a_standby_whose_priority_is_raised_becomes_master() {
     let (lab, dir) = (Lab::shape(TREE), tempfile::tempdir().unwrap());
     let (master, port) = (lab.manager().await, lab.port("node00009", 1));
-    let standby = Running::start(Options { config: config(dir.path(), ""), ..lab.options(Role::Manager, Some(port)) }).await;
+    let standby =
+        Running::start(Options { config: config(dir.path(), ""), ..lab.options(Role::Manager, Some(port)) }).await;
     wait(3).await;
     config(dir.path(), "sm.priority = 9");
     standby.ask(Reload).await.unwrap();

@@ -33,7 +33,8 @@ async fn the_m_key_reaches_every_port_also_after_a_reboot_and_shows_nowhere() {
         for port in lab.audit().unwrap().into_keys() {
             assert_eq!(lab.sim.port_info(port).unwrap().m_key, Key(0x5ec2_e75e_c2e7), "{port}");
         }
-        let shown = format!("{:?} {:?} {:?} {:?}", sm.snapshot(), sm.events.borrow(), sm.status.borrow(), sm.cx.settings());
+        let shown =
+            format!("{:?} {:?} {:?} {:?}", sm.snapshot(), sm.events.borrow(), sm.status.borrow(), sm.cx.settings());
         assert!(!shown.contains("5ec2e7") && !shown.contains(&0x5ec2_e75e_c2e7_u64.to_string()));
     }
 }

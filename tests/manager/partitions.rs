@@ -14,7 +14,10 @@ fn keys(lab: &Lab, port: PortId) -> Vec<u16> {
 }
 
 fn storage(full: PortId) -> String {
-    format!("[[sm.partition]]\nname = 'storage'\npkey = 0x10\nlimited = ['ALL_CAS']\nfull = ['{:#x}']\n", full.guid.0 + 1)
+    format!(
+        "[[sm.partition]]\nname = 'storage'\npkey = 0x10\nlimited = ['ALL_CAS']\nfull = ['{:#x}']\n",
+        full.guid.0 + 1
+    )
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -25,9 +28,12 @@ async fn both_forms_of_config_fill_the_tables_of_hosts_and_of_the_switch_ports_t
         let conf = format!("storage = 0x10 : ALL_CAS=limited,\n  {:#x}=full ;\n", server.guid.0 + 1);
         std::fs::write(dir.path().join("partitions.conf"), conf).unwrap();
         let toml = if as_file { "sm.partitions_file = 'partitions.conf'".into() } else { storage(server) };
-        let _sm = Running::start(Options { config: config(dir.path(), &toml), ..lab.options(Role::Manager, None) }).await;
+        let _sm =
+            Running::start(Options { config: config(dir.path(), &toml), ..lab.options(Role::Manager, None) }).await;
         lab.audit().unwrap();
-        for (host, expected) in [(server, [0x7fff, 0x8010]), (client, [0x7fff, 0x10]), (lab.sim.origin(), [0xffff, 0x10])] {
+        for (host, expected) in
+            [(server, [0x7fff, 0x8010]), (client, [0x7fff, 0x10]), (lab.sim.origin(), [0xffff, 0x10])]
+        {
             assert_eq!([keys(&lab, host), keys(&lab, lab.peer(host))], [expected; 2]);
             let edge = lab.sim.port_info(lab.peer(host)).unwrap();
             assert!(edge.enforce_inbound && edge.enforce_outbound);

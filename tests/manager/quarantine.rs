@@ -13,7 +13,12 @@ use crate::tools::{TREE, wait};
 const STRICT: &str = "[sm.quarantine]\nbounces = 3\nwindow = '2m'";
 
 fn flap(lab: &Lab, port: PortId, times: u32) {
-    lab.fault(Fault::Flap { port, every: Duration::from_secs(4), down_for: Duration::from_secs(1), times: Some(times) });
+    lab.fault(Fault::Flap {
+        port,
+        every: Duration::from_secs(4),
+        down_for: Duration::from_secs(1),
+        times: Some(times),
+    });
 }
 
 fn carries_routes(lab: &Lab, port: PortId) -> bool {
@@ -64,7 +69,10 @@ async fn a_link_that_loses_every_request_is_avoided_until_it_recovers() {
     lab.fault(Fault::Loss { port, chance: 1.0, burst: 1 });
     sm.ask(Sweep::NOW).await.unwrap();
     for _ in 0..10 {
-        assert_eq!((reason(&sm, port).as_deref(), carries_routes(&lab, port)), (Some("requests across it time out"), false));
+        assert_eq!(
+            (reason(&sm, port).as_deref(), carries_routes(&lab, port)),
+            (Some("requests across it time out"), false)
+        );
         assert!(sm.snapshot().nodes().all(|(_, node)| !node.stale));
         wait(10).await;
     }

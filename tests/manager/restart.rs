@@ -22,7 +22,8 @@ async fn a_restart_changes_no_lid_bounces_no_link_and_writes_no_table() {
     for shape in [TREE, "torus:3,3,2,2"] {
         let lab = Lab::shape(shape);
         drop(lab.manager().await);
-        let (lids, blocks, ports) = (lab.audit().unwrap(), lab.sets_of::<LinearForwardingTable>(), lab.sets_of::<PortInfo>());
+        let (lids, blocks, ports) =
+            (lab.audit().unwrap(), lab.sets_of::<LinearForwardingTable>(), lab.sets_of::<PortInfo>());
         wait(5).await;
         let _sm = lab.manager().await;
         wait(30).await;

@@ -19,11 +19,11 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Deserializer, Serialize};
-use tokio::task::spawn_local;
 
 use super::Context;
 use super::api::Failure;
 use super::api::counters::{Answer, Command, Detail, PortCounters, ReadPorts, Summary, Window};
+use super::tasks::spawn_local;
 use crate::wire::PortId;
 use collector::{Collector, Purpose};
 use plan::Plan;

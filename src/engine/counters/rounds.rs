@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use tokio::task::{JoinHandle, spawn_local};
+use tokio::task::JoinHandle;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 use super::Service;
@@ -11,6 +11,7 @@ use super::collector::Purpose;
 use super::plan::Plan;
 use crate::engine::api::Failure;
 use crate::engine::api::counters::Summary;
+use crate::engine::tasks::spawn_local;
 
 const SECOND: Duration = Duration::from_secs(1);
 /// The first rounds come this soon after each other, so that a new console has rates and findings within seconds.

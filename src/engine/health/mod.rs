@@ -15,7 +15,6 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
-use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::api::Failure;
@@ -24,6 +23,7 @@ use super::api::counters::{Counter, Window};
 use super::api::event::{EventKind, Level};
 use super::api::health::{Answer, Command, Finding, Health, Severity};
 use super::counters::{self, View, off_thread};
+use super::tasks::spawn_local;
 use super::{Context, routing};
 use crate::wire::PortId;
 use diagnosis::{Circumstances, diagnose};

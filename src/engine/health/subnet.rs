@@ -34,6 +34,11 @@ impl Diagnosis<'_> {
             self.report.add("several_masters", Severity::Error, message, ports).advice =
                 "Managers ignore each other when their SM_Keys differ. Give them one key, or stop one.".into();
         }
+        for other in fabric.managers.iter().filter(|other| other.foreign_key) {
+            let message = format!("the subnet manager at {} has another SM_Key", fabric.label_id(other.port));
+            self.report.add("foreign_sm_key", Severity::Warning, message, vec![other.port]).advice =
+                "It will neither hand over nor be handed over to. Give both one key, or stop it.".into();
+        }
         for warning in &status.warnings {
             self.report.add(&warning.kind, Severity::Warning, warning.message.clone(), warning.ports.clone());
         }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
-use tokio::task::{spawn_blocking, spawn_local};
+use tokio::task::spawn_blocking;
 
 use super::Context;
 use super::api::Failure;
 use super::api::event::{EventKind, Level};
 use super::api::local::{Adapter, AdapterPort, Answer, Command, DevicePort, Host, Latest, Packets};
 use super::fabric::Fabric;
+use super::tasks::spawn_local;
 use crate::transport::capture::Filter;
 use crate::transport::verbs::{AdapterEvent, Change, Watcher};
 use crate::transport::{LocalPort, umad};

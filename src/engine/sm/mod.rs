@@ -20,7 +20,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use tokio::task::spawn_local;
 
 use super::agents::Agents;
 use super::api::Failure;
@@ -28,6 +27,7 @@ use super::api::event::{EventKind, Level};
 use super::api::status::{Stage, Warning};
 use super::fabric::{Exclusion, Fabric, PortRef};
 use super::sweep::Journal;
+use super::tasks::spawn_local;
 use super::{Context, Role, Subnet};
 use crate::config::Config;
 use crate::wire::mad::Class;

@@ -192,7 +192,8 @@ impl Sweeper {
         let cx = self.cx.clone();
         let (previous, settings) = (cx.fabric(), cx.settings());
         // A repair must not wait for nodes that were silent already. They get their turn in the pass after it.
-        let hopeless = if depth == Depth::Suspects { std::mem::take(&mut self.unanswered) } else { Unanswered::default() };
+        let hopeless =
+            if depth == Depth::Suspects { std::mem::take(&mut self.unanswered) } else { Unanswered::default() };
         let hurried = !hopeless.is_empty();
         let agents = Agents::new(&cx.client, settings.sweep.timeout_budget, hopeless);
         if let Some(manager) = &mut self.manager {
