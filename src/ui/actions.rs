@@ -118,7 +118,7 @@ impl Console {
             (Action::Palette, _) => self.dialog = Some(Box::new(Palette::new(self.offered()))),
             (Action::Help, _) => self.dialog = Some(Box::new(Help::new(self.page().view.offered()))),
             (Action::Sweep, _) => self.sweep(),
-            (Action::Disabled, _) => {}
+            (Action::Disabled, _) => self.open(Box::<views::Disabled>::default()),
             (Action::Window, _) => {
                 let windows = [Window::FIVE_MINUTES, Window::HOUR, Window::DAY];
                 let shown = windows.iter().position(|&window| window == self.cx.scene.window());

@@ -1,5 +1,6 @@
 //! Ports and their figures as every table shows them. What is unknown says so, and is never a 0.
 
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::scene::Scene;
@@ -9,7 +10,7 @@ use super::widgets::gauge;
 use crate::engine::api::counters::{Counter, Freshness, PortCounters, units};
 use crate::engine::api::fabric::{Node, PortRef};
 use crate::engine::api::health::Severity;
-use crate::wire::port_info::PhysicalState;
+use crate::wire::port_info::{PhysicalState, PortState};
 use crate::wire::{Guid, Name, PortId, Rate};
 
 /// How wide a column of [`state`] must be.
@@ -60,12 +61,17 @@ pub fn peer(scene: &Scene, at: PortRef) -> Line<'static> {
     }
 }
 
-/// The one word that says most about a link.
 pub fn state(scene: &Scene, at: PortRef) -> Line<'static> {
+    let (word, style) = state_word(scene, at);
+    Line::styled(word, style)
+}
+
+/// The one word that says most about a link.
+pub fn state_word(scene: &Scene, at: PortRef) -> (&'static str, Style) {
     let Scene { theme, fabric, .. } = scene;
     let port = &fabric[at];
     let ends = || [Some(at), port.peer].into_iter().flatten();
-    let (word, style) = match ends().find_map(|end| fabric[end].excluded.as_ref()) {
+    match ends().find_map(|end| fabric[end].excluded.as_ref()) {
         _ if !port.known => ("Unknown", theme.warning),
         _ if port.physical_state == PhysicalState::DISABLED => ("Disabled", theme.accent),
         Some(exclusion) if exclusion.until.is_some() => ("Quarant.", theme.warning),
@@ -73,9 +79,8 @@ pub fn state(scene: &Scene, at: PortRef) -> Line<'static> {
         None if !port.is_up() => ("Down", if port.lost.is_some() { theme.bad } else { theme.dim }),
         None if ends().any(|end| fabric[end.node].stale) => ("Stale", theme.warning),
         None if port.is_active() => ("Active", theme.good),
-        None => return Line::styled(port.state.to_string(), theme.warning),
-    };
-    Line::styled(word, style)
+        None => (if port.state == PortState::INIT { "Init" } else { "Armed" }, theme.warning),
+    }
 }
 
 /// The rate that both ends could reach, if the link runs below it.

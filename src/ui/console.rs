@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crossterm::event::{Event, KeyEvent, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use tokio::time::{Instant, sleep_until};
@@ -37,6 +37,7 @@ pub struct Console {
     tab_areas: Vec<(Rect, Action)>,
     sweep_age: String,
     started: Instant,
+    started_at: SystemTime,
     updated: Instant,
 }
 
@@ -82,6 +83,7 @@ impl Console {
             tab_areas: Vec::new(),
             sweep_age: String::new(),
             started: Instant::now(),
+            started_at: SystemTime::now(),
             updated: Instant::now(),
         }
     }
@@ -105,7 +107,8 @@ impl Console {
         self.updated = Instant::now();
         self.cx.second = (self.updated - self.started).as_secs();
         if !self.cx.scene.frozen {
-            self.cx.scene.now = SystemTime::now();
+            // As in the engine, the time of day follows tokio's clock, also where that runs ahead.
+            self.cx.scene.now = SystemTime::now().max(self.started_at + (self.updated - self.started));
         }
         self.feed.update(&mut self.cx);
         self.cx.update();
@@ -174,7 +177,10 @@ impl Console {
 
     fn press(&mut self, key: KeyEvent) {
         self.cx.message = None;
-        if to_input_request(&Event::Key(key)).is_some_and(|request| self.edit([request])) {
+        // An empty field has no use for the arrows, so they are the view's.
+        let is_empty = self.focus().0.field().is_some_and(|field| field.value().is_empty());
+        let is_idle = is_empty && matches!(key.code, KeyCode::Left | KeyCode::Right);
+        if !is_idle && to_input_request(&Event::Key(key)).is_some_and(|request| self.edit([request])) {
             return;
         }
         let name = keys::name(key);
@@ -217,7 +223,7 @@ impl Console {
             (MouseEventKind::Down(MouseButton::Left), Some(show)) => self.run(show),
             (MouseEventKind::Down(MouseButton::Left), None) => {
                 if self.focus().0.click(at) {
-                    self.press(crossterm::event::KeyCode::Enter.into());
+                    self.press(KeyCode::Enter.into());
                 }
             }
             _ => return false,

@@ -11,6 +11,7 @@ mod console;
 pub mod context;
 mod dialogs;
 mod feed;
+mod filter;
 pub mod keys;
 pub mod readings;
 pub mod remote;

@@ -1,6 +1,6 @@
 //! The state that every view draws from.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 use super::text;
@@ -10,7 +10,7 @@ use crate::engine::api::Fabric;
 use crate::engine::api::counters::{Summary, Window};
 use crate::engine::api::event::EventLog;
 use crate::engine::api::fabric::{Port, PortRef};
-use crate::engine::api::health::{Finding, Health};
+use crate::engine::api::health::{Finding, Health, Severity};
 use crate::engine::api::status::Status;
 use crate::wire::PortId;
 
@@ -96,6 +96,16 @@ impl Scene {
         port.peer.map(|peer| self.fabric.id(peer)).or_else(|| Some(port.lost.as_ref()?.port))
     }
 
+    /// The other end of a port's cable, if that is no switch.
+    pub fn host_end(&self, at: PortRef) -> Option<PortRef> {
+        self.fabric[at].peer.filter(|peer| !self.fabric[peer.node].is_switch())
+    }
+
+    /// The worst finding about a port, or about the host at its other end.
+    pub fn fault(&self, at: PortRef) -> Option<Severity> {
+        [at].into_iter().chain(self.host_end(at)).filter_map(|end| self.health.of_port(self.fabric.id(end))).max()
+    }
+
     /// A port's name, also if it has left the fabric with the other end of `beside`.
     pub fn label_beside(&self, id: PortId, beside: PortId) -> String {
         match self.port(beside).and_then(|(_, port)| port.lost.as_ref()) {
@@ -117,5 +127,20 @@ impl Scene {
             (None, Some(sweep)) => format!("First sweep: {}, {} packets", sweep.stage, text::count(sweep.packets)),
             (None, None) => "Waiting for the first sweep".into(),
         })
+    }
+}
+
+/// Tells when a part of the scene has been replaced, without keeping the old one alive.
+pub struct Seen<T>(Weak<T>);
+
+impl<T> Default for Seen<T> {
+    fn default() -> Self {
+        Self(Weak::new())
+    }
+}
+
+impl<T> Seen<T> {
+    pub fn is_new(&mut self, part: &Arc<T>) -> bool {
+        !std::mem::replace(&mut self.0, Arc::downgrade(part)).ptr_eq(&self.0)
     }
 }

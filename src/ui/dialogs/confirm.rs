@@ -68,7 +68,7 @@ impl Confirm {
 impl Keys for Confirm {
     type Action = Key;
     const KEYS: &[Binding<Key>] = &[
-        bind(Key::Switch, &["tab", "shift-tab", "↓", "↑"], "other button", "Move to the other button"),
+        bind(Key::Switch, &["tab", "shift-tab", "↓", "↑", "←", "→"], "other button", "Move to the other button"),
         bind(Key::Confirm, &["enter"], "confirm", "Do it"),
         bind(Key::Cancel, &["enter"], "cancel", "Do nothing"),
     ];

@@ -16,7 +16,7 @@ use unicode_width::UnicodeWidthStr;
 use super::theme::Theme;
 pub use chart::Chart;
 pub use cursor::Cursor;
-pub use table::{Column, Columns, table};
+pub use table::{Column, Columns, listing, table};
 
 /// A box with a title, and a note at the right of it. Returns the room inside.
 pub fn pane(frame: &mut Frame, area: Rect, theme: &Theme, title: &str, note: &str) -> Rect {

@@ -106,13 +106,30 @@ pub fn table<'a>(
     (cursor, len): (&mut Cursor, usize),
     mut row: impl FnMut(usize) -> Vec<Line<'a>>,
 ) {
-    let fitted = Columns::fit(columns, area.width.saturating_sub(2));
-    if columns.iter().any(|column| !column.title.is_empty()) {
-        lines(frame, &mut padded(take_rows(&mut area, 1)), [fitted.header(theme)]);
-    }
+    let fitted = head(frame, &mut area, theme, columns);
     lines(frame, &mut padded(area), cursor.show(area, len).map(|index| fitted.line(row(index))));
     cursor.highlight(frame, theme);
     cursor.scrollbar(frame, theme, len);
+}
+
+/// As [`table`], with no cursor: the first rows, as many as fit.
+pub fn listing<'a>(
+    frame: &mut Frame,
+    mut area: Rect,
+    theme: &Theme,
+    columns: &[Column],
+    rows: impl Iterator<Item = Vec<Line<'a>>>,
+) {
+    let fitted = head(frame, &mut area, theme, columns);
+    lines(frame, &mut padded(area), rows.map(|cells| fitted.line(cells)));
+}
+
+fn head<'a>(frame: &mut Frame, area: &mut Rect, theme: &Theme, columns: &[Column<'a>]) -> Columns<'a> {
+    let fitted = Columns::fit(columns, area.width.saturating_sub(2));
+    if columns.iter().any(|column| !column.title.is_empty()) {
+        lines(frame, &mut padded(take_rows(area, 1)), [fitted.header(theme)]);
+    }
+    fitted
 }
 
 #[cfg(test)]

@@ -1,0 +1,107 @@
+//! The ports that are disabled, with who did it and why.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::Line;
+
+use crate::engine::api::Fabric;
+use crate::engine::api::control::{DisabledPort, ListDisabled};
+use crate::ui::context::Context;
+use crate::ui::keys::Binding;
+use crate::ui::remote::Remote;
+use crate::ui::scene::{Scene, Seen};
+use crate::ui::text;
+use crate::ui::view::{Keys, View};
+use crate::ui::widgets::{Column, Cursor, lines, padded, pane, placeholder, table, wrap};
+use crate::wire::PortId;
+use crate::wire::name::printable;
+
+const COLUMNS: [Column; 4] = [
+    Column::left("Port and last peer", 30).up_to(70),
+    Column::left("Since", 12).optional(1),
+    Column::left("By", 8).up_to(14).optional(2),
+    Column::left("Reason", 16).up_to(120),
+];
+
+#[derive(Default)]
+pub struct Disabled {
+    list: Remote<Vec<DisabledPort>>,
+    cursor: Cursor,
+    /// The list changes only with the fabric, and its notes only with an event.
+    seen: (Seen<Fabric>, u64),
+}
+
+impl Disabled {
+    fn selected(&self) -> Option<&DisabledPort> {
+        self.list.get()?.get(self.cursor.index())
+    }
+}
+
+/// The port, and when, by whom and why it was disabled.
+fn words(DisabledPort { label, note, .. }: &DisabledPort) -> [String; 4] {
+    let label = printable(label).into_owned();
+    let Some(note) = note else { return [label, "–".into(), "–".into(), "not by this fabtop".into()] };
+    let reason = note.reason.as_ref().map_or("no reason given".into(), ToString::to_string);
+    [label, text::local_time(note.time, "%b %d %H:%M"), note.user.to_string(), reason]
+}
+
+fn sentence(port: &DisabledPort) -> String {
+    let [label, since, user, reason] = words(port);
+    match port.note {
+        Some(_) => format!("{label} was disabled on {since} by {user}: {reason}"),
+        None => format!("{label} was disabled, {reason}"),
+    }
+}
+
+impl Keys for Disabled {
+    type Action = ();
+    const KEYS: &[Binding<()>] = &[];
+
+    fn act(&mut self, (): (), _: &mut Context) {}
+}
+
+impl View for Disabled {
+    fn update(&mut self, cx: &mut Context) {
+        let (selected, last) = (self.port(&cx.scene), cx.scene.events.last_sequence());
+        if self.list.receive(cx) {
+            let list = self.list.get().map_or(&[][..], Vec::as_slice);
+            self.cursor.follow(list.len(), list.iter().position(|it| Some(it.port) == selected));
+        }
+        if !self.list.is_waiting()
+            && self.seen.0.is_new(&cx.scene.fabric) | (std::mem::replace(&mut self.seen.1, last) != last)
+        {
+            self.list.ask(cx, ListDisabled);
+        }
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
+        let theme = &scene.theme;
+        let [area, strip] = area.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(2)]));
+        let note = self.list.get().map(|list| text::plural(list.len(), "port")).unwrap_or_default();
+        let title = if scene.past.is_some() { "Disabled ports, at present" } else { "Disabled ports" };
+        let area = pane(frame, area, theme, title, &note);
+        match (self.list.get(), self.list.failure()) {
+            (_, Some(failure)) => placeholder(frame, area, theme.warning, &printable(&failure.0)),
+            (None, _) => placeholder(frame, area, theme.dim, "Asking…"),
+            (Some(list), _) if list.is_empty() => placeholder(frame, area, theme.dim, "No port is disabled"),
+            (Some(list), _) => table(frame, area, theme, &COLUMNS, (&mut self.cursor, list.len()), |index| {
+                words(&list[index]).map(Line::from).into()
+            }),
+        }
+        let mut strip = padded(strip);
+        let whole = self.selected().map(|port| wrap(&sentence(port), strip.width, theme.dim));
+        lines(frame, &mut strip, whole.unwrap_or_default());
+    }
+
+    fn cursor(&mut self) -> Option<&mut Cursor> {
+        Some(&mut self.cursor)
+    }
+
+    fn port(&self, _: &Scene) -> Option<PortId> {
+        self.selected().map(|disabled| disabled.port)
+    }
+
+    fn ticket(&self, _: &Scene) -> Option<String> {
+        self.selected().map(sentence)
+    }
+}

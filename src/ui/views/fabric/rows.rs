@@ -1,0 +1,157 @@
+//! Draws the rows that are on screen.
+
+use std::cmp::Reverse;
+use std::iter::Peekable;
+use std::ops::Range;
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::{Line, Span, Text};
+use tui_tree_widget::{Tree, TreeItem, TreeState};
+
+use super::outline::{Group, Outline, Row};
+use crate::engine::api::counters::{Rollup, units};
+use crate::engine::api::fabric::{Node, PortRef};
+use crate::engine::api::health::Severity;
+use crate::ui::readings::Readings;
+use crate::ui::scene::Scene;
+use crate::ui::views::port_row::{PortRow, columns};
+use crate::ui::widgets::{Column, Columns, Cursor, lines, padded, take_rows};
+use crate::ui::{cells, text};
+
+const COLUMNS: [Column; 8] = columns![Column::left("  Switch, port and peer", 23).up_to(44).keeping_end()];
+/// What the widget puts before a row for each level, and for a branch's arrow.
+const INDENT: u16 = 2;
+
+pub struct Rows<'a> {
+    pub outline: &'a Outline,
+    pub readings: &'a Readings,
+    pub scene: &'a Scene,
+}
+
+type Item = TreeItem<'static, usize>;
+
+impl Rows<'_> {
+    pub fn draw(&self, frame: &mut Frame, mut area: Rect, cursor: &mut Cursor) {
+        let (theme, rows) = (&self.scene.theme, &self.outline.rows);
+        let split = |area| padded(area).layout(&Layout::horizontal([Constraint::Length(2), Constraint::Fill(1)]));
+        let [_, mut head] = split(take_rows(&mut area, 1));
+        let columns = Columns::fit(&COLUMNS, head.width);
+        lines(frame, &mut head, [columns.header(theme)]);
+
+        let ([mut gutter, body], shown) = (split(area), cursor.show(area, rows.len()));
+        lines(frame, &mut gutter, rows[shown.clone()].iter().map(|&row| cells::mark(theme, self.worst(row)).into()));
+        let mut state = TreeState::default();
+        let items = self.branch(&mut shown.peekable(), &mut Vec::new(), &mut state, &columns);
+        let tree = Tree::new(&items).expect("rows are numbered apart");
+        let tree = tree.node_closed_symbol("▸ ").node_open_symbol("▾ ").node_no_children_symbol("");
+        frame.render_stateful_widget(tree, body, &mut state);
+        cursor.highlight(frame, theme);
+        cursor.scrollbar(frame, theme, rows.len());
+    }
+
+    /// The items under `path`. The widget walks all that it is given, so it gets the rows on screen alone, beneath
+    /// ancestors of no height.
+    fn branch(
+        &self,
+        shown: &mut Peekable<Range<usize>>,
+        path: &mut Vec<usize>,
+        state: &mut TreeState<usize>,
+        columns: &Columns,
+    ) -> Vec<Item> {
+        let (rows, mut items) = (&self.outline.rows, Vec::new());
+        while let Some(&index) = shown.peek().filter(|&&index| rows[index].depth() >= path.len()) {
+            let row = rows[index];
+            let own = shown.next_if(|_| row.depth() == path.len()).is_some();
+            let indent = INDENT * (row.depth() as u16 + u16::from(row.port().is_none()));
+            let text = if own { columns.indented(indent).line(self.cells(row)).into() } else { Text::default() };
+            path.push(index);
+            let mut children = self.branch(shown, path, state, columns);
+            if !own || self.outline.is_open(index) {
+                state.open(path.clone());
+            }
+            if children.is_empty() && row.port().is_none() {
+                // It gets its arrow only if it has a child. This one is closed in, or falls below the last line.
+                children.push(TreeItem::new_leaf(0, " "));
+            }
+            path.pop();
+            items.push(TreeItem::new(index, text, children).expect("rows are numbered apart"));
+        }
+        items
+    }
+
+    fn worst(&self, row: Row) -> Option<Severity> {
+        let scene = self.scene;
+        let of_port = |port| scene.fault(scene.fabric.find(port)?);
+        match row {
+            Row::Group(Group::Pinned) => scene.pins.iter().copied().filter_map(of_port).max(),
+            Row::Group(group) => self.outline.totals.get(&group)?.worst,
+            Row::Node(guid) => scene.health.of_node(guid),
+            Row::Pin(port) | Row::Port(port) => of_port(port),
+        }
+    }
+
+    fn cells(&self, row: Row) -> Vec<Line<'static>> {
+        let Scene { theme, fabric, .. } = self.scene;
+        match (row, row.port().and_then(|port| fabric.find(port))) {
+            (Row::Group(group), _) => self.group(group),
+            (Row::Node(guid), _) => fabric.node_id(guid).map(|id| self.node(&fabric[id])).unwrap_or_default(),
+            (Row::Pin(port), Some(at)) => {
+                // People pin a host by its switch's port, and know it by its own name.
+                let known = self.scene.host_end(at).map_or(port, |host| fabric.id(host));
+                self.port(cells::label(self.scene, known), at)
+            }
+            (Row::Port(port), Some(at)) => {
+                let peer = cells::peer(self.scene, at);
+                let mut name = Line::from(Span::styled(format!("{:>2} ", port.port), theme.accent)).style(peer.style);
+                name.extend(peer.spans);
+                self.port(name, at)
+            }
+            (Row::Pin(port) | Row::Port(port), None) => vec![port.to_string().into(), Line::styled("Gone", theme.bad)],
+        }
+    }
+
+    fn port(&self, name: Line<'static>, at: PortRef) -> Vec<Line<'static>> {
+        [name].into_iter().chain(PortRow::new(self.scene, self.readings, at).cells()).collect()
+    }
+
+    fn group(&self, group: Group) -> Vec<Line<'static>> {
+        let (theme, totals) = (&self.scene.theme, self.outline.totals.get(&group).copied().unwrap_or_default());
+        let (name, count) = match group {
+            Group::Pinned => ("Pinned".into(), text::plural(self.scene.pins.len(), "port")),
+            Group::Tier(Reverse(tier)) => (format!("Tier {tier}"), text::plural(totals.nodes, "switch")),
+            Group::Unswitched => ("No switch".into(), text::plural(totals.nodes, "node")),
+        };
+        let name = Line::from(vec![Span::styled(name, theme.key), Span::styled(format!(" {count}"), theme.dim)]);
+        [name, Line::default(), Line::default()].into_iter().chain(self.rollup(totals.rollup)).collect()
+    }
+
+    fn node(&self, node: &Node) -> Vec<Line<'static>> {
+        let Scene { theme, health, summary, .. } = self.scene;
+        let mut name = Line::from(Span::styled(cells::name(node), theme.strong));
+        if let Some((marks, worst)) = health.marks.get(&node.guid).zip(health.of_node(node.guid)) {
+            name.push_span(Span::styled(format!(" {}{}", theme.mark(worst).content, marks.len()), theme.level(worst)));
+        }
+        let (up, all) = (node.ports[1..].iter().filter(|port| port.is_active()).count(), node.ports.len() - 1);
+        let state = match node.stale {
+            true => Line::styled("Stale", theme.warning),
+            false => Line::styled(format!("{up}/{all}{}", if all < 100 { " up" } else { "" }), theme.dim),
+        };
+        let lid = if node.is_switch() { format!("LID {}", node.ports[0].lid) } else { String::new() };
+        let figures = self.rollup(summary.switches.get(&node.guid).copied());
+        [name, state, Line::styled(lid, theme.dim)].into_iter().chain(figures).collect()
+    }
+
+    fn rollup(&self, rollup: Option<Rollup>) -> Vec<Line<'static>> {
+        let theme = &self.scene.theme;
+        let Some(Rollup { traffic, peak_load, errors, .. }) = rollup.filter(|it| it.fresh > 0 || it.errors > 0) else {
+            return Vec::new();
+        };
+        let wait = match traffic.wait {
+            Some(0.0) => Line::styled("0", theme.dim),
+            wait => wait.map(|ticks| format!("{}/s", units::count(ticks))).unwrap_or_default().into(),
+        };
+        let [sent, received] = [traffic.xmit, traffic.rcv].map(|rate| cells::bit_rate(theme, rate));
+        vec![cells::load(theme, peak_load), sent, received, wait, cells::errors(theme, errors)]
+    }
+}

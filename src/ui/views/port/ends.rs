@@ -1,0 +1,169 @@
+//! The table of a cable: a row for each fact and counter, and a half for each end.
+
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use crate::engine::api::counters::{Counter, Detail, Freshness, PortCounters, Window, units};
+use crate::engine::api::fabric::PortRef;
+use crate::ui::scene::Scene;
+use crate::ui::theme::Theme;
+use crate::ui::views::about;
+use crate::ui::widgets::{Column, Columns};
+use crate::ui::{cells, text};
+use crate::wire::PortId;
+
+/// With this much room, counters go by perfquery's names and faults are counted to the last digit.
+const ROOMY: u16 = 96;
+
+pub struct End<'a> {
+    /// None if there is no cable.
+    pub id: Option<PortId>,
+    pub counters: Option<&'a PortCounters>,
+}
+
+pub struct Ends<'a> {
+    scene: &'a Scene,
+    ends: [End<'a>; 2],
+    roomy: bool,
+    halves: Columns<'static>,
+    figures: Columns<'static>,
+}
+
+impl<'a> Ends<'a> {
+    pub fn new(scene: &'a Scene, ends: [End<'a>; 2], width: u16) -> Self {
+        let roomy = width >= ROOMY;
+        let label = if roomy { 28 } else { 15.min(width / 4) };
+        let half = (width.saturating_sub(label + 6) / 2).clamp(1, 44);
+        let (rule, end) = (Column::left("", 1), Column::left("", half).keeping_end());
+        let halves = Columns::fit(&[Column::left("", label), rule, end, rule, end], label + 6 + 2 * half);
+        let figures = [
+            Column::right("", 9).up_to(18),
+            Column::right("", 7).up_to(12).optional(1),
+            Column::right("", 9).up_to(12),
+        ];
+        Self { scene, ends, roomy, halves, figures: Columns::fit(&figures, half) }
+    }
+
+    fn row(&self, label: Line<'static>, [near, far]: [Line<'static>; 2]) -> Line<'static> {
+        let rule = || Line::styled("│", self.scene.theme.faint);
+        self.halves.line([label, rule(), near, rule(), far])
+    }
+
+    fn fact(&self, label: &'static str, fact: impl Fn(&End, PortRef) -> Line<'static>) -> Line<'static> {
+        let of = |end: &End| Some(fact(end, self.scene.fabric.find(end.id?)?));
+        self.row(Line::styled(label, self.scene.theme.dim), self.ends.each_ref().map(|end| of(end).unwrap_or_default()))
+    }
+
+    /// Who the ends are, and how they are.
+    pub fn head(&self) -> Vec<Line<'static>> {
+        let (scene, theme) = (self.scene, &self.scene.theme);
+        let [near, far] = &self.ends;
+        let name = |end: &End, other: &End| match (end.id, other.id.and_then(|id| scene.fabric.find(id))) {
+            (Some(id), _) if scene.port(id).is_some() => cells::label(scene, id).style(theme.strong),
+            (Some(_), Some(other)) => cells::peer(scene, other),
+            _ => Line::styled("no cable", theme.dim),
+        };
+        let state = |end: &End, at| {
+            let (word, style) = cells::state_word(scene, at);
+            let (more, tone) = match end.counters.map(|it| (it.freshness, it.read_at)) {
+                _ if !scene.fabric[at].is_up() => (scene.fabric[at].physical_state.to_string(), theme.dim),
+                Some((Freshness::Stale, Some(time))) => (format!("last read {}", text::clock(time)), theme.warning),
+                Some((Freshness::Stale, None)) => ("no counters".into(), theme.warning),
+                _ => (scene.fabric[at].physical_state.to_string(), theme.dim),
+            };
+            let more = if more == word { String::new() } else { format!(" · {more}") };
+            Line::from(vec![Span::styled(word, style), Span::styled(more, tone)])
+        };
+        vec![
+            self.row(Line::styled("Port", theme.dim), [name(near, far), name(far, near)]),
+            self.fact("Address", |_, at| about::address(scene, at).into()),
+            self.fact("State", state),
+        ]
+    }
+
+    pub fn titles(&self) -> Line<'static> {
+        let window = match self.scene.window() {
+            Window::Last(span) => units::span(span),
+            Window::Since(_) => "Zeroed".into(),
+        };
+        let style = self.scene.theme.accent;
+        let titles = || self.figures.line(["Total", &window, "Rate"].map(|it| Line::styled(it.to_owned(), style)));
+        self.row(Line::styled("Counter", style), [titles(), titles()])
+    }
+
+    /// Traffic first, then the faults that have ever been counted, so that a small screen shows what matters.
+    pub fn counters(&self) -> Vec<Line<'static>> {
+        let theme = &self.scene.theme;
+        let values = |counter: Counter| self.ends.iter().filter_map(move |end| end.counters?[counter]);
+        let mut counters = Counter::ALL;
+        counters.sort_by_key(|&counter| match counter {
+            Counter::XmitData | Counter::RcvData => 0,
+            _ if counter.is_fault() && values(counter).any(|value| value.total > 0 || value.delta > 0) => 1,
+            Counter::XmitWait | Counter::XmitPackets | Counter::RcvPackets => 2,
+            _ if counter.is_fault() => 3,
+            _ => 4,
+        });
+        let rows = counters.into_iter().map(|counter| {
+            let label = if self.roomy { counter.name().into() } else { text::capitalised(counter.label()) };
+            let rising = counter.is_fault() && values(counter).any(|value| value.delta > 0);
+            let label = if rising { Line::styled(label, theme.bad) } else { label.into() };
+            self.row(label, self.ends.each_ref().map(|end| self.figures.line(self.figures_of(end, counter))))
+        });
+        rows.collect()
+    }
+
+    fn figures_of(&self, end: &End, counter: Counter) -> Vec<Line<'static>> {
+        let theme = &self.scene.theme;
+        let Some(counters) = end.counters.filter(|it| it.freshness != Freshness::Unread) else { return Vec::new() };
+        let Some(value) = counters[counter] else {
+            return vec![Line::styled(if counters.freshness == Freshness::Stale { "stale" } else { "n/a" }, theme.dim)];
+        };
+        let amount = |number: u64, exact_below: u64| match counter.bytes_each() {
+            Some(bytes) => units::bytes(number as f64 * bytes as f64),
+            None if number < exact_below => text::count(number),
+            None => units::count(number as f64),
+        };
+        let total = Line::styled(amount(value.total, 10_000_000), quiet(theme, value.total));
+        let rise = match value.delta {
+            0 if value.saturated => Line::styled("?", theme.warning),
+            0 => Line::styled("0", theme.dim),
+            rise if counter.is_fault() => Line::styled(format!("+{}", amount(rise, 100_000)), theme.bad),
+            rise => amount(rise, 100_000).into(),
+        };
+        vec![total, rise, cells::speed(theme, Some(counters), counter)]
+    }
+
+    /// The lesser facts, and the counters that are read only on demand.
+    pub fn details(&self, details: [&[Detail]; 2]) -> Vec<Line<'static>> {
+        let Scene { theme, fabric, .. } = self.scene;
+        let or_unknown = |text: Option<String>| text.map_or_else(|| Line::styled("–", theme.dim), Line::from);
+        let mut rows = vec![
+            self.fact("Description", |_, at| fabric[at.node].description.to_string().into()),
+            self.fact("Port GUID", |_, at| fabric[at.node].end_port(at.number).guid.to_string().into()),
+            self.fact("Vendor, device", |_, at| {
+                format!("{:#x}, {:#x}", fabric[at.node].vendor_id, fabric[at.node].device_id).into()
+            }),
+            self.fact("Best rate", |_, at| {
+                or_unknown(fabric[at].abilities.best_with(fabric[at].abilities).map(|rate| rate.to_string()))
+            }),
+            self.fact("MTU", |_, at| or_unknown(fabric[at].mtu_bytes.map(|bytes| bytes.to_string()))),
+            self.fact("Last cleared", |end, _| or_unknown(end.counters.and_then(|it| it.cleared_at).map(text::clock))),
+        ];
+        let longer = details.into_iter().max_by_key(|list| list.len()).unwrap_or_default();
+        rows.extend(longer.iter().map(|Detail { name, .. }| {
+            let total = |list: &[Detail]| match list.iter().find(|detail| detail.name == *name) {
+                Some(Detail { saturated: true, .. }) => Line::styled("saturated", theme.warning),
+                Some(&Detail { total: Some(total), .. }) => Line::styled(text::count(total), quiet(theme, total)),
+                Some(_) => Line::styled("n/a", theme.dim),
+                None => Line::default(),
+            };
+            let label = if self.roomy { name } else { name.trim_start_matches("Port") };
+            self.row(label.to_owned().into(), details.map(total))
+        }));
+        rows
+    }
+}
+
+fn quiet(theme: &Theme, number: u64) -> Style {
+    if number == 0 { theme.dim } else { Style::new() }
+}

@@ -1,0 +1,69 @@
+//! A port as a row, in the tree and in a switch's table.
+
+use ratatui::text::Line;
+
+use crate::engine::api::counters::{Counter, Freshness, PortCounters};
+use crate::engine::api::fabric::PortRef;
+use crate::ui::cells;
+use crate::ui::readings::Readings;
+use crate::ui::scene::Scene;
+use crate::wire::PortId;
+
+pub struct PortRow<'a> {
+    scene: &'a Scene,
+    at: PortRef,
+    /// None also for a port that is down and has never been read.
+    pub counters: Option<&'a PortCounters>,
+    /// With those of a host at the other end, which has no row of its own.
+    pub errors: Option<u64>,
+}
+
+/// The ports whose counters the rows of `ports` show.
+pub fn watched(scene: &Scene, ports: impl Iterator<Item = PortId>) -> Vec<PortId> {
+    let found = ports.filter_map(|id| scene.fabric.find(id));
+    found.flat_map(|at| [at].into_iter().chain(scene.host_end(at))).map(|at| scene.fabric.id(at)).collect()
+}
+
+impl<'a> PortRow<'a> {
+    pub fn new(scene: &'a Scene, readings: &'a Readings, at: PortRef) -> Self {
+        let read = |at| readings.get(scene.fabric.id(at)).filter(|it| it.freshness != Freshness::Unread);
+        let counters = read(at);
+        let ends = counters.into_iter().chain(scene.host_end(at).and_then(read));
+        let counted = ends.filter(|it| it.freshness == Freshness::Fresh || it.errors > 0);
+        Self { scene, at, counters, errors: counted.map(|it| it.errors).reduce(u64::saturating_add) }
+    }
+
+    pub fn load(&self) -> Option<f32> {
+        self.counters.filter(|_| self.scene.fabric[self.at].is_up()).and_then(cells::busier)
+    }
+
+    /// State, link, load, sent, received, wait and errors.
+    pub fn cells(&self) -> [Line<'static>; 7] {
+        let (scene, theme) = (self.scene, &self.scene.theme);
+        let moving = self.counters.filter(|_| scene.fabric[self.at].is_up());
+        [
+            cells::state(scene, self.at),
+            cells::rate(scene, self.at),
+            cells::load(theme, self.load()),
+            cells::speed(theme, moving, Counter::XmitData),
+            cells::speed(theme, moving, Counter::RcvData),
+            cells::speed(theme, moving, Counter::XmitWait),
+            self.errors.map(|rise| cells::errors(theme, rise)).unwrap_or_default(),
+        ]
+    }
+}
+
+/// The columns of [`PortRow::cells`], after those that are given.
+macro_rules! columns {
+    ($($first:expr),*) => {[
+        $($first,)*
+        Column::left("State", cells::STATE_WIDTH),
+        Column::left("Link", 9).optional(1),
+        Column::left("Load", cells::LOAD_WIDTH).optional(2),
+        Column::right("Sent", 9).optional(3),
+        Column::right("Received", 9).optional(4),
+        Column::right("Wait", 9).optional(5),
+        Column::right("Errors", 7),
+    ]};
+}
+pub(super) use columns;

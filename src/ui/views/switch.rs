@@ -1,0 +1,239 @@
+//! A switch's page: its ports in a table that sorts.
+
+use std::cmp::Ordering;
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::about;
+use super::port_row::{self, PortRow, columns};
+use crate::engine::api::fabric::{NodeId, PortRef};
+use crate::ui::context::Context;
+use crate::ui::filter::{self, Filter};
+use crate::ui::keys::{Binding, Motion, bind};
+use crate::ui::readings::{NodeLoads, Readings};
+use crate::ui::scene::Scene;
+use crate::ui::view::{Keys, View};
+use crate::ui::widgets::{Column, Cursor, lines, listing, padded, pane, placeholder, table};
+use crate::ui::{cells, text};
+use crate::wire::{Guid, PortId, PortNumber};
+
+const COLUMNS: [Column; 9] = columns![Column::right("Port", 5), Column::left("Peer", 16).up_to(44).keeping_end()];
+
+/// In the order of the columns.
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    Port,
+    Peer,
+    State,
+    Link,
+    Load,
+    Sent,
+    Received,
+    Wait,
+    Errors,
+}
+
+impl Order {
+    const ALL: [Self; COLUMNS.len()] = {
+        use Order::*;
+        [Port, Peer, State, Link, Load, Sent, Received, Wait, Errors]
+    };
+
+    fn descends(self) -> bool {
+        self as usize >= Self::Load as usize
+    }
+}
+
+pub struct SwitchPage {
+    guid: Guid,
+    /// It lies beside the tree, and takes no keys.
+    preview: bool,
+    ports: Vec<PortNumber>,
+    cursor: Cursor,
+    order: Order,
+    reversed: bool,
+    reordered: bool,
+    filter: Filter,
+    readings: Readings,
+    loads: NodeLoads,
+}
+
+#[derive(Clone, Copy)]
+pub enum Key {
+    Sort,
+    Reverse,
+    FaultsOnly,
+}
+
+impl SwitchPage {
+    pub fn new(guid: Guid, preview: bool) -> Self {
+        let (ports, cursor, filter, readings, loads) = Default::default();
+        Self {
+            guid,
+            preview,
+            ports,
+            cursor,
+            order: Order::Port,
+            reversed: false,
+            reordered: false,
+            filter,
+            readings,
+            loads,
+        }
+    }
+
+    fn sort_by_column(&mut self, further: usize) {
+        (self.order, self.reversed) = (Order::ALL[(self.order as usize + further) % Order::ALL.len()], false);
+        self.reordered = true;
+    }
+
+    /// What a port sorts by. Without a figure it comes last, either way.
+    fn key(&self, scene: &Scene, at: PortRef) -> (Option<f64>, String) {
+        let row = PortRow::new(scene, &self.readings, at);
+        let traffic = row.counters.map(|counters| counters.traffic).unwrap_or_default();
+        let figure = match self.order {
+            Order::Port => Some(at.number.into()),
+            Order::Peer => {
+                let peer = cells::peer(scene, at).to_string();
+                return ((!peer.is_empty()).then_some(0.0), peer);
+            }
+            Order::State => Some(scene.fabric[at].state.0.into()),
+            Order::Link => scene.fabric[at].rate.and_then(|rate| rate.bits_per_second()).map(|bits| bits as f64),
+            Order::Load => row.load().map(f64::from),
+            Order::Sent => traffic.xmit,
+            Order::Received => traffic.rcv,
+            Order::Wait => traffic.wait,
+            Order::Errors => row.errors.map(|rise| rise as f64),
+        };
+        (figure, String::new())
+    }
+
+    fn list(&mut self, scene: &Scene, node: NodeId) {
+        let all = scene.fabric[node].ports[1..].iter().map(|port| PortRef::new(node, port.number));
+        let passed = all.filter(|&at| self.filter.passes(scene, &self.loads.loads, at));
+        let mut keyed: Vec<_> = passed.map(|at| (self.key(scene, at), at.number)).collect();
+        keyed.sort_by(|((a, a_text), _), ((b, b_text), _)| {
+            let order = a.zip(*b).map_or(Ordering::Equal, |(a, b)| a.total_cmp(&b));
+            let order = order.then_with(|| text::natural_order(a_text, b_text));
+            let descends = self.order.descends() != self.reversed;
+            a.is_none().cmp(&b.is_none()).then(if descends { order.reverse() } else { order })
+        });
+        let selected = self.ports.get(self.cursor.index()).copied();
+        self.ports = keyed.into_iter().map(|(_, number)| number).collect();
+        let place = self.ports.iter().position(|&number| Some(number) == selected);
+        let place = place.unwrap_or(self.cursor.index()).min(self.ports.len().saturating_sub(1));
+        // A new order is shown from its top, as far as the selection allows. Otherwise the list holds still.
+        self.cursor.follow(self.ports.len(), std::mem::take(&mut self.reordered).then_some(0));
+        self.cursor.select(place);
+    }
+
+    fn facts(&self, scene: &Scene, node: NodeId) -> Line<'static> {
+        let switch = &scene.fabric[node];
+        let up = switch.ports[1..].iter().filter(|port| port.is_active()).count();
+        let address = about::address(scene, PortRef::new(node, 0));
+        let facts = format!("{address} · tier {} · {up} of {} ports Active", switch.tier, switch.ports.len() - 1);
+        Line::styled(facts, scene.theme.dim)
+    }
+}
+
+impl Keys for SwitchPage {
+    type Action = Key;
+    const KEYS: &[Binding<Key>] = &[
+        bind(Key::Sort, &["o"], "order", "Sort by the next column, as does →"),
+        bind(Key::Reverse, &["O"], "", "Reverse the order"),
+        bind(Key::FaultsOnly, &["f"], "faults", "Show only what is faulty, or all"),
+    ];
+
+    fn act(&mut self, key: Key, _: &mut Context) {
+        match key {
+            Key::Sort => self.sort_by_column(1),
+            Key::Reverse => (self.reversed, self.reordered) = (!self.reversed, true),
+            Key::FaultsOnly => self.filter.faults_only ^= true,
+        }
+    }
+}
+
+impl View for SwitchPage {
+    fn update(&mut self, cx: &mut Context) {
+        let Some(node) = cx.scene.fabric.node_id(self.guid) else { return self.ports.clear() };
+        let all = cx.scene.fabric[node].ports[1..].iter().map(|port| PortId { guid: self.guid, port: port.number });
+        let watched = port_row::watched(&cx.scene, all);
+        if self.filter.needs_loads() {
+            self.loads.watch(cx, Some(watched.iter().map(|port| port.guid).collect()));
+        }
+        self.readings.watch(cx, watched, 0);
+        self.list(&cx.scene, node);
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
+        let theme = &scene.theme;
+        let Some(node) = scene.fabric.node_id(self.guid) else {
+            let area = pane(frame, area, theme, &self.guid.to_string(), "");
+            return placeholder(frame, area, theme.warning, "This switch is not on the fabric now");
+        };
+        let faults = if self.filter.faults_only { "faults only · " } else { "" };
+        let note = format!("{faults}errors: {}", scene.window_label());
+        let mut area = pane(frame, area, theme, &scene.fabric.node_label(node), &note);
+        let mut top = padded(area);
+        lines(frame, &mut top, [self.facts(scene, node)]);
+        if !scene.zoomed {
+            let findings = about::findings(scene, PortId { guid: self.guid, port: 0 }, top.width);
+            lines(frame, &mut top, findings.into_iter().take(usize::from(area.height) / 8));
+        }
+        (area.y, area.height) = (top.y, top.height);
+        if self.ports.is_empty() {
+            return placeholder(frame, area, theme.dim, "No port here matches");
+        }
+
+        let arrow = if self.order.descends() != self.reversed { "▼" } else { "▲" };
+        let (mut columns, sorted) = (COLUMNS, self.order as usize);
+        let title = format!("{}{arrow}", columns[sorted].title);
+        if !self.preview {
+            columns[sorted] = columns[sorted].optional(0);
+            columns[sorted].title = &title;
+        }
+        let row = |index: usize| {
+            let at = PortRef::new(node, self.ports[index]);
+            let number = format!("{:>4}", at.number);
+            let number = Line::from(vec![cells::mark(theme, scene.fault(at)), Span::styled(number, theme.accent)]);
+            [number, cells::peer(scene, at)]
+                .into_iter()
+                .chain(PortRow::new(scene, &self.readings, at).cells())
+                .collect()
+        };
+        match self.preview {
+            true => listing(frame, area, theme, &columns, (0..self.ports.len()).map(row)),
+            false => table(frame, area, theme, &columns, (&mut self.cursor, self.ports.len()), row),
+        }
+    }
+
+    fn cursor(&mut self) -> Option<&mut Cursor> {
+        Some(&mut self.cursor)
+    }
+
+    fn go(&mut self, motion: Motion, _: &mut Context) {
+        match motion {
+            Motion::Left => self.sort_by_column(Order::ALL.len() - 1),
+            Motion::Right => self.sort_by_column(1),
+            _ => self.cursor.go(motion),
+        }
+    }
+
+    fn port(&self, _: &Scene) -> Option<PortId> {
+        self.ports.get(self.cursor.index()).map(|&port| PortId { guid: self.guid, port })
+    }
+
+    fn subject(&self) -> Option<PortId> {
+        Some(PortId { guid: self.guid, port: 0 })
+    }
+
+    fn filter_examples(&self) -> Option<&'static str> {
+        Some(filter::EXAMPLES)
+    }
+
+    fn set_filter(&mut self, text: &str) -> Result<(), String> {
+        self.filter.set(text)
+    }
+}
