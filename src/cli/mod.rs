@@ -57,6 +57,8 @@ pub fn main() -> ExitCode {
 
 fn run(Arguments { options, subcommand }: Arguments) -> anyhow::Result<Outcome> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // Past a limit on file sizes a write then fails, as on a full disk, instead of ending the process.
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default())?;
     let session = &Session::new(options)?;
     tokio::task::LocalSet::new().block_on(&runtime, async {
         match subcommand {

@@ -159,17 +159,18 @@ impl Engine {
 impl Services {
     fn start(cx: &Arc<Context>, metrics: Option<std::net::TcpListener>) -> Self {
         let counters = counters::Service::start(cx);
+        let health = health::Service::start(cx, &counters);
         if let Some(listener) = metrics {
             metrics::start(cx, &counters, listener);
         }
         Self {
             control: control::Service::start(cx),
-            health: health::Service::start(cx, &counters),
-            history: history::Service::start(cx, &counters),
+            history: history::Service::start(cx, &counters, &health),
             local: local::Service::start(cx),
             sa: sa::Service::start(cx),
             rehearsal: rehearsal::Service::start(cx),
             counters,
+            health,
         }
     }
 

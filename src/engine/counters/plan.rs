@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
 
-use super::Store;
+use super::{Record, Store};
 use crate::engine::api::counters::Freshness;
 use crate::engine::fabric::{Fabric, Port, PortRef};
 use crate::wire::{Guid, Lid, PortId, PortNumber};
@@ -59,8 +59,8 @@ impl Plan {
                 continue;
             }
             let asked = |port| fabric.find(port).and_then(|at| agent_of(fabric, at)).is_some();
-            let lapsed =
-                store.of_node(guid).filter(|&(port, record)| record.freshness != Freshness::Stale && !asked(port));
+            let settled = |record: &Record| record.freshness == Freshness::Stale && record.misses == 0;
+            let lapsed = store.of_node(guid).filter(|&(port, record)| !settled(record) && !asked(port));
             plan.unreachable.extend(lapsed.map(|(port, _)| port));
         }
         plan

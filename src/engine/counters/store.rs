@@ -39,6 +39,11 @@ impl Store {
         ports.filter_map(move |(port, record)| Some((PortId { guid, port }, record.as_deref()?)))
     }
 
+    /// How many ports have a record.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
     pub fn guids(&self) -> impl Iterator<Item = Guid> {
         self.nodes.keys().copied()
     }

@@ -25,6 +25,12 @@ impl<T> Default for Trail<T> {
     }
 }
 
+impl<T> FromIterator<(Micros, T)> for Trail<T> {
+    fn from_iter<I: IntoIterator<Item = (Micros, T)>>(marks: I) -> Self {
+        Self(marks.into_iter().collect())
+    }
+}
+
 impl<T> Trail<T> {
     /// Adds the newest mark. Beyond `room` marks one goes, but never the one that holds the value at a pinned moment.
     pub fn push(&mut self, time: Micros, value: T, room: usize, pins: &[Micros]) {

@@ -77,9 +77,7 @@ impl<'a> View<'a> {
     }
 
     pub fn ports(&self, read: &ReadPorts) -> Result<Vec<PortCounters>, Failure> {
-        if read.ports.len() > ReadPorts::MOST {
-            return Err(Failure(format!("at most {} ports can be read at a time", ReadPorts::MOST)));
-        }
+        read.check()?;
         let mut ports: Vec<PortCounters> = read.ports.iter().map(|&port| self.port(port)).collect();
         let from = self.window.start(self.now).min(Window::FIVE_MINUTES.start(self.now));
         for port in ports.iter_mut().take(read.charts) {

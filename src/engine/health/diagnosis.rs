@@ -3,28 +3,31 @@
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::memory::{Memory, Story, stories};
 use super::report::Report;
 use crate::engine::api::event::EventLog;
 use crate::engine::api::health::Finding;
-use crate::engine::api::status::Status;
+use crate::engine::api::status::Warning;
 use crate::engine::counters::{View, has_cable};
 use crate::engine::fabric::PortRef;
 use crate::wire::PortId;
 
-/// What the engine knows besides the fabric and its counters.
+/// What the engine knows besides the fabric, its counters and the events. History stores it.
+#[derive(Serialize, Deserialize)]
 pub struct Circumstances {
-    pub status: Status,
-    pub events: EventLog,
+    /// We are the master, or about to be.
+    pub managing: bool,
+    pub warnings: Vec<Warning>,
     pub memory: Memory,
-    /// How long a link must have been in Init to be stuck.
-    pub stuck_after: Duration,
 }
 
 pub struct Diagnosis<'a> {
     pub view: View<'a>,
     pub known: &'a Circumstances,
+    /// How long a link must have been in Init to be stuck.
+    pub stuck_after: Duration,
     pub stories: FxHashMap<PortId, Story>,
     pub report: Report,
 }
@@ -43,9 +46,9 @@ impl Link {
     }
 }
 
-pub fn diagnose(view: View, known: &Circumstances) -> Vec<Finding> {
-    let stories = stories(&known.events, view.window.start(view.now));
-    let mut diagnosis = Diagnosis { view, known, stories, report: Report::default() };
+pub fn diagnose(view: View, known: &Circumstances, events: &EventLog, stuck_after: Duration) -> Vec<Finding> {
+    let stories = stories(events, view.window.start(view.now));
+    let mut diagnosis = Diagnosis { view, known, stuck_after, stories, report: Report::default() };
     for (at, port) in view.fabric.ports().filter(|(at, _)| at.number != 0) {
         let link = diagnosis.link(at);
         if diagnosis.leads(link) {

@@ -50,9 +50,9 @@ impl Diagnosis<'_> {
 
     /// How much of the window has really been watched.
     fn watched(&self, link: Link) -> Duration {
-        let baselines = link.ends().filter_map(|port| self.view.store.get(port)?.baseline(self.view.start()));
+        let firsts = link.ends().filter_map(|port| self.view.store.get(port)?.first_read_at);
         let start = self.view.window.start(self.view.now);
-        let from = baselines.min().map_or(start, |first| first.max(start));
+        let from = firsts.min().map_or(start, |first| first.max(start));
         self.view.now.duration_since(from).unwrap_or_default()
     }
 

@@ -50,7 +50,7 @@ impl Diagnosis<'_> {
 
     fn stuck(&mut self, link: Link, peer: PortRef) {
         let waited = link.ends().filter_map(|end| self.known.memory.inactive_for(end, self.view.now)).max();
-        let Some(waited) = waited.filter(|&waited| waited >= self.known.stuck_after) else { return };
+        let Some(waited) = waited.filter(|&waited| waited >= self.stuck_after) else { return };
         let ends = [link.near, peer].map(|end| &self.view.fabric[end]);
         let Some(state) = ends.iter().filter(|end| end.is_up()).map(|end| end.state).min() else { return };
         let message = format!("{} is stuck in {state}, for at least {}", self.label(link), units::span(waited));

@@ -3,16 +3,18 @@
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
+use crate::engine::api::control::Action;
 use crate::engine::api::event::{EventKind, EventLog};
 use crate::engine::api::health::Transition;
 use crate::engine::fabric::Fabric;
 use crate::wire::{Guid, PortId};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Memory {
-    /// Since when each port has been up but not Active.
-    inactive: FxHashMap<PortId, SystemTime>,
+    /// Since when each port has been up but not Active, in the order of the ports.
+    inactive: Vec<(PortId, SystemTime)>,
     /// Every switch seen, so that one which vanishes is not taken for a host that was turned off.
     switches: FxHashSet<Guid>,
 }
@@ -20,7 +22,7 @@ pub struct Memory {
 impl Memory {
     pub fn after(&self, fabric: &Fabric, now: SystemTime) -> Self {
         let inactive = fabric.ports().filter(|(_, port)| port.peer.is_some() && port.is_up() && !port.is_active());
-        let since = |port| (port, self.inactive.get(&port).copied().unwrap_or(now));
+        let since = |port| (port, self.inactive_since(port).unwrap_or(now));
         Self {
             inactive: inactive.map(|(at, _)| since(fabric.id(at))).collect(),
             switches: self.switches.iter().copied().chain(fabric.switches().map(|(_, node)| node.guid)).collect(),
@@ -32,7 +34,11 @@ impl Memory {
     }
 
     pub fn inactive_for(&self, port: PortId, now: SystemTime) -> Option<Duration> {
-        now.duration_since(*self.inactive.get(&port)?).ok()
+        now.duration_since(self.inactive_since(port)?).ok()
+    }
+
+    fn inactive_since(&self, port: PortId) -> Option<SystemTime> {
+        self.inactive.binary_search_by_key(&port, |&(port, _)| port).ok().map(|i| self.inactive[i].1)
     }
 
     pub fn is_switch(&self, guid: Guid) -> bool {
@@ -44,7 +50,7 @@ impl Memory {
 #[derive(Default)]
 pub struct Story {
     pub timeline: Vec<Transition>,
-    /// How many actions operators took on it. Each may have taken the link down once.
+    /// How often operators have reset or disabled it. Each time takes the link down once.
     pub actions: u64,
 }
 
@@ -57,10 +63,16 @@ pub fn stories(events: &EventLog, start: SystemTime) -> FxHashMap<PortId, Story>
                     let transition = Transition { time: event.time, up: event.kind == EventKind::LinkUp };
                     stories.entry(port).or_default().timeline.push(transition);
                 }
-                EventKind::Action => stories.entry(port).or_default().actions += 1,
+                EventKind::Action if takes_link_down(&event.message) => stories.entry(port).or_default().actions += 1,
                 _ => {}
             }
         }
     }
     stories
+}
+
+/// An action is logged as `USER: ACTION CABLE` when it starts, and as `ACTION: RESULT` when it is over.
+fn takes_link_down(message: &str) -> bool {
+    let action = message.split_once(": ").and_then(|(_, rest)| rest.split(' ').next());
+    [Action::Reset, Action::Disable].iter().any(|downing| action == Some(&downing.to_string()))
 }

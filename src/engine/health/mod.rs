@@ -20,15 +20,17 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::api::Failure;
 use super::api::control::Sweep;
 use super::api::counters::{Counter, Window};
-use super::api::event::{EventKind, Level};
+use super::api::event::{EventKind, EventLog, Level};
 use super::api::health::{Answer, Command, Finding, Health, Severity};
 use super::counters::{self, View, off_thread};
 use super::tasks::spawn_local;
 use super::{Context, routing};
 use crate::wire::PortId;
-use diagnosis::{Circumstances, diagnose};
+use crate::wire::smp::SmState;
+pub use diagnosis::Circumstances;
+use diagnosis::diagnose;
 use memory::Memory;
-pub use report::digest;
+use report::digest;
 pub use settings::Settings;
 
 /// However fast the fabric changes, it is judged no more often than this.
@@ -61,6 +63,15 @@ impl Service {
             Command::CheckRoutes(_) => Answer::CheckRoutes(self.check_routes().await?),
             Command::Trace(trace) => Answer::Trace(trace::run(&self.cx, &self.counters, trace).await?),
         })
+    }
+
+    pub fn circumstances(&self) -> Circumstances {
+        let status = self.cx.handle.status.borrow();
+        Circumstances {
+            managing: matches!(status.sm, Some(SmState::MASTER | SmState::DISCOVERING)),
+            warnings: status.warnings.clone(),
+            memory: self.memory.borrow().clone(),
+        }
     }
 
     async fn keep_up(self) -> Result<(), Failure> {
@@ -117,11 +128,10 @@ impl Service {
         stuck_after: Duration,
         finish: impl FnOnce(Vec<Finding>) -> T + Send + 'static,
     ) -> Result<T, Failure> {
-        let (status, events) = (self.cx.handle.status.borrow().clone(), self.cx.handle.events.borrow().clone());
-        let before = self.memory.borrow().clone();
+        let (mut known, events) = (self.circumstances(), self.cx.handle.events.borrow().clone());
         let work = move |view: View| {
-            let known = Circumstances { status, events, memory: before.after(view.fabric, view.now), stuck_after };
-            (finish(diagnose(view, &known)), known.memory)
+            known.memory = known.memory.after(view.fabric, view.now);
+            (finish(diagnose(view, &known, &events, stuck_after)), known.memory)
         };
         let (result, memory) = self.counters.look(window, work).await?;
         self.memory.replace(memory);
@@ -159,6 +169,12 @@ impl Service {
         let routes = routing::read(&self.cx.client, &fabric).await;
         off_thread(move || subnet::route_findings(&fabric, &routing::verify(&fabric, &routes))).await
     }
+}
+
+/// The findings at a moment of the past.
+pub fn in_hindsight(view: View, mut known: Circumstances, events: &EventLog, sampled: bool) -> Health {
+    known.memory = known.memory.after(view.fabric, view.now);
+    digest(diagnose(view, &known, events, view.limits.stuck_after), view.window, sampled)
 }
 
 /// Whether a link has gone down within the window, or a node has fallen silent.

@@ -20,10 +20,9 @@ const VICTIMS_LISTED: usize = 20;
 
 impl Diagnosis<'_> {
     pub fn managers(&mut self) {
-        let (fabric, status) = (self.view.fabric, &self.known.status);
+        let fabric = self.view.fabric;
         let masters: Vec<_> = fabric.managers.iter().filter(|manager| manager.state == SmState::MASTER).collect();
-        let we_step_in = matches!(status.sm, Some(SmState::MASTER | SmState::DISCOVERING));
-        if masters.is_empty() && !we_step_in && !fabric.is_empty() {
+        if masters.is_empty() && !self.known.managing && !fabric.is_empty() {
             let message = "no subnet manager is master, so links that come up will carry no traffic".into();
             self.report.add("no_master", Severity::Error, message, Vec::new()).advice =
                 "Start one, such as: fabtop daemon --sm".into();
@@ -39,7 +38,7 @@ impl Diagnosis<'_> {
             self.report.add("foreign_sm_key", Severity::Warning, message, vec![other.port]).advice =
                 "It will neither hand over nor be handed over to. Give both one key, or stop it.".into();
         }
-        for warning in &status.warnings {
+        for warning in &self.known.warnings {
             self.report.add(&warning.kind, Severity::Warning, warning.message.clone(), warning.ports.clone());
         }
     }

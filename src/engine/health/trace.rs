@@ -6,7 +6,7 @@ use crate::engine::api::health::{Hop, Path, Trace, Verdict};
 use crate::engine::fabric::{Fabric, PortRef};
 use crate::engine::{Context, counters, sa};
 use crate::wire::port_info::{PortInfo, PortState};
-use crate::wire::sa::{LinearForwardingRecord, Mask};
+use crate::wire::sa::{LinearForwardingRecord, Mask, PathRecord};
 use crate::wire::smp::{LinearForwardingTable, NO_ROUTE, PKeyTable, SwitchInfo};
 use crate::wire::{Attribute, Lid, PKey, PortId, PortNumber};
 
@@ -194,6 +194,9 @@ impl Tracer<'_> {
     }
 
     async fn partition(&self, from: PortRef, to: PortRef) -> Result<PKey, Stop> {
+        if self.fabric.from_sa {
+            return self.partition_by_path(from, to).await;
+        }
         let (ours, theirs) = (self.pkeys(from).await?, self.pkeys(to).await?);
         if let Some(key) = ours.iter().find(|key| theirs.iter().any(|&other| key.admits(other))) {
             return Ok(key.with_membership(false));
@@ -205,6 +208,15 @@ impl Tracer<'_> {
             true => self.fail(from, format!("{pair} share only partitions in which both are limited members: {keys}")),
             false => self.fail(from, format!("{pair} share no partition: {keys}")),
         }
+    }
+
+    /// The SA shows P_Key tables only to those who have its key, but it gives a path only within a shared partition.
+    async fn partition_by_path(&self, from: PortRef, to: PortRef) -> Result<PKey, Stop> {
+        let template = PathRecord { slid: self.fabric.lid(from), dlid: self.fabric.lid(to), ..Default::default() };
+        let paths = sa::client::table(self.cx, &template, Mask::named::<PathRecord>(&["slid", "dlid"])).await;
+        let why = "the SA gives no path: the two share no partition, or none with our port";
+        let first = paths.unwrap_or_default().first().map(|path| path.pkey.with_membership(false));
+        first.ok_or_else(|| Stop::Unknown(why.into()))
     }
 
     async fn pkeys(&self, port: PortRef) -> Result<Vec<PKey>, Stop> {

@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::Failure;
 use crate::wire::{Guid, PortId};
 pub use kind::Counter;
 
@@ -125,6 +126,11 @@ pub struct ReadPorts {
 
 impl ReadPorts {
     pub const MOST: usize = 4096;
+
+    pub(crate) fn check(&self) -> Result<(), Failure> {
+        let too_many = || Failure(format!("at most {} ports can be read at a time", Self::MOST));
+        (self.ports.len() <= Self::MOST).then_some(()).ok_or_else(too_many)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

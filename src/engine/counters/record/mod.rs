@@ -1,10 +1,13 @@
 //! What is remembered of one port: from samples to totals, rates and rises.
 
+mod kept;
+
 use std::time::SystemTime;
 
 use super::sample::{CounterSet, Sample};
 use super::trail::{Micros, Trail, micros, time_of};
 use crate::engine::api::counters::{Counter, Freshness, Point, Traffic, Value};
+pub use kept::Kept;
 
 const FAULTS: usize = Counter::FAULTS;
 /// The counters behind a [`Traffic`].
@@ -18,6 +21,7 @@ pub type Faults = [u64; FAULTS];
 pub struct Record {
     pub last: Sample,
     pub freshness: Freshness,
+    pub first_read_at: Option<SystemTime>,
     pub read_at: Option<SystemTime>,
     pub cleared_at: Option<SystemTime>,
     /// How many samples it has taken in.
@@ -76,11 +80,11 @@ impl Record {
         }
         let blind = self.flow.marks().last().map_or([0; 3], |(_, flow)| flow.blind);
         let blind = std::array::from_fn(|i| blind[i].wrapping_add(u16::from(!self.rated.has(CHARTED[i]))));
-        let totals = std::array::from_fn(|i| self.totals[FAULTS + i]);
-        self.flow.push(micros(time), Flow { totals, blind }, room, pins);
+        self.flow.push(micros(time), self.flow_mark(blind), room, pins);
 
         self.freshness = if sample.supported.0 == 0 { Freshness::Unsupported } else { Freshness::Fresh };
         (self.last, self.read_at, self.misses) = (sample, Some(time), 0);
+        self.first_read_at.get_or_insert(time);
         self.samples = self.samples.wrapping_add(1).max(1);
         rises
     }
@@ -141,6 +145,10 @@ impl Record {
             let errors = self.errors_since(*start) - self.errors_since(*end);
             Point { time: time_of(*end), traffic: traffic(std::array::from_fn(rate)), errors }
         })
+    }
+
+    fn flow_mark(&self, blind: [u16; 3]) -> Flow {
+        Flow { totals: std::array::from_fn(|i| self.totals[FAULTS + i]), blind }
     }
 
     fn fault_totals(&self) -> Faults {
