@@ -1,0 +1,7 @@
+//! The real binary: the daemon and its sockets, signals, bad input, and the docs of its settings.
+
+mod bad_input;
+mod daemon;
+mod home;
+mod settings;
+mod sweep;
