@@ -41,7 +41,8 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         summary["planned"] = planned.collect();
         output::json(&summary)?;
     } else {
-        output::print(|out| summarise(out, &fabric, &report, args.dry_run))?;
+        let simulated = engine.status.borrow().origin.simulated;
+        output::print(|out| summarise(out, &fabric, &report, args.dry_run, simulated))?;
     }
     Ok(Outcome::found_if(!report.problems.is_empty() || !fabric.duplicates.is_empty()))
 }
@@ -63,7 +64,13 @@ pub fn report_json(report: &SweepReport) -> Value {
     })
 }
 
-fn summarise(out: &mut dyn Write, fabric: &Fabric, report: &SweepReport, dry_run: bool) -> io::Result<()> {
+fn summarise(
+    out: &mut dyn Write,
+    fabric: &Fabric,
+    report: &SweepReport,
+    dry_run: bool,
+    simulated: bool,
+) -> io::Result<()> {
     for set in &report.planned {
         writeln!(out, "{}: {}", fabric.label_id(set.port), set.change)?;
     }
@@ -71,7 +78,8 @@ fn summarise(out: &mut dyn Write, fabric: &Fabric, report: &SweepReport, dry_run
     let verb = if report.configured { "Configured" } else { "Found" };
     let routers = if counts.routers > 0 { format!(", {} routers", counts.routers) } else { String::new() };
     let (switches, hosts, cables, seconds) = (counts.switches, counts.hosts, counts.cables, report.took.as_secs_f64());
-    writeln!(out, "{verb} {switches} switches, {hosts} hosts{routers} and {cables} cables in {seconds:.3} s.")?;
+    let mark = if simulated { "SIMULATED: " } else { "" };
+    writeln!(out, "{mark}{verb} {switches} switches, {hosts} hosts{routers} and {cables} cables in {seconds:.3} s.")?;
     match fabric.master() {
         Some(master) => writeln!(out, "The master SM is {}, at LID {}.", fabric.label_id(master.port), master.lid)?,
         None => writeln!(out, "No master SM answers.")?,

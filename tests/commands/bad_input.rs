@@ -49,16 +49,16 @@ fn broken_settings_name_their_file_and_line() {
     home.write("keys", "m_key = 0x77\n");
     std::fs::set_permissions(home.path("keys"), PermissionsExt::from_mode(0o644)).unwrap();
     for (text, cause) in [
-        ("[sm]\nrouting_engine = 'ftree'", "settings.toml:2: unknown field `routing_engine`"),
-        ("\n\n[sweep", "settings.toml:3"),
-        ("[sweep]\ninterval = 10", "settings.toml:2"),
-        ("[sweep]\ninterval = '0s'", "settings.toml:2: expected a time from"),
-        ("[transport]\ntimeout = '500years'", "settings.toml:2: expected a time from"),
-        ("[transport]\nsmp_window = 0", "settings.toml:2: expected a number from 1"),
-        ("[sm.quarantine]\nwindow = '90000000000years'", "settings.toml:2: expected a time from"),
-        ("[sm]\nlmc = 8", "settings.toml:2: expected a number from 0 to 7"),
-        ("[[sm.partition]]\nname = 'a'\npkey = 0x10\nfull = ['node7']", "settings.toml:4: expected port GUIDs"),
-        ("sm.partitions_file = 'broken.conf'", "broken.conf:2"),
+        ("[sm]\nrouting_engine = 'ftree'", "settings.toml: line 2: unknown field `routing_engine`"),
+        ("\n\n[sweep", "settings.toml: line 3"),
+        ("[sweep]\ninterval = 10", "settings.toml: line 2"),
+        ("[sweep]\ninterval = '0s'", "settings.toml: line 2: expected a time from"),
+        ("[transport]\ntimeout = '500years'", "settings.toml: line 2: expected a time from"),
+        ("[transport]\nsmp_window = 0", "settings.toml: line 2: expected a number from 1"),
+        ("[sm.quarantine]\nwindow = '90000000000years'", "settings.toml: line 2: expected a time from"),
+        ("[sm]\nlmc = 8", "settings.toml: line 2: expected a number from 0 to 7"),
+        ("[[sm.partition]]\nname = 'a'\npkey = 0x10\nfull = ['node7']", "settings.toml: line 4: expected port GUIDs"),
+        ("sm.partitions_file = 'broken.conf'", "broken.conf: line 2"),
         ("keys_file = 'keys'", "chmod 600"),
     ] {
         home.write("settings.toml", text);

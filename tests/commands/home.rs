@@ -34,7 +34,8 @@ impl Home {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_fabtop"));
         command.args(arguments.split_whitespace()).current_dir(self.0.path()).stdin(Stdio::null());
-        command.envs(["HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"].map(|name| (name, self.0.path())));
+        command
+            .envs(["HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"].map(|name| (name, self.0.path())));
         command
     }
 
@@ -53,7 +54,10 @@ impl Home {
     pub fn refuses(&self, arguments: &str, cause: &str) {
         let done = self.command(arguments).output().unwrap();
         let message = String::from_utf8_lossy(&done.stderr);
-        assert!(done.status.code() == Some(2) && done.stdout.is_empty() && message.contains(cause), "{arguments}: {done:?}");
+        assert!(
+            done.status.code() == Some(2) && done.stdout.is_empty() && message.contains(cause),
+            "{arguments}: {done:?}"
+        );
     }
 
     /// Starts a daemon, and waits for its first sweep.

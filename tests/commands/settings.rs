@@ -11,7 +11,9 @@ const EXAMPLE: &str = include_str!("../../assets/fabtop.toml");
 /// Each dotted key with its value. A key that is not set is null.
 fn flatten(prefix: &str, value: Value, into: &mut BTreeMap<String, Value>) {
     match value {
-        Value::Object(table) => table.into_iter().for_each(|(key, value)| flatten(&format!("{prefix}.{key}"), value, into)),
+        Value::Object(table) => {
+            table.into_iter().for_each(|(key, value)| flatten(&format!("{prefix}.{key}"), value, into))
+        }
         value => drop(into.insert(prefix[1..].into(), value)),
     }
 }
@@ -28,7 +30,8 @@ fn the_manual_lists_every_key_with_its_default() {
     let mut listed = BTreeMap::new();
     for (key, rest) in rows {
         let default = rest.strip_prefix('`').and_then(|rest| rest.split_once("` |")).map(|(default, _)| default);
-        let as_given = |default| toml::from_str(&format!("{key} = {default}")).unwrap_or_else(|why| panic!("{key}: {why}"));
+        let as_given =
+            |default| toml::from_str(&format!("{key} = {default}")).unwrap_or_else(|why| panic!("{key}: {why}"));
         listed.insert(key.to_owned(), default.map_or(Value::Null, |default| keys(&as_given(default))[key].clone()));
     }
     assert_eq!(listed, keys(&Config::default()));
@@ -37,7 +40,10 @@ fn the_manual_lists_every_key_with_its_default() {
 #[test]
 fn the_examples_are_valid_and_the_shipped_one_changes_nothing() {
     assert_eq!(toml::from_str::<Config>(EXAMPLE).unwrap(), Config::default());
-    let uncommented: Vec<&str> = EXAMPLE.lines().map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line)).collect();
+    let uncommented: Vec<&str> = EXAMPLE
+        .lines()
+        .map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line))
+        .collect();
     let in_manual = MANUAL.split("```toml").skip(1).map(|rest| rest.split("```").next().unwrap().to_owned());
     for example in in_manual.chain([uncommented.join("\n")]) {
         let config: Config = toml::from_str(&example).unwrap_or_else(|why| panic!("{why}"));

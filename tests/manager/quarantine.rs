@@ -6,6 +6,7 @@ use fabtop::engine::api::control::{Action, PlanAction, Sweep};
 use fabtop::formats::topology::Builder;
 use fabtop::transport::sim::Fault;
 use fabtop::wire::PortId;
+use fabtop::wire::smp::LinearForwardingTable;
 
 use crate::support::{Lab, Running};
 use crate::tools::{TREE, wait};
@@ -36,9 +37,9 @@ async fn a_flapping_link_is_kept_free_of_routes_until_a_window_is_quiet() {
     let (sm, port) = (lab.manager_with(None, STRICT).await, lab.port("leaf002", 6));
     flap(&lab, port, 10);
     wait(15).await;
-    let written = lab.sets_of::<fabtop::wire::smp::LinearForwardingTable>();
+    let written = lab.sets_of::<LinearForwardingTable>();
     wait(30).await;
-    assert_eq!(lab.sets_of::<fabtop::wire::smp::LinearForwardingTable>(), written, "later bounces move no route");
+    assert_eq!(lab.sets_of::<LinearForwardingTable>(), written, "later bounces move no route");
     assert_eq!((reason(&sm, port).as_deref(), carries_routes(&lab, port)), (Some("bounced 3 times within 2m"), false));
     // Only the model and the routes change: the link itself is Active.
     lab.audit().unwrap();
@@ -46,6 +47,24 @@ async fn a_flapping_link_is_kept_free_of_routes_until_a_window_is_quiet() {
     assert!(!carries_routes(&lab, port));
     wait(25).await;
     assert_eq!((reason(&sm, port), carries_routes(&lab, port), sm.logged("has left quarantine")), (None, true, 1));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_flapping_host_stops_changing_every_table_but_our_own_link_stays_in_use() {
+    let lab = Lab::shape(TREE);
+    let (sm, host) = (lab.manager_with(None, STRICT).await, lab.port("node00011", 1));
+    let lids = lab.audit().unwrap();
+    flap(&lab, host, 8);
+    wait(15).await;
+    let written = lab.sets_of::<LinearForwardingTable>();
+    wait(20).await;
+    assert!(reason(&sm, host).is_some() && lab.sets_of::<LinearForwardingTable>() == written);
+    wait(130).await;
+    for _ in 0..4 {
+        flap(&lab, lab.sim.origin(), 1);
+        wait(20).await;
+        assert_eq!(lab.audit().unwrap(), lids);
+    }
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

@@ -161,7 +161,7 @@ impl Manager {
         if !self.is_master() {
             return;
         }
-        for ends in fallen.iter().filter(|ends| quarantine::can_be_avoided([previous, fabric], ends)) {
+        for ends in fallen {
             quarantine.bounced(cx, previous, ends, settings);
         }
         for &port in mute {

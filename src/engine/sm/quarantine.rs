@@ -73,7 +73,8 @@ impl Quarantine {
     }
 }
 
-/// Takes these ports' cables out of routing, but for those that are the last way to a switch or an Active host.
+/// Takes these ports' cables out of routing, but for our own, the last way to a switch, and that of a host which
+/// failed a Set and is Active all the same.
 pub fn exclude(fabric: &mut Fabric, ports: Vec<(PortRef, Exclusion)>) {
     if ports.is_empty() {
         return;
@@ -96,9 +97,8 @@ pub fn exclude(fabric: &mut Fabric, ports: Vec<(PortRef, Exclusion)>) {
         true => joined.union(cable.a.node.index(), cable.b.node.index()),
         false => {
             let failed = fabric[cable.a].excluded.as_ref().is_some_and(|why| why.until.is_none());
-            !failed
-                || [cable.a, cable.b].iter().all(|&end| fabric[end].is_active())
-                || [cable.a, cable.b].contains(&fabric.local)
+            let ends = [cable.a, cable.b];
+            ends.contains(&fabric.local) || failed && ends.iter().all(|&end| fabric[end].is_active())
         }
     });
     for cable in doubtful {
@@ -113,11 +113,4 @@ fn cable_id(fabric: &Fabric, port: PortRef) -> Option<PortId> {
 
 fn label(fabric: &Fabric, cable: PortId) -> String {
     fabric.find(cable).map_or(cable.to_string(), |port| fabric.cable_label(port))
-}
-
-/// Whether routes could go round the cable, which is what a quarantine is for. A host has no other way in.
-pub fn can_be_avoided(fabrics: [&Fabric; 2], ends: &[PortId]) -> bool {
-    let is_switch =
-        |end: &PortId| fabrics.iter().any(|fabric| fabric.node_id(end.guid).is_some_and(|id| fabric[id].is_switch()));
-    ends.iter().all(is_switch)
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::formats::partitions::Partition;
+use crate::formats::setting::{Time, at_most, checked, number};
 use crate::formats::{self, Error, Loaded};
 use crate::wire::Guid;
 
@@ -14,19 +15,19 @@ use crate::wire::Guid;
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// The highest priority becomes master, then the lowest GUID.
-    #[serde(deserialize_with = "at_most::<_, 15>")]
+    #[serde(deserialize_with = "number::<_, _, 0, 15>")]
     pub priority: u8,
     /// Each adapter port gets 2^lmc LIDs.
-    #[serde(deserialize_with = "some_at_most::<_, 7>")]
+    #[serde(deserialize_with = "at_most::<_, 7>")]
     pub lmc: Option<u8>,
     /// In hex, in quotes.
     pub subnet_prefix: Option<Guid>,
     /// Exponents: each stands for 4.096 µs times 2 to that power.
-    #[serde(deserialize_with = "some_at_most::<_, 31>")]
+    #[serde(deserialize_with = "at_most::<_, 31>")]
     pub subnet_timeout: Option<u8>,
-    #[serde(deserialize_with = "some_at_most::<_, 31>")]
+    #[serde(deserialize_with = "at_most::<_, 31>")]
     pub head_of_queue_lifetime: Option<u8>,
-    #[serde(deserialize_with = "some_at_most::<_, 31>")]
+    #[serde(deserialize_with = "at_most::<_, 31>")]
     pub switch_lifetime: Option<u8>,
     /// Set ports up by LID as far as the nearest programmed switch, and by directed route from there.
     pub lid_routed_setup: bool,
@@ -70,7 +71,7 @@ pub struct PartitionSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct Qos {
     /// The most data lanes on a link. It takes effect as each link next comes up.
-    #[serde(deserialize_with = "some_at_most::<_, 15>")]
+    #[serde(deserialize_with = "at_most::<_, 15>")]
     pub max_vls: Option<u8>,
     pub high_limit: Option<u8>,
     /// The lane of each of the 16 service levels. Lane 15 drops it.
@@ -88,10 +89,10 @@ pub struct Qos {
 pub struct Quarantine {
     /// This many bounces within `window` quarantine a link, until a whole window is quiet. 0 never does.
     pub bounces: usize,
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "Time::<1000>")]
     pub window: Duration,
     /// How long a link that lost every try of a request stays in quarantine.
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "Time::<1000>")]
     pub after_timeout: Duration,
 }
 
@@ -124,25 +125,6 @@ impl PartitionSettings {
         let members: Vec<String> = limited.chain(self.full.iter().map(|member| format!("{member}=full"))).collect();
         format!("{}={:#x}{}: {};\n", self.name, self.pkey, if self.ipoib { ",ipoib" } else { "" }, members.join(",\n"))
     }
-}
-
-/// Checks a value while it is read, so that the error carries its line.
-fn checked<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    from: D,
-    valid: impl Fn(&T) -> bool,
-    expected: impl std::fmt::Display,
-) -> Result<T, D::Error> {
-    Some(T::deserialize(from)?)
-        .filter(valid)
-        .ok_or_else(|| serde::de::Error::custom(format_args!("expected {expected}")))
-}
-
-fn at_most<'de, D: Deserializer<'de>, const MOST: u8>(from: D) -> Result<u8, D::Error> {
-    checked(from, |&value| value <= MOST, format_args!("a number from 0 to {MOST}"))
-}
-
-fn some_at_most<'de, D: Deserializer<'de>, const MOST: u8>(from: D) -> Result<Option<u8>, D::Error> {
-    at_most::<D, MOST>(from).map(Some)
 }
 
 fn partition_name<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {

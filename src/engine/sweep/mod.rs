@@ -22,6 +22,7 @@ use super::discovery::{self, Depth, Discovered};
 use super::fabric::Fabric;
 use super::sm::{self, Manager};
 use super::{Context, Role};
+use crate::formats::setting::Time;
 use crate::wire::Guid;
 pub use journal::Journal;
 use triggers::Pending;
@@ -45,13 +46,13 @@ const REPORTS_KEPT: usize = 50;
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// The time between light sweeps.
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "Time::<100>")]
     pub interval: Duration,
     /// The time between sweeps that read everything again.
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "Time::<100>")]
     pub full_interval: Duration,
     /// The time that one sweep may lose to timeouts, summed over its requests. After that it retries nothing.
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "Time::<100>")]
     pub timeout_budget: Duration,
 }
 

@@ -67,7 +67,10 @@ fn start(smp_window: usize) -> (Arc<Wire>, Client) {
 }
 
 /// Asks each LID for its NodeInfo. An answer is the LID that gave it.
-fn ask(client: &Client, lids: impl IntoIterator<Item = u32>) -> tokio::task::JoinHandle<Vec<Result<u32, RequestError>>> {
+fn ask(
+    client: &Client,
+    lids: impl IntoIterator<Item = u32>,
+) -> tokio::task::JoinHandle<Vec<Result<u32, RequestError>>> {
     let one = |lid| {
         let client = client.clone();
         async move { client.get::<NodeInfo>(Lid(lid), 0).await.map(|info| info.revision) }
@@ -99,7 +102,8 @@ async fn silent_nodes_get_four_tries_with_new_ids_and_hold_nobody_up() {
     assert_eq!(healthy.await.unwrap(), [Ok(9)]);
 
     let sent = [early, wire.after(800).await].concat();
-    let ids: std::collections::BTreeSet<u64> = sent.iter().map(|(_, mad)| Header::decode(mad).unwrap().transaction).collect();
+    let ids: std::collections::BTreeSet<u64> =
+        sent.iter().map(|(_, mad)| Header::decode(mad).unwrap().transaction).collect();
     assert!(silent.is_finished() && (sent.len(), ids.len()) == (17, 17));
     assert_eq!(silent.await.unwrap(), vec![Err(RequestError::TimedOut); 4]);
     assert_eq!((client.stats().retransmits, client.stats().exhausted), (12, 4));
