@@ -32,12 +32,14 @@ pub fn open(fabric: Option<&str>, file: Option<&Path>, names: &NameMap) -> anyho
 
 fn warn_of_islands(simulator: &Simulator) {
     const SHOWN: usize = 5;
-    let lost = simulator.unreachable();
-    let (nodes, more) = match lost.len() {
-        0 => return,
-        1 => ("1 node is".into(), ""),
-        count => (format!("{count} nodes are"), if count > SHOWN { ", ..." } else { "" }),
-    };
-    let (origin, some) = (simulator.origin(), lost[..lost.len().min(SHOWN)].join(", "));
-    output::warn(format_args!("{nodes} not connected to port {origin}, and cannot be seen from it: {some}{more}"));
+    let (origin, (nodes, ports)) = (simulator.origin(), simulator.unreachable());
+    for (noun, lost) in [("node", nodes), ("cabled port", ports)] {
+        let (what, more) = match lost.len() {
+            0 => continue,
+            1 => (format!("1 {noun} is"), ""),
+            count => (format!("{count} {noun}s are"), if count > SHOWN { ", ..." } else { "" }),
+        };
+        let some = lost[..lost.len().min(SHOWN)].join(", ");
+        output::warn(format_args!("{what} not connected to port {origin}, and cannot be seen from it: {some}{more}"));
+    }
 }

@@ -100,6 +100,8 @@ fn branch(fabric: &Fabric, id: NodeId, gaps: &FxHashMap<PortId, &str>, out: &mut
 
     let peer_label = |port: &Port| port.peer.map(|peer| fabric.label(peer));
     let width = node.ports.iter().filter_map(peer_label).map(|label| label.width()).max().unwrap_or(0);
+    let rates = node.ports.iter().filter_map(|port| port.peer.and(port.rate));
+    let rate_width = rates.map(|rate| rate.to_string().len()).max().unwrap_or(0);
     let (mut lines, mut empty) = (Vec::new(), Vec::new());
     for port in &node.ports[1..] {
         let number = port.number;
@@ -112,13 +114,14 @@ fn branch(fabric: &Fabric, id: NodeId, gaps: &FxHashMap<PortId, &str>, out: &mut
                 let note = if fabric[peer.node].internal { "  internal" } else { "" };
                 let (guid, lid) = (fabric[peer.node].guid, fabric.lid(peer).0);
                 lines.push(format!(
-                    "{number:>3}  {label}{padding}  {guid}  LID {lid:<5}  {rate:6}  {}{note}",
+                    "{number:>3}  {label}{padding}  {guid}  LID {lid:<5}  {rate:rate_width$}  {}{note}",
                     port.state
                 ));
             }
             (None, Some(why)) => lines.push(format!("{number:>3}  unknown: {why}")),
             _ if port.physical_state == PhysicalState::DISABLED => lines.push(format!("{number:>3}  disabled")),
-            _ => empty.push(number),
+            // An adapter's other ports are out of sight, and may well be up on another subnet.
+            _ => empty.extend(node.is_switch().then_some(number)),
         }
     }
     if !empty.is_empty() {

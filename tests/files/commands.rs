@@ -6,7 +6,7 @@ use assert_cmd::cargo::cargo_bin_cmd;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{NAMES, PLAN, RECORDS, TWO_LEAVES};
+use crate::{NAMES, PLAN, PORT_LIST, RECORDS, TWO_LEAVES};
 
 struct Folder(TempDir);
 
@@ -59,6 +59,21 @@ fn a_file_comes_back_from_a_simulated_discovery() {
         folder.run("diff source copy", 0);
         folder.run("diff copy --sim source", 0);
     }
+}
+
+#[test]
+fn fdr10_survives_a_file_that_gives_no_makes() {
+    let folder = Folder::with(&[("source", &PORT_LIST.replace("4x FDR", "4x FDR10"))]);
+    assert!(folder.run("topology --sim source", 0).0.contains("4x FDR10"));
+    folder.run("diff source --sim source", 0);
+}
+
+#[test]
+fn a_cable_on_another_subnet_is_warned_of() {
+    let twice = "Hca 2 \"a\"\n[1] \"b\"[1]\n[2] \"b\"[2]\nHca 2 \"b\"\n[1] \"a\"[1]\n[2] \"a\"[2]\n";
+    let (tree, warning) = Folder::with(&[("source", twice)]).run("topology --sim source", 0);
+    assert!(warning.contains("2 cabled ports are not connected") && warning.ends_with("a:2, b:2\n"), "{warning}");
+    assert!(tree.contains("2 hosts, 1 cable") && !tree.contains("down"), "{tree}");
 }
 
 #[test]

@@ -104,6 +104,7 @@ fn doubtful_plans_name_their_line() {
         (PLAN.replace("leaf001,1", "leaf000,1"), built(), 4, "used twice: here and on line 2"),
         (PLAN.replace("leaf001,1", "leaf001,"), built(), 4, "which port"),
         (PLAN.into(), twins, 2, "fits 2 nodes"),
+        (rearranged("label,from,from_port,to_port", &[0, 1, 2, 4], &[","]), built(), 1, "not a topology or a table"),
         ("name,age\nAda,36\n".into(), built(), 1, "not a topology or a table"),
     ] {
         let error = parse(&text).and_then(|plan| compare(&plan.value, &fabric, &NameMap::default())).unwrap_err();

@@ -35,6 +35,18 @@ async fn steps_happen_at_their_times() {
     assert_eq!(bench.counter("beta", 1, Counter::XmitData) * 32 / 1_000_000_000, 4 * 200);
 }
 
+#[tokio::test(start_paused = true)]
+async fn times_can_count_from_the_first_active_link() {
+    let bench = Bench::new();
+    play(&bench.sim, "wait_for_sm = true\nevent = [{ at = '1s', fault = 'pull', port = 'left:8' }]").unwrap();
+    wait(60_000).await;
+    let bench = bench.up();
+    wait(999).await;
+    assert!(bench.info("left", 8).is_up());
+    wait(2).await;
+    assert!(!bench.info("left", 8).is_up());
+}
+
 #[test]
 fn a_mistake_is_named_with_its_line_and_nothing_happens() {
     let cases = [

@@ -175,8 +175,11 @@ impl Work<'_> {
                 let absent =
                     self.sides.expected.cables[i].0.into_iter().filter(|end| !self.sides.found.nodes.contains(&end.0));
                 let absent: Vec<_> = absent.map(|(node, _)| self.sides.nodes[node].name.to_string()).collect();
-                let note =
-                    if absent.is_empty() { String::new() } else { format!(", and so is {}", absent.join(" and ")) };
+                let note = match &absent[..] {
+                    [] => String::new(),
+                    [one] => format!(", and so is {one}"),
+                    both => format!(", and so are {}", both.join(" and ")),
+                };
                 self.report(Kind::Missing, format!("{link} is missing{note}"), &[i], &[]);
             }
         }

@@ -109,7 +109,8 @@ fn role(words: &[String]) -> Role {
     let any = |list| words.iter().any(|word| among(word, list));
     let only = |lists: &[&str]| words.iter().all(|word| lists.iter().any(|list| among(word, list)));
     match () {
-        () if words.is_empty() => Role::Other,
+        // A bare number is data.
+        () if words.iter().all(|word| word.starts_with(char::is_numeric)) => Role::Other,
         () if any("width lanes") => Role::Width,
         () if any("speed rate") => Role::Speed,
         () if any("guid") => Role::Guid,

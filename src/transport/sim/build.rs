@@ -16,6 +16,9 @@ use crate::wire::{Gid, Guid, Lid, Mtu, Rate, Speed, Width};
 
 /// For a cable whose rate the topology does not give.
 const DEFAULT_RATE: Rate = Rate { width: Width::X4, speed: Speed::Hdr };
+const MELLANOX: u32 = 0x2c9;
+const SWITCH_X: u16 = 0xc738;
+const CONNECT_X3: u16 = 0x1003;
 
 pub fn world(topology: &Topology, seed: u64) -> Result<World, SimError> {
     let port_count = topology.nodes.iter().map(|node| usize::from(node.port_count) + 1).sum();
@@ -32,6 +35,7 @@ pub fn world(topology: &Topology, seed: u64) -> Result<World, SimError> {
         random: fastrand::Rng::with_seed(seed),
         received: FxHashMap::default(),
         vl15_drops: 0,
+        waiting: Vec::new(),
         load: Default::default(),
         journal: tokio::sync::broadcast::Sender::new(1024),
         short_mads: false,
@@ -147,7 +151,14 @@ impl World {
             let width = if rate.width <= Width::X1 { Width::X4 } else { rate.width };
             self.ports[port].top_rate = Rate { width, speed: known(rate.speed) };
         }
-        self.nodes[index].generation = generation;
+        let runs_fdr10 = ports().any(|port| self.ports[port].top_rate.speed == Speed::Fdr10);
+        let node = &mut self.nodes[index];
+        node.generation = generation;
+        // Only some makes are asked for FDR10, and not every form of file gives the make.
+        if runs_fdr10 && !node.info.has_mellanox_port_info() {
+            node.info.vendor_id = MELLANOX;
+            node.info.device_id = if node.is_switch() { SWITCH_X } else { CONNECT_X3 };
+        }
         self.boot(index);
         for end in &given.end_ports {
             let Some(port) = self.nodes[index].port(end.number) else { continue };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::counters::Counter;
-use super::model::Switch;
+use super::model::{Node, PortIx, Switch};
 use super::{SimError, Simulator};
 use crate::wire::mad::{Class, Method};
 use crate::wire::port_info::PortInfo;
@@ -16,8 +16,9 @@ impl Simulator {
         self.with(|world| world.port_id(world.origin))
     }
 
-    /// The names of the nodes that no packet from the origin can reach.
-    pub fn unreachable(&self) -> Vec<String> {
+    /// What no packet from the origin can reach: the names of nodes, and of ports that lead from a reached adapter
+    /// to another subnet.
+    pub fn unreachable(&self) -> (Vec<String>, Vec<String>) {
         self.with(|world| {
             let mut reached = vec![false; world.nodes.len()];
             let mut entries = vec![world.origin];
@@ -28,7 +29,12 @@ impl Simulator {
                     entries.extend(node.ports().filter_map(|port| world.ports[port].peer));
                 }
             }
-            world.nodes.iter().zip(reached).filter(|(_, reached)| !reached).map(|(node, _)| node.label()).collect()
+            let is_reached = |port: PortIx| reached[world.ports[port].node.0 as usize];
+            let is_seen = |port| port == world.origin || is_reached(port) && world.node_of(port).is_switch();
+            let unseen = world.cables.iter().filter(|cable| !cable.ends.into_iter().any(is_seen));
+            let ports = unseen.flat_map(|cable| cable.ends).filter(|&end| is_reached(end));
+            let nodes = world.nodes.iter().filter(|node| !is_reached(node.first_port));
+            (nodes.map(Node::label).collect(), ports.map(|port| world.label(port)).collect())
         })
     }
 

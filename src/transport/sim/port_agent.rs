@@ -53,6 +53,9 @@ impl World {
         }
         let (cable, external) = (port.cable, port.number != 0);
         self.ports[index].info = info;
+        if external && new.state == PortState::ACTIVE {
+            self.note_activation();
+        }
         if external && new.physical_state != PhysicalState::NO_CHANGE {
             cable.into_iter().for_each(|cable| self.retrain(cable, TRAINING));
             self.ports[index].info.physical_state = new.physical_state;

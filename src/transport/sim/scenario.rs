@@ -32,6 +32,9 @@ pub struct Scenario {
     /// Decides everything that is left to chance.
     #[serde(default = "default_seed")]
     pub seed: u64,
+    /// Times other than 0 count from when an SM first activates a link, however long that takes.
+    #[serde(default)]
+    wait_for_sm: bool,
     #[serde(default)]
     traffic: Vec<Spanned<Table>>,
     #[serde(default)]
@@ -47,7 +50,8 @@ fn default_seed() -> u64 {
 
 impl Default for Scenario {
     fn default() -> Self {
-        Self { version: None, seed: default_seed(), traffic: Vec::new(), event: Vec::new(), line_ends: Vec::new() }
+        let (traffic, event, line_ends) = Default::default();
+        Self { version: None, seed: default_seed(), wait_for_sm: false, traffic, event, line_ends }
     }
 }
 
@@ -90,7 +94,13 @@ impl Simulator {
             for (_, line, step) in &steps {
                 world.check_step(step, &mut connected).map_err(|why| Error::at(*line, why))?;
             }
-            steps.into_iter().for_each(|(at, _, step)| world.schedule(at, Event::Step(Box::new(step))));
+            for (at, _, step) in steps {
+                if scenario.wait_for_sm && !at.is_zero() {
+                    world.waiting.push((at, step));
+                } else {
+                    world.schedule(at, Event::Step(Box::new(step)));
+                }
+            }
             world.advance(world.now);
             Ok(())
         })
@@ -111,6 +121,13 @@ impl World {
                 self.stop_traffic(None);
                 Ok("all traffic stopped".into())
             }
+        }
+    }
+
+    /// Starts the clock of the steps that wait for an SM.
+    pub fn note_activation(&mut self) {
+        for (at, step) in std::mem::take(&mut self.waiting) {
+            self.schedule(at, Event::Step(Box::new(step)));
         }
     }
 

@@ -29,6 +29,8 @@ pub struct World {
     pub random: fastrand::Rng,
     pub received: FxHashMap<(Class, Method, u16), u64>,
     pub vl15_drops: u64,
+    /// Steps whose times count from when an SM first activates a link.
+    pub waiting: Vec<(Duration, Step)>,
     pub load: Load,
     pub journal: broadcast::Sender<Result<String, SimError>>,
     /// Clients see only the start of a MAD, so agents offer no counters that lie beyond it.
