@@ -1,7 +1,7 @@
 //! A file's bytes as text, and its text as numbered lines, both within limits.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use super::{Error, Loaded};
@@ -38,6 +38,17 @@ pub fn load<T>(
     parse: impl FnOnce(&str) -> Result<Loaded<T>, Error>,
 ) -> Result<Loaded<T>, Error> {
     parse(&read(path, limit)?).map(|loaded| loaded.in_file(path)).map_err(|error| error.in_file(path))
+}
+
+/// Writes a file that only its owner may read: whole or not at all, even if the machine stops.
+pub fn store(file: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = file.parent().unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(bytes)?;
+    draft.as_file().sync_all()?;
+    draft.persist(file)?;
+    Ok(())
 }
 
 /// The lines that are not blank, trimmed and with their numbers. They may end in LF, CRLF or CR.

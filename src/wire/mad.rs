@@ -94,11 +94,9 @@ impl Status {
     pub fn is_busy(self) -> bool {
         self.0 & Self::BUSY.0 != 0
     }
-}
 
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match *self {
+    pub fn name(self) -> Option<&'static str> {
+        Some(match self {
             Self::OK => "ok",
             Self::BUSY => "busy",
             Self::REDIRECT => "redirect",
@@ -113,8 +111,14 @@ impl fmt::Display for Status {
             Self::SA_INVALID_GID => "invalid GID",
             Self::SA_INSUFFICIENT_COMPONENTS => "insufficient components",
             Self::SA_DENIED => "denied",
-            Self(code) => return f.pad(&format!("status {code:#06x}")),
+            _ => return None,
         })
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.name().map_or_else(|| format!("status {:#06x}", self.0), String::from))
     }
 }
 

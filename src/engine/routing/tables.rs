@@ -29,6 +29,11 @@ impl Routes {
         self.tables.get(&switch).map(|table| &table[..])
     }
 
+    /// As [`Self::table`], to keep.
+    pub fn shared(&self, switch: Guid) -> Option<Arc<[PortNumber]>> {
+        self.tables.get(&switch).cloned()
+    }
+
     pub fn port(&self, switch: Guid, lid: Lid) -> Option<PortNumber> {
         self.table(switch)?.get(lid.index()).copied().filter(|&port| port != NO_ROUTE)
     }

@@ -9,7 +9,7 @@ use crate::engine::api::sa::{QueryError, QueryState};
 use crate::engine::sm::keys::DEFAULT_KEY;
 use crate::transport::Address;
 use crate::transport::client::{Policy, RequestError};
-use crate::wire::mad::{self, Header, Method, Status};
+use crate::wire::mad::{self, ClassPortInfo, Header, Method, Status};
 use crate::wire::port_info::{PortInfo, PortState};
 use crate::wire::sa::{self, Mask, SaHeader};
 use crate::wire::{Attribute, DirectedRoute, Key, Layout};
@@ -21,7 +21,11 @@ const BUSY_WAIT: Duration = Duration::from_millis(50);
 
 /// Every record that matches `template` in the fields of `mask`. Finding none is no error.
 pub async fn table<R: Attribute>(cx: &Context, template: &R, mask: Mask) -> Result<Vec<R>, QueryError> {
-    let request = sa::request(Method::GET_TABLE, R::ID, mask, key(cx), &template.to_bytes());
+    keyed_table(cx, key(cx), template, mask).await
+}
+
+pub async fn keyed_table<R: Attribute>(cx: &Context, key: Key, template: &R, mask: Mask) -> Result<Vec<R>, QueryError> {
+    let request = sa::request(Method::GET_TABLE, R::ID, mask, key, &template.to_bytes());
     let reply = exchange(cx, &request, |_| {}).await?;
     Ok(records(&reply, R::SIZE)?.filter_map(|record| R::decode(record).ok()).collect())
 }
@@ -36,7 +40,7 @@ pub fn key(cx: &Context) -> Key {
 pub async fn exchange(cx: &Context, request: &[u8], tell: impl Fn(QueryState)) -> Result<Vec<u8>, QueryError> {
     let settings = cx.settings().sa.clone();
     let (mut lost, mut busy_wait, mut last_sm) = (0, BUSY_WAIT, None);
-    let mut waited = Duration::ZERO;
+    let (mut waited, mut timeout) = (Duration::ZERO, settings.query_timeout);
     loop {
         let began = Instant::now();
         let Some(sm) = sm_address(cx).await else {
@@ -53,11 +57,15 @@ pub async fn exchange(cx: &Context, request: &[u8], tell: impl Fn(QueryState)) -
             (lost, waited) = (0, waited + settings.query_timeout);
         }
         tell(if lost == 0 { QueryState::Sent } else { QueryState::Retrying(lost) });
-        let reply = match cx.client.request(sm, request.to_vec(), Some(Policy::once(settings.query_timeout))).await {
+        let reply = match cx.client.request(sm, request.to_vec(), Some(Policy::once(timeout))).await {
             Ok(reply) => reply,
             Err(RequestError::TimedOut) if lost < settings.query_retries => {
                 lost += 1;
                 cx.client.refresh_pkey_index();
+                // The kernel's timeout covers a whole table, so a long one needs more time from an SA that is alive.
+                if is_alive(cx, sm, request, settings.query_timeout / 4).await {
+                    timeout = timeout.saturating_mul(2);
+                }
                 continue;
             }
             Err(RequestError::TimedOut) => {
@@ -77,6 +85,13 @@ pub async fn exchange(cx: &Context, request: &[u8], tell: impl Fn(QueryState)) -
             status => return Err(QueryError::Refused(status)),
         }
     }
+}
+
+/// Whether the SA answers a short question that carries the same key as `request`.
+async fn is_alive(cx: &Context, sm: Address, request: &[u8], timeout: Duration) -> bool {
+    let key = SaHeader::decode(request).unwrap_or_default().sm_key;
+    let question = sa::request(Method::GET, ClassPortInfo::ID, Mask::ANY, key, &[]);
+    cx.client.request(sm, question, Some(Policy::once(timeout))).await.is_ok()
 }
 
 /// The records of a reply, each `size` bytes long.

@@ -1,12 +1,15 @@
 //! The subnet administrator and its client.
 
+pub mod admin;
 pub mod client;
+mod multicast;
+mod server;
 mod settings;
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
@@ -14,8 +17,10 @@ use super::Context;
 use super::api::Failure;
 use super::api::sa::{Answer, Command, Progress, Query, QueryError, QueryState, Records};
 use crate::wire::mad::{Header, Status};
-use crate::wire::sa::{self, PKeyTableRecord};
-use crate::wire::{Key, Layout};
+use crate::wire::sa::multicast::bit as multicast_bit;
+use crate::wire::sa::{self, McMemberRecord, PKeyTableRecord};
+use crate::wire::{Gid, Key, Layout};
+pub use server::Estate;
 pub use settings::Settings;
 
 /// The most queries that may wait or be in flight.
@@ -41,6 +46,9 @@ impl Drop for Listed<'_> {
 
 impl Service {
     pub fn start(cx: &Arc<Context>) -> Self {
+        if cx.is_manager() {
+            super::tasks::spawn_local(server::serve(cx));
+        }
         let in_flight = Semaphore::new(cx.settings().sa.queries_in_flight.clamp(1, MOST_QUERIES));
         Self { cx: cx.clone(), in_flight, queries: RefCell::default() }
     }
@@ -65,16 +73,32 @@ impl Service {
         let _slot = self.in_flight.acquire().await;
 
         let (key, kind) = (client::key(&self.cx), query.record.answer());
+        let reply = self.ask(&query, key, tell).await?;
+        let mut rows: Vec<&[u8]> = client::records(&reply, kind.size)?.collect();
+        // With the key an SA lists members, and so leaves out a group that has none.
+        let about_members = query.mask.has(multicast_bit::PORT_GID) || query.mask.has(multicast_bit::JOIN_STATE);
+        let groups;
+        if key != Key(0) && kind.is::<McMemberRecord>() && !about_members {
+            groups = self.ask(&query, Key(0), tell).await?;
+            let mgid = |row: &[u8]| McMemberRecord::decode(row).unwrap_or_default().mgid;
+            let listed: FxHashSet<Gid> = rows.iter().map(|row| mgid(row)).collect();
+            rows.extend(client::records(&groups, kind.size)?.filter(|group| !listed.contains(&mgid(group))));
+        }
+        let mut records = Records::new(kind, rows.into_iter());
+        (records.keyed, records.took) = (key != Key(0), began.elapsed());
+        Ok(records)
+    }
+
+    async fn ask(&self, query: &Query, key: Key, tell: impl Fn(QueryState)) -> Result<Vec<u8>, QueryError> {
         let mut request = sa::request(query.record.method(), query.record.id, query.mask, key, &query.template);
         Header { modifier: query.modifier, ..Header::decode(&request).unwrap_or_default() }.encode(&mut request);
-        let reply = client::exchange(&self.cx, &request, tell).await.map_err(|error| match error {
-            QueryError::Refused(Status::SA_INVALID_REQUEST) if key == Key(0) && kind.is::<PKeyTableRecord>() => {
+        client::exchange(&self.cx, &request, tell).await.map_err(|error| match error {
+            QueryError::Refused(Status::SA_INVALID_REQUEST)
+                if key == Key(0) && query.record.is::<PKeyTableRecord>() =>
+            {
                 QueryError::NeedsKey
             }
             other => other,
-        })?;
-        let mut records = Records::new(kind, client::records(&reply, kind.size)?);
-        (records.keyed, records.took) = (key != Key(0), began.elapsed());
-        Ok(records)
+        })
     }
 }

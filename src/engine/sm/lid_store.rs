@@ -1,6 +1,6 @@
 //! The record of which port has which LID, kept across restarts.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
@@ -91,15 +91,8 @@ fn read(file: &Path) -> Result<Record, Error> {
     }
 }
 
-/// Whole or not at all, even if the machine stops.
 fn write(file: &Path, record: &Record) -> io::Result<()> {
-    let folder = file.parent().unwrap_or(Path::new("."));
-    std::fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(&serde_json::to_vec_pretty(&Stored { version: VERSION, lids: record })?)?;
-    draft.as_file().sync_all()?;
-    draft.persist(file)?;
-    Ok(())
+    text::store(file, &serde_json::to_vec_pretty(&Stored { version: VERSION, lids: record })?)
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use rustc_hash::FxHashSet;
@@ -108,7 +109,9 @@ impl Sweeper {
             if !cx.options.continuous && waiting.is_empty() && !self.is_master() {
                 continue;
             }
+            cx.sweeps.sweeping.store(true, Ordering::Relaxed);
             let result = self.sweep(pending).await;
+            cx.sweeps.sweeping.store(false, Ordering::Relaxed);
             for done in waiting {
                 let _ = done.send(result.clone().map(|(report, _)| report));
             }

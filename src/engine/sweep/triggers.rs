@@ -1,5 +1,6 @@
 //! Reasons to sweep. However many arrive during one sweep, they make a single next one.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashSet;
@@ -14,6 +15,7 @@ use crate::wire::Guid;
 pub struct Triggers {
     pending: Mutex<Option<Pending>>,
     notify: Notify,
+    pub(super) sweeping: AtomicBool,
 }
 
 pub struct Pending {
@@ -42,6 +44,10 @@ impl Triggers {
         let (done, report) = oneshot::channel();
         self.add(reason, Depth::Everything, |pending| pending.waiting.push(done));
         report.await.map_err(|_| Failure::new("the engine has stopped"))?
+    }
+
+    pub fn is_sweeping(&self) -> bool {
+        self.sweeping.load(Ordering::Relaxed)
     }
 
     pub(super) fn add(&self, reason: &str, depth: Depth, change: impl FnOnce(&mut Pending)) {

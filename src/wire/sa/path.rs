@@ -55,6 +55,15 @@ impl PathRate {
         Self::NAMES.iter().map(|&(code, _)| Self(code as u8))
     }
 
+    /// Its place among [`Self::all`]. None for a code that has no meaning.
+    pub fn rank(self) -> Option<u8> {
+        Self::all().position(|rate| rate == self).map(|rank| rank as u8)
+    }
+
+    pub fn with_rank(rank: u8) -> Self {
+        Self::NAMES.get(usize::from(rank)).map_or(Self::G1200, |&(code, _)| Self(code as u8))
+    }
+
     /// The fastest rate that a link of this many Mb/s can carry.
     pub fn within(megabits: u32) -> Self {
         Self::all().rfind(|rate| rate.megabits() <= Some(megabits)).unwrap_or(Self::G2_5)
