@@ -1,0 +1,152 @@
+"""The real binary on a real kernel: Debian's, under QEMU's software emulation, with soft-RoCE and no network.
+
+tests/kernel/init is what the guest does. .ci/kernel-setup installs what this needs.
+"""
+
+import base64
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+import unittest
+from pathlib import Path
+from typing import Any
+
+from harness import FABTOP, ROOT
+
+CACHE_HOME = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+DEBIAN = Path(os.environ.get("FABTOP_KERNEL_DIR", CACHE_HOME / "fabtop-kernel")) / "root"
+LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
+MODULES = "crc32_generic udp_tunnel ip6_udp_tunnel ib_core ib_uverbs rdma_rxe ib_umad dummy".split()
+
+
+def build_with_verbs(scratch: Path) -> Path:
+    """Cargo gives both builds one path, so the plain binary, which other tests use, is put back."""
+    plain, built = FABTOP.with_name("fabtop-without-verbs"), scratch / "fabtop"
+    shutil.copy2(FABTOP, plain)
+    try:
+        command = "cargo build --features verbs --message-format json-render-diagnostics".split()
+        messages = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+        (path,) = filter(None, (json.loads(line).get("executable") for line in messages))
+        subprocess.run(["strip", "-o", built, path], check=True)
+    finally:
+        plain.replace(FABTOP)
+    return built
+
+
+def make_initramfs(scratch: Path) -> Path:
+    root = scratch / "root"
+    for folder in "bin lib lib64 modules proc sys dev tmp out etc/libibverbs.d".split():
+        (root / folder).mkdir(parents=True)
+    programs = [build_with_verbs(scratch), Path(shutil.which("rdma", path="/usr/bin:/usr/sbin:/sbin") or "rdma")]
+    libraries = [LIBRARIES / "libibumad.so.3", *LIBRARIES.glob("libibverbs/librxe-*.so")]
+    needed = subprocess.check_output(["ldd", *programs, *libraries], text=True)
+    for library in [*libraries, *re.findall(r"=> (/\S+)", needed)]:
+        shutil.copy(library, root / "lib")
+    for program in [*programs, *DEBIAN.glob("**/bin/busybox")]:
+        shutil.copy(program, root / "bin")
+    for module in MODULES:
+        shutil.copy(next(DEBIAN.glob(f"lib/modules/*/kernel/**/{module}.ko")), root / "modules")
+    shutil.copy("/lib64/ld-linux-x86-64.so.2", root / "lib64")
+    shutil.copy("/etc/libibverbs.d/rxe.driver", root / "etc/libibverbs.d")
+    shutil.copy(ROOT / "tests/kernel/init", root)
+    (root / "etc/passwd").write_text("root:x:0:0::/tmp:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n")
+    names = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
+    archive = scratch / "initramfs"
+    subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-O", archive], input=names, cwd=root, text=True, check=True)
+    return archive
+
+
+def boot(scratch: Path) -> dict[str, str]:
+    """What the guest left in its folder of results, by file name."""
+    if not DEBIAN.is_dir():
+        raise AssertionError(f"{DEBIAN} is missing: run .ci/kernel-setup")
+    console, results = scratch / "console", scratch / "results"
+    command: list[str | Path] = [DEBIAN / "usr/bin/qemu-system-x86_64"]
+    command += "-accel tcg -m 768 -nodefaults -nic none -display none -no-reboot".split()
+    command += ["-L", DEBIAN / "usr/share/qemu", "-L", DEBIAN / "usr/share/seabios"]
+    command += ["-kernel", next(DEBIAN.glob("boot/vmlinuz-*")), "-initrd", make_initramfs(scratch)]
+    command += ["-append", "console=ttyS0 quiet panic=-1", "-serial", f"file:{console}", "-serial", f"file:{results}"]
+    unpacked = DEBIAN / "usr/lib/x86_64-linux-gnu"
+    paths = {"LD_LIBRARY_PATH": f"{unpacked}:{DEBIAN}/lib/x86_64-linux-gnu", "QEMU_MODULE_DIR": f"{unpacked}/qemu"}
+    try:
+        subprocess.run(command, env=os.environ | paths, stdin=subprocess.DEVNULL, timeout=420, check=True)
+        with tarfile.open(fileobj=io.BytesIO(base64.b64decode(results.read_bytes()))) as archive:
+            files = {Path(member.name).name: archive.extractfile(member) for member in archive}
+            return {name: file.read().decode() for name, file in files.items() if file}
+    except (subprocess.TimeoutExpired, tarfile.ReadError) as error:
+        raise AssertionError(f"the guest did not finish:\n{console.read_text(errors='replace')[-3000:]}") from error
+
+
+class Guest(unittest.TestCase):
+    files: dict[str, str]
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        with tempfile.TemporaryDirectory(prefix="fabtop-kernel-") as scratch:
+            cls.files = boot(Path(scratch))
+
+    def output(self, run: str, status: int) -> str:
+        out, err = self.files[f"{run}.out"], self.files[f"{run}.err"]
+        self.assertEqual(int(self.files[f"{run}.status"]), status, out + err)
+        return err if status == 2 else out
+
+    def report(self, run: str, status: int = 0) -> Any:
+        return json.loads(self.output(run, status))
+
+    def checks(self, run: str) -> dict[str, Any]:
+        return {check["name"]: check for check in self.report(run, 1)["checks"]}
+
+    def test_each_missing_piece_is_named_with_its_fix(self) -> None:
+        self.assertIn("--demo", self.checks("no-adapter")["port"]["fix"])
+        self.assertIn("libibumad3", self.checks("no-library")["libibumad"]["fix"])
+        self.assertRegex(self.output("no-library-topology", 2), "libibumad could not be loaded.*--demo")
+        self.assertIn("modprobe ib_umad", self.output("no-module", 2))
+        self.assertRegex(self.output("no-permission", 2), "no permission to open rxe0:1.*/dev/infiniband/umad")
+        self.assertIn("ulimit -l", self.output("no-memory", 2))
+        self.assertIn("one of rxe0:1", self.output("wrong-port", 2))
+
+    def test_doctor_lists_the_ethernet_port_and_finds_verbs(self) -> None:
+        (port,) = self.report("doctor", 1)["ports"]
+        self.assertEqual((port["device"], port["link_layer"], port["state"]), ("rxe0", "Ethernet", "Active"))
+        self.assertIn("fd00::1", port["gids"])
+        verdicts = {name: check["verdict"] for name, check in self.checks("doctor").items()}
+        self.assertEqual(verdicts, {"libibumad": "ok", "port": "failed", "verbs": "ok"})
+        self.assertRegex(self.output("doctor-text", 1), r"rxe0:1 +Ethernet +Active/LinkUp")
+        self.assertIn("rxe0:1 is an Ethernet port", self.output("ethernet", 2))
+
+    def test_the_probe_moves_and_verifies_data_in_bounded_batches(self) -> None:
+        report = self.report("probe")
+        self.assertEqual((report["sent"], report["verified"], report["failed_completions"]), (600, 600, {}))
+        latency = [report["latency_ns"][name] for name in ("min", "p50", "p90", "p99", "max")]
+        self.assertEqual(latency, sorted(latency))
+        self.assertGreater(min(latency[0], report["bits_per_second"]), 0)
+        loop = report["receive_loop"]
+        self.assertEqual((loop["dropped"], loop["pool_size"]), (0, 64))
+        self.assertIn(loop["largest_batch"], range(1, 17))
+        self.assertRegex(self.output("probe-text", 0), r"(?s)200 verified.*largest batch [1-4]\n")
+
+    def test_the_probe_names_the_completions_that_fail(self) -> None:
+        self.assertIn("rxe0:1 is not Active", self.output("probe-down", 2))
+        report = self.report("broken", 1)
+        self.assertRegex(" ".join(report["failed_completions"]), "error|exceeded")
+        self.assertGreater(report["verified"], 0)
+        self.assertIsNone(report["bits_per_second"])
+
+    def test_our_transport_carries_a_request_a_timeout_and_a_megabyte(self) -> None:
+        request, timeout, long = self.report("mads")["steps"]
+        self.assertTrue(request["passed"] and timeout["passed"] and long["passed"])
+        self.assertGreaterEqual(timeout["seconds"], 0.19)
+        self.assertIn("1048576 bytes, all intact", long["detail"])
+
+    def test_a_port_going_down_and_up_is_announced(self) -> None:
+        events = [json.loads(line) for line in self.output("watch", 1).splitlines()]
+        seen = [(event["change"], event["port"]) for event in events if event["change"] != "gids"]
+        self.assertEqual(seen, [("port_down", 1), ("port_up", 1), ("device_removed", None)])
+
+    def test_removing_the_device_closes_the_transport(self) -> None:
+        self.assertIn("rxe0:1 is gone", self.report("removed", 1)["steps"][-1]["detail"])
