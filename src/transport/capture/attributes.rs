@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use crate::wire::field::{Field, Kind};
 use crate::wire::mad::{Class, Header, payload};
-use crate::wire::notice::{Notice, Trap};
+use crate::wire::notice::{ChangeDetails, GidDetails, Notice, PortDetails, SwitchDetails, Trap};
 use crate::wire::sa::{self, SaHeader};
 use crate::wire::{Attribute, Layout, perf, smp};
 
 /// The M_Key of an SMP. Other classes but the SA keep their keys in the same place.
 const KEY: Range<usize> = 24..32;
-/// Where in the notice of a bad M_Key the key that was tried is quoted.
+/// Where a notice's details start, and where the notice of a bad M_Key quotes the key that was tried.
+const DETAILS: usize = 10;
 const QUOTED_KEY: Range<usize> = 24..32;
 
 /// A layout's name and fields.
@@ -25,8 +26,26 @@ pub fn attribute(header: &Header) -> Option<Table> {
     match header.class {
         Class::SUBNET | Class::DIRECTED => smp::attribute(header.attribute),
         Class::PERF => perf::attribute(header.attribute),
+        Class::SA => sa::attribute(header.attribute),
         _ => None,
     }
+}
+
+/// The table of the details of the notice at `at`, if one is there, and where they start.
+pub fn details(header: &Header, mad: &[u8], at: usize) -> Option<(Table, usize)> {
+    let notice = notice(header, mad, at).filter(|notice| notice.generic)?;
+    let table = match notice.trap {
+        trap if (Trap::PORT_IN_SERVICE..=Trap::GROUP_DELETED).contains(&trap) => table::<GidDetails>(),
+        trap if (Trap::LINK_INTEGRITY..=Trap::FLOW_CONTROL).contains(&trap) => table::<PortDetails>(),
+        Trap::LINK_STATE => table::<SwitchDetails>(),
+        Trap::LOCAL_CHANGE => table::<ChangeDetails>(),
+        _ => return None,
+    };
+    Some((table, at + DETAILS))
+}
+
+fn notice(header: &Header, mad: &[u8], at: usize) -> Option<Notice> {
+    (header.attribute == Notice::ID).then(|| payload(mad, at).ok())?
 }
 
 /// Where each copy of the attribute starts: one place, or for an SA table any number.
@@ -49,7 +68,7 @@ pub fn blank_keys(mad: &mut [u8]) {
     let Some((_, fields)) = attribute(&header) else { return };
     for at in places(&header, mad) {
         blank_fields(mad, at, fields);
-        if header.attribute == Notice::ID && payload::<Notice>(mad, at).is_ok_and(|n| n.trap == Trap::BAD_M_KEY) {
+        if notice(&header, mad, at).is_some_and(|notice| notice.trap == Trap::BAD_M_KEY) {
             zero(mad, at, QUOTED_KEY);
         }
     }

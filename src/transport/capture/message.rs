@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::attributes::{self, Table, table};
-use crate::wire::field::{Field, Kind, Value};
+use crate::wire::field::{Field, Kind, Value, parse_number};
 use crate::wire::mad::{Class, Header, Method, Status};
 use crate::wire::sa::SaHeader;
 use crate::wire::smp::{self, SmpHeader};
@@ -145,7 +145,10 @@ impl Message {
         if let Some(table) =
             attributes::attribute(&header).filter(|_| !(header.class.is_smp() && header.method == Method::GET))
         {
-            sections.extend(attributes::places(&header, &self.bytes).map(|at| section(table, at)));
+            for at in attributes::places(&header, &self.bytes) {
+                sections.push(section(table, at));
+                sections.extend(attributes::details(&header, &self.bytes, at).map(|(table, at)| section(table, at)));
+            }
         }
         sections
     }
@@ -173,7 +176,7 @@ fn matches(word: &str, message: &Message) -> bool {
         Some((field, wanted)) => message.sections().iter().any(|section| {
             section.values().chain(section.codes()).any(|(name, value)| {
                 let shown = || value.to_string().to_lowercase();
-                name == field && (shown() == wanted || number(wanted).is_some_and(|n| number(&shown()) == Some(n)))
+                name == field && (shown() == wanted || parse_number(wanted).is_some_and(|n| parse_number(&shown()) == Some(n)))
             })
         }),
         None if word == "error" => message.failed(),
@@ -183,8 +186,4 @@ fn matches(word: &str, message: &Message) -> bool {
             line.to_lowercase().contains(word)
         }
     }
-}
-
-fn number(text: &str) -> Option<u64> {
-    text.strip_prefix("0x").map_or_else(|| text.parse().ok(), |hex| u64::from_str_radix(hex, 16).ok())
 }

@@ -43,12 +43,12 @@ impl Candidate<'_> {
         DevicePort { device: self.adapter.name.clone(), port: self.port.number }
     }
 
-    /// Why no fabric can ever be reached through it.
-    pub fn obstacle(&self) -> Option<&'static str> {
+    /// Why no fabric can be reached through it, and the fix.
+    fn obstacle(&self) -> Option<(&'static str, &'static str)> {
         if self.port.link_layer == LinkLayer::Ethernet {
-            Some("is an Ethernet port, which has no subnet management (set its link type to InfiniBand, if it has one)")
+            Some(("is an Ethernet port", "If the adapter can also do InfiniBand, change its link type with mlxconfig"))
         } else if self.port.guid == Guid(0) {
-            Some("has no GUID (give this virtual function one on its host: ip link set DEV vf N port_guid GUID)")
+            Some(("has no GUID", "Give the virtual function one, on its host: ip link set DEV vf N port_guid GUID"))
         } else {
             None
         }
@@ -106,8 +106,11 @@ pub fn choose(adapters: &[Adapter], wanted: Option<&str>) -> Result<Choice, Open
     };
     let usable = admitted.iter().copied().filter(|c| c.obstacle().is_none());
     let Some(best) = usable.min_by_key(|c| (c.readiness(), half(*c, true).is_none())) else {
-        let reasons: Vec<_> = admitted.iter().filter_map(|c| Some(format!("{} {}", c.id(), c.obstacle()?))).collect();
-        return Err(OpenError::NoUsablePort(reasons.join("; ")));
+        let obstacles = admitted.iter().filter_map(|c| Some((c.id(), c.obstacle()?)));
+        let (reasons, mut fixes): (Vec<_>, Vec<_>) = obstacles.map(|(id, (why, fix))| (format!("{id} {why}"), fix)).unzip();
+        fixes.sort_unstable();
+        fixes.dedup();
+        return Err(OpenError::NoUsablePort { reasons: reasons.join(", "), fixes: fixes.join(". ") });
     };
     let reason = match admitted.len() {
         1 if wanted.is_some() => "it was asked for by name".into(),

@@ -98,7 +98,7 @@ fn answer(request: Header, bytes: usize, long: bool) -> Vec<u8> {
     let mut mad = vec![0; sa::DATA + bytes];
     request.reply(Status::OK).encode(&mut mad);
     if long {
-        SaHeader { rmpp_version: 1, rmpp_type: 1, rmpp_flags: sa::RMPP_ACTIVE, ..SaHeader::default() }.encode(&mut mad);
+        SaHeader::default().with_rmpp().encode(&mut mad);
     }
     fastrand::Rng::with_seed(request.transaction).fill(&mut mad[sa::DATA..]);
     mad
