@@ -176,7 +176,8 @@ fn matches(word: &str, message: &Message) -> bool {
         Some((field, wanted)) => message.sections().iter().any(|section| {
             section.values().chain(section.codes()).any(|(name, value)| {
                 let shown = || value.to_string().to_lowercase();
-                name == field && (shown() == wanted || parse_number(wanted).is_some_and(|n| parse_number(&shown()) == Some(n)))
+                name == field
+                    && (shown() == wanted || parse_number(wanted).is_some_and(|n| parse_number(&shown()) == Some(n)))
             })
         }),
         None if word == "error" => message.failed(),

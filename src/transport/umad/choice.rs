@@ -107,7 +107,8 @@ pub fn choose(adapters: &[Adapter], wanted: Option<&str>) -> Result<Choice, Open
     let usable = admitted.iter().copied().filter(|c| c.obstacle().is_none());
     let Some(best) = usable.min_by_key(|c| (c.readiness(), half(*c, true).is_none())) else {
         let obstacles = admitted.iter().filter_map(|c| Some((c.id(), c.obstacle()?)));
-        let (reasons, mut fixes): (Vec<_>, Vec<_>) = obstacles.map(|(id, (why, fix))| (format!("{id} {why}"), fix)).unzip();
+        let (reasons, mut fixes): (Vec<_>, Vec<_>) =
+            obstacles.map(|(id, (why, fix))| (format!("{id} {why}"), fix)).unzip();
         fixes.sort_unstable();
         fixes.dedup();
         return Err(OpenError::NoUsablePort { reasons: reasons.join(", "), fixes: fixes.join(". ") });

@@ -1,0 +1,105 @@
+//! The engine's side of the local adapter, and the doctor's questions, on the simulator.
+
+use std::time::Duration;
+
+use assert_cmd::Command;
+use fabtop::config::Config;
+use fabtop::engine::api::event::{EventKind, Level};
+use fabtop::engine::api::local::{AdapterPort, Adapters, Packets};
+use fabtop::engine::local::checkup::{self, Verdict};
+use fabtop::engine::{Options, Role, local};
+use fabtop::transport::capture::{Capture, Settings};
+use fabtop::transport::verbs::{AdapterEvent, Change};
+use fabtop::wire::PKey;
+use fabtop::wire::port_info::PortState;
+use tokio::time::sleep;
+
+use crate::support::{Lab, Running};
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn the_views_get_the_port_and_its_packets() {
+    let lab = Lab::shape("fat-tree2:4");
+    let options = lab.options(Role::Manager, None);
+    let (capture, transport) = Capture::wrap(options.transport.clone(), None, &Settings::default()).unwrap();
+    let engine = Running::start(Options { capture: Some(capture), transport, ..options }).await;
+
+    let (host, own) = (engine.ask(Adapters).await.unwrap(), engine.cx.client.transport().local_port());
+    let port = host.adapters[0].port(host.in_use.port).unwrap();
+    assert_eq!(host.adapters[0].name, host.in_use.device);
+    assert_eq!((port.state, port.lid, port.gids[0].1.guid()), (PortState::ACTIVE, own.lid, own.port_guid));
+
+    let latest = engine.ask(Packets { filter: "sent set linearforwarding".into(), limit: 4 }).await.unwrap();
+    assert_eq!(latest.messages.len(), 4);
+    assert!(latest.messages.iter().all(|message| message.sections()[2].title == "LinearForwardingTable"));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn an_event_of_our_port_is_logged_and_prompts_a_sweep_at_once() {
+    let lab = Lab::shape("fat-tree2:4");
+    let _master = lab.engine(Role::Manager, None).await;
+    let engine = lab.engine(Role::Observer, Some(lab.port("node00002", 1))).await;
+    for (port, change, level, sweeps) in [
+        (2, Change::PortDown, Level::Info, false),
+        (1, Change::PortDown, Level::Error, true),
+        (1, Change::Sm, Level::Info, true),
+    ] {
+        let (event, seen) = (
+            AdapterEvent { device: "mlx5_0".into(), port: Some(port), change },
+            engine.events.borrow().last_sequence(),
+        );
+        local::react(&engine.cx, &event);
+        let logged = engine.events.borrow().since(seen).next().unwrap().clone();
+        assert_eq!((logged.kind, logged.level, &logged.message), (EventKind::Adapter, level, &event.to_string()));
+        sleep(Duration::from_secs(1)).await;
+        assert_eq!(engine.status.borrow().last_sweep.as_ref().unwrap().reason == event.to_string(), sweeps, "{event}");
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn the_doctor_follows_a_fabric_through_its_life() {
+    use Verdict::{Failed, Ok, Warning};
+    let lab = Lab::shape("fat-tree2:4");
+    let at = Some(lab.port("node00002", 1));
+    let verdicts = async |transport, state, pkey| {
+        let port = AdapterPort { state, pkeys: vec![PKey(0x8001), PKey(pkey)], ..AdapterPort::default() };
+        let checks = checkup::fabric(transport, &port, &Config::default()).await;
+        assert!(checks.iter().all(|check| check.fix.is_some() == (check.verdict != Ok)));
+        checks.iter().map(|check| check.verdict).collect::<Vec<_>>()
+    };
+    let attach = || lab.sim.attach(at).unwrap();
+
+    // The link, QP0, the P_Key, the master and the SA.
+    assert_eq!(verdicts(attach(), PortState::DOWN, 0xffff).await, [Failed, Ok]);
+    assert_eq!(verdicts(attach(), PortState::INIT, 0).await, [Failed, Ok, Failed, Failed]);
+    let master = lab.engine(Role::Manager, None).await;
+    assert_eq!(verdicts(attach(), PortState::ACTIVE, 0xffff).await, [Ok; 5]);
+    let virtual_function = lab.sim.attach_without_qp0(at).unwrap();
+    assert_eq!(verdicts(virtual_function, PortState::ACTIVE, 0x7fff).await, [Ok, Warning, Warning, Ok, Ok]);
+    drop(master);
+    assert_eq!(verdicts(attach(), PortState::ACTIVE, 0xffff).await, [Ok, Ok, Ok, Failed, Failed]);
+}
+
+/// A library that cannot be loaded keeps this test away from any adapter that the host may have.
+#[test]
+fn without_libibumad_the_cause_and_the_fix_are_given() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("libibumad.so.3"), "").unwrap();
+    let cases: [(&[&str], _, _); 5] = [
+        (&["doctor"], 1, "Install libibumad3"),
+        (&["probe"], 2, "Install libibumad3"),
+        (&["topology"], 2, "fabtop --demo"),
+        (&["doctor", "--demo"], 2, "this host's own adapters"),
+        (&["probe", "--batch", "0"], 2, "1..=1024"),
+    ];
+    for (args, status, advice) in cases {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_fabtop"));
+        let done = command
+            .env("LD_LIBRARY_PATH", folder.path())
+            .env("XDG_CONFIG_HOME", folder.path())
+            .args(args)
+            .output()
+            .unwrap();
+        let said = String::from_utf8([done.stdout, done.stderr].concat()).unwrap();
+        assert!(done.status.code() == Some(status) && said.contains(advice), "{args:?}: {said}");
+    }
+}

@@ -1,0 +1,8 @@
+//! The local adapter, captures, and the codecs against other programs' bytes.
+
+mod adapter;
+mod reading;
+mod recorded;
+mod recording;
+#[path = "../support/mod.rs"]
+pub mod support;
