@@ -107,6 +107,8 @@ class Guest(unittest.TestCase):
         self.assertRegex(self.output("no-library-topology", 2), "libibumad could not be loaded.*--demo")
         self.assertIn("modprobe ib_umad", self.output("no-module", 2))
         self.assertRegex(self.output("no-permission", 2), "no permission to open rxe0:1.*/dev/infiniband/umad")
+        self.assertRegex(self.output("no-permission-topology", 2), "no permission to open rxe0:1.*--demo")
+        self.assertRegex(self.output("no-adapter-topology", 2), "no InfiniBand adapter.*--demo")
         self.assertIn("ulimit -l", self.output("no-memory", 2))
         self.assertIn("one of rxe0:1", self.output("wrong-port", 2))
 
@@ -147,6 +149,14 @@ class Guest(unittest.TestCase):
         events = [json.loads(line) for line in self.output("watch", 1).splitlines()]
         seen = [(event["change"], event["port"]) for event in events if event["change"] != "gids"]
         self.assertEqual(seen, [("port_down", 1), ("port_up", 1), ("device_removed", None)])
+
+    def test_a_port_without_qp0_that_needs_a_global_route_reaches_for_the_sa(self) -> None:
+        checks = self.checks("virtual-doctor")
+        self.assertEqual((checks["permissions"]["verdict"], checks["QP0"]["verdict"]), ("ok", "warning"))
+        self.assertIn("no answer", checks["SA"]["detail"])
+
+    def test_the_engine_logs_the_events_of_its_port_and_ends_with_its_device(self) -> None:
+        self.assertRegex(self.output("daemon", 2), "(?s)rxe0:1 went down.*rxe0:1 is up.*rxe0:1 is gone")
 
     def test_removing_the_device_closes_the_transport(self) -> None:
         self.assertIn("rxe0:1 is gone", self.report("removed", 1)["steps"][-1]["detail"])

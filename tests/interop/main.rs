@@ -31,6 +31,7 @@ suites! {
     sa: "needs ibsim, OpenSM with osmtest, and infiniband-diags",
     files: "needs ibsim, infiniband-diags and Graphviz",
     simulator: "needs ibsim's client library, OpenSM and infiniband-diags",
+    adapter: "needs ibsim, OpenSM, infiniband-diags and libibumad's header",
     captures: "needs ibsim and tshark",
     kernel: "needs QEMU, Debian's kernel and the verbs libraries: run .ci/kernel-setup",
 }

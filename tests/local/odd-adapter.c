@@ -1,7 +1,7 @@
 /* A libibumad that makes ibsim's port look like adapters that ibsim cannot be. It passes each call on to the real one.
  *
  *   ODD_ADAPTER=split    QP1 on mlx5_1 and QP0 on smi0, behind an Ethernet port and a port with no GUID
- *   ODD_ADAPTER=virtual  the same without smi0; mlx5_1 accepts SMP agents and refuses every SMP
+ *   ODD_ADAPTER=virtual  the same without smi0; mlx5_1 accepts SMP agents, refuses every SMP, and needs a GRH for the SA
  *
  * The management P_Key is at index 2, and any other is refused. A file named "removed" removes the devices.
  */
@@ -14,9 +14,10 @@
 
 #define REAL(name) ((__typeof__(name) *)dlsym(dlopen("/usr/lib/x86_64-linux-gnu/libibumad.so.3", RTLD_NOW), #name))
 
-enum { MANAGEMENT_INDEX = 2, SM_DISABLED = 0x400, HEADER = 64 };
+enum { MANAGEMENT_INDEX = 2, SM_DISABLED = 0x400, HEADER = 64, SA = 3 };
 
 static const char names[][UMAD_CA_NAME_LEN] = { "ether0", "mlx5_0", "mlx5_1", "smi0" };
+static const uint8_t sa_gid[16] = { 0xfe, 0x80, [8] = 2, [15] = 2 };
 static int qp0_fd = -1;
 
 static int is_split(void) { return !strcmp(getenv("ODD_ADAPTER"), "split"); }
@@ -69,6 +70,9 @@ int umad_send(int fd, int agent, void *umad, int length, int timeout, int retrie
 {
 	int smp = is_smp(((uint8_t *)umad)[HEADER + 1]);
 	if (smp ? fd != qp0_fd : ((ib_user_mad_t *)umad)->addr.pkey_index != MANAGEMENT_INDEX)
+		return fail(EINVAL);
+	ib_mad_addr_t *to = &((ib_user_mad_t *)umad)->addr;
+	if (!is_split() && ((uint8_t *)umad)[HEADER + 1] == SA && (!to->grh_present || memcmp(to->gid, sa_gid, 16)))
 		return fail(EINVAL);
 	return REAL(umad_send)(fd, agent, umad, length, timeout, retries);
 }

@@ -106,7 +106,7 @@ fn directed_switch_info() {
 #[test]
 fn lid_routed_description_and_sm_info() {
     assert_eq!(Exchange::load("node_description").smp::<NodeDescription>(Lid(2), 0).name().raw(), "leaf000");
-    let SmInfo { guid, activity_count, priority, state, .. } = Exchange::load("sm_info").smp(Lid(1), 0);
+    let SmInfo { guid, activity_count, priority, state, .. } = Exchange::load("sm_info").attribute(smp::DATA);
     assert_eq!((guid, activity_count, priority, state), (Guid(0x2_c903_0010_0001), 328, 0, SmState::MASTER));
 }
 
@@ -141,7 +141,8 @@ fn classic_counters() {
         rcv_constraint_errors: 9,
         local_link_integrity_errors: 10,
         excessive_buffer_overruns: 11,
-        qp1_dropped: 12,
+        // perfquery prints VL15Dropped's bits under this name too; on the wire it is 0.
+        qp1_dropped: 0,
         vl15_dropped: 12,
         xmit_data: 720,
         rcv_data: 720,

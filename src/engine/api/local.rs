@@ -11,7 +11,7 @@ super::requests!(Local {
     Packets => Latest,
 });
 
-/// Asks for the adapters of the engine's host. It reads some hundreds of small files, so ask about once a second.
+/// Asks for the adapters of the engine's host. That can be hundreds of commands to their firmware, so ask seldom.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Adapters;
 

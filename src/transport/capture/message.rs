@@ -86,8 +86,8 @@ impl Message {
         attributes::attribute(&header).map_or_else(|| format!("{:#06x}", header.attribute), |(name, _)| name.into())
     }
 
-    /// The other end: `LID 7`, `route 0,1,3` or `LID 7 route 0,3`. For a message from a file it is the responder.
-    pub fn peer(&self) -> String {
+    /// The other end's LID, and a directed SMP's route. For a message from a file that end is the responder.
+    pub fn peer_address(&self) -> (Lid, Option<DirectedRoute>) {
         let header = self.header();
         let lid = match self.direction {
             Direction::Received => self.source,
@@ -95,7 +95,13 @@ impl Message {
             _ => self.destination,
         };
         let hops = self.bytes.get(smp::INITIAL_PATH + 1..).and_then(|path| path.get(..header.hop_count.into()));
-        match hops.and_then(DirectedRoute::new).filter(|_| header.class == Class::DIRECTED) {
+        (lid, hops.and_then(DirectedRoute::new).filter(|_| header.class == Class::DIRECTED))
+    }
+
+    /// The other end: `LID 7`, `route 0,1,3` or `LID 7 route 0,3`.
+    pub fn peer(&self) -> String {
+        let (lid, route) = self.peer_address();
+        match route {
             Some(route) if lid.is_unicast() => format!("LID {lid} route {route}"),
             Some(route) => format!("route {route}"),
             None if lid == Lid::PERMISSIVE => "a directed route".into(),

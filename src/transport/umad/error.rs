@@ -54,9 +54,13 @@ impl OpenError {
             Self::BadName(_) => "Give --device NAME or NAME:PORT, such as mlx5_0:1".into(),
             Self::NoSuchPort { known, .. } => format!("Give --device one of {known}"),
             Self::NoUsablePort { fixes, .. } => format!("{fixes}. {DEMO}"),
-            Self::NoModule(_) => "Load it with modprobe ib_umad".into(),
-            Self::NoDeviceFile(_) => "In a container, pass /dev/infiniband in; elsewhere, run udevadm trigger".into(),
-            Self::Permission(_) => "Run as root, or get read and write access to /dev/infiniband/umad*".into(),
+            Self::NoModule(_) => format!("Load it with modprobe ib_umad. {DEMO}"),
+            Self::NoDeviceFile(_) => {
+                format!("In a container, pass /dev/infiniband in; elsewhere, run udevadm trigger. {DEMO}")
+            }
+            Self::Permission(_) => {
+                format!("Run as root, or get read and write access to /dev/infiniband/umad*. {DEMO}")
+            }
             Self::Failed { .. } => "See dmesg for the driver's reason, or choose another port with --device".into(),
         }
     }

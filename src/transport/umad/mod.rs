@@ -4,6 +4,7 @@ mod adapters;
 mod choice;
 mod envelope;
 mod error;
+mod facts;
 mod library;
 pub mod loopback;
 mod port;

@@ -2,22 +2,23 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::envelope::{self, ENVELOPE};
+use super::facts::Facts;
 use super::library::{Agent, Handle, Issm, Library};
 use super::receiver::{Receiver, gone};
-use super::{AdapterPort, DevicePort, OpenError};
+use super::{DevicePort, OpenError};
 use crate::transport::inbox::{Inbox, ReceiveStats};
-use crate::transport::{Address, LocalPort, Packet, Transport, TransportError};
+use crate::transport::{Address, GlobalRoute, LocalPort, Packet, Transport, TransportError};
 use crate::wire::mad::{Class, MAD_SIZE, Method, payload};
 use crate::wire::smp::{self, NodeInfo, Target};
-use crate::wire::{DirectedRoute, Guid, Key, Lid};
+use crate::wire::{DirectedRoute, Gid, Guid, Key, Lid};
 
-/// Asking the kernel about a port reads over a hundred files, so an answer is kept this long.
-const FACTS_LIFETIME: Duration = Duration::from_millis(500);
+/// The SA answers to this in any subnet, whatever the GUID of its port.
+const SA_GUID: Guid = Guid(0x0200_0000_0000_0002);
 /// How often the kernel repeats an unacknowledged window of a long reply. Nobody above can do that for it.
 const SEGMENT_RETRIES: u8 = 3;
 
@@ -75,7 +76,7 @@ pub struct Port {
     /// Present if SMPs can really be sent.
     smps: Option<DevicePort>,
     guid: Guid,
-    facts: Mutex<(Instant, AdapterPort)>,
+    facts: Mutex<Facts>,
 }
 
 impl Port {
@@ -85,7 +86,9 @@ impl Port {
         let open = |at: &DevicePort| {
             library.open(at.device.raw(), at.port).map(Arc::new).map_err(|error| OpenError::from_io(at, &error))
         };
-        let facts = read_facts(library, services).ok_or_else(|| failed(io::Error::from_raw_os_error(libc::ENODEV)))?;
+        let missing = || failed(io::Error::from_raw_os_error(libc::ENODEV));
+        let mut facts = Facts::read(library, services).ok_or_else(missing)?;
+        let (pkeys, listed_guid) = (facts.current().pkeys.len(), facts.current().guid);
         let mut handles = vec![(services, open(services)?)];
         let channel = |class| Channel::open(&handles[0].1, class).map_err(failed);
         let mut channels = vec![channel(Class::SA)?, channel(Class::PERF)?];
@@ -98,7 +101,7 @@ impl Port {
 
         let inbox = Arc::<Inbox>::default();
         let start = |(port, handle): (&DevicePort, _)| {
-            Receiver::start(handle, inbox.clone(), port.clone(), facts.pkeys.len()).map_err(failed)
+            Receiver::start(handle, inbox.clone(), port.clone(), pkeys).map_err(failed)
         };
         Ok(Self {
             issm: Mutex::default(),
@@ -108,8 +111,8 @@ impl Port {
             library,
             services: services.clone(),
             smps,
-            guid: guid.unwrap_or(facts.guid),
-            facts: Mutex::new((Instant::now(), facts)),
+            guid: guid.unwrap_or(listed_guid),
+            facts: Mutex::new(facts),
         })
     }
 
@@ -121,6 +124,23 @@ impl Port {
                 "another program already answers {class} requests on {port} ({error}). Stop it, or use another port."
             ))
         })
+    }
+
+    fn facts(&self) -> MutexGuard<'_, Facts> {
+        self.facts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Some virtual functions must put a global route on every packet, and only a refused send shows that.
+    fn send_on(&self, channel: &Channel, to: &Address, mad: &[u8], timeout: Duration) -> io::Result<()> {
+        let could_need_route = channel.class == Class::SA && self.smps.is_none() && to.grh.is_none();
+        match channel.send(to, mad, timeout) {
+            Err(error) if could_need_route && error.raw_os_error() == Some(libc::EINVAL) => {
+                let prefix = self.facts().current().gids.first().map_or(Gid::DEFAULT_PREFIX, |(_, gid)| gid.prefix());
+                let grh = GlobalRoute { gid: Gid::new(prefix, SA_GUID), ..GlobalRoute::default() };
+                channel.send(&Address { grh: Some(grh), ..*to }, mad, timeout)
+            }
+            sent => sent,
+        }
     }
 
     fn channel(&self, class: Class) -> Result<&Channel, TransportError> {
@@ -146,17 +166,13 @@ fn open_qp0(handle: &Arc<Handle>) -> io::Result<([Channel; 2], Option<Guid>)> {
     Ok(([routed, directed], node.map(|node| node.port_guid).filter(|guid| *guid != Guid(0))))
 }
 
-fn read_facts(library: &Library, at: &DevicePort) -> Option<AdapterPort> {
-    library.adapter(at.device.raw())?.port(at.port).cloned()
-}
-
 impl Transport for Port {
     fn send(&self, to: &Address, mad: &[u8], timeout: Duration) -> Result<(), TransportError> {
         let &[_, class, _, _, ..] = mad else {
             return Err(TransportError::Rejected("a MAD without a header cannot be sent".into()));
         };
-        self.channel(Class(class))?.send(to, mad, timeout).map_err(|error| match error.raw_os_error() {
-            Some(libc::EIO | libc::ENODEV) if read_facts(self.library, &self.services).is_none() => {
+        self.send_on(self.channel(Class(class))?, to, mad, timeout).map_err(|error| match error.raw_os_error() {
+            Some(libc::EIO | libc::ENODEV) if Facts::read(self.library, &self.services).is_none() => {
                 gone(&self.services, &error)
             }
             _ => TransportError::Rejected(format!("{} refused to send: {error}", self.services)),
@@ -168,13 +184,8 @@ impl Transport for Port {
     }
 
     fn local_port(&self) -> LocalPort {
-        let (read_at, facts) = &mut *self.facts.lock().unwrap_or_else(PoisonError::into_inner);
-        if read_at.elapsed() > FACTS_LIFETIME {
-            *read_at = Instant::now();
-            if let Some(fresh) = read_facts(self.library, &self.services) {
-                *facts = fresh;
-            }
-        }
+        let mut facts = self.facts();
+        let facts = facts.current();
         LocalPort {
             device: self.services.device.to_string(),
             number: self.services.port,

@@ -13,7 +13,8 @@ use super::envelope::{self, ENVELOPE};
 use super::library::Handle;
 use crate::transport::TransportError;
 use crate::transport::inbox::Inbox;
-use crate::wire::mad::MAD_SIZE;
+use crate::wire::Layout;
+use crate::wire::mad::{Header, MAD_SIZE};
 
 /// Nothing can interrupt a wait, so its length bounds the time to shut down. Waits start short after traffic, when a
 /// one-shot command ends, and grow while the port is idle.
@@ -68,7 +69,11 @@ fn receive(handle: &Handle, inbox: &Inbox, stop: &AtomicBool, pkeys: usize) -> i
             if usize::from(from.pkey_index) >= pkeys {
                 from.pkey_index = 0;
             }
-            inbox.push(from, &buffer[ENVELOPE..][..length], envelope::timed_out(&buffer));
+            let (mad, timed_out) = (&buffer[ENVELOPE..][..length], envelope::timed_out(&buffer));
+            // A long reply of ours that nobody acknowledged comes back too, under an id that another port chose.
+            if !(timed_out && Header::decode(mad).is_ok_and(|header| header.method.is_response())) {
+                inbox.push(from, mad, timed_out);
+            }
             if length > MAD_SIZE {
                 buffer = vec![0; ENVELOPE + MAD_SIZE];
             }
