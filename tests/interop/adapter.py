@@ -12,10 +12,13 @@ SET, TRAP_REPRESS = 0x02, 0x07
 
 
 def disguise(lab: Lab, adapter: str) -> None:
-    """Programs that start from now on see the adapter that tests/local/odd-adapter.c describes."""
-    source, library = ROOT / "tests/local/odd-adapter.c", lab.dir / "libibumad.so.3"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)
-    lab.env |= {"LD_LIBRARY_PATH": str(lab.dir), "ODD_ADAPTER": adapter}
+    """Programs that start from now on see the adapter that odd-adapter.c describes, if they load libibumad as we do."""
+    build = ["cc", "-shared", "-fPIC", str(ROOT / "tests/interop/odd-adapter.c"), "-o"]
+    library, preload = lab.dir / "odd.so", lab.dir / "load-odd.so"
+    subprocess.run([*build, library, "-Wl,--no-as-needed", "-libumad"], check=True)
+    subprocess.run([*build, preload, f'-DLOAD_INSTEAD="{library}"'], check=True)
+    lab.preload += f":{preload}"
+    lab.env["ODD_ADAPTER"] = adapter
 
 
 def problems(report: Any) -> dict[str, str]:
@@ -49,15 +52,13 @@ class Adapter(unittest.TestCase):
             self.assertEqual(len(fabtop_json(lab, "topology")["nodes"]), NODES)
             refused = lab.run(FABTOP, "sweep", "--sm")
             self.assertEqual(refused.returncode, 2)
-            self.assertIn("no QP0", refused.stderr)
+            self.assertIn("cannot send SMPs", refused.stderr)
 
     def test_a_manager_with_qp0_on_another_device_serves_until_the_device_is_removed(self) -> None:
         with Lab(FABRIC) as lab:
-            plain = dict(lab.env)
             disguise(lab, "split")
             self.assertIn("mlx5_1:1 (with QP0 on smi0:1)", fabtop(lab, "doctor", status=1))
             daemon = lab.start(FABTOP, "daemon", "--sm", log="sent")
-            lab.env = plain
 
             def records() -> int:
                 return str(lab.run("saquery", host=OTHER_HOST).stdout).count("NodeRecord dump")

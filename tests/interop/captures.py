@@ -23,6 +23,7 @@ Fields = dict[str, list[str]]
 SUBNET = [0x02, 0x10, 0x11, 0x12, 0x14, 0x15, 0x16, 0x17, 0x18, 0x19, 0x1B, 0x20]
 SA = [0x01, 0x02, 0x03, 0x11, 0x12, 0x13, 0x14, 0x15, 0x17, 0x18, 0x20, 0x30, 0x31, 0x33, 0x35, 0x36, 0x38, 0x3A, 0xF3]
 ATTRIBUTES = {0x01: SUBNET, 0x81: SUBNET, 0x03: SA, 0x04: [0x01, 0x12, 0x1D]}
+SECRET = bytes.fromhex("5ec2e75ec2e75ec2")
 RECORDS = "path node portinfo link switchinfo sminfo mcmember pkey lft sl2vl vlarb guidinfo classportinfo".split()
 
 
@@ -117,37 +118,47 @@ class Layouts(Comparison):
         self.assert_covers(compared, (f"{layout}.{field}" for layout, names in LAYOUTS.items() for field in names))
 
 
+def with_keys(lab: Lab, *names: str) -> list[str]:
+    """The options that give each of these keys the secret as its value."""
+    keys = lab.dir / "keys"
+    keys.write_text("".join(f"{name} = 0x{SECRET.hex()}\n" for name in names))
+    keys.chmod(0o600)
+    (lab.dir / "config.toml").write_text(f'keys_file = "{keys}"\n')
+    return ["--config", "config.toml"]
+
+
 class RealTraffic(Comparison):
     def test_a_sweep_as_manager(self) -> None:
         with Lab("fat-tree2 4") as lab:
-            file, keys = lab.dir / "sweep.pcap", lab.dir / "keys"
-            keys.write_text("m_key = 0x5ec2e75ec2e75ec2\nsm_key = 0x5ec2e75ec2e75ec3\n")
-            keys.chmod(0o600)
-            (lab.dir / "config.toml").write_text(f'keys_file = "{keys}"\n')
-            fabtop(lab, "sweep", "--sm", "--config", "config.toml", "--capture", file, log="sent")
+            file = lab.dir / "sweep.pcap"
+            fabtop(lab, "sweep", "--sm", *with_keys(lab, "m_key", "sm_key"), "--capture", file, log="sent")
             compared = self.compare(file)
             self.assert_covers(compared, "NodeInfo NodeDescription SwitchInfo PortInfo LinearForwardingTable".split())
-            self.assertNotIn(bytes.fromhex("5ec2e75ec2e7"), file.read_bytes())
+            self.assertNotIn(SECRET, file.read_bytes())
             # Opening the port tests QP0 with one more.
             self.assertEqual(len(tshark(file, "-Y", "erf.flags.cap == 0").splitlines()), len(lab.sent("sent")) - 1)
 
     def test_counters_and_queries_beside_opensm(self) -> None:
         with Lab("fat-tree2 4") as lab:
             (lab.dir / "partitions.conf").write_text("Default=0x7fff,ipoib: ALL=full;\n")
-            start_opensm(lab, "-P", "partitions.conf")
+            (lab.dir / "opensm.conf").write_text(f"sa_key 0x{SECRET.hex()}\nsm_key 0x{SECRET.hex()}\n")
+            start_opensm(lab, "-F", "opensm.conf", "-P", "partitions.conf")
             runs = [["counters"], *(["query", record] for record in RECORDS if record != "path")]
             files = [lab.dir / f"{number}.pcap" for number in range(len(runs) + 1)]
             for file, args in zip(files, [*runs, ["query", "path", "slid=1"]]):
-                fabtop(lab, *args, "--capture", file)
+                fabtop(lab, *args, *with_keys(lab, "sa_key"), "--capture", file)
             merged = lab.dir / "all.pcap"
             subprocess.run(["mergecap", "-a", "-F", "pcap", "-w", merged, *files], check=True)
             compared = self.compare(merged)
+            self.assertNotIn(SECRET, merged.read_bytes())
             self.assert_covers(compared, "PortCounters PortCountersExtended ClassPortInfo PathRecord".split())
             self.assert_covers(compared, "NodeRecord PortInfoRecord LinkRecord SmInfoRecord McMemberRecord".split())
 
             (nodes,) = ours(files[1], "--fields", "--filter", "GetTableResp NodeRecord")
             names = sorted(section["fields"]["description"] for section in nodes["sections"][2:])
-            listed = [line.split("...")[-1].lstrip(".") for line in lab.run("saquery").stdout.splitlines() if "Desc" in line]
+            listed = [
+                line.split("...")[-1].lstrip(".") for line in lab.run("saquery").stdout.splitlines() if "Desc" in line
+            ]
             self.assertEqual(names, sorted(listed))
             self.assertEqual(ours(files[1])["mads"]["timeouts"], [])
 
@@ -185,6 +196,10 @@ class Kinds(unittest.TestCase):
                 columns = "-e frame.protocols -e frame.len -e infiniband.bth.destqp".split()
                 for line in tshark(file, "-T", "fields", *columns).splitlines():
                     protocols, length, qp = line.split("\t")
-                    expected[kind(protocols.split(":"), qp in ("0x000000", "0x000001"))].update(packets=1, bytes=int(length))
-                self.assertEqual(ours(file)["kinds"], {name: dict(tally) for name, tally in expected.items()}, file.name)
+                    expected[kind(protocols.split(":"), qp in ("0x000000", "0x000001"))].update(
+                        packets=1, bytes=int(length)
+                    )
+                self.assertEqual(
+                    ours(file)["kinds"], {name: dict(tally) for name, tally in expected.items()}, file.name
+                )
             self.assertEqual(len(expected), 11)

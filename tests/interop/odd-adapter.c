@@ -4,7 +4,11 @@
  *   ODD_ADAPTER=virtual  the same without smi0; mlx5_1 accepts SMP agents, refuses every SMP, and needs a GRH for the SA
  *
  * The management P_Key is at index 2, and any other is refused. A file named "removed" removes the devices.
+ *
+ * ibsim's own libraries link the real libibumad, so this one cannot take its name. Built with LOAD_INSTEAD set to its
+ * path, this file gives a preload library that hands it to the programs that load libibumad at run time.
  */
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <infiniband/umad.h>
@@ -12,7 +16,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#define REAL(name) ((__typeof__(name) *)dlsym(dlopen("/usr/lib/x86_64-linux-gnu/libibumad.so.3", RTLD_NOW), #name))
+#define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+
+#ifdef LOAD_INSTEAD
+void *dlopen(const char *name, int flags)
+{
+	return REAL(dlopen)(name && !strcmp(name, "libibumad.so.3") ? LOAD_INSTEAD : name, flags);
+}
+#else
 
 enum { MANAGEMENT_INDEX = 2, SM_DISABLED = 0x400, HEADER = 64, SA = 3 };
 
@@ -83,7 +94,4 @@ int umad_recv(int fd, void *umad, int *length, int timeout)
 	((ib_user_mad_t *)umad)->addr.pkey_index = MANAGEMENT_INDEX;
 	return result;
 }
-
-int umad_release_ca(umad_ca_t *ca) { return REAL(umad_release_ca)(ca); }
-int umad_close_port(int fd) { return REAL(umad_close_port)(fd); }
-int umad_poll(int fd, int timeout) { return REAL(umad_poll)(fd, timeout); }
+#endif
