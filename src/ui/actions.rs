@@ -69,6 +69,8 @@ impl Console {
                     .or(no_port)
                     .or(applies)
             }
+            Action::Faults => unless(scene.status.origin.simulated, "Faults can be made only on a simulated fabric")
+                .or(unless(!scene.status.read_only, "This console is read-only")),
             Action::Filter => unless(page.view.filter_examples().is_some(), ""),
             Action::Step(Step::Later | Step::FarLater) => unless(scene.past.is_some(), "This is the present"),
             Action::Back => unless(
@@ -119,6 +121,7 @@ impl Console {
             (Action::Help, _) => self.dialog = Some(Box::new(Help::new(self.page().view.offered()))),
             (Action::Sweep, _) => self.sweep(),
             (Action::Disabled, _) => self.open(Box::<views::Disabled>::default()),
+            (Action::Faults, _) => self.dialog = Some(Box::new(views::Faults::new(selected, &self.cx))),
             (Action::Window, _) => {
                 let windows = [Window::FIVE_MINUTES, Window::HOUR, Window::DAY];
                 let shown = windows.iter().position(|&window| window == self.cx.scene.window());

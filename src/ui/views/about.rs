@@ -46,8 +46,6 @@ pub fn in_short(scene: &Scene, id: PortId, width: u16) -> Vec<Line<'static>> {
 
 /// One line with the time, both ends, the link's state and what is wrong with it.
 pub fn ticket(scene: &Scene, id: PortId) -> String {
-    let time = text::local_time(scene.time(), "%Y-%m-%d %H:%M:%S %Z");
-    let simulated = if scene.status.origin.simulated { " SIMULATED" } else { "" };
     let end = |end: PortId| format!("{} ({})", scene.label_beside(end, id), end.guid);
     let mut parts = vec![[id].into_iter().chain(scene.peer(id)).map(end).collect::<Vec<_>>().join(" <-> ")];
     if let Some((at, port)) = scene.port(id) {
@@ -55,5 +53,12 @@ pub fn ticket(scene: &Scene, id: PortId) -> String {
         parts.push(format!("{}{rate}", cells::state_word(scene, at).0));
     }
     parts.extend(scene.findings(id).map(|finding| finding.message.clone()));
-    printable(&format!("{time}{simulated} {}", parts.join("; "))).into()
+    stamped(scene, &parts.join("; "))
+}
+
+/// Words for a ticket, after the time that they are about.
+pub fn stamped(scene: &Scene, words: &str) -> String {
+    let time = text::local_time(scene.time(), "%Y-%m-%d %H:%M:%S %Z");
+    let simulated = if scene.status.origin.simulated { " SIMULATED" } else { "" };
+    printable(&format!("{time}{simulated} {words}")).into()
 }

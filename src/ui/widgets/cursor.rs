@@ -15,6 +15,8 @@ pub struct Cursor {
     offset: usize,
     /// Where the rows were last drawn.
     area: Rect,
+    /// Another list has the keys, so the selection is not shown.
+    pub idle: bool,
 }
 
 impl Cursor {
@@ -76,7 +78,7 @@ impl Cursor {
 
     /// Marks the selected row, over its first column.
     pub fn highlight(&self, frame: &mut Frame, theme: &Theme) {
-        if self.visible().contains(&self.index) && !self.area.is_empty() {
+        if self.visible().contains(&self.index) && !self.area.is_empty() && !self.idle {
             let row = Rect { y: self.area.y + (self.index - self.offset) as u16, height: 1, ..self.area };
             frame.buffer_mut().set_style(row, theme.selected);
             frame.buffer_mut().set_string(row.x, row.y, "▌", theme.accent);

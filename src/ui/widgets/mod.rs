@@ -20,12 +20,15 @@ pub use table::{Column, Columns, listing, table};
 
 /// A box with a title, and a note at the right of it. Returns the room inside.
 pub fn pane(frame: &mut Frame, area: Rect, theme: &Theme, title: &str, note: &str) -> Rect {
-    boxed(frame, area, theme, theme.faint, title, note)
+    boxed(frame, area, theme, theme.faint, Line::styled(title, theme.strong), note)
 }
 
-fn boxed(frame: &mut Frame, area: Rect, theme: &Theme, border: Style, title: &str, note: &str) -> Rect {
+/// As [`pane`], with a border and a title of any style.
+pub fn boxed(frame: &mut Frame, area: Rect, theme: &Theme, border: Style, mut title: Line, note: &str) -> Rect {
     let room = usize::from(area.width.saturating_sub(4));
-    let title = clip(Line::styled(format!(" {title} "), theme.strong), room);
+    title.spans.insert(0, " ".into());
+    title.push_span(" ");
+    let title = clip(title, room);
     let note = clip(Line::styled(format!(" {note} "), theme.dim), room.saturating_sub(title.width() + 1));
     let mut block = Block::bordered().border_type(BorderType::Rounded).border_style(border).title(title);
     if note.width() > 3 {
@@ -42,7 +45,7 @@ pub fn popup(frame: &mut Frame, area: Rect, theme: &Theme, title: &str, (width, 
     let area = area.centered(Constraint::Length(width.saturating_add(4)), Constraint::Length(height));
     frame.render_widget(Clear, area);
     frame.buffer_mut().set_style(area, theme.text);
-    padded(boxed(frame, area, theme, theme.accent, title, ""))
+    padded(boxed(frame, area, theme, theme.accent, Line::styled(title, theme.strong), ""))
 }
 
 /// `area` less a column on each side.

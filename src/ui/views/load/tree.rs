@@ -1,0 +1,43 @@
+//! Each hot spot, with its victims beneath the port that they wait for.
+
+use crate::engine::api::health::Finding;
+use crate::ui::scene::Scene;
+use crate::wire::PortId;
+
+pub struct Row {
+    pub port: PortId,
+    pub root: PortId,
+    /// The lines that lead to it from its root.
+    pub branch: String,
+}
+
+pub fn hot_spots(scene: &Scene) -> impl Iterator<Item = &Finding> {
+    scene.health.findings.iter().filter(|finding| finding.kind == "congestion")
+}
+
+/// A hot spot is kept whole if any of its ports is wanted.
+pub fn rows(scene: &Scene, wanted: impl Fn(PortId) -> bool) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for finding in hot_spots(scene) {
+        let (Some(&root), mut victims) = (finding.ports.first(), finding.evidence.victims.clone()) else { continue };
+        if !wanted(root) && !victims.iter().copied().any(&wanted) {
+            continue;
+        }
+        rows.push(Row { port: root, root, branch: String::new() });
+        grow(scene, &mut rows, root, &mut victims, "");
+        // Only the worst victims are named, so the ports between one and its root may be missing.
+        rows.extend(victims.into_iter().map(|port| Row { port, root, branch: "⋯ ".into() }));
+    }
+    rows
+}
+
+/// Adds, beneath the last row, the victims that send into that row's switch.
+fn grow(scene: &Scene, rows: &mut Vec<Row>, root: PortId, victims: &mut Vec<PortId>, indent: &str) {
+    let switch = rows.last().map(|row| row.port.guid);
+    let feeders: Vec<PortId> = victims.extract_if(.., |&mut it| scene.peer(it).map(|to| to.guid) == switch).collect();
+    for (index, &port) in feeders.iter().enumerate() {
+        let (fork, stem) = if index + 1 == feeders.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
+        rows.push(Row { port, root, branch: format!("{indent}{fork}") });
+        grow(scene, rows, root, victims, &format!("{indent}{stem}"));
+    }
+}

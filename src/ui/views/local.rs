@@ -1,0 +1,219 @@
+//! The adapters of the engine's host, their ports and GIDs, and what fabtop can do there.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::text::Line;
+
+use super::parts::{Panes, WIDE, facts, joined, take_last_rows};
+use crate::engine::api::local::{Adapter, AdapterPort, Adapters, Host, LinkLayer};
+use crate::ui::context::Context;
+use crate::ui::keys::{Binding, Motion, bind};
+use crate::ui::remote::Remote;
+use crate::ui::scene::Scene;
+use crate::ui::text;
+use crate::ui::theme::Theme;
+use crate::ui::view::{Keys, View};
+use crate::ui::widgets::{Column, lines, padded, pane, placeholder, table, take_rows, wrap};
+use crate::wire::name::printable;
+use crate::wire::port_info::PortState;
+use crate::wire::{Lid, PortId};
+
+const PORTS: usize = 0;
+const GIDS: usize = 1;
+const COLUMNS: [Column; 9] = [
+    Column::left("Port", 10).up_to(20),
+    Column::left("Layer", 10),
+    Column::left("State", 6),
+    Column::left("Physical", 9).optional(1),
+    Column::right("Rate", 8),
+    Column::right("LID", 5),
+    Column::right("SM LID", 6).optional(2),
+    Column::left("Port GUID", 18).optional(3),
+    Column::left("", 6),
+];
+/// The width of the labels in a port's details.
+const LABEL: usize = 14;
+
+#[derive(Default)]
+pub struct LocalView {
+    host: Remote<Host>,
+    panes: Panes<2>,
+}
+
+fn ports(host: &Host) -> Vec<(&Adapter, &AdapterPort)> {
+    host.adapters.iter().flat_map(|adapter| adapter.ports.iter().map(move |port| (adapter, port))).collect()
+}
+
+fn name((adapter, port): (&Adapter, &AdapterPort)) -> String {
+    format!("{}:{}", adapter.name, port.number)
+}
+
+impl LocalView {
+    fn selected(&self) -> Option<(&Adapter, &AdapterPort)> {
+        ports(self.host.get()?).get(self.panes.cursors[PORTS].index()).copied()
+    }
+}
+
+impl Keys for LocalView {
+    type Action = ();
+    const KEYS: &[Binding<()>] = &[bind((), &["→", "l"], "next list", "Go from the ports to the GIDs, or back")];
+
+    fn act(&mut self, (): (), _: &mut Context) {
+        self.panes.go(Motion::Right);
+    }
+}
+
+impl View for LocalView {
+    fn update(&mut self, cx: &mut Context) {
+        let before = self.selected().map(name);
+        if self.host.refresh(cx, || Adapters)
+            && let Some(host) = self.host.get()
+        {
+            let (ports, wanted) = (ports(host), before.unwrap_or_else(|| host.in_use.to_string()));
+            self.panes.cursors[PORTS].follow(ports.len(), ports.iter().position(|&port| name(port) == wanted));
+        }
+    }
+
+    fn draw(&mut self, frame: &mut Frame, mut area: Rect, scene: &Scene) {
+        let theme = &scene.theme;
+        let ports = self.host.get().map(ports).unwrap_or_default();
+        let Some(host) = self.host.get().filter(|_| !ports.is_empty()) else {
+            let why = match (self.host.get(), self.host.failure()) {
+                (_, Some(failure)) => {
+                    format!("The adapters could not be read: {failure}\n\n`fabtop doctor` says more.")
+                }
+                (Some(_), _) => scene.absence().unwrap_or("This host has no adapter now".into()),
+                _ => "Reading the adapters…".into(),
+            };
+            let area = pane(frame, area, theme, "Adapters", "");
+            return placeholder(frame, area, theme.dim, &why);
+        };
+        let mut height = usize::MAX;
+        if !scene.zoomed {
+            let words = engine_lines(theme, host, area.width.saturating_sub(4));
+            let place = take_last_rows(&mut area, words.len() + 2);
+            let mut inside = padded(pane(frame, place, theme, &format!("fabtop on {}", host.in_use), ""));
+            lines(frame, &mut inside, words);
+            height = (ports.len() + 3).min(usize::from(area.height / 2));
+        }
+        let note = text::plural(host.adapters.len(), "adapter");
+        let inside = self.panes.open(frame, take_rows(&mut area, height), theme, PORTS, &[(PORTS, "Ports")], &note);
+        let cursor = &mut self.panes.cursors[PORTS];
+        table(frame, inside, theme, &COLUMNS, (cursor, ports.len()), |index| row(theme, host, ports[index]));
+
+        let (adapter, port) = ports[self.panes.cursors[PORTS].index()];
+        let [about, gids] = match area.width >= WIDE {
+            true => area.layout(&Layout::horizontal([Constraint::Fill(1); 2])),
+            false => area.layout(&Layout::vertical([Constraint::Max(7), Constraint::Min(3)])),
+        };
+        let mut about = padded(pane(frame, about, theme, &name((adapter, port)), ""));
+        let words = details(theme, adapter, port, about.width);
+        lines(frame, &mut about, words);
+        let inside =
+            self.panes.open(frame, gids, theme, GIDS, &[(GIDS, "GIDs")], &format!("{} in use", port.gids.len()));
+        let columns = [Column::right("", 4), Column::left("", 39)];
+        table(frame, inside, theme, &columns, (&mut self.panes.cursors[GIDS], port.gids.len()), |index| {
+            let (slot, gid) = port.gids[index];
+            vec![Line::styled(slot.to_string(), theme.dim), gid.to_string().into()]
+        });
+    }
+
+    fn go(&mut self, motion: Motion, _: &mut Context) {
+        self.panes.go(motion);
+    }
+
+    fn click(&mut self, at: Position) -> bool {
+        self.panes.click(at)
+    }
+
+    fn port(&self, scene: &Scene) -> Option<PortId> {
+        let (adapter, port) = self.selected()?;
+        Some(PortId { guid: adapter.node_guid, port: port.number }).filter(|&id| scene.port(id).is_some())
+    }
+
+    fn ticket(&self, _: &Scene) -> Option<String> {
+        let (adapter, port) = self.selected()?;
+        if self.panes.focus == GIDS {
+            return port.gids.get(self.panes.index()).map(|(_, gid)| gid.to_string());
+        }
+        let AdapterPort { link_layer, state, physical_state, guid, lid, .. } = port;
+        let (name, Adapter { model, firmware, .. }) = (name((adapter, port)), adapter);
+        Some(
+            format!("{name} ({guid}) {link_layer} {state} {physical_state}, LID {lid}; {model} {firmware}")
+                .trim_end()
+                .into(),
+        )
+    }
+}
+
+fn row(theme: &Theme, host: &Host, (adapter, port): (&Adapter, &AdapterPort)) -> Vec<Line<'static>> {
+    let lid = |lid: Lid| match port.link_layer {
+        LinkLayer::InfiniBand if lid.is_unicast() => lid.to_string().into(),
+        _ => Line::styled("–", theme.dim),
+    };
+    let state = match port.state {
+        PortState::DOWN => theme.bad,
+        state if state < PortState::ACTIVE => theme.warning,
+        _ => theme.good,
+    };
+    let name = name((adapter, port));
+    let in_use = if name == host.in_use.to_string() { "in use" } else { "" };
+    vec![
+        name.into(),
+        port.link_layer.to_string().into(),
+        Line::styled(port.state.to_string(), state),
+        port.physical_state.to_string().into(),
+        if port.state > PortState::DOWN { format!("{} Gb/s", port.gigabits).into() } else { Line::default() },
+        lid(port.lid),
+        lid(port.sm_lid),
+        Line::styled(port.guid.to_string(), theme.dim),
+        Line::styled(in_use, theme.accent),
+    ]
+}
+
+fn details(theme: &Theme, adapter: &Adapter, port: &AdapterPort, width: u16) -> Vec<Line<'static>> {
+    let keys = port.pkeys.iter().enumerate().filter(|(_, key)| key.base() != 0);
+    let keys: Vec<String> = keys.map(|(slot, key)| format!("{slot}:{key}")).collect();
+    let firmware =
+        if adapter.firmware.raw().is_empty() { String::new() } else { format!(", firmware {}", adapter.firmware) };
+    let qp0 = if port.claims_qp0() { "" } else { ", no QP0" };
+    let rows = [
+        ("Adapter", format!("{} {}{firmware}", adapter.model, adapter.node_type)),
+        ("GUIDs", format!("node {}, port {}", adapter.node_guid, port.guid)),
+        ("Addresses", format!("LID {}, LMC {}; the SM at LID {}, SL {}", port.lid, port.lmc, port.sm_lid, port.sm_sl)),
+        ("Capabilities", format!("{:#010x}{qp0}", port.capability_mask)),
+        ("P_Keys", if keys.is_empty() { "none known".into() } else { keys.join(" ") }),
+    ];
+    let rows = rows.into_iter().filter(|(label, _)| *label != "Addresses" || port.link_layer == LinkLayer::InfiniBand);
+    let lines = rows.flat_map(|(label, value)| {
+        let wrapped = wrap(value.trim(), width.saturating_sub(LABEL as u16), theme.text).into_iter().enumerate();
+        wrapped.map(move |(index, line)| {
+            joined([Line::styled(format!("{:LABEL$}", if index == 0 { label } else { "" }), theme.dim), line])
+        })
+    });
+    lines.collect()
+}
+
+fn engine_lines(theme: &Theme, host: &Host, width: u16) -> Vec<Line<'static>> {
+    let mut words = match host.has_qp0 {
+        true => wrap("✓ QP0: the topology is read from the devices", width, theme.good),
+        false => wrap("▲ No QP0, as on a virtual function: the topology comes from the SA", width, theme.warning),
+    };
+    words.extend(match &host.no_events {
+        None => wrap("✓ The adapter's own events reach the event log", width, theme.good),
+        Some(why) => wrap(&format!("· No events from the adapter: {}", printable(why)), width, theme.dim),
+    });
+    let receive = host.receive;
+    let count = |number: usize| Line::from(text::count(number as u64));
+    let dropped = Line::styled(text::count(receive.dropped), if receive.dropped > 0 { theme.bad } else { theme.text });
+    words.push(facts(
+        theme,
+        [
+            ("Arriving MADs: dropped", dropped),
+            ("queued", count(receive.queued)),
+            ("largest batch", count(receive.largest_batch)),
+            ("pool", count(receive.pool_size)),
+        ],
+    ));
+    words
+}

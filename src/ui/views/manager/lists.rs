@@ -1,0 +1,118 @@
+//! The SM's own counters, every SM on the fabric, and the links that are kept out of the routes.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::{COUNTERS, MANAGERS, ManagerView, QUARANTINE};
+use crate::engine::api::control::StatsRow;
+use crate::ui::scene::Scene;
+use crate::ui::views::parts::take_last_rows;
+use crate::ui::widgets::{Column, lines, padded, placeholder, table, wrap};
+use crate::ui::{cells, text};
+use crate::wire::name::printable;
+use crate::wire::smp::SmState;
+
+/// With tabs between the columns, for a spreadsheet.
+pub fn counters_as_text(rows: &[StatsRow]) -> String {
+    let line = |StatsRow { group, name, this_sweep, last_sweep, total, .. }: &StatsRow| {
+        format!("\n{}\t{}\t{this_sweep}\t{last_sweep}\t{total}", printable(group), printable(name))
+    };
+    "group\tcounter\tthis sweep\tlast sweep\ttotal".to_owned() + &rows.iter().map(line).collect::<String>()
+}
+
+impl ManagerView {
+    pub(super) fn draw_counters(&mut self, frame: &mut Frame, area: Rect, scene: &Scene, turns: &[(usize, &str)]) {
+        let theme = &scene.theme;
+        let area = self.panes.open(frame, area, theme, COUNTERS, turns, "");
+        if self.counters.is_empty() {
+            return placeholder(frame, area, theme.dim, &self.why_empty("counter"));
+        }
+        let columns = [
+            Column::left("Group", 14).optional(1),
+            Column::left("Counter", 20).up_to(40),
+            Column::right("This sweep", 10),
+            Column::right("Last sweep", 10),
+            Column::right("Total", 13),
+        ];
+        let mut above = None;
+        table(frame, area, theme, &columns, (&mut self.panes.cursors[COUNTERS], self.counters.len()), |index| {
+            let row = &self.counters[index];
+            let group = if above.replace(&row.group) == Some(&row.group) { "" } else { &row.group };
+            let figure = |value| Line::styled(text::count(value), if value == 0 { theme.dim } else { theme.text });
+            let mut cells = vec![Line::styled(printable(group), theme.accent), Line::raw(printable(&row.name))];
+            cells.extend([row.this_sweep, row.last_sweep, row.total].map(figure));
+            cells
+        });
+    }
+
+    pub(super) fn draw_managers(&mut self, frame: &mut Frame, area: Rect, scene: &Scene, turns: &[(usize, &str)]) {
+        let Scene { theme, fabric, status, .. } = scene;
+        let mut area = self.panes.open(frame, area, theme, MANAGERS, turns, "");
+        let role = match status.sm {
+            Some(SmState::MASTER) => "fabtop is the master: its sweeps configure the fabric.".into(),
+            Some(state) => format!("fabtop is an SM in the state {state}: it configures nothing until it is master."),
+            None => "fabtop is an observer: its sweeps only read. With --sm it is a manager.".into(),
+        };
+        let role = wrap(&role, area.width.saturating_sub(2), theme.dim);
+        lines(frame, &mut padded(take_last_rows(&mut area, role.len())), role);
+        if fabric.managers.is_empty() {
+            return placeholder(frame, area, theme.dim, &scene.absence().unwrap_or("No subnet manager answers".into()));
+        }
+        let columns = [
+            Column::left("At", 18).up_to(40).keeping_end(),
+            Column::left("State", 11),
+            Column::right("Priority", 8),
+            Column::right("LID", 5),
+            Column::right("Activity", 10).optional(1),
+            Column::left("Port GUID", 18).optional(2),
+            Column::left("", 14),
+        ];
+        table(frame, area, theme, &columns, (&mut self.panes.cursors[MANAGERS], fabric.managers.len()), |index| {
+            let manager = &fabric.managers[index];
+            let remark = match () {
+                () if manager.foreign_key => Line::styled("▲ other SM_Key", theme.warning),
+                () if status.sm.is_some() && manager.port == fabric.id(fabric.local) => {
+                    Line::styled("this one", theme.accent)
+                }
+                () => Line::default(),
+            };
+            vec![
+                cells::label(scene, manager.port),
+                Line::styled(
+                    manager.state.to_string(),
+                    if manager.state == SmState::MASTER { theme.good } else { theme.text },
+                ),
+                manager.priority.to_string().into(),
+                manager.lid.to_string().into(),
+                text::count(manager.activity.into()).into(),
+                Line::styled(manager.port_guid.to_string(), theme.dim),
+                remark,
+            ]
+        });
+    }
+
+    pub(super) fn draw_quarantine(&mut self, frame: &mut Frame, area: Rect, scene: &Scene, turns: &[(usize, &str)]) {
+        let theme = &scene.theme;
+        let area = self.panes.open(frame, area, theme, QUARANTINE, turns, "");
+        if self.excluded.is_empty() {
+            return placeholder(frame, area, theme.dim, "No link is kept out of the routes");
+        }
+        let name = |title| Column::left(title, 12).up_to(30).keeping_end();
+        let columns = [name("Port"), name("Peer"), Column::left("Until", 10), Column::left("Reason", 34).up_to(100)];
+        table(frame, area, theme, &columns, (&mut self.panes.cursors[QUARANTINE], self.excluded.len()), |index| {
+            let mut cells = vec![cells::label(scene, self.excluded[index])];
+            if let Some((at, why)) =
+                scene.port(self.excluded[index]).and_then(|(at, it)| Some((at, it.excluded.as_ref()?)))
+            {
+                let until = why.until.map_or("next sweep".into(), text::clock);
+                cells.extend([
+                    cells::peer(scene, at),
+                    until.into(),
+                    Line::styled(printable(&why.reason), theme.warning),
+                ]);
+            }
+            cells
+        });
+    }
+}
