@@ -2,11 +2,14 @@
 
 mod bench;
 mod counters;
+mod demo;
 mod faults;
 mod forwarding;
 mod kernel;
 mod ports;
 mod scenarios;
 mod serving;
+#[path = "../support/mod.rs"]
+pub mod support;
 mod traffic;
 mod traps;

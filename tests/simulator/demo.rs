@@ -1,0 +1,53 @@
+//! The demo under fabtop's own SM.
+
+use std::time::Duration;
+
+use fabtop::engine::Role;
+use fabtop::engine::api::control::{Action, PlanAction};
+use fabtop::engine::api::counters::Window;
+use fabtop::engine::api::health::Trace;
+use fabtop::transport::sim::{Counter, Scenario, Simulator, demo};
+use fabtop::wire::PortId;
+use tokio::time::sleep;
+
+use crate::support::{Lab, Running, until};
+
+fn findings(engine: &Running) -> Vec<(String, PortId)> {
+    let health = engine.health.borrow().clone();
+    let mut found: Vec<_> = health.findings.iter().map(|finding| (finding.kind.clone(), finding.ports[0])).collect();
+    found.sort();
+    found
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn it_shows_its_five_faults_and_no_other() {
+    let (topology, scenario) = (demo::topology(), Scenario::parse(demo::SCENARIO).unwrap());
+    let lab = Lab { sim: Simulator::new(&topology, scenario.seed).unwrap(), topology };
+    lab.sim.play(&scenario).unwrap();
+    tokio::spawn(lab.sim.clone().run());
+    let engine = lab.engine(Role::Manager, None).await;
+
+    let faults = [
+        ("cable_errors", "leaf04", 30),
+        ("congestion", "leaf01", 13),
+        ("degraded", "leaf07", 20),
+        ("flapping", "leaf09", 35),
+        ("host_down", "leaf12", 18),
+    ];
+    let faults = faults.map(|(kind, node, port)| (kind.to_owned(), lab.port(node, port)));
+    until("all five are found", || findings(&engine) == faults).await;
+    for _ in 0..20 {
+        sleep(Duration::from_secs(5)).await;
+        assert_eq!(findings(&engine), faults);
+    }
+    for end in lab.topology.cables.iter().flat_map(|cable| [cable.a, cable.b]).filter(|end| end.port > 22) {
+        assert!(lab.sim.counter(end, Counter::XmitData).unwrap() > 1 << 30, "the uplink at {end} idles");
+    }
+
+    let trace = Trace { from: lab.port("cn001", 1), to: lab.port("cn150", 1), window: Window::default() };
+    assert!(engine.ask(trace).await.unwrap().failure().is_some());
+
+    let plan = engine.ask(PlanAction { action: Action::Reset, port: lab.port("cn042", 1) }).await.unwrap();
+    engine.ask(plan.confirm(None, false)).await.unwrap();
+    until("the link is wide", || !findings(&engine).contains(&faults[2])).await;
+}
