@@ -45,10 +45,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
-    let name = args.file.display();
-    let input: Box<dyn Read> = match args.file.to_str() {
-        Some("-") => Box::new(io::stdin().lock()),
-        _ => Box::new(File::open(&args.file).with_context(|| format!("cannot read {name}"))?),
+    let path = args.file.display().to_string();
+    let (name, input): (&str, Box<dyn Read>) = match path.as_str() {
+        "-" => ("standard input", Box::new(io::stdin().lock())),
+        _ => (&path, Box::new(File::open(&args.file).with_context(|| format!("cannot read {path}"))?)),
     };
     let listing = args.list || args.fields || args.codes || args.filter.is_some();
     let mut problem = None;
@@ -98,8 +98,8 @@ fn conversations_text(out: &mut dyn Write, summary: &Summary, slow: Duration) ->
     let count = |groups: &[Failures]| groups.iter().map(|group| group.count).sum::<u64>();
     let Summary { requests, answered, retries, open_at_end, unmatched_replies, .. } = summary;
     write!(out, "\n{requests} requests: {answered} answered, {} timed out", count(&summary.timeouts))?;
-    for (number, what) in [(open_at_end, "open at the end"), (retries, "retries"), (unmatched_replies, "stray replies")]
-    {
+    let open = &count(open_at_end);
+    for (number, what) in [(open, "open at the end"), (retries, "retries"), (unmatched_replies, "stray replies")] {
         if *number > 0 {
             write!(out, ", {number} {what}")?;
         }
@@ -110,7 +110,9 @@ fn conversations_text(out: &mut dyn Write, summary: &Summary, slow: Duration) ->
     messages.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
     let rows = messages.iter().map(|(name, count)| vec![count.to_string(), (*name).clone()]);
     block(out, "Messages", &[">COUNT", "CLASS, METHOD AND ATTRIBUTE"], rows)?;
-    for (title, groups) in [("Timeouts", &summary.timeouts), ("Error statuses", &summary.errors)] {
+    let open = (!open_at_end.is_empty()).then_some(("Open when the capture ended", open_at_end));
+    let lists = [Some(("Timeouts", &summary.timeouts)), open, Some(("Error statuses", &summary.errors))];
+    for (title, groups) in lists.into_iter().flatten() {
         let rows = groups.iter().map(|group| {
             let Failures { responder, request, outcome, count, first_frame } = group.clone();
             vec![count.to_string(), responder, request, outcome, first_frame.to_string()]

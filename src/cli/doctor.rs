@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use super::{Outcome, Session, output};
 use crate::engine::local::checkup::{self, Checkup, Verdict};
 use crate::transport::umad::{self, Adapter, Candidate, LinkLayer};
-use crate::transport::verbs::{Change, Watcher};
+use crate::transport::verbs::{self, Change, Watcher};
 use crate::wire::Lid;
 use crate::wire::name::printable;
 use crate::wire::port_info::PortState;
@@ -95,6 +95,7 @@ fn describe(out: &mut dyn Write, Checkup { adapters, choice, checks }: &Checkup)
 
 /// Ends by itself only when every device has gone.
 async fn watch(wanted: Option<&str>, as_json: bool) -> Result<Outcome> {
+    verbs::built()?;
     let adapters = umad::adapters()?;
     let mut devices: Vec<_> = umad::candidates(&adapters, wanted)?.iter().map(|at| &at.adapter.name).collect();
     devices.dedup();

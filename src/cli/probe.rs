@@ -37,6 +37,9 @@ pub struct Args {
 
 pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     doctor::require_own_host(session, "probe")?;
+    if !args.mads {
+        verbs::built()?;
+    }
     let (adapters, wanted) = (umad::adapters()?, session.options.device.as_deref());
     let candidates = umad::candidates(&adapters, wanted)?;
     // The port that the rest of fabtop would use, if it is up; but an Ethernet port moves data too.

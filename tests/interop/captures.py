@@ -24,7 +24,21 @@ SUBNET = [0x02, 0x10, 0x11, 0x12, 0x14, 0x15, 0x16, 0x17, 0x18, 0x19, 0x1B, 0x20
 SA = [0x01, 0x02, 0x03, 0x11, 0x12, 0x13, 0x14, 0x15, 0x17, 0x18, 0x20, 0x30, 0x31, 0x33, 0x35, 0x36, 0x38, 0x3A, 0xF3]
 ATTRIBUTES = {0x01: SUBNET, 0x81: SUBNET, 0x03: SA, 0x04: [0x01, 0x12, 0x1D]}
 SECRET = bytes.fromhex("5ec2e75ec2e75ec2")
-RECORDS = "path node portinfo link switchinfo sminfo mcmember pkey lft sl2vl vlarb guidinfo classportinfo".split()
+RECORDS = [
+    "path",
+    "node",
+    "portinfo",
+    "link",
+    "switchinfo",
+    "sminfo",
+    "mcmember",
+    "pkey",
+    "lft",
+    "sl2vl",
+    "vlarb",
+    "guidinfo",
+    "classportinfo",
+]
 
 
 def tshark(file: Path, *args: str) -> str:
@@ -133,7 +147,9 @@ class RealTraffic(Comparison):
             file = lab.dir / "sweep.pcap"
             fabtop(lab, "sweep", "--sm", *with_keys(lab, "m_key", "sm_key"), "--capture", file, log="sent")
             compared = self.compare(file)
-            self.assert_covers(compared, "NodeInfo NodeDescription SwitchInfo PortInfo LinearForwardingTable".split())
+            self.assert_covers(
+                compared, ["NodeInfo", "NodeDescription", "SwitchInfo", "PortInfo", "LinearForwardingTable"]
+            )
             self.assertNotIn(SECRET, file.read_bytes())
             # Opening the port tests QP0 with one more.
             self.assertEqual(len(tshark(file, "-Y", "erf.flags.cap == 0").splitlines()), len(lab.sent("sent")) - 1)
@@ -151,8 +167,10 @@ class RealTraffic(Comparison):
             subprocess.run(["mergecap", "-a", "-F", "pcap", "-w", merged, *files], check=True)
             compared = self.compare(merged)
             self.assertNotIn(SECRET, merged.read_bytes())
-            self.assert_covers(compared, "PortCounters PortCountersExtended ClassPortInfo PathRecord".split())
-            self.assert_covers(compared, "NodeRecord PortInfoRecord LinkRecord SmInfoRecord McMemberRecord".split())
+            self.assert_covers(compared, ["PortCounters", "PortCountersExtended", "ClassPortInfo", "PathRecord"])
+            self.assert_covers(
+                compared, ["NodeRecord", "PortInfoRecord", "LinkRecord", "SmInfoRecord", "McMemberRecord"]
+            )
 
             (nodes,) = ours(files[1], "--fields", "--filter", "GetTableResp NodeRecord")
             names = sorted(section["fields"]["description"] for section in nodes["sections"][2:])
@@ -167,7 +185,7 @@ class RealTraffic(Comparison):
             file = Path(scratch) / "simulated.pcap"
             command: list[str | Path] = [FABTOP, "counters", "--sim", "fat-tree2:4", "--capture", file]
             subprocess.run(command, check=True, capture_output=True)
-            self.assert_covers(self.compare(file), "PortInfo LinearForwardingTable PortCountersExtended".split())
+            self.assert_covers(self.compare(file), ["PortInfo", "LinearForwardingTable", "PortCountersExtended"])
 
 
 def kind(protocols: list[str], is_mad: bool) -> str:
@@ -193,7 +211,7 @@ class Kinds(unittest.TestCase):
             subprocess.run(["editcap", "-F", "nsecpcap", "-s", "128", parts[1], snapped], check=True)
             for file in [*parts, snapped, mixed]:
                 expected: dict[str, Counter[str]] = defaultdict(Counter)
-                columns = "-e frame.protocols -e frame.len -e infiniband.bth.destqp".split()
+                columns = ["-e", "frame.protocols", "-e", "frame.len", "-e", "infiniband.bth.destqp"]
                 for line in tshark(file, "-T", "fields", *columns).splitlines():
                     protocols, length, qp = line.split("\t")
                     expected[kind(protocols.split(":"), qp in ("0x000000", "0x000001"))].update(

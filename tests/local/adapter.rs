@@ -84,9 +84,13 @@ async fn the_doctor_follows_a_fabric_through_its_life() {
 fn without_libibumad_the_cause_and_the_fix_are_given() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("libibumad.so.3"), "").unwrap();
-    let cases: [(&[&str], _, _); 5] = [
+    let for_verbs = if cfg!(feature = "verbs") { "Install libibumad3" } else { "--features verbs" };
+    let cases: [(&[&str], _, _); 8] = [
         (&["doctor"], 1, "Install libibumad3"),
-        (&["probe"], 2, "Install libibumad3"),
+        (&["doctor"], 1, for_verbs),
+        (&["doctor", "--watch"], 2, for_verbs),
+        (&["probe"], 2, for_verbs),
+        (&["probe", "--mads"], 2, "Install libibumad3"),
         (&["topology"], 2, "fabtop --demo"),
         (&["doctor", "--demo"], 2, "this host's own adapters"),
         (&["probe", "--batch", "0"], 2, "1..=1024"),

@@ -145,15 +145,20 @@ fn requests_are_paired_with_their_own_replies() {
         let (time, direction, source, destination) = (at(millis), Direction::Seen, Lid(from), Lid(to));
         conversations.add(&Message { number, time, direction, source, destination, length: bytes.len(), bytes });
     }
-    let failure = |responder, outcome, frame| json!([{"responder": responder, "request": "SMP Get NodeInfo", "outcome": outcome, "count": 1, "first_frame": frame}]);
+    let failure = |responder, outcome, frame| {
+        let request = "SMP Get NodeInfo";
+        json!([{"responder": responder, "request": request, "outcome": outcome, "count": 1, "first_frame": frame}])
+    };
     let expected = json!({
-        "requests": 4, "answered": 2, "retries": 1, "open_at_end": 1, "unmatched_replies": 1,
+        "requests": 4, "answered": 2, "retries": 1, "unmatched_replies": 1,
         "messages": {"SMP Get NodeInfo": 5, "SMP GetResp NodeInfo": 3},
         "timeouts": failure("LID 1", "timeout", 1),
+        "open_at_end": failure("LID 9", "no reply", 8),
         "errors": failure("LID 8", "invalid value", 6),
-        "slow_responders": [
-            {"responder": "LID 1", "replies": 1, "slow_replies": 1, "mean_us": 30_000, "worst_us": 30_000, "worst_frame": 3}
-        ],
+        "slow_responders": [{
+            "responder": "LID 1", "replies": 1, "slow_replies": 1,
+            "mean_us": 30_000, "worst_us": 30_000, "worst_frame": 3,
+        }],
     });
     assert_eq!(json!(conversations.finish(at(243))), expected);
 }

@@ -81,8 +81,8 @@ pub async fn run(wanted: Option<&str>, config: &Config) -> Result<Checkup, OpenE
     let first = umad::candidates(&checkup.adapters, wanted).ok().and_then(|all| Some(all.first()?.id()));
     if let Some(port) = checkup.choice.as_ref().map(|choice| choice.services.clone()).or(first) {
         checkup.checks.push(data_path(verbs::check(&port.device)));
-    } else if !cfg!(feature = "verbs") {
-        checkup.checks.push(data_path(Err(VerbsError::NotBuilt)));
+    } else if let Err(absent) = verbs::built() {
+        checkup.checks.push(data_path(Err(absent)));
     }
     Ok(checkup)
 }

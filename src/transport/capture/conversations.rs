@@ -16,7 +16,7 @@ use crate::wire::mad::{Class, Method, Status};
 pub struct Failures {
     pub responder: String,
     pub request: String,
-    /// A status, or `timeout`.
+    /// A status, `timeout` or `no reply`.
     pub outcome: String,
     pub count: u64,
     pub first_frame: u64,
@@ -40,7 +40,7 @@ pub struct Summary {
     /// Requests sent again under the same id.
     pub retries: u64,
     /// Requests whose reply may have come after the capture ended.
-    pub open_at_end: u64,
+    pub open_at_end: Vec<Failures>,
     /// Replies that are duplicates, or whose request came before the capture began.
     pub unmatched_replies: u64,
     /// Messages by class, method and attribute.
@@ -145,12 +145,12 @@ impl Conversations {
     pub fn finish(self, end: SystemTime) -> Summary {
         let Self { open, responders, errors, mut summary, .. } = self;
         let slowest = responders.values().map(|(responder, _)| responder.worst_us).max().unwrap_or(0);
-        let mut timeouts = Groups::default();
+        let (mut timeouts, mut cut_off) = (Groups::default(), Groups::default());
         for request in open.into_values().flatten() {
             if end.duration_since(request.time).unwrap_or_default() > Duration::from_micros(slowest) {
                 timeouts.add(request.responder, request.name, "timeout".into(), request.frame);
             } else {
-                summary.open_at_end += 1;
+                cut_off.add(request.responder, request.name, "no reply".into(), request.frame);
             }
         }
         let slow = responders.into_iter().filter(|(_, (facts, _))| facts.slow_replies > 0);
@@ -160,7 +160,7 @@ impl Conversations {
             ..facts
         }));
         summary.slow_responders.sort_by_key(|responder| (Reverse(responder.worst_us), responder.worst_frame));
-        Summary { timeouts: timeouts.sorted(), errors: errors.sorted(), ..summary }
+        Summary { timeouts: timeouts.sorted(), open_at_end: cut_off.sorted(), errors: errors.sorted(), ..summary }
     }
 }
 

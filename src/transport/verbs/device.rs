@@ -38,7 +38,9 @@ pub fn probe_port(at: Candidate, plan: &Plan) -> Result<Report, VerbsError> {
     let device = devices.iter().find(|device| device.name().is_some_and(|n| n.to_bytes() == name.raw().as_bytes()));
     let context = device.ok_or(VerbsError::NoDevice(name.clone()))?.open().map_err(failed("opening the device"))?;
     let gid = match at.port.link_layer {
-        LinkLayer::InfiniBand => None,
+        LinkLayer::InfiniBand if at.port.claims_qp0() => None,
+        // A virtual function may need a global route on every packet.
+        LinkLayer::InfiniBand => Some(0),
         LinkLayer::Ethernet => Some(best_gid(&context).ok_or(VerbsError::NoGid(at.id()))?),
     };
     let domain = context.alloc_pd().map_err(failed("allocating a protection domain"))?;

@@ -22,6 +22,11 @@ pub use watch::Watcher;
 use super::umad::DevicePort;
 use crate::wire::Name;
 
+/// Fails in a build without verbs. Nothing else about the host matters until that is mended.
+pub fn built() -> Result<(), VerbsError> {
+    if cfg!(feature = "verbs") { Ok(()) } else { Err(VerbsError::NotBuilt) }
+}
+
 /// `Display` gives the cause and then the fix.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}. {}.", self.cause(), self.fix())]
