@@ -67,7 +67,7 @@ fn a_capture_is_summed_up_and_listed() {
 fn a_truncated_file_gives_what_it_has_and_then_says_where_it_ends() {
     let (status, text, error) = run(&sample()[..HEAD + 4 * PACKET + 100], &[]);
     assert!(text.contains("2 requests: 2 answered"), "{text}");
-    assert_eq!((status, error.as_str()), (2, "fabtop: -: it is cut short after frame 4\n"));
+    assert_eq!((status, error.as_str()), (2, "fabtop: standard input: it is cut short after frame 4\n"));
     assert_eq!(report(&sample()[..HEAD + 4 * PACKET + 100], &["--list"]).as_array().unwrap().len(), 4);
 }
 
