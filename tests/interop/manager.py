@@ -19,7 +19,7 @@ secret = 0x20 : 0x0002c90300100005=full, 0x0002c90300100031=full ;
 
 
 def daemon(lab: Lab, *flags: object) -> "subprocess.Popen[bytes]":
-    return lab.start(FABTOP, "daemon", "--sm", *flags, log="fabtop")
+    return lab.start(FABTOP, "daemon", "--sm", *flags, log="sent")
 
 
 def master(lab: Lab) -> int | None:
@@ -60,7 +60,7 @@ class Manager(unittest.TestCase):
             self.assertIn({0xFFFF, 0x8010, 0x8020}, keys.values())
             daemon(lab)
             until("fabtop stands by", lambda: "SMINFO_STANDBY" in own_state(lab))
-            self.assertEqual({method for _, method, _ in lab.sent("fabtop")} & {0x02}, set())
+            self.assertEqual({method for _, method, _ in lab.sent("sent")} & {0x02}, set())
 
             opensm.kill()
             killed = time.monotonic()
@@ -69,7 +69,7 @@ class Manager(unittest.TestCase):
             self.assertLess(time.monotonic() - killed, 10)
             until("the fabric is sound", lambda: sound(lab))
             self.assertEqual((lids(lab), {lid: pkeys(lab, lid) for lid in before.values()}), (before, keys))
-            self.assertNotIn(SET_TABLE, lab.sent("fabtop"))
+            self.assertNotIn(SET_TABLE, lab.sent("sent"))
             findings = fabtop_json(lab, "--attach", "check", "--window", 1, status=1)["findings"]
             self.assertIn("unconfigured_partitions", [finding["kind"] for finding in findings])
 
@@ -151,8 +151,8 @@ class Manager(unittest.TestCase):
 
             first.kill()
             first.wait()
-            written = lab.sent("fabtop").count(SET_TABLE)
+            written = lab.sent("sent").count(SET_TABLE)
             daemon(lab)
             until("it is master again", lambda: master(lab) == FIRST_PORT)
             self.assertTrue(fabtop_json(lab, "--attach", "sweep")["configured"])
-            self.assertEqual((lids(lab), lab.sent("fabtop").count(SET_TABLE)), (before, written))
+            self.assertEqual((lids(lab), lab.sent("sent").count(SET_TABLE)), (before, written))

@@ -26,7 +26,7 @@ def records(dump: str) -> list[dict[str, str]]:
 
 class Watching(unittest.TestCase):
     def assert_only_reads(self, lab: Lab) -> None:
-        methods = {method for _, method, _ in lab.sent("fabtop")}
+        methods = {method for _, method, _ in lab.sent("sent")}
         self.assertTrue(methods and methods <= READS, methods)
 
     def test_the_topology_is_ibnetdiscovers(self) -> None:
@@ -35,7 +35,7 @@ class Watching(unittest.TestCase):
             with self.subTest(fabric), Lab(fabric) as lab:
                 start_opensm(lab)
                 names, cables = cables_by_ibnetdiscover(lab.run("ibnetdiscover").stdout)
-                ours = fabtop_json(lab, "topology", log="fabtop")
+                ours = fabtop_json(lab, "topology", log="sent")
                 self.assertEqual({node["guid"]: node["name"] for node in ours["nodes"]}, names)
                 found = [
                     (frozenset((link[end]["guid"], link[end]["port"]) for end in "ab"), link["width"] + link["speed"])
@@ -49,7 +49,7 @@ class Watching(unittest.TestCase):
             start_opensm(lab)
 
             def ours(*query: str, fields: str) -> list[tuple[str, ...]]:
-                found = fabtop_json(lab, "query", *query, log="fabtop")
+                found = fabtop_json(lab, "query", *query, log="sent")
                 return sorted(tuple(str(record[name]) for name in fields.split()) for record in found)
 
             def theirs(*query: str, fields: str, count: int) -> list[tuple[str, ...]]:
@@ -76,8 +76,8 @@ class Watching(unittest.TestCase):
             start_opensm(lab, host="H-0002c9030010000e")
             before = lab.run("sminfo").stdout.split("activity")[0]
             for command in ("sweep", "sweep --sm --dry-run", "counters", "trace node00001 node00005", "port disabled"):
-                fabtop(lab, *command.split(), log="fabtop")
-            fabtop(lab, "sweep", "--sm", log="fabtop", status=2)
+                fabtop(lab, *command.split(), log="sent")
+            fabtop(lab, "sweep", "--sm", log="sent", status=2)
             self.assert_only_reads(lab)
             self.assertEqual(lab.run("sminfo").stdout.split("activity")[0], before)
             self.assertEqual(len(records(lab.run("saquery", "SMIR").stdout)), 1)
@@ -85,8 +85,8 @@ class Watching(unittest.TestCase):
     def test_a_reset_is_one_set_at_the_switch_end(self) -> None:
         with Lab("fat-tree2 4") as lab:
             start_opensm(lab)
-            done = fabtop_json(lab, "port", "reset", "node00005:1", "--yes", log="fabtop")
-            self.assertEqual([sent for sent in lab.sent("fabtop") if sent[1] not in READS], [SET_PORT_INFO])
+            done = fabtop_json(lab, "port", "reset", "node00005:1", "--yes", log="sent")
+            self.assertEqual([sent for sent in lab.sent("sent") if sent[1] not in READS], [SET_PORT_INFO])
             # ibsim keeps the physical state that is set, and never retrains.
             self.assertEqual((done["guid"], done["port"], done["physical_state"]), ("0x0002c90300a00002", 1, "Polling"))
             self.assertRegex(lab.run("smpquery", "-G", "portinfo", done["guid"], 1).stdout, r"PhysLinkState:\.+Polling")

@@ -59,6 +59,19 @@ async fn hosts_and_switches_get_their_lids_back_after_a_reboot_of_any_length() {
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
+async fn hosts_that_return_while_still_active_are_told_to_register_again() {
+    let lab = Lab::shape("fat-tree2:4");
+    let sm = lab.manager().await;
+    let uplinks = [3, 4].map(|port| lab.port("leaf002", port));
+    uplinks.iter().for_each(|&port| lab.fault(Fault::Pull { port }));
+    wait(15).await;
+    lab.fault(Fault::Plug { port: uplinks[0] });
+    wait(1).await;
+    let report = sm.status.borrow().last_sweep.clone().unwrap();
+    assert_eq!((lab.audit().unwrap().len(), &report.done[0]), (14, &("ports configured".into(), 2)));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
 async fn two_hosts_that_swap_places_keep_their_lids() {
     let mut lab = Lab::shape(TREE);
     let _sm = lab.manager().await;

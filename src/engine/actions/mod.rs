@@ -231,8 +231,7 @@ impl Actions {
         }
 
         let physical_state = if action == Action::Disable { PhysicalState::DISABLED } else { PhysicalState::POLLING };
-        let m_key = cx.settings().keys.m_key.unwrap_or(held.m_key);
-        let wanted = PortInfo { physical_state, m_key, ..held.unchanged() };
+        let wanted = PortInfo { physical_state, ..held.unchanged() };
         // A second try could bounce the link twice.
         let once = Some(Policy::once(cx.client.policy(Class::DIRECTED).timeout * 4));
         let permit = cx.guard.permit::<PortInfo>(Class::DIRECTED).map_err(Failure::new)?;

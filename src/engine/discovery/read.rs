@@ -5,7 +5,7 @@ use crate::engine::fabric::Node;
 use crate::transport::client::RequestError;
 use crate::wire::port_info::{PortInfo, capability};
 use crate::wire::smp::{MellanoxPortInfo, NodeDescription, NodeInfo, SwitchInfo};
-use crate::wire::{DirectedRoute, PortNumber, Speed};
+use crate::wire::{DirectedRoute, Lid, PortNumber, Speed};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
@@ -43,6 +43,10 @@ pub async fn switch(
 ) -> Result<Switch, RequestError> {
     let route = node.route;
     let mut info: SwitchInfo = agents.get(route, 0).await?;
+    // Some switches boot with a top beyond the unicast LIDs, which stands for an empty table.
+    if !info.linear_top.is_unicast() {
+        info.linear_top = Lid::NONE;
+    }
     if depth == Depth::IfChanged && !info.port_state_change {
         return Ok(Switch { info, description: None, ports: Vec::new() });
     }

@@ -210,7 +210,8 @@ impl Manager {
             self.lids.save(&cx).await;
         }
         let (prefix, sm_lid, m_key) = (scheme.prefix, fabric[fabric.local].lid, config.keys.m_key);
-        let plan = Plan { settings, prefix, sm_lid, m_key, reregister: new_term && cx.options.continuous };
+        let served = cx.subnet.borrow().as_ref().filter(|_| !new_term).map(|subnet| subnet.fabric.clone());
+        let plan = Plan { settings, prefix, sm_lid, m_key, serves: cx.options.continuous, served };
 
         journal.stage(Stage::ConfigurePorts);
         let failures = plan.configure(&setter, fabric).await;
@@ -223,6 +224,8 @@ impl Manager {
         self.mark_down(journal, fabric, "set the P_Keys of", failures)?;
 
         journal.stage(Stage::Arm);
+        let failures = plan.adjust(&setter, fabric).await;
+        self.mark_down(journal, fabric, "configure", failures)?;
         let failures = plan.arm(&setter, fabric).await;
         self.mark_down(journal, fabric, "arm", failures)?;
         let failures = qos::apply(&setter, fabric, &settings.qos, new_settings).await;
@@ -237,6 +240,9 @@ impl Manager {
         journal.stage(Stage::Activate);
         let failures = plan.activate(&setter, fabric, false).await;
         self.mark_down(journal, fabric, "activate", failures)?;
+
+        // A port may take a Set and change state later, or not at all. No trap would tell of it.
+        self.unfinished.extend(ports::laggards(fabric).map(|at| fabric[at.node].guid));
 
         self.term = Some(Term { scheme, config: config.clone() });
         // Until we were master, no switch's report of a change could be cleared. Doing it now keeps later sweeps light.

@@ -1,5 +1,7 @@
 //! What each port's PortInfo should hold, and the stages that bring links up.
 
+use std::sync::Arc;
+
 use super::setter::Setter;
 use super::settings::Settings;
 use crate::engine::agents::each;
@@ -26,8 +28,10 @@ pub struct Plan<'a> {
     pub prefix: u64,
     pub sm_lid: Lid,
     pub m_key: Option<Key>,
-    /// We have only now become the SA, which knows nothing of what hosts had registered.
-    pub reregister: bool,
+    /// Whether we go on to serve as the SA.
+    pub serves: bool,
+    /// The fabric as our SA last knew it. It knows nothing of what other ports had registered.
+    pub served: Option<Arc<Fabric>>,
 }
 
 pub type Failures = Vec<(PortRef, RequestError)>;
@@ -47,7 +51,7 @@ impl Plan<'_> {
             info.hoq_life = or_default(settings.head_of_queue_lifetime, lifetime, info.hoq_life);
             info.vl_stall_count = or_default(None, VL_STALL_COUNT, info.vl_stall_count);
             // Enforcement follows the table: on where we have filled it, off between switches.
-            if !settings.partitions.is_empty() {
+            if !settings.partitions.is_empty() || fresh && !to_host {
                 let enforce = to_host && port.pkeys.is_some();
                 info.enforce_inbound = enforce && node.switch_info.inbound_enforcement_cap;
                 info.enforce_outbound = enforce && node.switch_info.outbound_enforcement_cap;
@@ -61,6 +65,9 @@ impl Plan<'_> {
             }
         }
         info.vl_high_limit = settings.qos.high_limit.unwrap_or(info.vl_high_limit);
+        if at.number == 0 && node.enhanced_port0 && port.state == PortState::INIT {
+            info.neighbor_mtu = info.mtu_cap;
+        }
         if let Some(peer) = port.peer.filter(|_| port.state == PortState::INIT).map(|peer| &fabric[peer]) {
             info.neighbor_mtu = info.mtu_cap.min(peer.info.mtu_cap);
             info.operational_vls = info.vl_cap.min(peer.info.vl_cap).min(most_lanes(settings.qos.max_vls));
@@ -78,21 +85,31 @@ impl Plan<'_> {
         let ports = fabric.end_ports().filter(|(_, port)| port.lid.is_unicast()).map(|(at, _)| at).collect();
         self.set_all(setter, fabric, ports, "ports configured", |fabric, at| {
             let (held, mut wanted) = (&fabric[at].info, self.wanted(fabric, at));
-            let new_master = self.reregister || held.sm_lid != self.sm_lid;
+            let known = |served: &Arc<Fabric>| served.find(fabric.id(at)).is_some_and(|at| served[at].lid.is_unicast());
+            let new_master = self.serves && !self.served.as_ref().is_some_and(known) || held.sm_lid != self.sm_lid;
             wanted.client_reregister = new_master && fabric[at].is_active() && held.has(capability::CLIENT_REREGISTER);
             self.differs(fabric, at, &wanted).then_some(wanted)
         })
         .await
     }
 
-    /// Arms each port in Init. A switch's port gets its settings in the same Set, or on their own if it is past that.
+    /// Gives switch ports the settings that cannot ride on the Set that arms them. A new MTU or number of lanes makes
+    /// a port divide its buffers anew, which no SM is known to ask for together with a change of state.
+    pub async fn adjust(&self, setter: &Setter<'_>, fabric: &mut Fabric) -> Failures {
+        self.set_all(setter, fabric, usable(fabric), "ports configured", |fabric, at| {
+            let (held, wanted) = (&fabric[at].info, self.wanted(fabric, at));
+            let new_buffers =
+                (held.neighbor_mtu, held.operational_vls) != (wanted.neighbor_mtu, wanted.operational_vls);
+            let needed = if held.state == PortState::INIT { new_buffers } else { self.differs(fabric, at, &wanted) };
+            (needed && fabric[at.node].is_switch() && at.number != 0).then_some(wanted)
+        })
+        .await
+    }
+
     pub async fn arm(&self, setter: &Setter<'_>, fabric: &mut Fabric) -> Failures {
-        self.set_all(setter, fabric, usable(fabric), "ports armed or adjusted", |fabric, at| {
-            let wanted = self.wanted(fabric, at);
-            if fabric[at].state == PortState::INIT {
-                return Some(PortInfo { state: PortState::ARMED, ..wanted });
-            }
-            (fabric[at.node].is_switch() && at.number != 0 && self.differs(fabric, at, &wanted)).then_some(wanted)
+        self.set_all(setter, fabric, usable(fabric), "ports armed", |fabric, at| {
+            (fabric[at].state == PortState::INIT)
+                .then(|| PortInfo { state: PortState::ARMED, ..self.wanted(fabric, at) })
         })
         .await
     }
@@ -134,6 +151,11 @@ impl Plan<'_> {
         setter.journal.did(what, (ports.len() - failures.len()) as u64);
         failures
     }
+}
+
+/// The ports that should be Active by now, and are not.
+pub fn laggards(fabric: &Fabric) -> impl Iterator<Item = PortRef> {
+    usable(fabric).into_iter().filter(|&at| !fabric[at].is_active() && !fabric[at.node].stale)
 }
 
 /// The ports that can be brought up: both ends known, and the end port, if there is one, with a LID.

@@ -67,7 +67,7 @@ impl Switches {
         routes.map_err(|why| kept(why.to_string()))?.map_err(|why| kept(why.to_string()))
     }
 
-    /// Sends the blocks that differ, and then each switch's new top.
+    /// Sends the blocks that differ. A top rises before them, the only order known to suit all firmware, and falls after.
     pub async fn program(
         &mut self,
         setter: &Setter<'_>,
@@ -75,7 +75,8 @@ impl Switches {
         wanted: Routes,
         settings: &Settings,
     ) -> Failures {
-        let mut failures = Failures::new();
+        let top = fabric.top_lid();
+        let mut failures = set_switch_info(setter, fabric, settings, |switch| switch.linear_top <= top).await;
         if setter.dry_run {
             for routing::Change { switch, blocks } in routing::changes(fabric, &self.routes, &wanted) {
                 let change = format!("{} blocks of the forwarding table", blocks.len());
@@ -89,20 +90,7 @@ impl Switches {
             failures.extend(done.failed.into_iter().map(|(switch, why)| (PortRef::new(switch, 0), why)));
         }
 
-        let reachable =
-            fabric.switches().filter(|(id, switch)| !switch.stale && failures.iter().all(|(at, _)| at.node != *id));
-        let changes = reachable.filter_map(|(id, _)| Some((PortRef::new(id, 0), switch_info(fabric, id, settings)?)));
-        let changes: Vec<_> = changes.collect();
-        let answers = each(&changes, async |(at, info)| {
-            let change = || format!("linear_top {} -> {}", fabric[at.node].switch_info.linear_top, info.linear_top);
-            setter.set(fabric, *at, 0, info, change).await
-        });
-        for ((at, _), answer) in changes.iter().zip(answers.await) {
-            match answer {
-                Ok(info) => fabric[at.node].set_switch_info(info),
-                Err(why) => failures.push((*at, why)),
-            }
-        }
+        failures.extend(set_switch_info(setter, fabric, settings, |switch| switch.linear_top > top).await);
         self.mark(fabric);
         failures
     }
@@ -114,6 +102,29 @@ impl Switches {
 
 fn mark_of(fabric: &Fabric, switch: NodeId) -> (Lid, Lid) {
     (fabric[switch].ports[0].info.lid, fabric[switch].switch_info.linear_top)
+}
+
+async fn set_switch_info(
+    setter: &Setter<'_>,
+    fabric: &mut Fabric,
+    settings: &Settings,
+    in_turn: impl Fn(&SwitchInfo) -> bool,
+) -> Failures {
+    let switches = fabric.switches().filter(|(_, switch)| !switch.stale && in_turn(&switch.switch_info));
+    let changes = switches.filter_map(|(id, _)| Some((PortRef::new(id, 0), switch_info(fabric, id, settings)?)));
+    let changes: Vec<_> = changes.collect();
+    let answers = each(&changes, async |(at, info)| {
+        let change = || format!("linear_top {} -> {}", fabric[at.node].switch_info.linear_top, info.linear_top);
+        setter.set(fabric, *at, 0, info, change).await
+    });
+    let mut failures = Failures::new();
+    for ((at, _), answer) in changes.iter().zip(answers.await) {
+        match answer {
+            Ok(info) => fabric[at.node].set_switch_info(info),
+            Err(why) => failures.push((*at, why)),
+        }
+    }
+    failures
 }
 
 /// The Set that a switch needs, if any. It leaves the report of a port change for discovery to clear.

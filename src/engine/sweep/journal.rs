@@ -80,9 +80,14 @@ impl<'a> Journal<'a> {
     }
 
     /// Another pass begins, and will find again whatever is still wrong.
-    pub fn forget_problems(&self) {
+    pub fn take_problems(&self) -> Vec<String> {
         let state = &mut *self.state.borrow_mut();
-        (state.problems, state.report.problems) = (0, Vec::new());
+        state.problems = 0;
+        std::mem::take(&mut state.report.problems)
+    }
+
+    pub fn problems_are(&self, these: &[String]) -> bool {
+        self.state.borrow().report.problems == these
     }
 
     pub fn progress(&self) -> Progress {

@@ -30,7 +30,9 @@ use triggers::Pending;
 pub use triggers::Triggers;
 
 /// How often one sweep goes over a fabric that keeps changing or failing, before it leaves the rest to the next.
-const PASSES: u32 = 3;
+const PASSES: u32 = 12;
+/// It gives up sooner when this many passes in a row end with the same problems.
+const PASSES_IN_VAIN: u32 = 3;
 /// Lets the traps from both ends of a cable make one sweep.
 const GATHER: Duration = Duration::from_millis(2);
 /// The rest after a sweep that found nothing, so that a trap storm cannot keep the fabric busy.
@@ -174,12 +176,13 @@ impl Sweeper {
         mut depth: Depth,
         mut suspects: FxHashSet<Guid>,
     ) -> Result<bool, Failure> {
-        let mut changed = false;
+        let (mut changed, mut in_vain) = (false, 0);
         for _ in 0..PASSES {
-            journal.forget_problems();
+            let before = journal.take_problems();
             let pass = self.pass(journal, depth, &mut suspects).await?;
             changed |= pass.changed;
-            if !pass.again {
+            in_vain = if journal.problems_are(&before) { in_vain + 1 } else { 1 };
+            if !pass.again || in_vain == PASSES_IN_VAIN {
                 break;
             }
             depth = if self.is_master() { Depth::Changes } else { Depth::Ports };
@@ -249,6 +252,8 @@ impl Sweeper {
         // New silence may be one burst of loss, so it is worth a second look. Old silence is not.
         again |= fabric.gaps.iter().any(|gap| !previous.gaps.contains(gap)) && !agents.out_of_patience();
         again |= hurried && changed;
+        // No later sweep will finish the work of a single one.
+        again |= !cx.options.continuous && self.is_master() && journal.has_problems();
         if changed {
             fabric.generation = previous.generation + 1;
             cx.publish.fabric.send_replace(Arc::new(fabric));

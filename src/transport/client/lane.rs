@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 /// Stands for the agent that a request goes to.
 pub type Destination = u64;
 
-/// Below this the window no longer shrinks: it is what OpenSM always uses.
+/// Where the window starts, and below which it no longer shrinks: it is what OpenSM always uses.
 const SMALLEST_WINDOW: usize = 4;
 
 pub struct Lane<R> {
@@ -15,6 +15,8 @@ pub struct Lane<R> {
     window: usize,
     /// Answers since the window last changed.
     answered: usize,
+    /// Until a request is lost, each answer widens the window.
+    seen_loss: bool,
     /// Requests in flight that are not yet overdue. Only these fill the window, so silent nodes delay nobody.
     fresh: usize,
     flying: usize,
@@ -40,7 +42,7 @@ struct Queue<R> {
 impl<R> Lane<R> {
     pub fn new(limits: Limits) -> Self {
         let (queues, ready) = Default::default();
-        Self { limits, window: limits.window, answered: 0, fresh: 0, flying: 0, queues, ready }
+        Self { limits, window: SMALLEST_WINDOW, answered: 0, seen_loss: false, fresh: 0, flying: 0, queues, ready }
     }
 
     pub fn window(&self) -> usize {
@@ -89,10 +91,11 @@ impl<R> Lane<R> {
     /// Adapts the window. Only an answered retry proves loss on the way, as opposed to a dead node.
     pub fn answered(&mut self, after_loss: bool) {
         self.answered += 1;
+        self.seen_loss |= after_loss;
         if after_loss {
             (self.window, self.answered) = ((self.window() / 2).max(SMALLEST_WINDOW), 0);
-        } else if self.answered >= self.window * self.window && self.window < self.limits.window {
-            // Growth is slow, since each loss that it provokes costs a whole timeout.
+        } else if (!self.seen_loss || self.answered >= self.window * self.window) && self.window < self.limits.window {
+            // After a loss growth is slow, since each further one costs a whole timeout.
             (self.window, self.answered) = (self.window + 1, 0);
         }
     }

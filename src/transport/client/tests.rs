@@ -84,12 +84,15 @@ async fn requests_are_capped_overall_and_per_node_and_replies_find_them_in_any_o
     let lids = || [1; 5].into_iter().chain(2..20);
     let answers = ask(&client, lids());
     let mut flying = wire.after(1).await;
-    assert_eq!(flying.iter().map(|(to, _)| to.lid.0).collect::<Vec<_>>(), [1, 1, 2, 3, 4, 5, 6, 7]);
+    assert_eq!(flying.iter().map(|(to, _)| to.lid.0).collect::<Vec<_>>(), [1, 1, 2, 3]);
+    let mut windows = Vec::new();
     while !flying.is_empty() {
-        assert!(flying.len() <= 8 && flying.iter().filter(|(to, _)| to.lid == Lid(1)).count() <= 2);
+        windows.push(flying.len());
+        assert!(flying.iter().filter(|(to, _)| to.lid == Lid(1)).count() <= 2);
         flying.iter().rev().for_each(|request| wire.reply(request, Status::OK));
         flying = wire.after(1).await;
     }
+    assert_eq!(windows, [4, 8, 8, 3]);
     assert_eq!(answers.await.unwrap(), lids().map(Ok).collect::<Vec<_>>());
 }
 
@@ -112,6 +115,11 @@ async fn silent_nodes_get_four_tries_with_new_ids_and_hold_nobody_up() {
 #[tokio::test(start_paused = true)]
 async fn late_and_duplicate_replies_are_dropped_and_loss_shrinks_the_window() {
     let (wire, client) = start(64);
+    let warm_up = ask(&client, 100..200);
+    while !warm_up.is_finished() {
+        wire.after(1).await.iter().for_each(|request| wire.reply(request, Status::OK));
+    }
+    assert_eq!(client.stats().smp_window, 64);
     let answer = ask(&client, [5]);
     let tries = wire.after(250).await;
     wire.reply(&tries[0], Status::INVALID_VALUE);
