@@ -36,6 +36,17 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "expected a number of seconds from 0.1 to 86400".into())
 }
 
+/// Prints a table for people, who must not take simulated figures for real ones.
+pub fn print(engine: &Handle, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let origin = engine.status.borrow().origin.clone();
+    output::print(|out| {
+        if origin.simulated {
+            writeln!(out, "SIMULATED: {}\n", origin.name)?;
+        }
+        write(out)
+    })
+}
+
 pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     let (engine, fabric) = session.survey().await?;
     let ids = select(&fabric, args.port.as_deref())?;
@@ -59,9 +70,9 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     }
     match &rows[..] {
         _ if session.options.json => output::json(&Document { ports: &rows })?,
-        [row] => output::print(|out| row.print(out))?,
-        _ if args.details => output::print(|out| rows.iter().try_for_each(|row| row.print(out).and(writeln!(out))))?,
-        _ => output::print(|out| overview(out, &rows, args.interval.is_some()))?,
+        [row] => print(&engine, |out| row.print(out))?,
+        _ if args.details => print(&engine, |out| rows.iter().try_for_each(|row| row.print(out).and(writeln!(out))))?,
+        _ => print(&engine, |out| overview(out, &rows, args.interval.is_some()))?,
     }
     Ok(Outcome::Done)
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
-use super::counters::{Object, amount, faults};
+use super::counters::{Object, amount, faults, print};
 use super::{Outcome, Session, output};
 use crate::engine::api::Fabric;
 use crate::engine::api::counters::{Counter, PortCounters, Window};
@@ -34,7 +34,7 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
             "from": from, "to": to, "reachable": reachable, "checks": checks, "forward": forward, "back": back,
         }))?;
     } else {
-        output::print(|out| print(out, &fabric, &path))?;
+        print(&engine, |out| write_path(out, &fabric, &path))?;
     }
     match reachable {
         Some(reachable) => Ok(Outcome::found_if(!reachable)),
@@ -61,7 +61,7 @@ fn hop_json(fabric: &Fabric, hop: &Hop) -> Value {
     })
 }
 
-fn print(out: &mut dyn Write, fabric: &Fabric, path: &Path) -> io::Result<()> {
+fn write_path(out: &mut dyn Write, fabric: &Fabric, path: &Path) -> io::Result<()> {
     let ways = [("there", &path.forward), ("back", &path.back)];
     let hops =
         ways.into_iter().flat_map(|(way, hops)| hops.iter().zip(1..).map(move |(hop, number)| (way, number, hop)));

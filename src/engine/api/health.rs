@@ -15,6 +15,7 @@ use crate::wire::{Guid, PortId, Rate};
 super::requests!(Health {
     ReadHealth => Health,
     Check => Vec<Finding>,
+    CheckRecent => (Duration, Vec<Finding>),
     CheckRoutes => Vec<Finding>,
     Trace => Path,
 });
@@ -124,6 +125,11 @@ pub struct ReadHealth {
 pub struct Check {
     pub window: Duration,
 }
+
+/// Samples every port once more, and answers with the window of the `[health]` settings and all findings in it.
+/// It is for an engine that has been watching.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckRecent;
 
 /// Reads the switches' forwarding tables, and looks for missing routes and credit loops.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! Asking one performance agent, and learning what it answers.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -7,10 +8,11 @@ use tokio::time::Instant;
 use super::pacer::{Pacer, Queue};
 use super::sample::{Offers, Sample};
 use crate::engine::api::counters::Detail;
+use crate::transport::Address;
 use crate::transport::client::{Client, Policy, RequestError};
-use crate::wire::mad::{ClassPortInfo, Method};
-use crate::wire::perf::{PortCounters, PortCountersExtended, PortRcvErrorDetails, PortXmitDiscardDetails};
-use crate::wire::{Attribute, Lid, PortNumber};
+use crate::wire::mad::{self, ClassPortInfo, Header, Method, Status};
+use crate::wire::perf::{self, PortCounters, PortCountersExtended, PortRcvErrorDetails, PortXmitDiscardDetails};
+use crate::wire::{Attribute, PortNumber};
 
 /// Firmware can change under a running fabric.
 const RELEARN: Duration = Duration::from_secs(3600);
@@ -32,22 +34,39 @@ pub struct Agent<'a> {
     pub client: &'a Client,
     pub pacer: &'a Pacer,
     pub queue: Queue,
-    pub lid: Lid,
+    /// The agent may redirect us.
+    pub address: Cell<Address>,
     pub policy: Policy,
 }
 
 impl Agent<'_> {
     /// None if the agent refuses.
     async fn get<A: Attribute>(&self, select: A) -> Result<Option<A>, NoAnswer> {
-        self.pacer.turn(self.queue).await;
-        match self.client.perf(self.lid, Method::GET, &select, Some(self.policy)).await {
-            Ok(value) => Ok(Some(value)),
-            Err(RequestError::Refused(status)) if !status.is_busy() => Ok(None),
-            Err(why) => {
-                self.pacer.charge(if why == RequestError::TimedOut { self.policy.retries.into() } else { 0 });
-                Err(NoAnswer)
+        let (mut status, mut reply) = self.exchange(&select).await?;
+        if status == Status::REDIRECT {
+            let to: ClassPortInfo = mad::payload(&reply, perf::DATA).map_err(|_| NoAnswer)?;
+            // With no LID it names a GID, which only the SA could turn into a path.
+            if to.redirect_lid.is_unicast() {
+                let (lid, qp, qkey, sl) = (to.redirect_lid, to.redirect_qp, to.redirect_qkey, to.redirect_sl);
+                self.address.set(Address { lid, qp, qkey, sl, ..self.address.get() });
+                (status, reply) = self.exchange(&select).await?;
             }
         }
+        match status {
+            Status::OK => mad::payload(&reply, perf::DATA).map(Some).map_err(|_| NoAnswer),
+            _ if status.is_busy() => Err(NoAnswer),
+            _ => Ok(None),
+        }
+    }
+
+    async fn exchange(&self, select: &impl Attribute) -> Result<(Status, Vec<u8>), NoAnswer> {
+        self.pacer.turn(self.queue).await;
+        let reply = self.client.request(self.address.get(), perf::request(Method::GET, select), Some(self.policy)).await;
+        if reply == Err(RequestError::TimedOut) {
+            self.pacer.charge(self.policy.retries.into());
+        }
+        let reply = reply.map_err(|_| NoAnswer)?;
+        Ok((mad::payload::<Header>(&reply, 0).map_err(|_| NoAnswer)?.status, reply))
     }
 
     async fn classic(&self, port_select: PortNumber) -> Result<Option<PortCounters>, NoAnswer> {

@@ -70,7 +70,7 @@ impl Collector {
         let usual = client.policy(Class::PERF);
         let policy = if purpose == Purpose::Probe { Policy { retries: 0, ..usual } } else { usual };
         let queue = if purpose == Purpose::Screen { Queue::Screen } else { Queue::Round };
-        Agent { client, pacer: &self.pacer, queue, lid, policy }
+        Agent { client, pacer: &self.pacer, queue, address: client.service(lid).into(), policy }
     }
 
     pub async fn plan_whole(&self, empty_too: bool) -> Result<Plan, Failure> {

@@ -52,8 +52,8 @@ pub fn diagnose(view: View, known: &Circumstances, events: &EventLog, stuck_afte
     for (at, port) in view.fabric.ports().filter(|(at, _)| at.number != 0) {
         let link = diagnosis.link(at);
         if diagnosis.leads(link) {
-            diagnosis.link_state(link);
-            diagnosis.bounces(link);
+            let flaps = diagnosis.bounces(link);
+            diagnosis.link_state(link, flaps);
             diagnosis.cable_errors(link);
         }
         if has_cable(port) {

@@ -81,7 +81,8 @@ impl Diagnosis<'_> {
         evidence.advice = "Clean and reseat both ends. If the errors go on, replace the cable.".into();
     }
 
-    pub fn bounces(&mut self, link: Link) {
+    /// Says whether the link is flapping.
+    pub fn bounces(&mut self, link: Link) -> bool {
         let View { fabric, store, limits, .. } = self.view;
         let rises = self.rises(link.ends(), |counter| counter == LinkDowned);
         let stories = || link.ends().filter_map(|port| self.stories.get(&port));
@@ -90,7 +91,7 @@ impl Diagnosis<'_> {
         let seen = rises.iter().map(|rise| rise.by).fold(logged, u64::max);
         let downs = seen.saturating_sub(stories().map(|story| story.actions).max().unwrap_or(0));
         if downs == 0 {
-            return;
+            return false;
         }
         let watched = self.watched(link);
         let ever = link.ends().filter_map(|port| store.get(port)).map(|record| record.last.values[LinkDowned as usize]);
@@ -104,7 +105,7 @@ impl Diagnosis<'_> {
                 ("flapping", Severity::Warning)
             }
             // That it is still down is a finding of its own.
-            () if fabric[link.near].lost.is_some() && fabric[link.near].peer.is_none() => return,
+            () if fabric[link.near].lost.is_some() && fabric[link.near].peer.is_none() => return false,
             // Hosts restart.
             () if !between_switches => ("bounced", Severity::Note),
             () => ("bounced", Severity::Warning),
@@ -114,6 +115,7 @@ impl Diagnosis<'_> {
         if kind == "flapping" {
             evidence.advice = "Disable the port, so that routes settle, and then replace the cable.".into();
         }
+        kind == "flapping"
     }
 
     pub fn drops(&mut self, link: Link) {

@@ -7,7 +7,8 @@ use crate::engine::fabric::{LostPeer, PortRef};
 use crate::wire::port_info::PhysicalState;
 
 impl Diagnosis<'_> {
-    pub fn link_state(&mut self, link: Link) {
+    /// That a link which `flaps` is down just now is no news.
+    pub fn link_state(&mut self, link: Link, flaps: bool) {
         let fabric = self.view.fabric;
         let port = &fabric[link.near];
         let mut ends = link.ends().filter_map(|end| fabric.find(end));
@@ -25,7 +26,7 @@ impl Diagnosis<'_> {
                 format!("{} is disabled", self.label(off)),
                 off.ends().collect(),
             );
-        } else if let Some(lost) = port.lost.as_deref().filter(|_| port.known && !port.is_up()) {
+        } else if let Some(lost) = port.lost.as_deref().filter(|_| port.known && !port.is_up() && !flaps) {
             self.down(link, lost);
         }
         if let Some(peer) = port.peer {

@@ -60,6 +60,7 @@ impl Service {
         Ok(match command {
             Command::ReadHealth(read) => Answer::ReadHealth(self.health(read.window).await?),
             Command::Check(check) => Answer::Check(self.check(check.window).await?),
+            Command::CheckRecent(_) => Answer::CheckRecent(self.check_recent().await?),
             Command::CheckRoutes(_) => Answer::CheckRoutes(self.check_routes().await?),
             Command::Trace(trace) => Answer::Trace(trace::run(&self.cx, &self.counters, trace).await?),
         })
@@ -159,6 +160,12 @@ impl Service {
             self.cx.handle.ask(Sweep::NOW).await?;
         }
         self.judge(window, span.min(self.cx.settings().health.stuck_after), |findings| findings).await
+    }
+
+    async fn check_recent(&self) -> Result<(Duration, Vec<Finding>), Failure> {
+        self.counters.collect_all(false).await?;
+        let limits = &self.cx.settings().health;
+        Ok((limits.window, self.judge(limits.window(), limits.stuck_after, |findings| findings).await?))
     }
 
     async fn check_routes(&self) -> Result<Vec<Finding>, Failure> {

@@ -1,0 +1,171 @@
+//! When counters are read, and at what cost.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use fabtop::engine::api::counters::Counter::*;
+use fabtop::engine::api::counters::{Freshness, ReadPorts, Window};
+use fabtop::engine::api::event::EventKind;
+use fabtop::engine::api::health::Trace;
+use fabtop::engine::{Options, Role};
+use fabtop::transport::sim::{Fault, Quirk};
+use fabtop::wire::mad::{Class, ClassPortInfo, Header, Status};
+use fabtop::wire::perf::{self, capability};
+use fabtop::wire::{Layout, Width};
+use tokio::time::Instant;
+
+use crate::probes::{SMALL, kinds, tampered};
+use crate::support::{Lab, Running};
+use crate::tools::{TREE, wait};
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_port_takes_one_packet_if_its_device_has_wide_error_counters_and_else_two() {
+    let lab = Lab::shape(SMALL);
+    lab.quirk("leaf001", Quirk::PerfCapabilities { mask: capability::EXTENDED | capability::XMIT_WAIT, mask2: 0 });
+    let (old, new) = (lab.port("leaf001", 1), lab.port("leaf002", 1));
+    [old, new].into_iter().for_each(|port| lab.set(port, "SymbolErrorCounter", 1 << 40));
+    let engine = lab.manager().await;
+    engine.rounds(1).await;
+    let before = lab.perf_packets();
+    engine.rounds(1).await;
+    assert_eq!(lab.perf_packets() - before, 32 + 4);
+    let [old, new] = [engine.read(old, Window::DAY).await, engine.read(new, Window::DAY).await];
+    assert_eq!([&old, &new].map(|read| read[SymbolErrors].map(|it| (it.total, it.saturated))), [Some((0xffff, true)), Some((1 << 40, false))]);
+    assert!(new.values.iter().all(Option::is_some) && old[XmitWait].is_some() && old[Qp1Dropped].is_none());
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn what_is_on_screen_is_read_every_second_until_nobody_looks() {
+    let lab = Lab::shape(SMALL);
+    let engine = lab.manager_with(None, "counters.interval = '1h'").await;
+    engine.rounds(4).await;
+    let read = ReadPorts { ports: vec![lab.port("leaf001", 1)], window: Window::DAY, watch: true, charts: 1 };
+    wait(1).await;
+    let before = lab.perf_packets();
+    for _ in 0..20 {
+        engine.ask(read.clone()).await.unwrap();
+        wait(1).await;
+    }
+    assert_eq!(lab.perf_packets() - before, 20);
+    let series = engine.ask(read).await.unwrap().remove(0).series;
+    assert!(series[series.len() - 20..].array_windows().all(|[a, b]| b.time == a.time + Duration::from_secs(1)));
+    wait(10).await;
+    let after = lab.perf_packets();
+    wait(60).await;
+    assert_eq!(lab.perf_packets(), after);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn the_cap_holds_in_every_second_and_the_rate_is_shown() {
+    let lab = Lab::shape(TREE);
+    let engine = lab.manager_with(None, "[counters]\ninterval = '1s'\npackets_per_second = 50").await;
+    for _ in 0..20 {
+        let before = lab.perf_packets();
+        wait(1).await;
+        assert!((45..=51).contains(&(lab.perf_packets() - before)), "{}", lab.perf_packets() - before);
+    }
+    let summary = engine.summary.borrow().clone();
+    assert_eq!((summary.packet_rate, summary.packet_cap, summary.fabric.fresh), (50, Some(50), 128));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_silent_node_is_tried_less_often_and_is_fresh_again_when_it_answers() {
+    let lab = Lab::shape(SMALL);
+    let (_sm, port) = (lab.quiet_manager().await, lab.port("node00003", 1));
+    let engine = Running::start(lab.watching("sweep.full_interval = '24h'")).await;
+    wait(30).await;
+    lab.fault(Fault::Silence { node: port.guid });
+    wait(120).await;
+    let sent = || engine.cx.client.stats().sent_where(|class, _| class == Class::PERF);
+    engine.rounds(1).await;
+    let before = sent();
+    engine.rounds(32).await;
+    // It is tried every eighth round, with one packet for each of two attributes.
+    assert_eq!(sent() - before, 32 * 31 + 4 * 2);
+    let read = engine.read(port, Window::DAY).await;
+    assert_eq!((read.freshness, read.traffic.xmit, read[XmitData].unwrap().rate), (Freshness::Stale, None, None));
+
+    lab.fault(Fault::Restore { node: port.guid });
+    engine.rounds(9).await;
+    assert_eq!((engine.read(port, Window::DAY).await.freshness, engine.findings().await), (Freshness::Fresh, vec![]));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn each_window_has_its_own_baseline_and_none_touches_the_hardware() {
+    let lab = Lab::shape("fat-tree2:4,2");
+    let (engine, port) = (lab.manager_with(None, "counters.interval = '1m'\nsweep.interval = '1h'").await, lab.port("leaf001", 1));
+    let mut total = 0;
+    for (errors, minutes) in [(1000, 90), (200, 20), (30, 2)] {
+        engine.rounds(1).await;
+        total += errors;
+        lab.set(port, "SymbolErrorCounter", total);
+        wait(minutes * 60).await;
+    }
+    let zeroed = Window::Since(engine.cx.now());
+    assert_eq!(engine.read(port, zeroed).await.errors, 0);
+    lab.set(port, "SymbolErrorCounter", total + 4);
+    engine.rounds(1).await;
+    for (window, delta) in [(zeroed, 4), (Window::FIVE_MINUTES, 34), (Window::HOUR, 234), (Window::DAY, 1234)] {
+        assert_eq!(engine.read(port, window).await[SymbolErrors].map(|it| (it.delta, it.total)), Some((delta, 1234)));
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn an_observer_notices_changes_unasked_in_each_of_three_ways() {
+    let pull = |lab: &Lab| Fault::Pull { port: lab.port("leaf001", 3) };
+    let narrow = |lab: &Lab| Fault::Degrade { port: lab.port("leaf001", 3), width: Some(Width::X1), speed: None, until_reset: false };
+    let rename = |lab: &Lab| Fault::Rename { node: lab.port("node00003", 1).guid, name: "renamed".into() };
+    let ways: [(_, &dyn Fn(&Lab) -> Fault, _, _); 4] = [
+        ("sweep.interval = '1h'", &pull, EventKind::LinkDown, 11),
+        ("counters.interval = '1h'", &pull, EventKind::LinkDown, 11),
+        ("counters.interval = '1h'", &narrow, EventKind::Topology, 12),
+        ("sweep.full_interval = '1m'", &rename, EventKind::Topology, 71),
+    ];
+    for (toml, fault, kind, seconds) in ways {
+        let lab = Lab::shape(SMALL);
+        let _sm = lab.manager().await;
+        let observer = Running::start(lab.watching(toml)).await;
+        wait(25).await;
+        let (generation, started) = (observer.snapshot().generation, Instant::now());
+        lab.fault(fault(&lab));
+        crate::support::until(toml, || observer.events.borrow().since(0).any(|event| event.kind == kind)).await;
+        assert!(started.elapsed().as_secs() < seconds && observer.snapshot().generation > generation, "{toml}");
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn without_qp0_counters_findings_and_traces_come_by_way_of_the_sa() {
+    let lab = Lab::shape(SMALL);
+    let (_sm, own, far) = (lab.manager().await, lab.port("node00008", 1), lab.port("node00003", 1));
+    let transport = lab.sim.attach_without_qp0(Some(own)).unwrap();
+    let engine = Running::start(Options { transport, ..lab.options(Role::Observer, None) }).await;
+    engine.rounds(2).await;
+    assert_eq!((engine.summary.borrow().fabric.fresh, engine.findings().await), (32, vec![]));
+    let path = engine.ask(Trace { from: own, to: far, window: Window::DAY }).await.unwrap();
+    assert_eq!(path.checks.iter().map(|check| check.passed).collect::<Vec<_>>(), [Some(true); 5], "{:?}", path.checks);
+
+    lab.set(far, "PortRcvErrors", 50);
+    lab.fault(Fault::Pull { port: lab.port("leaf002", 3) });
+    wait(25).await;
+    assert_eq!(kinds(&engine.findings().await), ["cable_errors", "link_down"]);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn an_agent_that_redirects_is_followed() {
+    let lab = Lab::shape(SMALL);
+    let (sm, [asked, answering]) = (lab.quiet_manager().await, ["leaf001", "leaf002"].map(|name| lab.port(name, 1)));
+    let [from, to] = [asked, answering].map(|port| sm.snapshot().lid(sm.snapshot().find(port).unwrap()));
+    lab.set(answering, "PortRcvErrors", 7);
+    let redirects = std::sync::Arc::new(Mutex::new(0));
+    let counted = redirects.clone();
+    let options = tampered(Options { continuous: false, ..lab.watching("") }, move |header, packet| {
+        if header.class == Class::PERF && packet.from.lid == from {
+            *counted.lock().unwrap() += 1;
+            Header { status: Status::REDIRECT, ..*header }.encode(&mut packet.mad);
+            let place = ClassPortInfo { redirect_lid: to, redirect_qp: 1, redirect_qkey: 0x8001_0000, ..Default::default() };
+            place.encode(&mut packet.mad[perf::DATA..]);
+        }
+    });
+    let read = Running::start(options).await.sample(asked).await;
+    assert_eq!((read[RcvErrors].map(|value| value.total), *redirects.lock().unwrap()), (Some(7), 1));
+}

@@ -1,0 +1,75 @@
+//! Stalls are followed to their roots, and the demo's faults are all that is found there.
+
+use fabtop::engine::api::counters::{ReadLoads, Window};
+use fabtop::transport::sim::{Pattern, Scenario, Step, Traffic, demo};
+use fabtop::wire::PortId;
+
+use crate::probes::{SMALL, kinds};
+use crate::support::Lab;
+use crate::tools::{TREE, wait};
+
+fn incast(lab: &Lab, senders: &[u32], to: PortId) {
+    let hosts = senders.iter().map(|n| lab.port(&format!("node{n:05}"), 1).guid).collect();
+    let traffic = Traffic { hosts: Some(hosts), to: Some(to.guid), ..Traffic::new(Pattern::Incast, 0.3) };
+    lab.sim.take(&Step::Traffic(traffic)).unwrap();
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn each_hot_spot_is_one_finding_and_its_victims_are_not_blamed() {
+    let lab = Lab::shape(TREE);
+    let (engine, targets) = (lab.manager().await, ["node00002", "node00032"].map(|name| lab.port(name, 1)));
+    incast(&lab, &[3, 4, 5, 9, 13], targets[0]);
+    incast(&lab, &[17, 21, 25, 30], targets[1]);
+    wait(20).await;
+    let (findings, roots) = (engine.findings().await, targets.map(|host| lab.peer(host)));
+    assert_eq!(kinds(&findings), ["congestion"; 2], "{findings:#?}");
+    assert_eq!([findings[0].ports[0], findings[1].ports[0]], roots);
+    let sender = lab.port("node00009", 1);
+    assert!(findings[0].evidence.victims.contains(&sender) && engine.health.borrow().of_port(sender).is_none());
+
+    let summary = engine.summary.borrow().clone();
+    assert!(summary.busiest[..2].iter().all(|busy| roots.contains(&busy.port) && busy.load > Some(0.99)));
+    assert!(summary.stalled.len() >= 9 && summary.stalled.iter().all(|port| roots.contains(&port.root.unwrap())));
+    assert_eq!(summary.switches[&roots[0].guid].peak_load, Some(1.0));
+    let loads = engine.ask(ReadLoads { nodes: None, window: Window::DAY }).await.unwrap();
+    assert_eq!((loads.get(roots[0]).load, loads.get(roots[0]).stalled, loads.get(sender).stalled), (Some(100), false, true));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_host_that_takes_packets_slowly_is_the_root_though_its_link_has_room() {
+    let lab = Lab::shape(SMALL);
+    let _sm = lab.quiet_manager().await;
+    let path = [("node00001", 1), ("leaf000", 3), ("spine000", 3), ("leaf002", 2)].map(|(name, port)| lab.port(name, port));
+    // Whatever is nearest to the sender waits the most.
+    let stall = || (1..).zip(path.iter().rev()).for_each(|(n, &port)| lab.set(port, "PortXmitWait", n * 500_000_000));
+    let findings = lab.check(stall).await;
+    assert_eq!((kinds(&findings), &findings[0].evidence.victims[..]), (vec!["congestion"], &path[..3]));
+    let message = "congestion starts at leaf002:2 -> node00006 mlx5_0:1, which waits for its receiver; 3 ports behind it stall";
+    assert_eq!(findings[0].message, message);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn exactly_the_demos_faults_are_found_at_every_moment() {
+    let lab = Lab::new(demo::topology());
+    let scenario = Scenario::parse(demo::SCENARIO).unwrap();
+    lab.sim.play(&scenario).unwrap();
+    let engine = lab.manager().await;
+    let expected = [
+        ("cable_errors", lab.port("leaf04", 30)),
+        ("flapping", lab.port("leaf09", 35)),
+        ("degraded", lab.peer(lab.port("cn042", 1))),
+        ("congestion", lab.peer(lab.port("oss07", 1))),
+        ("host_down", lab.peer(lab.port("cn150", 1))),
+    ];
+    wait(10).await;
+    let mut health = engine.health.clone();
+    let watch = async {
+        loop {
+            let findings = health.borrow_and_update().findings.clone();
+            let found: Vec<_> = findings.iter().map(|finding| (finding.kind.as_str(), finding.ports[0])).collect();
+            assert_eq!(found, expected, "{findings:#?}");
+            health.changed().await.unwrap();
+        }
+    };
+    tokio::select! { () = watch => {}, () = wait(130) => {} }
+}

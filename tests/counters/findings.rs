@@ -1,0 +1,174 @@
+//! Each kind of finding, and that nothing else is found.
+
+use std::time::Duration;
+
+use fabtop::engine::api::control::{Action, PlanAction};
+use fabtop::engine::api::health::{CheckRecent, Severity};
+use fabtop::engine::{Options, Role};
+use fabtop::transport::sim::{Fault, Pattern, Step, Traffic};
+use fabtop::wire::port_info::PortInfo;
+use fabtop::wire::{Key, Speed, Width};
+
+use crate::probes::{SMALL, kinds};
+use crate::support::{Lab, Running};
+use crate::tools::wait;
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_healthy_fabric_yields_no_finding_whatever_its_old_totals() {
+    for shape in [SMALL, "fat-tree3:4", "torus:3,3,1,1"] {
+        let lab = Lab::shape(shape);
+        let port = lab.topology.cables[3].a;
+        ["SymbolErrorCounter", "LinkDownedCounter", "PortXmitDiscards"].iter().for_each(|name| lab.set(port, name, 200));
+        lab.set(port, "PortXmitWait", 1 << 31);
+        let engine = lab.manager().await;
+        lab.sim.take(&Step::Traffic(Traffic::new(Pattern::Uniform, 0.2))).unwrap();
+        assert_eq!(lab.check(|| {}).await, [], "{shape}");
+        wait(30).await;
+        let health = engine.health.borrow().clone();
+        assert!(health.sampled && health.findings.is_empty() && health.marks.is_empty(), "{shape}: {health:?}");
+        assert!(engine.summary.borrow().fabric.peak_load.unwrap() > 0.15);
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn cables_are_ranked_by_their_errors_at_both_ends() {
+    let lab = Lab::shape(SMALL);
+    let (_sm, [few, most, many]) = (lab.quiet_manager().await, [1, 2, 3].map(|n| lab.port(&format!("leaf00{n}"), 3)));
+    let findings = lab
+        .check(|| {
+            lab.set(few, "LinkErrorRecoveryCounter", 1);
+            lab.set(many, "SymbolErrorCounter", 70);
+            lab.set(most, "SymbolErrorCounter", 30);
+            lab.set(lab.peer(most), "PortRcvErrors", 50);
+            // Damage that was done further upstream says nothing of this cable.
+            lab.set(lab.port("leaf000", 4), "PortRcvRemotePhysicalErrors", 900);
+        })
+        .await;
+    let ranked: Vec<_> = findings.iter().map(|finding| (finding.ports[0], finding.severity)).collect();
+    assert_eq!(ranked, [(lab.peer(most), Severity::Error), (many, Severity::Error), (few, Severity::Warning)]);
+    let message = "leaf002:3 -> spine000:3: 50 receive errors, and the other way 30 symbol errors in 10 s";
+    assert_eq!((&*findings[0].message, findings[0].evidence.rises.len()), (message, 2));
+    assert!(findings[2].message.ends_with("1 link recovery in 10 s"));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn thresholds_come_from_the_config_and_findings_leave_with_the_window() {
+    let lab = Lab::shape(SMALL);
+    let engine = lab.manager_with(None, "[health]\nwindow = '1m'\ncable_errors = 5\ndiscards = 2").await;
+    let port = lab.port("leaf001", 3);
+    engine.rounds(1).await;
+    lab.set(port, "SymbolErrorCounter", 4);
+    lab.set(port, "PortXmitDiscards", 2);
+    let (window, findings) = engine.ask(CheckRecent).await.unwrap();
+    assert_eq!((window.as_secs(), kinds(&findings)), (60, vec!["discards"]));
+    lab.set(port, "SymbolErrorCounter", 5);
+    wait(30).await;
+    assert_eq!(kinds(&engine.health.borrow().findings), ["cable_errors", "discards"]);
+    assert_eq!((engine.health.borrow().of_port(lab.peer(port)), engine.logged("symbol errors")), (Some(Severity::Warning), 1));
+    wait(60).await;
+    assert_eq!(engine.health.borrow().findings, []);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_link_below_what_both_ends_can_do_is_degraded() {
+    let lab = Lab::shape(SMALL);
+    let degrade = |name, width, speed| lab.fault(Fault::Degrade { port: lab.port(name, 3), width, speed, until_reset: false });
+    degrade("leaf001", None, Some(Speed::Edr));
+    degrade("leaf002", Some(Width::X1), None);
+    wait(1).await;
+    let _sm = lab.quiet_manager().await;
+    let messages: Vec<_> = lab.check(|| {}).await.into_iter().map(|finding| finding.message).collect();
+    let expected = [
+        "leaf002:3 <-> spine000:3 runs at 1x HDR, though both ends can do 4x HDR",
+        "leaf001:3 <-> spine000:2 runs at 4x EDR, though both ends can do 4x HDR",
+    ];
+    assert_eq!(messages, expected);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_flapping_link_has_its_timeline_and_an_observer_counts_the_drops_that_it_missed() {
+    let lab = Lab::shape(SMALL);
+    let (sm, port) = (lab.manager().await, lab.port("leaf001", 3));
+    let observer = Running::start(lab.watching("")).await;
+    wait(90).await;
+    lab.fault(Fault::Flap { port, every: Duration::from_secs(3), down_for: Duration::from_secs(1), times: Some(4) });
+    wait(30).await;
+    for engine in [&sm, &observer] {
+        let findings = engine.findings().await;
+        assert_eq!(kinds(&findings), ["flapping"]);
+        assert_eq!(findings[0].message, "leaf001:3 <-> spine000:2 went down 4 times in 2 min");
+    }
+    let timeline = sm.findings().await.remove(0).evidence.timeline;
+    assert_eq!(timeline.iter().map(|change| change.up).collect::<Vec<_>>(), [false, true].repeat(4));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn resets_by_an_operator_are_no_flaps_and_a_disabled_port_is_a_note() {
+    let lab = Lab::shape(SMALL);
+    let (engine, port) = (lab.manager().await, lab.port("leaf001", 3));
+    let act = async |action| {
+        let plan = engine.ask(PlanAction { action, port }).await.unwrap();
+        engine.ask(plan.confirm(None, false)).await.unwrap();
+        wait(25).await;
+    };
+    for action in [Action::Reset, Action::Reset, Action::Reset, Action::Disable] {
+        act(action).await;
+    }
+    assert_eq!(engine.findings().await.iter().map(|it| (&*it.kind, it.severity)).collect::<Vec<_>>(), [("disabled", Severity::Note)]);
+    act(Action::Enable).await;
+    lab.fault(Fault::Flap { port, every: Duration::from_secs(3), down_for: Duration::from_secs(1), times: Some(1) });
+    wait(15).await;
+    assert_eq!(kinds(&engine.findings().await), ["bounced"]);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn with_no_master_a_link_that_returns_is_stuck_in_init() {
+    let lab = Lab::shape(SMALL);
+    drop(lab.quiet_manager().await);
+    wait(1).await;
+    assert_eq!(kinds(&lab.check(|| {}).await), ["no_master"]);
+    let port = lab.port("leaf001", 1);
+    lab.fault(Fault::Pull { port });
+    lab.fault(Fault::Plug { port });
+    wait(1).await;
+    let findings = lab.check(|| {}).await;
+    assert_eq!((kinds(&findings), &findings[1].ports[..]), (vec!["no_master", "stuck"], &[port, lab.peer(port)][..]));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn two_masters_are_found() {
+    let lab = Lab::shape(SMALL);
+    let (_first, second) = (lab.manager().await, lab.port("node00008", 1));
+    let mut options: Options = lab.options(Role::Manager, Some(second));
+    options.config.keys.sm_key = Some(Key(7));
+    let _second = Running::start(options).await;
+    wait(30).await;
+    let findings = lab.check(|| {}).await;
+    assert_eq!((&*findings[0].kind, &findings[0].ports[..]), ("several_masters", &[lab.sim.origin(), second][..]));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn duplicate_guids_and_lids_are_found_with_both_places() {
+    let lab = Lab::shape(SMALL);
+    let (sm, [first, twin, third]) = (lab.quiet_manager().await, [3, 5, 7].map(|n| lab.port(&format!("node0000{n}"), 1)));
+    let fabric = sm.snapshot();
+    let route = fabric.route_to(fabric.find(third).unwrap()).unwrap();
+    let info = PortInfo { lid: fabric.lid(fabric.find(first).unwrap()), ..lab.sim.port_info(third).unwrap().unchanged() };
+    sm.cx.client.set(route, 1, &info).await.unwrap();
+    lab.fault(Fault::DuplicateGuid { node: twin.guid, of: lab.port("node00002", 1).guid });
+
+    let findings = lab.check(|| {}).await;
+    assert_eq!(kinds(&findings), ["duplicate_guid", "duplicate_lid"]);
+    assert_eq!((&findings[0].ports, &findings[1].ports), (&vec![lab.peer(twin), lab.port("leaf000", 2)], &vec![third, first]));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_host_that_is_turned_off_is_a_note_and_a_switch_an_error() {
+    let lab = Lab::shape(SMALL);
+    let _sm = lab.manager().await;
+    let off = |name| lab.fault(Fault::PowerOff { node: lab.port(name, 1).guid });
+    let findings = lab.check(|| off("node00003")).await;
+    assert_eq!((kinds(&findings).len(), &*findings[0].kind), (0, "host_down"));
+    let findings = lab.check(|| off("spine001")).await;
+    assert_eq!((kinds(&findings), findings[0].severity), (vec!["link_down"; 4], Severity::Error));
+}

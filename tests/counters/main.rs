@@ -1,0 +1,16 @@
+//! Counters, health, history and metrics, on the simulator.
+
+mod collection;
+mod commands;
+mod congestion;
+mod findings;
+mod history;
+mod links;
+mod metrics;
+mod numbers;
+mod probes;
+#[path = "../support/mod.rs"]
+pub mod support;
+#[path = "../manager/tools.rs"]
+pub mod tools;
+mod trace;

@@ -1,0 +1,168 @@
+//! Wrong numbers that operators have had from other tools.
+
+use std::time::Duration;
+
+use fabtop::engine::Role;
+use fabtop::engine::api::control::{Action, ListDisabled, PlanAction, ReadStats, Sweep};
+use fabtop::engine::api::counters::Counter::*;
+use fabtop::engine::api::counters::{Freshness, ReadDetails, ReadLoads, ReadPorts, Window, units};
+use fabtop::engine::api::health::{Check, CheckRoutes, Severity, Trace};
+use fabtop::engine::api::history::ReadPast;
+use fabtop::formats::topology::Builder;
+use fabtop::transport::sim::{Fault, Quirk};
+use fabtop::wire::mad::{Class, ClassPortInfo, Status};
+use fabtop::wire::perf::{PortCountersExtended, PortRcvErrorDetails};
+use fabtop::wire::{Attribute, PortId, Rate, Speed, Width};
+
+use crate::metrics::Scraped;
+use crate::probes::{SMALL, kinds, with_metrics};
+use crate::support::{Lab, Running};
+use crate::tools::wait;
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_quarter_billion_words_a_second_are_eight_gigabits_at_any_width() {
+    for (width, load) in [(Width::X1, 0.16), (Width::X4, 0.04), (Width::X12, 0.04 / 3.0)] {
+        let mut plan = Builder::new();
+        let [switch, own, other] = [plan.switch("switch", 2), plan.host("own", 1), plan.host("other", 1)];
+        plan.link(switch, own);
+        plan.link(switch, other).rate = Some(Rate { width, speed: Speed::Hdr });
+        let lab = Lab::new(plan.build());
+        let (engine, port) = (lab.quiet_manager().await, lab.port("switch", 2));
+        lab.set(port, "PortXmitData", 1000);
+        engine.sample(port).await;
+        wait(1).await;
+        lab.set(port, "PortXmitData", 250_001_000);
+        let read = engine.sample(port).await;
+        let bytes = read.traffic.xmit.unwrap();
+        assert_eq!((units::bytes(bytes), units::bit_rate(bytes)), ("1.00 GB".into(), "8.00 Gb/s".into()));
+        assert!((read.xmit_load.unwrap() - load).abs() < 1e-3, "{:?} at {width}", read.xmit_load);
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_counter_at_its_maximum_is_saturated_and_has_no_rate() {
+    let lab = Lab::shape(SMALL);
+    lab.quirk("leaf001", Quirk::PerfCapabilities { mask: 0, mask2: 0 });
+    let (engine, port) = (lab.quiet_manager().await, lab.port("leaf001", 1));
+    let full = [(LinkDowned, 0xff), (SymbolErrors, 0xffff), (XmitData, 0xffff_ffff)];
+    full.iter().for_each(|&(counter, value)| lab.set(port, counter.name(), value));
+    engine.sample(port).await;
+    wait(1).await;
+    let read = engine.sample(port).await;
+    for (counter, total) in full {
+        assert_eq!(read[counter].map(|value| (value.total, value.saturated, value.rate)), Some((total, true, None)));
+    }
+    assert_eq!((read.traffic.xmit, read.xmit_load, read[RcvErrors].unwrap().rate), (None, None, Some(0.0)));
+    let findings = lab.check(|| {}).await;
+    assert_eq!(findings.iter().map(|it| (&*it.kind, it.severity)).collect::<Vec<_>>(), [("saturated", Severity::Note)]);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn an_outside_clear_is_marked_and_exported_totals_never_fall() {
+    let lab = Lab::shape(SMALL);
+    let (_sm, port) = (lab.quiet_manager().await, lab.port("leaf001", 1));
+    lab.set(port, "SymbolErrorCounter", 1_000_000);
+    let (options, address) = with_metrics(lab.watching(""));
+    let engine = Running::start(options).await;
+    let mut seen = Vec::new();
+    for value in [1_000_000, 200, 700] {
+        lab.set(port, "SymbolErrorCounter", value);
+        engine.rounds(1).await;
+        let read = engine.read(port, Window::DAY).await;
+        let exported = Scraped::from(address).await.of("infiniband_switch_port_symbol_error_total", port);
+        seen.push((read.cleared_at.is_some(), read[SymbolErrors].unwrap().delta, exported.unwrap()));
+    }
+    assert_eq!(seen, [(false, 0, 1e6), (true, 0, 1e6), (true, 500, 1e6 + 500.0)]);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn what_a_device_lacks_or_rejects_is_unknown_and_its_other_counters_stay() {
+    let refuse = |attribute| Quirk::Refuse { class: Class::PERF, attribute, status: Status(0x0c) };
+    let ignore = |attribute| Quirk::Ignore { class: Class::PERF, attribute, port: None };
+    let lacking = Quirk::PerfCapabilities { mask: 0, mask2: 0 };
+    let attributes = [PortCountersExtended::ID, ClassPortInfo::ID];
+    for quirk in attributes.map(refuse).into_iter().chain(attributes.map(ignore)).chain([lacking]) {
+        let lab = Lab::shape(SMALL);
+        let (engine, port) = (lab.quiet_manager().await, lab.port("leaf001", 1));
+        lab.quirk("leaf001", quirk.clone());
+        lab.quirk("leaf001", refuse(PortRcvErrorDetails::ID));
+        lab.set(port, "PortRcvErrors", 7);
+        let read = engine.sample(port).await;
+        let totals = [RcvErrors, UnicastXmitPackets].map(|counter| read[counter].map(|value| value.total));
+        assert_eq!((read.freshness, totals), (Freshness::Fresh, [Some(7), None]), "{quirk:?}");
+        let details = engine.ask(ReadDetails { port }).await.unwrap();
+        assert_eq!((details[0].total, details[9].total), (None, Some(0)), "{quirk:?}");
+        assert_eq!(kinds(&lab.check(|| {}).await), [""; 0], "{quirk:?}");
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn ten_silent_nodes_of_a_thousand_are_named_and_the_rest_are_on_time() {
+    let mut plan = Builder::new();
+    let spine = plan.switch("spine", 10);
+    for number in 0..10 {
+        let leaf = plan.switch(&format!("leaf{number}"), 101);
+        for host in 0..100 {
+            let host = plan.host(&format!("node{number}{host:02}"), 1);
+            plan.link(leaf, host);
+        }
+        plan.link(leaf, spine);
+    }
+    let lab = Lab::new(plan.build());
+    let engine = lab.manager_with(None, "sweep.interval = '1h'").await;
+    engine.rounds(1).await;
+    let usual = engine.summary.borrow().round_took;
+    let silent: Vec<PortId> = (0..10).map(|leaf| lab.port(&format!("node{leaf}50"), 1)).collect();
+    silent.iter().for_each(|port| lab.fault(Fault::Silence { node: port.guid }));
+
+    let started = engine.summary.borrow().time.unwrap() - usual + Duration::from_secs(1);
+    engine.rounds(1).await;
+    let ports = lab.topology.nodes.iter().filter(|node| !node.is_switch()).map(|node| PortId { guid: node.guid, port: 1 });
+    let read = ReadPorts { ports: ports.collect(), window: Window::DAY, watch: false, charts: 0 };
+    let (fresh, stale): (Vec<_>, Vec<_>) =
+        engine.ask(read).await.unwrap().into_iter().partition(|port| port.freshness == Freshness::Fresh);
+    assert_eq!((fresh.len(), stale.iter().map(|port| port.port).collect::<Vec<_>>()), (990, silent.clone()));
+    let on_time = started - Duration::from_millis(10)..started + usual.mul_f64(1.2);
+    assert!(fresh.iter().all(|port| on_time.contains(&port.read_at.unwrap())));
+
+    wait(20).await;
+    let findings = engine.findings().await;
+    assert_eq!(kinds(&findings), ["silent"; 10]);
+    for (leaf, (finding, host)) in findings.iter().zip(silent).enumerate() {
+        assert_eq!(finding.ports, [lab.peer(host), host]);
+        assert!(finding.message.contains(&format!("leaf{leaf}:51")), "{}", finding.message);
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn errors_at_the_adapters_end_alone_flag_the_cable_with_their_direction() {
+    let lab = Lab::shape(SMALL);
+    let (_sm, host) = (lab.quiet_manager().await, lab.port("node00003", 1));
+    let findings = lab.check(|| lab.set(host, "SymbolErrorCounter", 40)).await;
+    assert_eq!((kinds(&findings), &findings[0].ports[..]), (vec!["cable_errors"], &[host, lab.peer(host)][..]));
+    assert_eq!(findings[0].evidence.directions, [[lab.peer(host), host]]);
+    assert_eq!(findings[0].message, "leaf001:1 -> node00003 mlx5_0:1: 40 symbol errors in 10 s");
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn watching_sends_no_set() {
+    let lab = Lab::shape(SMALL);
+    let _sm = lab.quiet_manager().await;
+    let before = lab.sets();
+    let engine = lab.engine(Role::Observer, Some(lab.port("node00008", 1))).await;
+    let (port, window) = (lab.port("leaf001", 1), Window::Since(engine.cx.now()));
+    engine.ask(ReadPorts { ports: vec![port], window, watch: true, charts: 1 }).await.unwrap();
+    engine.ask(ReadDetails { port }).await.unwrap();
+    engine.ask(ReadLoads { nodes: None, window }).await.unwrap();
+    engine.ask(Check { window: Duration::from_secs(1) }).await.unwrap();
+    engine.ask(CheckRoutes).await.unwrap();
+    engine.ask(Trace { from: lab.peer(port), to: lab.sim.origin(), window }).await.unwrap();
+    engine.ask(PlanAction { action: Action::Reset, port }).await.unwrap();
+    engine.ask(ListDisabled).await.unwrap();
+    engine.ask(ReadStats).await.unwrap();
+    engine.ask(Sweep::NOW).await.unwrap();
+    wait(30).await;
+    engine.ask(ReadPast { time: engine.cx.now(), window }).await.unwrap();
+    assert!(lab.perf_packets() > 100);
+    assert_eq!(lab.sets(), before);
+}
