@@ -109,6 +109,7 @@ fn the_short_form_is_numbered_as_ibsim_numbers_it() {
     assert_eq!(guids, [("edge", 0x20_0000), ("left", 0x10_0001), ("right", 0x10_0005)]);
     assert_eq!(rates(&topology), ["-", "1x QDR"]);
     assert_eq!(topology.identity, Identity::Names);
+    assert_eq!(clean(&SHORT_FORM.replace("\"[", "\" [")), topology);
 }
 
 #[test]
