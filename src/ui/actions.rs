@@ -65,6 +65,7 @@ impl Console {
                     control::Action::Clear => None,
                 };
                 unless(!scene.status.read_only, "This console is read-only")
+                    .or(unless(scene.status.connection != Connection::Reconnecting, "The daemon is not answering"))
                     .or(unless(scene.past.is_none(), "This is the past: Esc leads back to the present"))
                     .or(no_port)
                     .or(applies)

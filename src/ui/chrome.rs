@@ -21,11 +21,13 @@ use crate::wire::smp::SmState;
 pub fn header(frame: &mut Frame, mut area: Rect, scene: &Scene, tab: Tab) -> Vec<(Rect, Action)> {
     let top = take_rows(&mut area, 1);
     frame.buffer_mut().set_style(top, scene.theme.bar);
-    let right = activity(scene);
+    let (areas, has_verdict) = tabs(frame, area, scene, tab);
+    let mut right = if has_verdict { Line::default() } else { verdict(scene, false) };
+    right.extend([" ".into(), activity(scene)]);
     let room = usize::from(top.width).saturating_sub(right.width() + 1);
     frame.render_widget(right.right_aligned(), top);
     frame.render_widget(identity(scene, room), top);
-    tabs(frame, area, scene, tab)
+    areas
 }
 
 /// What fabric this is and what we are to it, in as much detail as there is room for.
@@ -85,9 +87,9 @@ pub fn sweep_age(scene: &Scene) -> String {
 }
 
 /// Whether what is shown is current, and else the state of the sweep.
-fn activity(scene: &Scene) -> Line<'static> {
+fn activity(scene: &Scene) -> Span<'static> {
     let Scene { theme, status, .. } = scene;
-    let span = match (scene.past, status.progress) {
+    match (scene.past, status.progress) {
         _ if status.connection == Connection::Reconnecting => Span::styled(" RECONNECTING ", theme.alarm),
         (Some(moment), _) => Span::styled(text::local_time(moment.time, " PAST %b %d %H:%M:%S "), theme.badge),
         _ if scene.frozen => Span::styled(format!(" FROZEN {} ", text::clock(scene.now)), theme.badge),
@@ -96,11 +98,11 @@ fn activity(scene: &Scene) -> Line<'static> {
         }
         _ if status.failure.is_some() => Span::styled(" SWEEP FAILED ", theme.alarm),
         _ => Span::styled(sweep_age(scene), theme.dim),
-    };
-    span.into()
+    }
 }
 
-fn tabs(frame: &mut Frame, area: Rect, scene: &Scene, shown: Tab) -> Vec<(Rect, Action)> {
+/// Also says whether there was room for the verdict.
+fn tabs(frame: &mut Frame, area: Rect, scene: &Scene, shown: Tab) -> (Vec<(Rect, Action)>, bool) {
     let theme = &scene.theme;
     let rows = &keys::VIEWS.rows[..Tab::ALL.len()];
     let snug: usize = rows.iter().map(|row| row.hint.len() + 3).sum();
@@ -120,29 +122,28 @@ fn tabs(frame: &mut Frame, area: Rect, scene: &Scene, shown: Tab) -> Vec<(Rect, 
         frame.render_widget(label, place.intersection(area));
         areas.push((place, row.action));
     }
-    let verdict = verdict(scene);
-    if usize::from(x) + verdict.width() < width {
+    let verdict = verdict(scene, true);
+    let fits = usize::from(x) + verdict.width() < width;
+    if fits {
         frame.render_widget(verdict.right_aligned(), padded(area));
     }
-    areas
+    (areas, fits)
 }
 
 /// The findings in a few characters.
-pub fn verdict(scene: &Scene) -> Line<'static> {
+fn verdict(scene: &Scene, in_words: bool) -> Line<'static> {
     let Scene { theme, health, .. } = scene;
     let mut spans = Vec::new();
     for (level, number, noun) in [(Level::Error, health.errors, "error"), (Level::Warning, health.warnings, "warning")]
     {
         if number > 0 {
-            spans.extend((!spans.is_empty()).then(|| Span::raw("  ")));
-            spans.extend([
-                theme.mark(level),
-                Span::styled(format!(" {}", text::plural(number, noun)), theme.level(level)),
-            ]);
+            let count = if in_words { format!(" {}", text::plural(number, noun)) } else { number.to_string() };
+            spans.extend((!spans.is_empty()).then(|| Span::raw(if in_words { "  " } else { " " })));
+            spans.extend([theme.mark(level), Span::styled(count, theme.level(level))]);
         }
     }
     if spans.is_empty() && health.sampled {
-        spans.push(Span::styled("✓ healthy", theme.good));
+        spans.push(Span::styled(if in_words { "✓ healthy" } else { "✓" }, theme.good));
     }
     spans.into()
 }

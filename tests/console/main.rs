@@ -6,3 +6,8 @@ pub mod support;
 pub mod pty;
 pub mod rig;
 pub mod stage;
+
+mod pages;
+mod shell;
+mod terminal;
+mod tree;

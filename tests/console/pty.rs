@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 pub const FABTOP: &str = env!("CARGO_BIN_EXE_fabtop");
 /// Long enough for an unoptimised build on a loaded machine.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(90);
 
 pub struct Pty {
     /// Its working folder and home.

@@ -118,13 +118,21 @@ impl Rig {
         selected(&self.screen())
     }
 
-    /// The screen for `insta::assert_snapshot!`, with each time of day as `hh:mm:ss`.
+    /// The screen for `insta::assert_snapshot!`, with its times and dates blanked.
     pub fn snapshot(&self) -> String {
         let mut screen = self.screen().into_bytes();
-        for start in 0..screen.len().saturating_sub(7) {
-            let here = &mut screen[start..start + 8];
-            if here.iter().enumerate().all(|(i, byte)| if i % 3 == 2 { *byte == b':' } else { byte.is_ascii_digit() }) {
-                here.copy_from_slice(b"hh:mm:ss");
+        let fits = |(byte, shape): (&u8, u8)| match shape {
+            b'9' => byte.is_ascii_digit(),
+            b'A' => byte.is_ascii_alphabetic(),
+            _ => *byte == shape,
+        };
+        for (shape, blank) in [("99:99:99", "hh:mm:ss"), ("9999-99-99", "yyyy-mm-dd"), ("AAA 99 99:99", "Mmm dd hh:mm")]
+        {
+            for start in 0..screen.len().saturating_sub(shape.len() - 1) {
+                let here = &mut screen[start..start + shape.len()];
+                if here.iter().zip(shape.bytes()).all(fits) {
+                    here.copy_from_slice(blank.as_bytes());
+                }
             }
         }
         String::from_utf8(screen).unwrap()

@@ -23,13 +23,14 @@ pub struct Confirm {
     action: Action,
     plan: Remote<ActionPlan>,
     reason: Input,
-    /// The focus has moved from Cancel to the deed.
-    armed: bool,
+    /// Whether the focus has moved from Cancel to the deed. While a reason is typed it is on neither.
+    armed: Option<bool>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Key {
     Switch,
+    Next,
     Cancel,
     Confirm,
 }
@@ -38,7 +39,7 @@ impl Confirm {
     pub fn new(action: Action, port: PortId, cx: &Context) -> Self {
         let mut plan = Remote::default();
         plan.ask(cx, PlanAction { action, port });
-        Self { action, plan, reason: Input::default(), armed: false }
+        Self { action, plan, reason: Input::default(), armed: Some(false) }
     }
 
     fn story(&self, scene: &Scene, width: u16) -> Vec<Line<'static>> {
@@ -69,6 +70,7 @@ impl Keys for Confirm {
     type Action = Key;
     const KEYS: &[Binding<Key>] = &[
         bind(Key::Switch, &["tab", "shift-tab", "↓", "↑", "←", "→"], "other button", "Move to the other button"),
+        bind(Key::Next, &["enter"], "next", "Move on from the reason"),
         bind(Key::Confirm, &["enter"], "confirm", "Do it"),
         bind(Key::Cancel, &["enter"], "cancel", "Do nothing"),
     ];
@@ -76,15 +78,16 @@ impl Keys for Confirm {
     fn offers(&self, key: Key) -> bool {
         match key {
             Key::Switch => true,
+            Key::Next => self.armed.is_none(),
             // Nobody confirms a plan that they have not been shown.
-            Key::Confirm => self.armed && self.plan.get().is_some(),
-            Key::Cancel => !self.armed,
+            Key::Confirm => self.armed == Some(true) && self.plan.get().is_some(),
+            Key::Cancel => self.armed == Some(false),
         }
     }
 
     fn act(&mut self, key: Key, cx: &mut Context) {
         match (key, self.plan.get()) {
-            (Key::Switch, _) => return self.armed ^= true,
+            (Key::Switch | Key::Next, _) => return self.armed = Some(self.armed != Some(true)),
             (Key::Confirm, Some(plan)) => {
                 let reason = Some(self.reason.value().trim().to_owned()).filter(|reason| !reason.is_empty());
                 let (engine, act) = (cx.engine.clone(), plan.clone().confirm(reason, plan.danger.is_some()));
@@ -108,6 +111,10 @@ impl View for Confirm {
 
     fn field(&mut self) -> Option<&mut Input> {
         Some(&mut self.reason)
+    }
+
+    fn edited(&mut self, _: &mut Context) {
+        self.armed = None;
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {

@@ -4,6 +4,8 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
+use crate::engine::api::control;
+use crate::engine::api::event::Level;
 use crate::ui::context::Context;
 use crate::ui::keys::{self, Action, Binding, bind};
 use crate::ui::scene::Scene;
@@ -12,6 +14,11 @@ use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Cursor, lines, popup, unpadded};
 
 const COLUMN_WIDTH: u16 = 58;
+/// What the first page must hold, however small the screen.
+const BASICS: [Action; 8] = {
+    use Action::*;
+    [NextTab, Find, Inspect, Back, Sweep, Port(control::Action::Reset), Palette, Quit]
+};
 
 pub struct Help {
     /// The rows of the view beneath.
@@ -34,6 +41,17 @@ fn section(theme: &Theme, title: &'static str, rows: &[Binding<Action>]) -> Vec<
     if rows.is_empty() { Vec::new() } else { [heading].into_iter().chain(entries).chain([Line::default()]).collect() }
 }
 
+fn signs(theme: &Theme) -> Vec<Line<'static>> {
+    let signs = [
+        (theme.mark(Level::Error), "An error, here or in the branch"),
+        (theme.mark(Level::Warning), "A warning"),
+        (theme.mark(Level::Info), "Worth knowing, and no fault"),
+        (Span::styled("↓", theme.warning), "The link could be wider or faster"),
+    ];
+    let entries = signs.map(|(sign, meaning)| Line::from(vec![" ".repeat(10).into(), sign, "  ".into(), meaning.into()]));
+    [Line::styled("Signs", theme.strong)].into_iter().chain(entries).chain([Line::default()]).collect()
+}
+
 impl Keys for Help {
     type Action = ();
     const KEYS: &[Binding<()>] = &[bind((), &["esc", "?", "q", "enter"], "close", "Close the help")];
@@ -51,9 +69,12 @@ impl View for Help {
     fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
         let theme = &scene.theme;
         let [selection, general, views, moving] = keys::TABLE.map(|part| section(theme, part.title, part.rows));
-        let own = section(theme, "This view", &self.own);
+        let rows = keys::TABLE.iter().flat_map(|part| part.rows);
+        let basics: Vec<_> = BASICS.iter().filter_map(|&it| rows.clone().find(|row| row.action == it)).copied().collect();
+        let own = [section(theme, "To begin with", &basics), section(theme, "This view", &self.own)].concat();
+        let moving = [moving, signs(theme)].concat();
         let columns = match area.width >= 2 * COLUMN_WIDTH + 4 {
-            true => vec![[own, selection, general].concat(), [views, moving].concat()],
+            true => vec![[own, selection, views].concat(), [general, moving].concat()],
             false => vec![[own, selection, general, views, moving].concat()],
         };
         let height = columns.iter().map(Vec::len).max().unwrap_or(1) - 1;

@@ -47,7 +47,7 @@ impl View for QuitQuestion {
     fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
         let mut text = vec![Line::default()];
         text.extend(wrap(WARNING, WIDTH.min(area.width.saturating_sub(4)), scene.theme.text));
-        text.extend([Line::default(), super::buttons(&scene.theme, "Quit", self.armed), Line::default()]);
+        text.extend([Line::default(), super::buttons(&scene.theme, "Quit", Some(self.armed)), Line::default()]);
         let mut area = popup(frame, area, &scene.theme, "Stop managing the fabric?", (WIDTH, text.len()));
         lines(frame, &mut area, text);
     }

@@ -123,10 +123,12 @@ impl SwitchPage {
         let selected = self.ports.get(self.cursor.index()).copied();
         self.ports = keyed.into_iter().map(|(_, number)| number).collect();
         let place = self.ports.iter().position(|&number| Some(number) == selected);
-        let place = place.unwrap_or(self.cursor.index()).min(self.ports.len().saturating_sub(1));
-        // A new order is shown from its top, as far as the selection allows. Otherwise the list holds still.
-        self.cursor.follow(self.ports.len(), std::mem::take(&mut self.reordered).then_some(0));
-        self.cursor.select(place);
+        if std::mem::take(&mut self.reordered) {
+            return self.cursor.restart(self.ports.len(), place);
+        }
+        // As figures change the cursor moves, and the list holds still.
+        self.cursor.follow(self.ports.len(), None);
+        self.cursor.select(place.unwrap_or(self.cursor.index()));
     }
 
     fn facts(&self, scene: &Scene, node: NodeId) -> Line<'static> {

@@ -62,14 +62,15 @@ impl Chart<'_> {
 
         Line::styled(format!("{:>5}└{}", 0, "─".repeat(plot.width.into())), theme.dim).render(foot, buffer);
         let foot = Rect { x: plot.x, width: plot.width, ..foot };
-        if foot.width >= 24 {
-            Line::styled(format!(" -{} ", units::span(self.step * u32::from(plot.width))), theme.dim)
-                .render(foot, buffer);
-        }
         for (cell, end) in foot.columns().zip(ends()) {
             if end.is_some_and(|end| self.within(self.errors, end).iter().any(|point| point.errors > 0)) {
                 Line::styled("✗", theme.bad).render(cell, buffer);
             }
+        }
+        if foot.width >= 24 {
+            let span = self.step * u32::from(plot.width);
+            let span = if span.as_secs() < 600 { format!("{} s", span.as_secs()) } else { units::span(span) };
+            Line::styled(format!(" -{span} "), theme.dim).render(foot, buffer);
         }
     }
 

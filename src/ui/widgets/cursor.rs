@@ -31,8 +31,17 @@ impl Cursor {
     /// The list has changed. `found` is where the selected item is now; if it is gone, the cursor stays in place.
     pub fn follow(&mut self, len: usize, found: Option<usize>) {
         let index = found.unwrap_or(self.index).min(len.saturating_sub(1));
-        self.offset = (self.offset + index).saturating_sub(self.index);
+        // A list that shows its first row goes on showing it.
+        if self.offset > 0 {
+            self.offset = (self.offset + index).saturating_sub(self.index);
+        }
         (self.index, self.len) = (index, len);
+    }
+
+    /// It is another list now, which is shown from its top as far as the selection allows.
+    pub fn restart(&mut self, len: usize, found: Option<usize>) {
+        self.offset = 0;
+        self.follow(len, found);
     }
 
     pub fn go(&mut self, motion: Motion) {

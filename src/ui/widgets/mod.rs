@@ -6,7 +6,7 @@ mod table;
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Margin, Rect};
-use ratatui::style::Style;
+use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear};
 use tui_input::Input;
@@ -39,9 +39,10 @@ pub fn boxed(frame: &mut Frame, area: Rect, theme: &Theme, border: Style, mut ti
     inside
 }
 
-/// A box over the middle of `area`, with room for this much inside if there is. Returns that room.
+/// A box over the middle of `area`, which fades, with room for this much inside if there is. Returns that room.
 pub fn popup(frame: &mut Frame, area: Rect, theme: &Theme, title: &str, (width, height): (u16, usize)) -> Rect {
     let height = u16::try_from(height + 2).unwrap_or(u16::MAX);
+    frame.buffer_mut().set_style(area, theme.text.patch(theme.faint).remove_modifier(Modifier::BOLD | Modifier::REVERSED));
     let area = area.centered(Constraint::Length(width.saturating_add(4)), Constraint::Length(height));
     frame.render_widget(Clear, area);
     frame.buffer_mut().set_style(area, theme.text);

@@ -13,7 +13,7 @@ use crate::wire::PortId;
 pub struct Changes {
     /// Newest first.
     pub lines: Vec<Arc<Event>>,
-    /// Such as `1 link down, 2 links dropped and back`.
+    /// Such as `1 link down, 2 links bounced`.
     pub digest: String,
 }
 
@@ -41,10 +41,10 @@ pub fn tell<'a>(events: impl Iterator<Item = &'a Arc<Event>>, fabric: &Fabric) -
     let count = |wanted: fn(&Event) -> bool| lines.iter().filter(|line| wanted(line)).count();
     let parts = [
         (count(|it| it.kind == LinkDown), "link", " down"),
-        (count(|it| it.kind == LinkUp && it.level > Level::Info), "link", " dropped and back"),
+        (count(|it| it.kind == LinkUp && it.level > Level::Info), "link", " bounced"),
         (count(|it| it.kind == LinkUp && it.level == Level::Info), "link", " up"),
         (count(|it| it.kind == Health), "finding", ""),
-        (count(|it| matches!(it.kind, Topology | Manager | Action)), "other change", ""),
+        (count(|it| matches!(it.kind, Topology | Manager | Action)), "other", ""),
     ];
     let parts = parts.into_iter().filter(|part| part.0 > 0).map(|(count, noun, how)| text::plural(count, noun) + how);
     let digest = if lines.is_empty() { "no change".into() } else { parts.collect::<Vec<_>>().join(", ") };

@@ -3,7 +3,7 @@
 mod changes;
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -117,8 +117,8 @@ impl Events {
 
     fn row(&self, scene: &Scene, index: usize) -> Vec<Line<'static>> {
         let (theme, event) = (&scene.theme, &self.rows[index]);
-        let day = |time: SystemTime| text::local_time(time, "%b %d");
-        let when = if day(event.time) == day(scene.time()) { text::clock(event.time) } else { day(event.time) };
+        let is_recent = event.time > Window::DAY.start(scene.time());
+        let when = if is_recent { text::clock(event.time) } else { text::local_time(event.time, "%b %d") };
         let message = Line::from(event.message.clone());
         vec![
             Line::styled(when, theme.dim),

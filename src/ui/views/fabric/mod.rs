@@ -92,7 +92,10 @@ impl Tree {
         let first = found.1.filter(|_| aim == Aim::FirstMatch || selected.is_none());
         let parent = node.map(|node| Row::Node(scene.fabric[node].guid));
         let place = [first, selected, parent].into_iter().flatten().find_map(|row| self.outline.find(row));
-        self.cursor.follow(rows.len(), place);
+        match aim {
+            Aim::FirstMatch => self.cursor.restart(rows.len(), place),
+            Aim::Stay | Aim::At(_) => self.cursor.follow(rows.len(), place),
+        }
     }
 
     fn note(&self, scene: &Scene) -> String {
@@ -121,7 +124,7 @@ impl Keys for Tree {
     type Action = Key;
     const KEYS: &[Binding<Key>] = &[
         bind(Key::TurnGroup, &["enter"], "", "Open or close the tier"),
-        bind(Key::Turn, &["space"], "fold", "Open or close the branch"),
+        bind(Key::Turn, &["space"], "expand", "Open or close the branch"),
         bind(Key::FaultsOnly, &["f"], "faults", "Show only what is faulty, or all"),
         bind(Key::TurnAll, &["E"], "", "Expand every switch, or close them all"),
     ];

@@ -128,7 +128,7 @@ impl Outline {
                     let numbers = (1..node.ports.len()).map(|number| number as u8).filter(|&it| whole || passes(it));
                     rows.extend(numbers.map(|port| Row::Port(PortId { guid: node.guid, port })));
                 }
-                let passed = &rows[place + usize::from(!itself)..if whole { place + 1 } else { rows.len() }];
+                let passed = &rows[place + usize::from(!itself && !whole)..if whole { place + 1 } else { rows.len() }];
                 *found = (found.0 + passed.len(), found.1.or(passed.first().copied()));
                 match passed.is_empty() && !whole {
                     true => rows.truncate(place),

@@ -32,7 +32,7 @@ pub struct Ends<'a> {
 impl<'a> Ends<'a> {
     pub fn new(scene: &'a Scene, ends: [End<'a>; 2], width: u16) -> Self {
         let roomy = width >= ROOMY;
-        let label = if roomy { 28 } else { 15.min(width / 4) };
+        let label = if roomy { 28 } else { 16.min(width / 4) };
         let half = (width.saturating_sub(label + 6) / 2).clamp(1, 44);
         let (rule, end) = (Column::left("", 1), Column::left("", half).keeping_end());
         let halves = Columns::fit(&[Column::left("", label), rule, end, rule, end], label + 6 + 2 * half);
@@ -76,7 +76,7 @@ impl<'a> Ends<'a> {
         };
         vec![
             self.row(Line::styled("Port", theme.dim), [name(near, far), name(far, near)]),
-            self.fact("Address", |_, at| about::address(scene, at).into()),
+            self.fact("LID, GUID", |_, at| about::address(scene, at).trim_start_matches("LID ").to_owned().into()),
             self.fact("State", state),
         ]
     }

@@ -175,7 +175,7 @@ impl View for PortPage {
             return placeholder(frame, area, scene.theme.warning, "This port is out of reach now");
         }
         // The table has 28 rows with its frame. On a small screen it scrolls, and leaves the charts a third.
-        let charts = if scene.zoomed { 0 } else { (area.height / 3).max(area.height.saturating_sub(31)) };
+        let charts = if scene.zoomed { 0 } else { (area.height / 3).max(area.height.saturating_sub(30)) };
         let [top, charts] = area.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(charts)]));
         if area.width >= WIDE && !scene.zoomed {
             let [table, story] = top.layout(&Layout::horizontal([Constraint::Fill(8), Constraint::Fill(5)]));
