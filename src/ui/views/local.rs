@@ -4,10 +4,11 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::Line;
 
-use super::parts::{Panes, WIDE, facts, joined, take_last_rows};
+use super::parts::{Panes, WIDE, cable, facts, joined, take_last_rows};
 use crate::engine::api::local::{Adapter, AdapterPort, Adapters, Host, LinkLayer};
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, Motion, bind};
+use crate::ui::readings::Readings;
 use crate::ui::remote::Remote;
 use crate::ui::scene::Scene;
 use crate::ui::text;
@@ -38,6 +39,7 @@ const LABEL: usize = 14;
 pub struct LocalView {
     host: Remote<Host>,
     panes: Panes<2>,
+    readings: Readings,
 }
 
 fn ports(host: &Host) -> Vec<(&Adapter, &AdapterPort)> {
@@ -72,6 +74,7 @@ impl View for LocalView {
             let (ports, wanted) = (ports(host), before.unwrap_or_else(|| host.in_use.to_string()));
             self.panes.cursors[PORTS].follow(ports.len(), ports.iter().position(|&port| name(port) == wanted));
         }
+        self.readings.watch(cx, cable::ends(&cx.scene, self.port(&cx.scene)), 2);
     }
 
     fn draw(&mut self, frame: &mut Frame, mut area: Rect, scene: &Scene) {
@@ -102,6 +105,10 @@ impl View for LocalView {
         table(frame, inside, theme, &COLUMNS, (cursor, ports.len()), |index| row(theme, host, ports[index]));
 
         let (adapter, port) = ports[self.panes.cursors[PORTS].index()];
+        if let Some(own) = self.port(scene).filter(|id| id.port != 0 && area.height >= 24) {
+            let height = usize::from(area.height) - 12;
+            cable::draw(frame, take_last_rows(&mut area, height), scene, own, &self.readings);
+        }
         let [about, gids] = match area.width >= WIDE {
             true => area.layout(&Layout::horizontal([Constraint::Fill(1); 2])),
             false => area.layout(&Layout::vertical([Constraint::Max(7), Constraint::Min(3)])),
@@ -173,16 +180,16 @@ fn row(theme: &Theme, host: &Host, (adapter, port): (&Adapter, &AdapterPort)) ->
 
 fn details(theme: &Theme, adapter: &Adapter, port: &AdapterPort, width: u16) -> Vec<Line<'static>> {
     let keys = port.pkeys.iter().enumerate().filter(|(_, key)| key.base() != 0);
-    let keys: Vec<String> = keys.map(|(slot, key)| format!("{slot}:{key}")).collect();
+    let keys: Vec<String> = keys.map(|(slot, key)| format!("[{slot}] {key}")).collect();
     let firmware =
         if adapter.firmware.raw().is_empty() { String::new() } else { format!(", firmware {}", adapter.firmware) };
     let qp0 = if port.claims_qp0() { "" } else { ", no QP0" };
     let rows = [
-        ("Adapter", format!("{} {}{firmware}", adapter.model, adapter.node_type)),
+        ("Adapter", format!("{} ({}){firmware}", adapter.model, adapter.node_type.to_string().to_uppercase())),
         ("GUIDs", format!("node {}, port {}", adapter.node_guid, port.guid)),
         ("Addresses", format!("LID {}, LMC {}; the SM at LID {}, SL {}", port.lid, port.lmc, port.sm_lid, port.sm_sl)),
         ("Capabilities", format!("{:#010x}{qp0}", port.capability_mask)),
-        ("P_Keys", if keys.is_empty() { "none known".into() } else { keys.join(" ") }),
+        ("P_Keys", if keys.is_empty() { "none known".into() } else { keys.join(", ") }),
     ];
     let rows = rows.into_iter().filter(|(label, _)| *label != "Addresses" || port.link_layer == LinkLayer::InfiniBand);
     let lines = rows.flat_map(|(label, value)| {

@@ -8,7 +8,7 @@ use super::{kinds, timeline};
 use crate::engine::api::health::Finding;
 use crate::ui::readings::Readings;
 use crate::ui::scene::Scene;
-use crate::ui::views::parts::cable::{Cable, chart, rise};
+use crate::ui::views::parts::cable::{Cable, chart, error_chart, rise};
 use crate::ui::views::parts::fit;
 use crate::ui::widgets::{lines, padded, pane, take_rows, wrap};
 use crate::ui::{cells, text};
@@ -19,7 +19,7 @@ const LISTED: usize = 8;
 
 pub fn draw(frame: &mut Frame, area: Rect, scene: &Scene, finding: &Finding, cleared: bool, readings: &Readings) {
     let (theme, evidence) = (&scene.theme, &finding.evidence);
-    let note = if cleared { "cleared".into() } else { finding.severity.to_string() };
+    let note = if cleared { "no longer found".into() } else { finding.severity.to_string() };
     let mut area = padded(pane(frame, area, theme, &kinds::title(finding), &note));
     let ends = ends(scene, finding);
     let gap = |needed: bool| (4, Vec::from_iter(needed.then(Line::default)));
@@ -55,6 +55,9 @@ pub fn draw(frame: &mut Frame, area: Rect, scene: &Scene, finding: &Finding, cle
     lines(frame, &mut area, text);
     take_rows(&mut area, 1);
     if let Some([sender, _]) = ends {
+        if let Some(&port) = finding.ports.first().filter(|_| !evidence.rises.is_empty() && history.is_empty()) {
+            error_chart(frame, &mut area, scene, port, readings);
+        }
         chart(frame, area, scene, sender, readings);
     }
 }

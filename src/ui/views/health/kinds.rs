@@ -24,7 +24,7 @@ const KINDS: [(&str, Area, &str, &str); 22] = [
     ("disabled", Area::Links, "Disabled", "disabled"),
     ("quarantined", Area::Links, "Quarantined", "kept out"),
     ("excluded", Area::Links, "Marked down", "kept out"),
-    ("congestion", Area::Traffic, "Congestion", "congested"),
+    ("congestion", Area::Traffic, "Congestion", "hot spot"),
     ("discards", Area::Traffic, "Discards", "dropping"),
     ("relay_errors", Area::Traffic, "Relay errors", "dropping"),
     ("constraint_errors", Area::Traffic, "Wrong P_Key", "dropping"),
@@ -61,8 +61,9 @@ pub fn tally<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {
             None => counts.push((word, 1, finding)),
         }
     }
-    let phrase = |(word, count, first)| match area(first) {
-        Area::Manager => title(first).to_lowercase(),
+    let phrase = |(word, count, first)| match (area(first), word) {
+        (Area::Manager, _) => title(first).to_lowercase(),
+        (_, "hot spot") => text::plural(count, word),
         _ => format!("{count} {word}"),
     };
     counts.into_iter().map(phrase).collect()

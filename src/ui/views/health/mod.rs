@@ -2,6 +2,7 @@
 
 mod evidence;
 mod kinds;
+mod news;
 mod overview;
 mod timeline;
 
@@ -13,19 +14,19 @@ use ratatui::text::{Line, Span};
 
 use super::about;
 use super::parts::{WIDE, absent, cable, joined};
-use crate::engine::api::event::{Event, EventKind};
 use crate::engine::api::health::{Finding, Health, Severity};
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::readings::Readings;
 use crate::ui::scene::{Period, Scene};
 use crate::ui::view::{Keys, View};
-use crate::ui::widgets::{Column, Cursor, lines, padded, pane, placeholder, table, take_rows};
+use crate::ui::widgets::{Column, Cursor, pane, placeholder, table, take_rows};
 use crate::ui::{cells, text};
 use crate::wire::PortId;
 
 /// How many seconds the selected finding stays on the list after it has cleared.
 const LINGER: u64 = 30;
+const EVIDENCE_HEIGHT: u16 = 27;
 const COLUMNS: [Column; 2] = [Column::left("", 15).optional(1), Column::left("", 20).up_to(u16::MAX)];
 
 #[derive(Default)]
@@ -138,7 +139,7 @@ impl HealthView {
         table(frame, area, theme, &COLUMNS, (&mut self.cursor, self.rows.len()), |index| {
             let Row { finding, cleared } = &self.rows[index];
             if cleared.is_some() {
-                return vec![Line::styled("✓ Cleared", theme.good), cleared_line(scene, finding)];
+                return cleared_row(scene, finding);
             }
             let title = Span::styled(format!(" {}", kinds::title(finding)), theme.level(finding.severity));
             vec![vec![theme.mark(finding.severity), title].into(), finding.message.as_str().into()]
@@ -167,24 +168,26 @@ impl View for HealthView {
             return self.draw_findings(frame, area, scene);
         }
         overview::draw(frame, &mut area, scene);
+        let (wide, listed) = (area.width >= WIDE, !self.rows.is_empty());
         let needed = |least, most: u16| (self.rows.len() + 2).min(most.into()).max(least);
-        let (list, detail, events) = if self.rows.is_empty() {
-            (take_rows(&mut area, 5), Rect::ZERO, area)
-        } else if area.width >= WIDE {
-            let [mut left, right] = area.layout(&Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]));
-            let height = needed(12, area.height * 2 / 3);
-            (take_rows(&mut left, height), right, left)
-        } else {
-            let height = needed(4, area.height.saturating_sub(9).min(area.height / 2));
-            (take_rows(&mut area, height), take_rows(&mut area, 22), area)
-        };
-        self.draw_findings(frame, list, scene);
+        let mut list = take_rows(&mut area, if listed { 0 } else { 5 });
+        let halves = Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]);
+        let [mut left, mut right] = if wide { area.layout(&halves) } else { [area, Rect::ZERO] };
         if let Some(row) = self.selected() {
-            evidence::draw(frame, detail, scene, &row.finding, row.cleared.is_some(), &self.readings);
+            let height = if wide {
+                needed(12, area.height * 2 / 3)
+            } else {
+                needed(4, area.height.saturating_sub(9).min(area.height / 2))
+            };
+            list = take_rows(&mut left, height);
+            let side = if wide { &mut right } else { &mut left };
+            let place =
+                take_rows(side, if side.height >= EVIDENCE_HEIGHT + 6 { EVIDENCE_HEIGHT } else { side.height }.into());
+            evidence::draw(frame, place, scene, &row.finding, row.cleared.is_some(), &self.readings);
         }
-        if events.height >= 3 {
-            draw_events(frame, events, scene);
-        }
+        self.draw_findings(frame, list, scene);
+        news::draw_events(frame, left, scene);
+        news::draw_busiest(frame, right, scene);
     }
 
     fn cursor(&mut self) -> Option<&mut Cursor> {
@@ -227,26 +230,14 @@ fn ticket(scene: &Scene, finding: &Finding) -> String {
     about::stamped(scene, &format!("{}: {}{ends}", kinds::title(finding), finding.message))
 }
 
-/// How the link stands now.
-fn cleared_line<'a>(scene: &Scene, finding: &'a Finding) -> Line<'a> {
+/// How the link stands now. A finding also goes when its link does, and that is no repair.
+fn cleared_row<'a>(scene: &Scene, finding: &'a Finding) -> Vec<Line<'a>> {
+    let theme = &scene.theme;
+    let cleared = Line::styled("✓ Cleared", theme.good);
     let Some((at, port)) = finding.ports.first().and_then(|&port| scene.port(port)) else {
-        return Line::styled(finding.message.as_str(), scene.theme.dim);
+        return vec![cleared, Line::styled(finding.message.as_str(), theme.dim)];
     };
     let rate = port.rate.map(|rate| format!(" at {rate}")).unwrap_or_default();
-    joined([format!("{} is ", scene.fabric.cable_label(at)).into(), cells::state(scene, at), rate.into()])
-}
-
-fn draw_events(frame: &mut Frame, area: Rect, scene: &Scene) {
-    let theme = &scene.theme;
-    let mut area = padded(pane(frame, area, theme, "Latest events", "7 shows all"));
-    let events = scene.events.since(0).rev().filter(|event| !matches!(event.kind, EventKind::Sweep | EventKind::Trap));
-    let mut events = events.peekable();
-    if events.peek().is_none() {
-        return placeholder(frame, area, theme.dim, "Nothing has happened yet");
-    }
-    let line = |event: &Arc<Event>| {
-        let time = Span::styled(format!("{} ", text::clock(event.time)), theme.dim);
-        Line::from(vec![time, theme.mark(event.level), format!(" {}", event.message).into()])
-    };
-    lines(frame, &mut area, events.map(line));
+    let state = joined([format!("{} is ", scene.fabric.cable_label(at)).into(), cells::state(scene, at), rate.into()]);
+    vec![if port.is_active() { cleared } else { Line::styled("· Changed", theme.dim) }, state]
 }

@@ -6,11 +6,11 @@ use ratatui::text::{Line, Span};
 
 use super::kinds::{self, Area};
 use crate::engine::api::counters::units;
-use crate::engine::api::health::{Health, Severity};
+use crate::engine::api::health::Health;
 use crate::ui::scene::Scene;
-use crate::ui::text;
 use crate::ui::views::parts::WIDE;
 use crate::ui::widgets::{boxed, lines, padded, take_rows};
+use crate::ui::{cells, text};
 
 const TILES: [(Area, &str); 5] = [
     (Area::Cables, "Cables"),
@@ -46,7 +46,7 @@ pub fn draw(frame: &mut Frame, area: &mut Rect, scene: &Scene) {
         let counted = matches!(part, Area::Cables | Area::Traffic);
         let unknown = health.errors + health.warnings > Health::LISTED || counted && !health.sampled;
         let mark = match worst {
-            Some(severity) if severity > Severity::Note => theme.mark(severity),
+            Some(severity) => theme.mark(severity),
             _ if unknown => Span::styled("?", theme.dim),
             _ => Span::styled("✓", theme.good),
         };
@@ -54,7 +54,11 @@ pub fn draw(frame: &mut Frame, area: &mut Rect, scene: &Scene) {
         let tally = kinds::tally(findings());
         let (state, more) = match worst {
             Some(severity) => {
-                let state = if wide || tally.len() == 1 { tally.join(", ") } else { format!("{} +", tally[0]) };
+                let state = if wide || tally.len() == 1 {
+                    tally.join(", ")
+                } else {
+                    text::plural(findings().count(), "finding")
+                };
                 (Line::styled(format!("  {state}"), theme.level(severity)), format!("{good}, {more}"))
             }
             None => (format!("  {good}").into(), more),
@@ -86,7 +90,9 @@ fn figures(scene: &Scene, part: Area) -> [String; 2] {
         Area::Manager => {
             let master = fabric.master().and_then(|master| scene.port(master.port));
             let others = fabric.managers.len() - usize::from(master.is_some());
-            let name = master.map_or("none".into(), |(at, _)| fabric.node_label(at.node));
+            let name = master.map_or("none".into(), |(at, _)| cells::name(&fabric[at.node]));
+            // What follows a host's own name is its adapter's.
+            let name = name.split(' ').next().unwrap_or_default().into();
             [name, if others == 0 { "no other SM".into() } else { text::plural(others, "other SM") }]
         }
     }

@@ -14,16 +14,13 @@ pub fn strip(scene: &Scene, changes: &[Transition], width: u16) -> Vec<Line<'sta
     let (Some(first), Some(last), theme) = (changes.first(), changes.last(), &scene.theme) else { return Vec::new() };
     let end = scene.time().max(last.time);
     let watched = end.duration_since(first.time).unwrap_or_default();
-    let span = Duration::from_secs((watched.as_secs() * 21 / 20 / 60 + 1) * 60);
+    let span = Duration::from_secs((watched.as_secs() * 21 / 200 + 1) * 10);
     let (start, cells) = (end.checked_sub(span).unwrap_or(SystemTime::UNIX_EPOCH), u32::from(width.max(1)));
-    let cell = |index: u32| {
-        let [from, to] =
-            [index, index + 1].map(|edge| changes.partition_point(|it| it.time <= start + span * edge / cells));
-        let was_up = from.checked_sub(1).map_or(!first.up, |before| changes[before].up);
-        match was_up && changes[from..to].iter().all(|change| change.up) {
-            true => Span::styled("▆", theme.good),
-            false => Span::styled("▁", theme.bad),
-        }
+    let before = |edge: u32| changes.partition_point(|change| change.time <= start + span * edge / cells);
+    let cell = |index: u32| match changes[before(index).saturating_sub(1)..before(index + 1)] {
+        [] => Span::styled("·", theme.faint),
+        ref here if here.iter().all(|change| change.up) => Span::styled("▆", theme.good),
+        _ => Span::styled("▁", theme.bad),
     };
     let (left, right) = (format!("{} earlier", units::span(span)), if scene.is_live() { "now" } else { "then" });
     let legend = "▆ up  ▁ down";

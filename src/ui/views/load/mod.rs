@@ -6,7 +6,7 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::parts::{Panes, WIDE, absent, cable, joined, take_last_rows};
+use super::parts::{Panes, WIDE, absent, cable, joined, label_column};
 use crate::engine::api::counters::{Counter, RankedPort, Summary, units};
 use crate::engine::api::health::Health;
 use crate::ui::context::Context;
@@ -30,6 +30,8 @@ pub struct LoadView {
     listed: bool,
     filter: String,
     tree: Vec<tree::Row>,
+    /// Those of the labels at each end in the tree.
+    widths: [usize; 2],
     /// The busiest and the most stalled.
     ranked: [Vec<RankedPort>; 2],
     panes: Panes<3>,
@@ -55,13 +57,13 @@ impl Keys for LoadView {
         matches!(key, Key::NextList) || self.root_row().is_some()
     }
 
-    fn act(&mut self, key: Key, _: &mut Context) {
+    fn act(&mut self, key: Key, cx: &mut Context) {
         match (key, self.root_row()) {
             (Key::Root, Some(row)) => {
                 (self.panes.focus, self.moved[CONGESTION]) = (CONGESTION, true);
                 self.panes.cursor().select(row);
             }
-            _ => self.panes.go(Motion::Right),
+            _ => self.go(Motion::Right, cx),
         }
     }
 }
@@ -99,8 +101,17 @@ impl LoadView {
             self.filter.is_empty() || text::contains_all(&label(), &self.filter)
         };
         self.tree = tree::rows(scene, admits);
+        let widths = self.tree.iter().map(|row| {
+            let peer = scene.port(row.port).map_or(0, |(at, _)| cells::peer(scene, at).width());
+            [row.branch.chars().count().max(2) + cells::label(scene, row.port).width(), peer]
+        });
+        self.widths = widths.fold([0; 2], |a, b| [a[0].max(b[0]), a[1].max(b[1])]);
         self.ranked = [&scene.summary.busiest, &scene.summary.stalled]
             .map(|ranked| ranked.iter().copied().filter(|it| admits(it.port)).collect());
+        // With no congestion to look at, the keys belong to the ranking.
+        if self.moved == [false; 3] {
+            self.panes.focus = if self.tree.is_empty() { BUSIEST } else { CONGESTION };
+        }
         for (list, before) in before.into_iter().enumerate() {
             let before = before.filter(|_| self.moved[list]);
             // A port that drops out of a ranking stays beneath it while it is selected, with its live figures.
@@ -129,8 +140,10 @@ impl LoadView {
             lines(frame, &mut padded(take_rows(&mut area, words.len())), words);
         }
         let columns = [
-            Column::left("Out of", 19).up_to(56).keeping_end(),
-            Column::left("Into", 14).up_to(44).keeping_end(),
+            Column::left("Out of", self.widths[0].clamp(6, 22) as u16)
+                .up_to(self.widths[0].min(64) as u16)
+                .keeping_end(),
+            label_column("Into", self.widths[1]),
             Column::left("Role", 6),
             Column::left("Link", 9).optional(3),
             Column::left("Load", cells::LOAD_WIDTH).optional(1),
@@ -232,14 +245,18 @@ impl View for LoadView {
                 _ => self.draw_ranked(frame, area, scene, focus, &TITLES),
             };
         }
-        if let Some(port) = self.selected(focus).filter(|_| area.height >= 36) {
-            cable::draw(frame, take_last_rows(&mut area, 11), scene, port, &self.readings);
-        }
-        let height = if self.tree.is_empty() { 3 } else { (self.tree.len() + 5).min(usize::from(area.height) * 3 / 5) };
-        self.draw_tree(frame, take_rows(&mut area, height), scene, &TITLES[..1]);
         if area.width < WIDE {
+            let most = usize::from(area.height) * 3 / 5;
+            let height = if self.tree.is_empty() { 3 } else { (self.tree.len() + 5).min(most) };
+            self.draw_tree(frame, take_rows(&mut area, height), scene, &TITLES[..1]);
             return self.draw_ranked(frame, area, scene, focus.max(BUSIEST), &TITLES[1..]);
         }
+        let top;
+        [top, area] = area.layout(&Layout::vertical([Constraint::Fill(1); 2]));
+        let [tree, detail] = top.layout(&Layout::horizontal([Constraint::Fill(1); 2]));
+        let port = self.selected(focus);
+        self.draw_tree(frame, if port.is_some() { tree } else { top }, scene, &TITLES[..1]);
+        port.into_iter().for_each(|port| cable::draw(frame, detail, scene, port, &self.readings));
         let halves: [Rect; 2] = area.layout(&Layout::horizontal([Constraint::Fill(1); 2]));
         for (list, half) in [BUSIEST, STALLED].into_iter().zip(halves) {
             self.draw_ranked(frame, half, scene, list, &TITLES[list..=list]);
@@ -247,10 +264,6 @@ impl View for LoadView {
     }
 
     fn go(&mut self, motion: Motion, _: &mut Context) {
-        // An empty tree has nothing to move in, and the ranking beneath it is what the operator is looking at.
-        if self.panes.focus == CONGESTION && self.tree.is_empty() && !matches!(motion, Motion::Left | Motion::Right) {
-            self.panes.focus = BUSIEST;
-        }
         self.panes.go(motion);
         self.moved[self.panes.focus] = true;
     }

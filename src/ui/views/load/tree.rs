@@ -34,7 +34,10 @@ pub fn rows(scene: &Scene, wanted: impl Fn(PortId) -> bool) -> Vec<Row> {
 /// Adds, beneath the last row, the victims that send into that row's switch.
 fn grow(scene: &Scene, rows: &mut Vec<Row>, root: PortId, victims: &mut Vec<PortId>, indent: &str) {
     let switch = rows.last().map(|row| row.port.guid);
-    let feeders: Vec<PortId> = victims.extract_if(.., |&mut it| scene.peer(it).map(|to| to.guid) == switch).collect();
+    let mut feeders: Vec<PortId> =
+        victims.extract_if(.., |&mut it| scene.peer(it).map(|to| to.guid) == switch).collect();
+    // By where they come in, since an order by waiting would change with every round.
+    feeders.sort_by_key(|&port| scene.peer(port));
     for (index, &port) in feeders.iter().enumerate() {
         let (fork, stem) = if index + 1 == feeders.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
         rows.push(Row { port, root, branch: format!("{indent}{fork}") });

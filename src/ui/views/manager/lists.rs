@@ -30,10 +30,10 @@ impl ManagerView {
         }
         let columns = [
             Column::left("Group", 14).optional(1),
-            Column::left("Counter", 20).up_to(40),
+            Column::left("Counter", 24).up_to(40),
             Column::right("This sweep", 10),
             Column::right("Last sweep", 10),
-            Column::right("Total", 13),
+            Column::right("Total", 11).up_to(15),
         ];
         let mut above = None;
         table(frame, area, theme, &columns, (&mut self.panes.cursors[COUNTERS], self.counters.len()), |index| {
@@ -66,7 +66,7 @@ impl ManagerView {
             Column::right("LID", 5),
             Column::right("Activity", 10).optional(1),
             Column::left("Port GUID", 18).optional(2),
-            Column::left("", 14),
+            Column::right("", 14),
         ];
         table(frame, area, theme, &columns, (&mut self.panes.cursors[MANAGERS], fabric.managers.len()), |index| {
             let manager = &fabric.managers[index];

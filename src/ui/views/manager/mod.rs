@@ -135,12 +135,15 @@ impl View for ManagerView {
             return match self.panes.focus {
                 SWEEPS => self.draw_sweeps(frame, area, scene, &titles),
                 COUNTERS => self.draw_counters(frame, area, scene, &titles),
-                MANAGERS => self.draw_managers(frame, area, scene, &titles),
-                _ => self.draw_quarantine(frame, area, scene, &titles),
+                _ => {
+                    let height = (scene.fabric.managers.len().max(1) + 5).min(usize::from(area.height / 2));
+                    self.draw_managers(frame, take_rows(&mut area, height), scene, &titles[..3]);
+                    self.draw_quarantine(frame, area, scene, &titles[3..]);
+                }
             };
         }
         let right;
-        [area, right] = area.layout(&Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]));
+        [area, right] = area.layout(&Layout::horizontal([Constraint::Fill(4), Constraint::Fill(3)]));
         let [managers, excluded] = [scene.fabric.managers.len() + 1, self.excluded.len()].map(|rows| rows.min(5) + 3);
         let sweeps = usize::from(area.height) - managers - excluded;
         self.draw_sweeps(frame, take_rows(&mut area, sweeps), scene, &titles[..1]);

@@ -16,11 +16,11 @@ use crate::wire::name::printable;
 const COLUMNS: [Column; 7] = [
     Column::right("#", 4),
     Column::left("Started", 8),
-    Column::left("Reason", 18).up_to(44),
-    Column::left("Kind", 16).optional(1),
+    Column::left("Reason", 18).up_to(28),
+    Column::left("Kind", 17).optional(1),
     Column::right("Took", 8),
     Column::right("Packets", 9),
-    Column::left("Outcome", 12).up_to(60).optional(2),
+    Column::left("Outcome", 20).up_to(60).optional(2),
 ];
 /// A row for each stage, with a header and borders.
 const DETAIL_HEIGHT: usize = 13;
@@ -39,6 +39,7 @@ impl ManagerView {
             draw_detail(frame, take_last_rows(&mut area, height), scene, sweep);
         }
         let note = match (status.progress, &status.last_sweep) {
+            _ if scene.past.is_some() => "not of the past".into(),
             (Some(running), _) => format!("sweeping: {}", running.stage),
             (_, Some(last)) => format!("{} so far", text::plural(last.number as usize, "sweep")),
             _ => String::new(),
@@ -99,17 +100,17 @@ fn draw_detail(frame: &mut Frame, area: Rect, scene: &Scene, sweep: &SweepReport
     // Each bar begins where the one before it ended.
     let width = stages.width.saturating_sub(STAGE_FIGURES).max(1);
     let whole = sweep.stages.iter().map(|stage| stage.took.as_secs_f64()).sum::<f64>().max(f64::MIN_POSITIVE);
-    let cell = |seconds: f64| ((seconds / whole * f64::from(width)) as usize).min(usize::from(width) - 1);
+    let cell = |seconds: f64| ((seconds / whole * f64::from(width)) as usize).min(width.into());
     let mut begun = 0.0;
     let rows = sweep.stages.iter().map(|stage| {
         let [first, last] = [begun, begun + stage.took.as_secs_f64()].map(cell);
         begun += stage.took.as_secs_f64();
-        let bar = if last > first { "■".repeat(last - first + 1) } else { "▪".into() };
+        let bar = if last > first { "■".repeat(last - first) } else { "▪".into() };
         vec![
             stage.stage.to_string().into(),
             text::took(stage.took).into(),
             Line::styled(text::count(stage.packets), if stage.packets == 0 { theme.dim } else { theme.text }),
-            Line::styled(" ".repeat(first) + &bar, theme.accent),
+            Line::styled(" ".repeat(first.min(usize::from(width) - 1)) + &bar, theme.accent),
         ]
     });
     let columns =

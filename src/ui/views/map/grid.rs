@@ -119,6 +119,7 @@ impl MapView {
         let rollup = self.summary.switches.get(&row.guid).copied().unwrap_or_default();
         let mark = cells::mark(theme, self.health.of_node(row.guid));
         let figure = |measure: Measure, write: fn(f64) -> String| match measure.of_switch(&rollup) {
+            Some(0.0) => Line::styled(write(0.0), theme.dim),
             Some(heat) => Line::styled(write(heat), measure.sign(theme, Cell::Heat(heat)).1),
             None => Line::styled("?", theme.dim),
         };

@@ -9,7 +9,8 @@ use crate::engine::api::fabric::PortRef;
 use crate::ui::theme::Theme;
 use crate::wire::port_info::PhysicalState;
 
-const BARS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
+/// The highest stops short of the row above.
+const BARS: [&str; 7] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇"];
 /// The number of errors, as a power of ten, at which a cell is as hot as can be.
 const HOTTEST_ERRORS: f64 = 4.0;
 
@@ -75,12 +76,12 @@ impl Measure {
             Cell::Unknown => ("?", theme.dim),
             Cell::Heat(heat) => {
                 let share = self.share(heat);
-                (BARS[((share * 7.0).round() as usize).min(7)], theme.heat(share))
+                (BARS[((share * 6.0).round() as usize).min(6)], theme.heat(share))
             }
         }
     }
 
-    /// Three columns wide, with the figure on a ground of its colour.
+    /// Three columns wide, with the figure in its colour, or if it is warm on a ground of that.
     pub fn tile(self, theme: &Theme, cell: Cell) -> Span<'static> {
         let (sign, style) = self.sign(theme, cell);
         let figure = match (cell, self) {
@@ -88,7 +89,7 @@ impl Measure {
             (Cell::Heat(errors), Self::Errors) => three_columns(errors),
             _ => return Span::styled(format!(" {sign} "), style),
         };
-        let warm = style.fg.is_some() && figure != "0";
+        let warm = style.fg.is_some() && matches!(cell, Cell::Heat(heat) if self.share(heat) >= 0.5);
         Span::styled(format!("{figure:>3}"), if warm { style.add_modifier(Modifier::REVERSED) } else { style })
     }
 

@@ -74,7 +74,8 @@ impl Keys for MapView {
     fn act(&mut self, key: Key, cx: &mut Context) {
         match key {
             Key::Measure => self.measure = self.measure.other(),
-            Key::Hottest => return self.next_hot_port(cx),
+            Key::Hottest if self.next_hot_port(&cx.scene) => return,
+            Key::Hottest => return cx.say(Level::Info, "No port on the map stands out"),
             Key::Order => self.hottest_first ^= true,
             Key::FaultsOnly => self.faults_only ^= true,
         }
@@ -130,8 +131,8 @@ impl MapView {
         self.cursor.follow(self.rows.len(), self.rows.iter().position(|row| Some(row.guid) == selected));
     }
 
-    fn next_hot_port(&mut self, cx: &mut Context) {
-        let scene = &cx.scene;
+    /// Says whether there is one.
+    fn next_hot_port(&mut self, scene: &Scene) -> bool {
         let hot: Vec<PortId> = match self.measure {
             Measure::Load => scene.summary.busiest.iter().map(|ranked| ranked.port).collect(),
             Measure::Errors => {
@@ -147,10 +148,7 @@ impl MapView {
             }
         }
         let after = stops.iter().position(|&port| Some(port) == self.selected()).map_or(0, |here| here + 1);
-        match stops.get(after).or(stops.first()) {
-            Some(&port) => drop(self.reveal(port, scene)),
-            None => cx.say(Level::Info, "No port on the map stands out"),
-        }
+        stops.get(after).or(stops.first()).is_some_and(|&port| self.reveal(port, scene))
     }
 
     /// The switches on screen, and the hosts at the other ends of their cables, whose errors their cells show too.
@@ -173,7 +171,11 @@ impl View for MapView {
             self.chosen = false;
         }
         if !self.chosen || !Arc::ptr_eq(&self.summary, &scene.summary) || !Arc::ptr_eq(&self.health, &scene.health) {
+            let first = self.rows.is_empty();
             self.choose_rows(scene);
+            if first && self.column == 0 && !self.rows.is_empty() && !self.next_hot_port(scene) {
+                self.column = 1;
+            }
         }
         self.readings.watch(cx, cable::ends(&cx.scene, self.selected()), 2);
         self.loads.watch(cx, Some(self.nodes_on_screen()));

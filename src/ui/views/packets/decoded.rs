@@ -10,7 +10,7 @@ use crate::ui::widgets::wrap;
 /// The width of a field's name with its value.
 const COLUMN: usize = 37;
 
-/// The attribute or records first, since they are what differs, and then the headers. Short fields stand in columns.
+/// The attribute or records first, since they are what differs, then the headers and the bytes. Short fields stand in columns.
 pub fn lines(theme: &Theme, message: &Message, width: u16) -> Vec<Line<'static>> {
     let mut sections = message.sections();
     sections.sort_by_key(|section| section.title.ends_with("Header"));
@@ -50,6 +50,12 @@ pub fn lines(theme: &Theme, message: &Message, width: u16) -> Vec<Line<'static>>
             room -= 1;
         }
     }
+    lines.push(Line::styled("Bytes", theme.accent));
+    let each = if width >= 16 * 3 + 4 { 16 } else { 8 };
+    lines.extend(message.bytes.chunks(each).enumerate().map(|(row, bytes)| {
+        let byte = |&byte: &u8| Span::styled(format!(" {byte:02x}"), if byte == 0 { theme.dim } else { theme.strong });
+        [Span::styled(format!("{:03x} ", row * each), theme.accent)].into_iter().chain(bytes.iter().map(byte)).collect()
+    }));
     lines
 }
 

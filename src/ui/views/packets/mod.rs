@@ -27,12 +27,12 @@ const FIELDS: usize = 1;
 const LISTED: usize = 500;
 const COLUMNS: [Column; 8] = [
     Column::right("#", 9).optional(4),
-    Column::left("Time", 12).optional(2),
+    Column::left("Time", 12).optional(1),
     Column::left("", 1),
     Column::left("Class", 9).optional(3),
     Column::left("Message", 30).up_to(44),
-    Column::left("Peer", 12).up_to(24),
-    Column::left("Node", 10).up_to(30).optional(1),
+    Column::left("Peer", 16).up_to(24).optional(2),
+    Column::left("Node", 14).up_to(30),
     Column::left("Status", 7).up_to(20),
 ];
 
@@ -146,7 +146,9 @@ impl PacketsView {
                 Line::styled(message.header().class.to_string(), theme.dim),
                 Line::styled(message.summary(), style),
                 message.peer().into(),
-                node(&scene.fabric, message).map(|node| cells::name(&scene.fabric[node]).into()).unwrap_or_default(),
+                node(&scene.fabric, message)
+                    .map(|node| cells::name(&scene.fabric[node]).into())
+                    .unwrap_or_else(|| message.peer().into()),
                 Line::styled(message.outcome(), if message.failed() { theme.bad } else { theme.dim }),
             ]
         });
@@ -186,7 +188,8 @@ impl View for PacketsView {
         };
         self.draw_list(frame, list, scene);
         if let Some(message) = self.selected().cloned() {
-            let (title, note) = (message.summary(), format!("{}, {} bytes", message.direction, message.length));
+            let (title, note) =
+                (message.summary(), format!("{} · {} · {} bytes", message.direction, message.peer(), message.length));
             let area = self.panes.open(frame, fields, &scene.theme, FIELDS, &[(FIELDS, &title)], &note);
             let (cursor, words) =
                 (&mut self.panes.cursors[FIELDS], decoded::lines(&scene.theme, &message, padded(area).width));

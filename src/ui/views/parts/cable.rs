@@ -8,7 +8,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{WIDE, facts, joined};
-use crate::engine::api::counters::{Counter, Freshness, PortCounters};
+use crate::engine::api::counters::{Counter, Freshness, Point, PortCounters, Traffic};
 use crate::ui::readings::Readings;
 use crate::ui::scene::Scene;
 use crate::ui::views::about;
@@ -19,7 +19,8 @@ use crate::wire::PortId;
 const WIRE: u16 = 18;
 const WIDEST_END: u16 = 48;
 /// The rows that a chart needs, and the most that it takes.
-const CHART: [u16; 2] = [4, 16];
+const CHART: [u16; 2] = [5, 20];
+const STEP: Duration = Duration::from_secs(1);
 
 pub struct Cable<'a> {
     pub ends: [PortId; 2],
@@ -84,13 +85,10 @@ fn end_label(scene: &Scene, end: PortId, other: PortId) -> Line<'static> {
     }
 }
 
-/// `+12 symbol errors`.
+/// `symbol errors +12`.
 pub fn rise(scene: &Scene, counter: Counter, by: u64, saturated: bool) -> Line<'static> {
-    let more = if saturated { ", saturated" } else { "" };
-    Line::from(vec![
-        Span::styled(format!("+{}", text::count(by)), scene.theme.bad),
-        Span::raw(format!(" {}{more}", counter.label())),
-    ])
+    let figure = format!(" +{}{}", text::count(by), if saturated { ", saturated" } else { "" });
+    Line::from(vec![counter.label().into(), Span::styled(figure, scene.theme.bad)])
 }
 
 /// The rise of the fault counters at both ends, if any is known.
@@ -121,10 +119,31 @@ pub fn chart(frame: &mut Frame, mut area: Rect, scene: &Scene, from: PortId, rea
         rate: |traffic| traffic.xmit,
         errors: readings.get(to).map_or(&[], |receiver| &receiver.series),
         capacity: scene.port(from).and_then(|(_, port)| port.rate?.bits_per_second()),
-        step: Duration::from_secs(1),
+        step: STEP,
         style: theme.sent,
     };
     chart.draw(frame, take_rows(&mut area, CHART[1].into()), theme);
+}
+
+/// How fast a port's fault counters have risen lately. It takes its rows off the top of `area`, if it has any to show.
+pub fn error_chart(frame: &mut Frame, area: &mut Rect, scene: &Scene, port: PortId, readings: &Readings) {
+    let series = readings.get(port).map_or(&[][..], |counters| &counters.series);
+    if area.height < CHART[0] || series.iter().all(|point| point.errors == 0) {
+        return;
+    }
+    // A chart takes bytes and labels its axis in bits.
+    let rate = |pair: &[Point]| {
+        let seconds = pair[1].time.duration_since(pair[0].time).ok().filter(|span| !span.is_zero());
+        let xmit = seconds.map(|span| pair[1].errors as f64 / span.as_secs_f64() / 8.0);
+        Point { traffic: Traffic { xmit, ..Traffic::default() }, ..pair[1] }
+    };
+    let points: Vec<Point> = series.windows(2).map(rate).collect();
+    let theme = &scene.theme;
+    let mut place = take_rows(area, if area.height >= 2 * CHART[0] { area.height / 2 } else { area.height }.into());
+    lines(frame, &mut place, [joined(["errors a second at ".into(), cells::label(scene, port)]).style(theme.dim)]);
+    let chart =
+        Chart { points: &points, rate: |it| it.xmit, errors: &[], capacity: None, step: STEP, style: theme.bad };
+    chart.draw(frame, place, theme);
 }
 
 /// A pane about a port's cable, which says more the larger it is.
@@ -137,9 +156,11 @@ pub fn draw(frame: &mut Frame, area: Rect, scene: &Scene, port: PortId, readings
     let peer = scene.peer(port);
     let counters = [Some(port), peer].map(|end| readings.get(end?));
     let speed = |counter| cells::speed(theme, counters[0].filter(|_| state.is_up()), counter);
+    let load = counters[0].filter(|_| state.is_up()).and_then(cells::busier);
     let figures = [
         ("", cells::state(scene, at)),
         ("", cells::rate(scene, at)),
+        ("load", load.map(|share| text::percent(share.into()).into()).unwrap_or_default()),
         ("out", speed(Counter::XmitData)),
         ("in", speed(Counter::RcvData)),
         ("errors", errors(scene, counters)),

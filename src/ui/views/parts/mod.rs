@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 
 use crate::ui::scene::Scene;
 use crate::ui::theme::Theme;
-use crate::ui::widgets::{pane, placeholder};
+use crate::ui::widgets::{Column, pane, placeholder};
 pub use panes::Panes;
 
 /// From this width on, views put panes side by side.
@@ -47,6 +47,12 @@ pub fn fit(blocks: Vec<(u8, Vec<Line<'_>>)>, height: u16) -> Vec<Line<'_>> {
     let needed = |most: u8| blocks.iter().filter(|(rank, _)| *rank <= most).map(|(_, it)| it.len()).sum::<usize>();
     let most = blocks.iter().map(|&(rank, _)| rank).filter(|&rank| needed(rank) <= height.into()).max().unwrap_or(0);
     blocks.into_iter().filter(|(rank, _)| *rank <= most).flat_map(|(_, lines)| lines).collect()
+}
+
+/// A column that is as wide as its ports' labels, and a little narrower if it must be.
+pub fn label_column(title: &str, widest: usize) -> Column<'_> {
+    let widest = widest.clamp(title.len(), 64) as u16;
+    Column::left(title, widest.min(16)).up_to(widest).keeping_end()
 }
 
 /// Takes up to `height` rows off the bottom of `area`.

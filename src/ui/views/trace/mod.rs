@@ -110,7 +110,7 @@ impl TraceView {
         let theme = &scene.theme;
         let note = if scene.past.is_some() { "a trace is always of the present" } else { "" };
         let mut area = padded(pane(frame, area, theme, "Trace", note));
-        for (side, label) in ["a From", "b To  "].into_iter().enumerate() {
+        for (side, label) in ["a From ", "b To   "].into_iter().enumerate() {
             match (self.picker.as_ref().filter(|picker| picker.side == side), &self.ends[side]) {
                 (Some(picker), _) => {
                     labelled_field(frame, &mut area, theme, [label, "a name, a LID or a GUID"], &picker.input, true);

@@ -7,12 +7,12 @@ use ratatui::text::{Line, Span};
 
 use super::TraceView;
 use super::picker::End;
-use crate::engine::api::counters::Counter;
+use crate::engine::api::counters::{Counter, PortCounters};
 use crate::engine::api::health::{Hop, Path};
 use crate::ui::scene::Scene;
 use crate::ui::view::View;
 use crate::ui::views::about;
-use crate::ui::views::parts::{cable, joined};
+use crate::ui::views::parts::{WIDE, cable, joined, label_column};
 use crate::ui::widgets::{Column, boxed, lines, padded, pane, table, take_rows, wrap};
 use crate::ui::{cells, text};
 use crate::wire::port_info::PortState;
@@ -26,19 +26,23 @@ const CHECKS: [(&str, &str); 5] = [
     ("partition", "Partition"),
 ];
 /// The width of a check's mark and name.
-const LEAD: usize = 14;
+const LEAD: usize = 15;
 
-const COLUMNS: [Column; 9] = [
-    Column::left("Hop", 7),
-    Column::left("Out of", 13).up_to(40).keeping_end(),
-    Column::left("Into", 13).up_to(40).keeping_end(),
-    Column::left("State", 7),
-    Column::left("Link", 8).optional(1),
-    Column::left("Load", cells::LOAD_WIDTH).optional(2),
-    Column::right("Sent", 9).optional(4),
-    Column::right("Wait", 9).optional(3),
-    Column::right("Errors", 8),
-];
+fn columns(scene: &Scene, path: &Path) -> [Column<'static>; 9] {
+    let ends = path.forward.iter().chain(&path.back).flat_map(|hop| [hop.from.port, hop.to.port]);
+    let widest = ends.map(|end| cells::label(scene, end).width()).max().unwrap_or(0);
+    [
+        Column::left("Hop", 3),
+        label_column("Out of", widest),
+        label_column("Into", widest),
+        Column::left("State", 6),
+        Column::left("Link", 7).up_to(9).optional(1),
+        Column::left("Load", cells::LOAD_WIDTH).optional(2),
+        Column::right("Sent", 9).optional(4),
+        Column::right("Wait", 9).optional(3),
+        Column::right("Errors", 7),
+    ]
+}
 
 /// Whether the two can talk, if that could be told, and the words for it.
 fn verdict([from, to]: [&End; 2], path: &Path) -> (Option<bool>, String) {
@@ -72,16 +76,26 @@ impl TraceView {
             let title = Line::styled(format!("{mark} {words}"), theme.strong.patch(style));
             let note = if scene.past.is_some() { "as it is now" } else { "" };
             let mut inside = padded(boxed(frame, take_rows(&mut area, checks.len() + 2), theme, style, title, note));
+            let chains = [&path.forward, &path.back].map(|hops| chain(scene, hops));
+            let words = checks.iter().map(Line::width).max().unwrap_or(0) as u16 + 6;
+            if area.width >= WIDE
+                && chains.iter().all(|chain| chain.width() + usize::from(words) <= inside.width.into())
+            {
+                let [there, back] = chains;
+                let mut beside = Rect { x: inside.x + words, width: inside.width - words, ..inside };
+                lines(frame, &mut beside, [Line::default(), there, Line::default(), back]);
+            }
             lines(frame, &mut inside, checks);
         }
         if hops > 0 {
             let rest = usize::from(area.height).saturating_sub(hops + 3);
             let place = take_rows(&mut area, if rest < 3 || scene.zoomed { usize::MAX } else { hops + 3 });
             let note = format!("errors at both ends, {}", scene.window_label());
-            let inside = pane(frame, place, theme, &text::plural(there, "hop"), &note);
-            table(frame, inside, theme, &COLUMNS, (&mut self.cursor, hops), |index| match index.checked_sub(there) {
-                None => hop(scene, format!("there {}", index + 1), &path.forward[index]),
-                Some(index) => hop(scene, format!("back  {}", index + 1), &path.back[index]),
+            let columns = columns(scene, path);
+            let inside = pane(frame, place, theme, "Hops → there and ← back", &note);
+            table(frame, inside, theme, &columns, (&mut self.cursor, hops), |index| match index.checked_sub(there) {
+                None => hop(scene, format!("→ {}", index + 1), &path.forward[index]),
+                Some(index) => hop(scene, format!("← {}", index + 1), &path.back[index]),
             });
         }
         if let Some(port) = self.port(scene).filter(|_| area.height >= 3) {
@@ -111,6 +125,27 @@ fn checks(scene: &Scene, path: &Path, width: u16) -> Vec<Line<'static>> {
         wrapped.map(|(index, line)| joined([Line::styled(format!("{:LEAD$}", lead(index)), style), line])).collect()
     });
     lines.collect()
+}
+
+/// The nodes on the way, with the load of each cable between them.
+fn chain(scene: &Scene, hops: &[Hop]) -> Line<'static> {
+    let theme = &scene.theme;
+    let node = |end: &PortCounters| {
+        let name = scene.port(end.port).map_or("?".into(), |(at, _)| cells::name(&scene.fabric[at.node]));
+        Span::styled(format!(" {name} "), theme.bar.patch(theme.strong))
+    };
+    let cables = hops.iter().flat_map(|hop| {
+        let load = hop.from.xmit_load.map(f64::from);
+        let wire = match load {
+            _ if hop.state < PortState::ACTIVE => Span::styled(" ╌╌╌ ✗ ╌╌╌ ", theme.bad),
+            Some(load) => {
+                Span::styled(format!(" ━━{:━^6}━▶ ", format!(" {} ", text::percent(load))), theme.heat(load.max(0.01)))
+            }
+            None => Span::styled(" ━━━━━━━━━▶ ", theme.dim),
+        };
+        [wire, node(&hop.to)]
+    });
+    hops.first().map(|hop| node(&hop.from)).into_iter().chain(cables).collect()
 }
 
 fn hop(scene: &Scene, name: String, hop: &Hop) -> Vec<Line<'static>> {
