@@ -48,8 +48,7 @@ fn of_ends<'a, R: Attribute, I: IntoIterator<Item = R>>(
 pub fn nodes(request: &Request) -> Result<Vec<u8>, Status> {
     of_ends(request, |end| {
         let node = &request.view.fabric()[end.at.node];
-        let local_port = if node.is_switch() { node.info.local_port } else { end.at.number };
-        let info = NodeInfo { port_guid: end.guid, local_port, ..node.info };
+        let info = NodeInfo { port_guid: end.guid, local_port: end.at.number, ..node.info };
         [NodeRecord { lid: end.lid, info, description: node.raw_description }]
     })
 }

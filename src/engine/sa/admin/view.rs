@@ -9,12 +9,12 @@ use crate::engine::Subnet;
 use crate::engine::fabric::{Fabric, PortRef};
 use crate::wire::{DirectedRoute, Gid, Guid, Lid, PKey, PortNumber};
 
-/// The packet lifetime on a fabric whose ports state none: about a second, as in OpenSM.
+/// The packet lifetime on a fabric whose ports state none, or the largest: about a second, as in OpenSM.
 const LIFETIME: u8 = 18;
 
 pub struct View {
     pub subnet: Arc<Subnet>,
-    /// In the order of their GUIDs.
+    /// In the order of their LIDs.
     pub ends: Vec<End>,
     pub lifetime: u8,
     by_lid: Vec<Option<u32>>,
@@ -114,7 +114,7 @@ impl View {
             entry: if at.number == 0 { inside(at, place(at)) } else { across(at) },
         });
         let mut ends: Vec<End> = ends.collect();
-        ends.sort_by_key(|end| end.guid);
+        ends.sort_by_key(|end| end.lid);
 
         let mut by_lid = vec![None; fabric.top_lid().index() + 1];
         for (index, end) in (0..).zip(&ends) {
@@ -125,7 +125,7 @@ impl View {
         Self {
             by_guid: ends.iter().map(|end| end.guid).zip(0..).collect(),
             levels: levels.map(|partition| (partition.pkey.base(), partition.sl)).collect(),
-            lifetime: timeout.filter(|&timeout| timeout != 0).unwrap_or(LIFETIME),
+            lifetime: timeout.filter(|timeout| (1..31).contains(timeout)).unwrap_or(LIFETIME),
             switches: switches.collect(),
             by_lid,
             ends,

@@ -1,0 +1,109 @@
+//! Where a query starts: presets, earlier queries, and an empty form for each record.
+
+use std::collections::VecDeque;
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::run::Run;
+use crate::engine::api::sa::Question;
+use crate::ui::scene::Scene;
+use crate::ui::text;
+use crate::ui::widgets::{Column, Cursor, pane, table};
+use crate::wire::sa::RecordType;
+
+const COLUMNS: [Column; 3] =
+    [Column::left("", 7).optional(1), Column::left("", 24).up_to(48), Column::left("", 20).up_to(100)];
+
+pub struct Preset {
+    title: &'static str,
+    /// The record, and the terms that are fixed.
+    words: &'static [&'static str],
+    /// The fields that must be given.
+    pub needs: &'static [&'static str],
+}
+
+const fn preset(title: &'static str, words: &'static [&'static str], needs: &'static [&'static str]) -> Preset {
+    Preset { title, words, needs }
+}
+
+const PRESETS: [Preset; 9] = [
+    preset("Paths between two hosts", &["path"], &["slid", "dlid"]),
+    preset("Paths from this port", &["path"], &["slid"]),
+    preset("All switches", &["node", "node_type=switch"], &[]),
+    preset("All adapters", &["node", "node_type=ca"], &[]),
+    preset("Ports that are down", &["portinfo", "state=Down"], &[]),
+    preset("Subnet managers", &["sminfo"], &[]),
+    preset("Multicast groups", &["mcmember"], &[]),
+    preset("Members of this group", &["mcmember"], &["mgid"]),
+    preset("Groups of this port", &["mcmember"], &["port_gid"]),
+];
+
+impl Preset {
+    /// One that needs a single port takes the one that was last selected, in any view.
+    pub fn question(&self, scene: &Scene) -> Question {
+        let mut words: Vec<String> = self.words[1..].iter().map(|&word| word.into()).collect();
+        if let ([field @ ("slid" | "port_gid")], Some((at, _))) = (self.needs, scene.last_port.and_then(|id| scene.port(id))) {
+            let (fabric, at) = (&scene.fabric, scene.host_end(at).unwrap_or(at));
+            let named = Some(fabric.label(at)).filter(|label| fabric.resolve_port(label) == Ok(at));
+            let guid = fabric[at.node].end_port(at.number).guid;
+            words.push(format!("{field}={}", named.unwrap_or_else(|| guid.to_string())));
+        }
+        Question::parse(self.words[0], &words).expect("a test asks every preset")
+    }
+
+    fn line(&self, scene: &Scene) -> String {
+        let question = self.question(scene);
+        let open = self.needs.iter().filter(|name| question.given().all(|(input, _)| input.name != **name));
+        open.fold(question.words(), |line, name| format!("{line} {name}=…"))
+    }
+}
+
+pub enum Choice {
+    Preset(&'static Preset),
+    /// A place in the history.
+    Earlier(usize),
+    Record(&'static RecordType),
+}
+
+#[derive(Default)]
+pub struct Menu {
+    pub cursor: Cursor,
+}
+
+fn choice(row: usize, earlier: usize) -> Choice {
+    let records = RecordType::all();
+    match row.checked_sub(PRESETS.len()) {
+        None => Choice::Preset(&PRESETS[row]),
+        Some(row) if row < earlier => Choice::Earlier(row),
+        Some(row) => Choice::Record(&records[(row - earlier).min(records.len() - 1)]),
+    }
+}
+
+impl Menu {
+    pub fn selected(&self, earlier: usize) -> Choice {
+        choice(self.cursor.index(), earlier)
+    }
+
+    pub fn select_newest(&mut self) {
+        self.cursor.select(PRESETS.len());
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene, history: &VecDeque<Run>) {
+        let (theme, len) = (&scene.theme, PRESETS.len() + history.len() + RecordType::all().len());
+        let area = pane(frame, area, theme, "Ask the SA", "a preset, an earlier query or any record");
+        table(frame, area, theme, &COLUMNS, (&mut self.cursor, len), |row| {
+            let (kind, title, about) = match choice(row, history.len()) {
+                Choice::Preset(preset) => ("preset", preset.title.into(), Line::styled(preset.line(scene), theme.dim)),
+                Choice::Earlier(index) => {
+                    let mut about = history[index].state(theme);
+                    about.spans.insert(0, format!("{}  ", text::clock(history[index].asked)).into());
+                    ("history", history[index].question.words(), about)
+                }
+                Choice::Record(record) => ("record", record.name.into(), Line::styled(record.about, theme.dim)),
+            };
+            vec![Line::styled(kind, theme.dim), title.into(), about]
+        });
+    }
+}
