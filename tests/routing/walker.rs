@@ -11,11 +11,19 @@ use fabtop::wire::Lid;
 pub struct Figures {
     /// Pairs of a switch and a LID whose packets never arrive.
     pub lost: usize,
+    /// Left out of those: from a switch without end ports to a switch.
+    pub lost_between_spines: usize,
     pub credit_loop: bool,
     /// Routes between end ports on the busiest channel between switches.
     pub max_load: usize,
     /// The mean share of line rate over random pairings of the end ports.
     pub bandwidth: f64,
+}
+
+impl Figures {
+    pub fn is_sound(&self) -> bool {
+        self.lost + self.lost_between_spines == 0 && !self.credit_loop
+    }
 }
 
 /// The exit ports between switches on the way to `lid`, or None if the packet is lost.
@@ -38,16 +46,27 @@ pub fn walk(fabric: &Fabric, routes: &Routes, mut at: NodeId, lid: Lid) -> Optio
     None
 }
 
+/// The end ports that are cabled to a switch, each with that switch.
+pub fn hosts(fabric: &Fabric) -> Vec<(NodeId, Lid)> {
+    fabric.end_ports().filter_map(|(at, port)| Some((leaf(fabric, at)?, port.lid))).collect()
+}
+
+fn leaf(fabric: &Fabric, at: PortRef) -> Option<NodeId> {
+    fabric.routable_peer(at).map(|peer| peer.node).filter(|&node| fabric[node].is_switch())
+}
+
 pub fn judge(fabric: &Fabric, routes: &Routes, pairings: usize) -> Figures {
-    let leaf = |at: PortRef| fabric.routable_peer(at).map(|peer| peer.node).filter(|&node| fabric[node].is_switch());
-    let mut hosts: Vec<(NodeId, Lid)> = fabric.end_ports().filter_map(|(at, port)| Some((leaf(at)?, port.lid))).collect();
+    let mut hosts = hosts(fabric);
     let mut senders = BTreeMap::<NodeId, usize>::new();
     hosts.iter().for_each(|&(leaf, _)| *senders.entry(leaf).or_default() += 1);
 
-    let (mut lost, mut loads, mut waits) = (0, BTreeMap::<PortRef, usize>::new(), BTreeSet::new());
-    for (at, port) in fabric.end_ports().filter(|&(at, _)| at.number == 0 || leaf(at).is_some()) {
-        for (lid, (from, _)) in port.lid.range(port.lmc).flat_map(|lid| fabric.switches().map(move |from| (lid, from))) {
+    let (mut lost, mut lost_between_spines) = (0, 0);
+    let (mut loads, mut waits) = (BTreeMap::<PortRef, usize>::new(), BTreeSet::new());
+    for (at, port) in fabric.end_ports().filter(|&(at, _)| at.number == 0 || leaf(fabric, at).is_some()) {
+        for (lid, (from, _)) in port.lid.range(port.lmc).flat_map(|lid| fabric.switches().map(move |from| (lid, from)))
+        {
             match (walk(fabric, routes, from, lid), senders.get(&from)) {
+                (None, None) if at.number == 0 => lost_between_spines += 1,
                 (None, _) => lost += 1,
                 (Some(path), Some(count)) if at.number != 0 => {
                     path.iter().for_each(|&exit| *loads.entry(exit).or_default() += count);
@@ -73,10 +92,12 @@ pub fn judge(fabric: &Fabric, routes: &Routes, pairings: usize) -> Figures {
         let flows: Vec<_> = pairs.filter_map(|(&(from, _), &(_, to))| walk(fabric, routes, from, to)).collect();
         let mut busy = BTreeMap::<PortRef, usize>::new();
         flows.iter().flatten().for_each(|&exit| *busy.entry(exit).or_default() += 1);
-        shares += flows.iter().map(|flow| 1.0 / flow.iter().map(|exit| busy[exit]).max().unwrap_or(1) as f64).sum::<f64>();
+        shares +=
+            flows.iter().map(|flow| 1.0 / flow.iter().map(|exit| busy[exit]).max().unwrap_or(1) as f64).sum::<f64>();
     }
     Figures {
         lost,
+        lost_between_spines,
         credit_loop: !waits.is_empty(),
         max_load: loads.into_values().max().unwrap_or(0),
         bandwidth: shares / (pairings * hosts.len()).max(1) as f64,

@@ -8,10 +8,14 @@ use super::search::{Impasse, Search, Task, Terms};
 use super::tables::Columns;
 use super::traffic::Traffic;
 use super::tree::Tree;
+use crate::wire::PortNumber;
 
 /// How many flows an estimate of bandwidth samples. Its error is then about a quarter of a percent.
 const SAMPLED_FLOWS: usize = 40_000;
+/// How many LIDs each of two cores lays before it sees what the other has done.
+const LANE_BATCH: usize = 24;
 
+#[derive(Clone)]
 pub struct Draft<'a> {
     pub graph: &'a Graph,
     pub columns: Columns,
@@ -22,17 +26,21 @@ pub struct Draft<'a> {
 impl Draft<'_> {
     /// Takes up the routes to each target in turn and lays them again. One that meets an impasse keeps its old ones.
     pub fn reroute(&mut self, targets: &[&Target], terms: Terms) -> Result<(), Impasse> {
-        let graph = self.graph;
-        let (mut tree, mut search) = (Tree::new(graph), Search::new(graph, self.usual_load()));
+        let (graph, ranks, usual_load) = (self.graph, &self.ranks, self.usual_load());
+        let lane = || Lane { graph, ranks, terms, tree: Tree::new(graph), search: Search::new(graph, usual_load) };
+        let mut jobs = self.columns.of(targets.iter().copied());
+        if terms.keep || jobs.len() < LANE_BATCH * 32 {
+            return lane().lay(&mut jobs, &mut self.traffic);
+        }
+        // Always two lanes, however many cores there are, so that the tables do not depend on the machine.
+        let mut lanes = [(); 2].map(|()| (lane(), self.traffic.clone()));
+        let [(one, one_traffic), (other, other_traffic)] = &mut lanes;
         let mut outcome = Ok(());
-        for target in targets {
-            let column = self.columns.get_mut(target.lid);
-            tree.follow(graph, target, column);
-            self.traffic.remove(graph, target, &tree);
-            let task = Task { target, old: &tree, traffic: &self.traffic, ranks: &self.ranks, terms };
-            outcome = outcome.and(search.run(&task, column));
-            tree.follow(graph, target, column);
-            self.traffic.add(graph, target, &tree);
+        for batch in jobs.chunks_mut(2 * LANE_BATCH) {
+            let (first, second) = batch.split_at_mut(batch.len() / 2);
+            let outcomes = rayon::join(|| one.lay(first, one_traffic), || other.lay(second, other_traffic));
+            outcome = outcome.and(outcomes.0).and(outcomes.1);
+            self.traffic.merge(one_traffic, other_traffic);
         }
         outcome
     }
@@ -87,7 +95,7 @@ impl Draft<'_> {
     /// The mean share of line rate that end ports get when they are paired at random, from a fixed sample.
     pub fn bandwidth(&self) -> f64 {
         let graph = self.graph;
-        let mut ends: Vec<&Target> = graph.targets.iter().filter(|end| end.carries_data() && end.offset == 0).collect();
+        let mut ends = graph.base_targets();
         let (mut rng, mut sum, mut flows) = (fastrand::Rng::with_seed(0), 0.0, 0);
         // A small fabric has few different pairings.
         for _ in 0..SAMPLED_FLOWS.div_ceil(ends.len().max(1)).min(ends.len() * 4) {
@@ -105,8 +113,7 @@ impl Draft<'_> {
     /// The channels from a switch to a target. The tables must be sound.
     fn path(&self, from: u32, to: &Target) -> impl Iterator<Item = usize> {
         let column = self.columns.get(to.lid);
-        let exit = move |at: u32| Some(self.graph.exit(at, column[at as usize])).filter(|exit| exit.leads_on());
-        std::iter::successors(exit(from), move |before| exit(before.to)).map(|exit| exit.channel as usize)
+        self.graph.way(self.graph.exit(from, column[from as usize]), column).map(|exit| exit.channel as usize)
     }
 
     fn strains(&self) -> impl Iterator<Item = f32> {
@@ -116,5 +123,29 @@ impl Draft<'_> {
     /// The strain that the average route finds on a channel.
     fn usual_load(&self) -> f32 {
         (self.contention() / self.strains().map(f64::from).sum::<f64>()).max(1.0) as f32
+    }
+}
+
+/// One core's part in laying routes again.
+struct Lane<'a> {
+    graph: &'a Graph,
+    ranks: &'a Ranks,
+    terms: Terms,
+    tree: Tree,
+    search: Search<'a>,
+}
+
+impl Lane<'_> {
+    fn lay(&mut self, jobs: &mut [(&Target, &mut [PortNumber])], traffic: &mut Traffic) -> Result<(), Impasse> {
+        let Self { graph, ranks, terms, tree, search } = self;
+        let mut outcome = Ok(());
+        for (target, column) in jobs {
+            tree.follow(graph, target, column);
+            traffic.remove(graph, target, tree);
+            outcome = outcome.and(search.run(&Task { target, old: tree, traffic, ranks, terms: *terms }, column));
+            tree.follow(graph, target, column);
+            traffic.add(graph, target, tree);
+        }
+        outcome
     }
 }

@@ -1,6 +1,6 @@
 //! The fabric as routing sees it: switches, the one-way channels between them, and where each LID is delivered.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::ops::Range;
 
 use crate::engine::fabric::{Fabric, NodeId, PortRef};
@@ -120,6 +120,15 @@ impl Graph {
         self.targets.get(*self.by_lid.get(lid)? as usize)
     }
 
+    pub fn data_targets(&self) -> Vec<&Target> {
+        self.targets.iter().filter(|target| target.carries_data()).collect()
+    }
+
+    /// The first LID of each end port that is not a switch's own.
+    pub fn base_targets(&self) -> Vec<&Target> {
+        self.targets.iter().filter(|target| target.carries_data() && target.offset == 0).collect()
+    }
+
     /// The channels that leave a switch.
     pub fn span(&self, switch: u32) -> Range<usize> {
         let channels = &self.switches[switch as usize].channels;
@@ -133,6 +142,13 @@ impl Graph {
     #[inline]
     pub fn exit(&self, switch: u32, port: PortNumber) -> Exit {
         self.exits[switch as usize * self.stride + usize::from(port).min(self.stride - 1)]
+    }
+
+    /// The hops between switches that start with `first` and then follow one LID's entries. They may circle.
+    pub fn way(&self, first: Exit, column: &[PortNumber]) -> impl Iterator<Item = Exit> {
+        let next =
+            |before: &Exit| Some(self.exit(before.to, column[before.to as usize])).filter(|exit| exit.leads_on());
+        std::iter::successors(first.leads_on().then_some(first), next)
     }
 
     /// The turns onto a channel: one from the far end of each channel that leaves the same switch, in their order.
@@ -154,16 +170,21 @@ impl Graph {
         PortRef::new(self.switches[channel.from as usize].node, channel.port)
     }
 
-    /// Hashes of all that routes depend on: the switches with their cables, and the end ports with their LIDs.
-    pub fn fingerprints(&self) -> (u64, u64) {
-        let (mut wiring, mut addresses) = (DefaultHasher::new(), DefaultHasher::new());
-        for switch in &self.switches {
-            switch.guid.hash(&mut wiring);
-            switch.senders.hash(&mut addresses);
-        }
-        self.channels.iter().for_each(|c| (c.to, c.back, c.port, c.slowness.to_bits()).hash(&mut wiring));
-        (&self.targets, self.lids()).hash(&mut addresses);
-        (wiring.finish(), addresses.finish())
+    /// A hash of each cable's ends and rate, sorted.
+    pub fn cable_marks(&self) -> Vec<u64> {
+        let end = |channel: &Channel| (self.switches[channel.from as usize].guid, channel.port);
+        let cables = self.channels.iter().filter(|way| way.from < way.to);
+        let mut marks: Vec<u64> = cables
+            .map(|way| hash((end(way), end(&self.channels[way.back as usize]), way.slowness.to_bits())))
+            .collect();
+        marks.sort_unstable();
+        marks
+    }
+
+    /// A hash of all else that routes depend on: the switches, and the end ports with their LIDs.
+    pub fn address_mark(&self) -> u64 {
+        let switches: Vec<_> = self.switches.iter().map(|switch| (switch.guid, switch.senders)).collect();
+        hash((switches, &self.targets, self.lids()))
     }
 
     fn add_switch(&mut self, fabric: &Fabric, node: NodeId, index: &[u32]) {
@@ -195,11 +216,10 @@ impl Graph {
     }
 
     fn add_targets(&mut self, fabric: &Fabric, end: PortRef, switch: u32, port: PortNumber) {
-        for (offset, lid) in (0..=u8::MAX).zip(fabric[end].lid.range(fabric[end].lmc)) {
-            if fabric.port_at(lid) == Some(end) {
-                self.by_lid[lid.index()] = self.targets.len() as u32;
-                self.targets.push(Target { lid, switch, port, offset });
-            }
+        let own = fabric[end].lid.range(fabric[end].lmc).filter(|&lid| fabric.port_at(lid) == Some(end));
+        for (offset, lid) in (0..=u8::MAX).zip(own) {
+            self.by_lid[lid.index()] = self.targets.len() as u32;
+            self.targets.push(Target { lid, switch, port, offset });
         }
     }
 
@@ -227,4 +247,8 @@ impl Graph {
             }
         }
     }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }

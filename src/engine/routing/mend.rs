@@ -9,6 +9,7 @@ use super::graph::{Graph, Target};
 use super::levels::Levels;
 use super::ranks::Ranks;
 use super::search::{Impasse, Terms};
+use super::shave::shave;
 use super::tree::Tree;
 use crate::wire::PortNumber;
 use crate::wire::smp::NO_ROUTE;
@@ -19,7 +20,7 @@ const CHANGE: f32 = 0.2;
 const BREACHES: [f32; 6] = [1.5, 2.0, 3.0, 5.0, 10.0, 30.0];
 
 /// Gives every switch a route to the `broken` LIDs, and opens any credit loop.
-pub fn mend(draft: &mut Draft, levels: &Levels, broken: &[&Target]) -> Result<(), Impasse> {
+pub fn mend(draft: &mut Draft, levels: &Levels, broken: &[&Target], held: &[&[PortNumber]]) -> Result<(), Impasse> {
     let graph = draft.graph;
     let data: Vec<&Target> = broken.iter().copied().filter(|target| target.carries_data()).collect();
     if !draft.is_in_order() && draft.traffic.credit_loop(graph).is_none() {
@@ -33,13 +34,15 @@ pub fn mend(draft: &mut Draft, levels: &Levels, broken: &[&Target]) -> Result<()
     for target in broken {
         connect(graph, target, &mut tree, draft.columns.get_mut(target.lid));
     }
+    // Entries that must be written anyway can as well spread the detours.
+    shave(draft, &data, |target, switch, port| held[switch as usize].get(target.lid.index()) != Some(&port));
     Ok(())
 }
 
 /// First tries to find an order near the present one. That can fail, whereas one that protects a spanning tree cannot.
 fn restore_order(draft: &mut Draft, levels: &Levels) -> Result<(), Impasse> {
     let graph = draft.graph;
-    let all: Vec<&Target> = graph.targets.iter().filter(|target| target.carries_data()).collect();
+    let all = graph.data_targets();
     let mut rng = Rng::with_seed(0);
     let mut negotiate = |draft: &mut Draft, lifelines: &[bool]| {
         for breach in BREACHES {

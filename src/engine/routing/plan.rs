@@ -1,22 +1,28 @@
 //! Decides between keeping, mending and replacing the tables that the switches hold.
 
-use super::Routes;
+use std::sync::Arc;
+
 use super::balance::{balance, is_even, relieve};
+use super::damage::Damage;
 use super::draft::Draft;
-use super::graph::{Graph, Target};
+use super::graph::Graph;
 use super::levels::Levels;
 use super::mend::mend;
 use super::ranks::Ranks;
 use super::search::Impasse;
+use super::shave::shave;
 use super::spread::spread;
-use super::tables::Columns;
+use super::tables::{Columns, Past};
 use super::traffic::Traffic;
+use super::{Routes, aliases};
 use crate::engine::fabric::Fabric;
-use crate::wire::Lid;
+use crate::wire::{Lid, PortNumber};
 
 /// Working routes are replaced wholesale only for this much more bandwidth, or this much less on the busiest channel.
-const MORE_BANDWIDTH: f64 = 1.03;
-const LESS_LOAD: f32 = 1.25;
+const MORE_BANDWIDTH: f64 = 1.01;
+const LESS_LOAD: f32 = 1.1;
+/// The whole is judged again once this part of its routes has been added one LID at a time, as when hosts boot.
+const ADDED_PART: u64 = 8;
 
 /// Why there are no tables to send. Each is a fault of the router, since any fabric can be routed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -36,16 +42,18 @@ impl From<Impasse> for RoutingError {
 /// Verified tables for a fabric whose switches hold `held`. The same arguments always give the same tables.
 pub fn compute(fabric: &Fabric, held: &Routes) -> Result<Routes, RoutingError> {
     let graph = Graph::new(fabric);
-    let (wiring, addresses) = graph.fingerprints();
-    if (held.wiring, held.addresses) == (Some(wiring), Some(addresses)) {
+    let (cables, addresses) = (graph.cable_marks(), Some(graph.address_mark()));
+    if held.addresses == addresses && held.past.as_ref().is_some_and(|past| past.cables == cables && !past.provisional)
+    {
         return Ok(held.clone());
     }
     if graph.switches.is_empty() {
         return Ok(Routes::default());
     }
-    let planner = Planner { graph: &graph, levels: Levels::new(&graph), held };
-    let mut routes = planner.plan(wiring)?;
-    (routes.wiring, routes.addresses) = (Some(wiring), Some(addresses));
+    let planner = Planner { graph: &graph, levels: Levels::new(&graph), held, rows: held.rows(&graph) };
+    let mut past = Past { cables, ..Past::default() };
+    let mut routes = planner.plan(&mut past)?;
+    (routes.past, routes.addresses) = (Some(Arc::new(past)), addresses);
     Ok(routes)
 }
 
@@ -53,62 +61,84 @@ struct Planner<'a> {
     graph: &'a Graph,
     levels: Levels,
     held: &'a Routes,
+    rows: Vec<&'a [PortNumber]>,
 }
 
 impl<'a> Planner<'a> {
-    fn plan(&self, wiring: u64) -> Result<Routes, RoutingError> {
-        let Some((mut kept, broken)) = self.salvage() else { return Ok(self.fresh()?.0) };
-        let new_cables = if self.held.wiring == Some(wiring) { 0 } else { kept.unused_cables() };
-        let new_rates = self.held.wiring.is_some_and(|before| before != wiring) && broken.is_empty();
-        if new_cables == 0 && !new_rates {
-            mend(&mut kept, &self.levels, &broken)?;
-            return Ok(self.finish(&kept.columns)?.0);
+    /// `past` comes as for tables that are balanced over all cables, and is changed where these are not.
+    fn plan(&self, past: &mut Past) -> Result<Routes, RoutingError> {
+        let Some((mut kept, damage)) = self.salvage() else { return Ok(self.fresh()?.0) };
+        let before = self.held.past.as_deref();
+        let is_known = |cable: &u64| before.is_some_and(|before| before.cables.binary_search(cable).is_ok());
+        let new_cables = match before {
+            Some(_) => past.cables.iter().filter(|cable| !is_known(cable)).count(),
+            None => kept.unused_cables(),
+        };
+        let added = before.map_or(0, |before| before.added) + damage.missing;
+        let can_deadlock = before.is_none() && kept.traffic.credit_loop(self.graph).is_some();
+        let review = new_cables > 0 || added * ADDED_PART > damage.routes || can_deadlock || self.held.is_provisional();
+        if review && (damage.cut == 0 || self.held.is_provisional()) {
+            return self.review(kept, &damage, new_cables);
         }
-
-        let (routes, fresh) = self.fresh()?;
-        // When a cable returns, these are the tables from before it left, which differ only in its detours.
-        let detours = new_cables * 4 * (self.graph.lids() + self.graph.len());
-        if fresh.columns.distance(&kept.columns) <= detours && fresh.traffic.loads != kept.traffic.loads {
-            return Ok(routes);
+        if review {
+            past.cables.retain(|cable| before.is_none() || is_known(cable));
         }
-        mend(&mut kept, &self.levels, &broken)?;
-        relieve(&mut kept);
-        if fresh.bandwidth() > kept.bandwidth() * MORE_BANDWIDTH || fresh.peak() * LESS_LOAD < kept.peak() {
-            return Ok(routes);
-        }
-        drop((routes, fresh));
+        (past.added, past.provisional) = (added, review);
+        mend(&mut kept, &self.levels, &damage.broken, &self.rows)?;
         Ok(self.finish(&kept.columns)?.0)
     }
 
-    /// The held tables and the LIDs that they fail, unless most of the routes between end ports are missing.
-    fn salvage(&self) -> Option<(Draft<'a>, Vec<&'a Target>)> {
-        let (graph, rows) = (self.graph, self.held.rows(self.graph));
-        if rows.iter().all(|row| row.is_empty()) {
+    /// The held tables and what is wrong with them, unless they are not worth keeping.
+    fn salvage(&self) -> Option<(Draft<'a>, Damage<'a>)> {
+        if self.rows.iter().all(|row| row.is_empty()) {
             return None;
         }
-        let senders = |switch: u32| u64::from(graph.switches[switch as usize].senders);
-        let (traffic, broken) = Traffic::survey(graph, &rows, |target, tree| {
-            let lost = || u64::from(target.carries_data()) * tree.lost(graph, target).map(senders).sum::<u64>();
-            (tree.order.len() < graph.len()).then(|| (target, lost()))
-        });
-        let lids = graph.targets.iter().filter(|target| target.carries_data()).count() as u64;
-        let pairs = lids * (0..graph.len() as u32).map(senders).sum::<u64>();
-        let lost: u64 = broken.iter().map(|(_, lost)| lost).sum();
-        let mut broken: Vec<&Target> = broken.into_iter().map(|(target, _)| target).collect();
-        broken.sort_by_key(|target| (target.switch, target.port));
-        (lost * 4 <= pairs * 3).then(|| (self.draft(Columns::from_rows(graph, &rows), traffic), broken))
+        let (damage, traffic) = Damage::survey(self.graph, &self.rows);
+        (!damage.is_ruin()).then(|| (self.draft(Columns::from_rows(self.graph, &self.rows), traffic), damage))
+    }
+
+    /// Chooses between the held tables, mended and relieved, and those from cold.
+    fn review(&self, mut kept: Draft, damage: &Damage, new_cables: usize) -> Result<Routes, RoutingError> {
+        let (routes, fresh) = self.fresh()?;
+        let as_good = fresh.traffic.loads == kept.traffic.loads;
+        // When a cable returns, these are the tables from before it left, which differ only in its detours.
+        let detours = new_cables * 4 * (self.graph.lids() + self.graph.len());
+        if !as_good && fresh.columns.distance(&kept.columns) <= detours {
+            return Ok(routes);
+        }
+        let (bandwidth, peak) = (fresh.bandwidth(), fresh.peak());
+        drop(fresh);
+        mend(&mut kept, &self.levels, &damage.broken, &self.rows)?;
+        if new_cables > 0 && !as_good {
+            let targets = self.graph.data_targets();
+            relieve(&mut kept, &targets);
+            shave(&mut kept, &targets, |_, _, _| true);
+        }
+        if bandwidth > kept.bandwidth() * MORE_BANDWIDTH || peak * LESS_LOAD < kept.peak() {
+            return Ok(routes);
+        }
+        drop(routes);
+        Ok(self.finish(&kept.columns)?.0)
     }
 
     /// The tables that this fabric gets from cold.
     fn fresh(&self) -> Result<(Routes, Draft<'a>), RoutingError> {
-        let columns = spread(self.graph, &self.levels);
+        let (graph, repeated) = (self.graph, aliases::repeated(self.graph));
+        let mut columns = spread(graph, &self.levels);
+        aliases::copy(graph, &mut columns);
         let (routes, traffic) = self.finish(&columns)?;
         let mut draft = self.draft(columns, traffic);
-        if is_even(self.graph, &self.levels, &draft.traffic) {
+        let even = is_even(graph, &self.levels, &draft.traffic);
+        if even && repeated.is_empty() {
             return Ok((routes, draft));
         }
         drop(routes);
-        balance(&mut draft, &self.levels)?;
+        if !even {
+            aliases::without(&mut draft, |draft| {
+                balance(draft, &self.levels).map(|()| shave(draft, &graph.base_targets(), |_, _, _| true))
+            })?;
+        }
+        relieve(&mut draft, &repeated);
         Ok((self.finish(&draft.columns)?.0, draft))
     }
 

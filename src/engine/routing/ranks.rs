@@ -8,8 +8,9 @@ use super::levels::Levels;
 use super::traffic::Traffic;
 
 /// Each sweep lets a channel move once more, after its neighbours have.
-const SWEEPS: usize = 4;
+const SWEEPS: usize = 2;
 
+#[derive(Clone)]
 pub struct Ranks(Vec<f64>);
 
 impl Ranks {

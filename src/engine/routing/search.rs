@@ -8,7 +8,7 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
-use super::graph::{Graph, NONE, Target};
+use super::graph::{Channel, Graph, NONE, Target};
 use super::ranks::Ranks;
 use super::traffic::Traffic;
 use super::tree::Tree;
@@ -85,13 +85,14 @@ impl<'a> Search<'a> {
             (0..).zip(&graph.switches).filter(|(_, at)| at.senders > 0 && at.island == island).map(|(at, _)| at);
         for sender in senders.clone() {
             while !self.is_settled(sender) {
-                let Some(Reverse(next)) = self.queue.pop() else {
+                let Some(Reverse(entry)) = self.queue.pop() else {
                     self.rescue(task, sender)?;
                     break;
                 };
-                if !self.is_settled(next as u32) {
-                    self.settle(task, next as u32);
-                    self.offer(task, next as u32);
+                let next = entry as u32;
+                if !self.is_settled(next) {
+                    self.costs[next as usize] = std::mem::replace(&mut self.labels[next as usize].cost, SETTLED);
+                    self.offer(task, next);
                 }
             }
         }
@@ -154,13 +155,17 @@ impl<'a> Search<'a> {
     }
 
     /// The price of one hop, on which `shared` of the routes also take the same next one.
-    #[inline]
     fn price(&self, task: &Task, channel: u32, shared: u32) -> f32 {
-        let way = &self.graph.channels[channel as usize];
+        self.price_into(task, &self.graph.channels[self.graph.channels[channel as usize].back as usize], shared)
+    }
+
+    /// The same for the opposite direction of `way`, which a search has at hand.
+    #[inline]
+    fn price_into(&self, task: &Task, way: &Channel, shared: u32) -> f32 {
         let scale = self.per_route * way.slowness;
-        let load = task.traffic.loads[channel as usize] as f32 * scale;
+        let load = task.traffic.loads[way.back as usize] as f32 * scale;
         let met = load - shared as f32 * scale;
-        let change = if task.old.exits[way.from as usize].channel == channel { 0.0 } else { task.terms.change };
+        let change = if task.old.exits[way.to as usize].channel == way.back { 0.0 } else { task.terms.change };
         HOP * way.slowness + met * (1.0 - STEEPNESS + STEEPNESS * load) + change
     }
 
@@ -179,7 +184,7 @@ impl<'a> Search<'a> {
         for (i, way) in self.graph.leaving(switch).iter().enumerate() {
             if cost < self.labels[way.to as usize].cost {
                 let breach = if task.ranks.of(way.back) < limit { 0.0 } else { task.terms.breach };
-                let price = self.price(task, way.back, turns.get(i).copied().unwrap_or(0));
+                let price = self.price_into(task, way, turns.get(i).copied().unwrap_or(0));
                 self.consider(way.to, way.back, cost + price + breach);
             }
         }

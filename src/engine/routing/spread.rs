@@ -13,21 +13,19 @@ use crate::wire::PortNumber;
 
 const FAR: u16 = u16::MAX - 1;
 
+/// Routes each port's base LID.
 pub fn spread(graph: &Graph, levels: &Levels) -> Columns {
     let trunks = trunks(graph, levels);
     let slopes = Slopes::new(graph, levels);
     let mut columns = Columns::empty(graph);
-    let mut by_lid: Vec<Option<&mut [PortNumber]>> = columns.iter_mut().map(Some).collect();
-    let mut jobs: Vec<_> = (graph.targets.iter().zip(&trunks))
-        .filter_map(|(target, trunk)| Some((target, trunk, by_lid[target.lid.index()].take()?)))
-        .collect();
+    let mut jobs = columns.of(graph.targets.iter().filter(|target| target.offset == 0));
     jobs.par_chunk_by_mut(|a, b| a.0.switch == b.0.switch).for_each_init(
         || Ways::new(graph, levels, &slopes),
         |ways, jobs| {
             ways.find(jobs[0].0.switch);
-            for (target, trunk, column) in jobs {
+            for (target, column) in jobs {
                 ways.take_in_turn(column);
-                ways.steer(trunk, column);
+                ways.steer(&trunks[target.lid.index()], column);
                 column[target.switch as usize] = target.port;
             }
         },
@@ -42,7 +40,7 @@ struct Step {
     ticket: usize,
 }
 
-/// A trunk for each target, from the bottom.
+/// A trunk for each base LID of a host, from the bottom.
 fn trunks(graph: &Graph, levels: &Levels) -> Vec<Vec<Step>> {
     let mut on_channel = vec![0_u32; graph.channels.len()];
     let mut on_switch = vec![0_usize; graph.len()];
@@ -59,7 +57,9 @@ fn trunks(graph: &Graph, levels: &Levels) -> Vec<Vec<Step>> {
             at = up.to;
         }
     };
-    graph.targets.iter().map(|target| if target.carries_data() { climb(target) } else { Vec::new() }).collect()
+    let mut trunks: Vec<Vec<Step>> = std::iter::repeat_with(Vec::new).take(graph.lids()).collect();
+    graph.base_targets().into_iter().for_each(|target| trunks[target.lid.index()] = climb(target));
+    trunks
 }
 
 /// Each switch's neighbours and the ports to them, split into those at earlier places and those at later ones.

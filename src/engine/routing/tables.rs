@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::graph::Graph;
+use super::graph::{Graph, Target};
 use crate::wire::smp::{LinearForwardingTable, NO_ROUTE};
 use crate::wire::{Guid, Lid, PortNumber};
 
@@ -17,10 +17,21 @@ pub const BLOCK: usize = LinearForwardingTable::LIDS;
 #[derive(Clone, Default)]
 pub struct Routes {
     tables: Arc<FxHashMap<Guid, Arc<[PortNumber]>>>,
-    /// The fingerprint of the cables that these tables were computed for.
-    pub(super) wiring: Option<u64>,
-    /// Likewise of the LIDs, as long as the tables are exactly those that were verified.
+    /// None for tables that were read from the switches.
+    pub(super) past: Option<Arc<Past>>,
+    /// The graph's address mark, as long as the tables are exactly those that were verified.
     pub(super) addresses: Option<u64>,
+}
+
+/// What tables were computed for, which tells the next computation what is new.
+#[derive(Default)]
+pub struct Past {
+    /// The marks of the cables that the routes have been balanced over, sorted.
+    pub cables: Vec<u64>,
+    /// How many routes have been added one LID at a time since the whole was last judged.
+    pub added: u64,
+    /// A repair was urgent, so the balance has yet to be seen to.
+    pub provisional: bool,
 }
 
 impl Routes {
@@ -41,6 +52,11 @@ impl Routes {
     /// Whether no table is known.
     pub fn is_empty(&self) -> bool {
         self.tables.is_empty()
+    }
+
+    /// Whether these tables only repair what was broken. Once they are in force, compute again for the balance.
+    pub fn is_provisional(&self) -> bool {
+        self.past.as_ref().is_some_and(|past| past.provisional)
     }
 
     /// Makes a switch's table unknown, so that all of it is written again.
@@ -90,6 +106,7 @@ pub fn transpose_block(rows: &[&[PortNumber]], block: usize, columns: &mut [Port
 }
 
 /// For each LID, the exit port of every switch.
+#[derive(Clone)]
 pub struct Columns {
     switches: usize,
     ports: Vec<PortNumber>,
@@ -105,7 +122,8 @@ impl Columns {
         let mut columns = Self::empty(graph);
         let blocks = columns.ports.par_chunks_mut(BLOCK * graph.len()).enumerate();
         blocks.for_each(|(block, ports)| transpose_block(rows, block, ports));
-        let unused = columns.iter_mut().enumerate().filter(|&(lid, _)| graph.target(lid).is_none());
+        let unused =
+            columns.ports.chunks_exact_mut(graph.len()).enumerate().filter(|&(lid, _)| graph.target(lid).is_none());
         unused.for_each(|(_, column)| column.fill(NO_ROUTE));
         columns
     }
@@ -123,9 +141,15 @@ impl Columns {
         &mut self.ports[lid.index() * self.switches..][..self.switches]
     }
 
-    /// In the order of LIDs, from 0.
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut [PortNumber]> {
-        self.ports.chunks_exact_mut(self.switches)
+    pub fn copy(&mut self, from: Lid, to: Lid) {
+        let from = from.index() * self.switches;
+        self.ports.copy_within(from..from + self.switches, to.index() * self.switches);
+    }
+
+    /// Each target with its column.
+    pub fn of<'t>(&mut self, targets: impl Iterator<Item = &'t Target>) -> Vec<(&'t Target, &mut [PortNumber])> {
+        let mut by_lid: Vec<_> = self.ports.chunks_exact_mut(self.switches).map(Some).collect();
+        targets.filter_map(|target| Some((target, by_lid[target.lid.index()].take()?))).collect()
     }
 
     /// Tables that `held` has already are shared with it.

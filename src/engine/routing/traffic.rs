@@ -8,6 +8,7 @@ use super::tables::{BLOCK, transpose_block};
 use super::tree::Tree;
 use crate::wire::PortNumber;
 
+#[derive(Clone)]
 pub struct Traffic {
     pub loads: Vec<u32>,
     /// A used turn makes one channel wait for the credits of the next.
@@ -75,6 +76,18 @@ impl Traffic {
                 if next != NONE {
                     apply(&mut self.turns[graph.turn(exit.channel, next)], routes);
                 }
+            }
+        }
+    }
+
+    /// Takes in what has changed in two copies of these counts, and brings both up to date.
+    pub fn merge(&mut self, one: &mut Self, other: &mut Self) {
+        let lists =
+            [(&mut self.loads, &mut one.loads, &mut other.loads), (&mut self.turns, &mut one.turns, &mut other.turns)];
+        for (base, one, other) in lists {
+            for ((base, one), other) in base.iter_mut().zip(one).zip(other) {
+                *base = *one + *other - *base;
+                (*one, *other) = (*base, *base);
             }
         }
     }

@@ -52,6 +52,15 @@ impl Tree {
         }
     }
 
+    /// Fills `passing` with how many senders' packets pass each switch on their way to the target.
+    pub fn count_senders(&self, graph: &Graph, passing: &mut Vec<u32>) {
+        passing.clear();
+        passing.extend(graph.switches.iter().map(|switch| switch.senders));
+        for &switch in self.order.iter().skip(1).rev() {
+            passing[self.exits[switch as usize].to as usize] += passing[switch as usize];
+        }
+    }
+
     pub fn arrives(&self, from: u32) -> bool {
         self.fates[from as usize] == Fate::Arrives
     }

@@ -16,7 +16,7 @@ const OVERLOAD: f32 = 2.5;
 pub struct Verdict {
     /// Switches whose table is unknown. Routes that reach one are not judged.
     pub unknown: Vec<NodeId>,
-    /// Pairs of a switch with end ports and a LID, whose packets never arrive.
+    /// Pairs of a switch and a LID, whose packets never arrive.
     pub lost_pairs: u64,
     /// The first few LIDs of those.
     pub lost: Vec<Lost>,
@@ -95,12 +95,17 @@ impl Overload {
     }
 }
 
-/// Switches without end ports need not reach one another: other managers' fat-tree routes often leave that out.
+/// A switch without end ports need not reach other switches: other managers' fat-tree routes often leave that out.
 pub fn verify(fabric: &Fabric, routes: &Routes) -> Verdict {
     let graph = Graph::new(fabric);
     let rows = routes.rows(&graph);
     let (traffic, mut lost) = Traffic::survey(&graph, &rows, |target, tree| {
-        let sources = tree.lost(&graph, target).filter(|&from| graph.switches[from as usize].senders > 0);
+        let has_ends = |switch: u32| graph.switches[switch as usize].senders > 0;
+        let mut sources: Vec<u32> =
+            tree.lost(&graph, target).filter(|&from| target.carries_data() || has_ends(from)).collect();
+        // An example that stops hosts says more.
+        sources.sort_by_key(|&from| !has_ends(from));
+        let sources = sources.into_iter();
         let mut ends = sources.map(|from| (from, last_stop(tree, from))).filter(|(_, (at, _))| !rows[*at].is_empty());
         let (from, (at, circles)) = ends.next()?;
         let cause = match routes.port(graph.switches[at].guid, target.lid) {

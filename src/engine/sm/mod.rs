@@ -254,13 +254,14 @@ impl Manager {
     }
 
     /// Routes and programs. If a switch fails, it does so once more with the routes kept off that switch.
+    /// An urgent repair is likewise followed by routes that use new cables.
     async fn route(&mut self, setter: &Setter<'_>, fabric: &mut Fabric, settings: &Settings) -> Result<(), Failure> {
         for _ in 0..2 {
             setter.journal.stage(Stage::Route);
             let wanted = self.switches.compute(fabric).await?;
             setter.journal.stage(Stage::Program);
             let failures = self.switches.program(setter, fabric, wanted, settings).await;
-            if failures.is_empty() {
+            if failures.is_empty() && !self.switches.routes.is_provisional() {
                 break;
             }
             self.report(setter.journal, fabric, "program", &failures);

@@ -1,0 +1,12 @@
+//! Routes, judged by a walker that shares no code with the router. PROPTEST_CASES sets how many random fabrics each
+//! property meets. tests/interop/routing.py has infiniband-diags judge them on ibsim.
+
+mod changes;
+mod cold;
+mod fabrics;
+mod properties;
+#[path = "../support/mod.rs"]
+mod support;
+mod sweeps;
+mod verifier;
+mod walker;

@@ -1,0 +1,244 @@
+//! The manager's writes, watched one by one on the simulator.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use fabtop::engine::Role;
+use fabtop::engine::api::control::Sweep;
+use fabtop::engine::fabric::Fabric;
+use fabtop::engine::routing::{self, Routes};
+use fabtop::formats::topology::Cable;
+use fabtop::transport::client::{Client, Settings};
+use fabtop::transport::inbox::ReceiveStats;
+use fabtop::transport::sim::{Fault, Simulator};
+use fabtop::transport::{Address, LocalPort, Packet, Transport, TransportError};
+use fabtop::wire::mad::Method;
+use fabtop::wire::smp::NO_ROUTE;
+use fabtop::wire::{Guid, Lid, PortId};
+
+use crate::fabrics::{Site, set_entry, shortest_paths};
+use crate::support::{Lab, Running, until};
+use crate::walker::{hosts, judge};
+
+const LINEAR_TABLE: u16 = 0x19;
+
+/// A port that looks at the switches whenever a table is written or a reply comes.
+struct Spy {
+    port: Arc<dyn Transport>,
+    sim: Simulator,
+    switches: Vec<Guid>,
+    peers: BTreeMap<PortId, Guid>,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    /// The block number of each write.
+    writes: Vec<u8>,
+    tables: BTreeMap<Guid, Vec<u8>>,
+    circles: usize,
+}
+
+impl Spy {
+    fn new(lab: &Lab) -> Arc<Self> {
+        let site = Site(lab.topology.clone());
+        let peers =
+            site.trunks().into_iter().flat_map(|cable| [(cable.a, cable.b.guid), (cable.b, cable.a.guid)]).collect();
+        let (port, sim) = (lab.sim.attach(None).unwrap(), lab.sim.clone());
+        Arc::new(Self { port, sim, switches: site.switches(), peers, seen: Mutex::default() })
+    }
+
+    fn look(&self) {
+        let mut seen = self.seen.lock().unwrap();
+        for &switch in &self.switches {
+            let now = self.sim.linear_table(switch).unwrap();
+            let before = seen.tables.insert(switch, now.clone()).unwrap_or_default();
+            for lid in (0..now.len()).filter(|&lid| before.get(lid) != Some(&now[lid])) {
+                let next = |&guid: &Guid| {
+                    let port = *self.sim.linear_table(guid).unwrap().get(lid)?;
+                    self.peers.get(&PortId { guid, port }).copied()
+                };
+                seen.circles +=
+                    usize::from(std::iter::successors(Some(switch), next).nth(self.switches.len()).is_some());
+            }
+        }
+    }
+
+    /// The writes since the last call. No packet may have been able to circle.
+    fn take_writes(&self) -> Vec<u8> {
+        self.look();
+        let mut seen = self.seen.lock().unwrap();
+        assert_eq!(seen.circles, 0);
+        std::mem::take(&mut seen.writes)
+    }
+
+    fn tables(&self) -> Routes {
+        let mut routes = Routes::default();
+        self.switches.iter().for_each(|&switch| routes.insert(switch, self.sim.linear_table(switch).unwrap()));
+        routes
+    }
+}
+
+impl Transport for Spy {
+    fn send(&self, to: &Address, mad: &[u8], timeout: Duration) -> Result<(), TransportError> {
+        self.port.send(to, mad, timeout)?;
+        if to.qp == 0 && mad[3] == Method::SET.0 && mad[16..18] == LINEAR_TABLE.to_be_bytes() {
+            self.seen.lock().unwrap().writes.push(mad[23]);
+            self.look();
+        }
+        Ok(())
+    }
+
+    fn poll_receive(&self, cx: &mut Context<'_>, batch: &mut Vec<Packet>) -> Poll<Result<(), TransportError>> {
+        let received = self.port.poll_receive(cx, batch);
+        if received.is_ready() && !self.seen.lock().unwrap().writes.is_empty() {
+            self.look();
+        }
+        received
+    }
+
+    fn local_port(&self) -> LocalPort {
+        self.port.local_port()
+    }
+
+    fn set_sm(&self, on: bool) -> Result<(), TransportError> {
+        self.port.set_sm(on)
+    }
+
+    fn receive_stats(&self) -> ReceiveStats {
+        self.port.receive_stats()
+    }
+}
+
+async fn manager(lab: &Lab) -> (Running, Arc<Spy>) {
+    let (spy, mut options) = (Spy::new(lab), lab.options(Role::Manager, None));
+    options.transport = spy.clone();
+    (Running::start(options).await, spy)
+}
+
+/// A fabric that a manager has brought up and left, and a client on it.
+async fn left_alone(shape: &str) -> (Lab, Arc<Fabric>, Arc<Spy>, Client) {
+    let lab = Lab::shape(shape);
+    let fabric = lab.engine(Role::Manager, None).await.snapshot();
+    let spy = Spy::new(&lab);
+    let client = Client::new(spy.clone(), &Settings::default());
+    tokio::spawn(client.clone().run());
+    (lab, fabric, spy, client)
+}
+
+fn trunks(lab: &Lab) -> Vec<Cable> {
+    Site(lab.topology.clone()).trunks()
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_cable_is_pulled_and_returns() {
+    for shape in ["fat-tree3:6", "torus:3,3,2,3"] {
+        let lab = Lab::shape(shape);
+        let (engine, spy) = manager(&lab).await;
+        let (before, cold, cables) = (spy.tables(), spy.take_writes().len(), engine.snapshot().counts().cables);
+        let port = trunks(&lab)[20].a;
+
+        lab.sim.apply(&Fault::Pull { port }).unwrap();
+        let fabric = engine.sees("the cable is gone", |fabric| fabric.counts().cables < cables).await;
+        assert!(judge(&fabric, &spy.tables(), 0).is_sound());
+        let differing: usize =
+            routing::changes(&fabric, &before, &spy.tables()).iter().map(|change| change.blocks.len()).sum();
+        let written = spy.take_writes().len();
+        assert!(written < cold && written <= differing + differing / 4, "{written} for {differing} of {cold}");
+
+        lab.sim.apply(&Fault::Plug { port }).unwrap();
+        until("the tables are as before", || spy.tables() == before).await;
+        assert!(spy.take_writes().len() < cold);
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_cable_that_returns_as_another_fails_is_used_after_the_repair() {
+    let lab = Lab::shape("fat-tree2:8");
+    let (first, second) = (trunks(&lab)[9].a, trunks(&lab)[22].a);
+    lab.sim.apply(&Fault::Pull { port: first }).unwrap();
+    let (engine, spy) = manager(&lab).await;
+    lab.sim.apply(&Fault::Plug { port: first }).unwrap();
+    // The second goes at the moment when the first has trained, so that one sweep finds both.
+    while !lab.sim.port_info(first).unwrap().is_up() {
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
+    lab.sim.apply(&Fault::Pull { port: second }).unwrap();
+    let fabric = engine.sees("both", |fabric| fabric[fabric.find(second).unwrap()].peer.is_none()).await;
+    assert!(judge(&fabric, &spy.tables(), 0).is_sound());
+    assert!(spy.tables().table(first.guid).unwrap().contains(&first.port));
+    spy.take_writes();
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn neither_a_sweep_without_change_nor_a_restart_writes_a_table() {
+    let lab = Lab::shape("fat-tree3:4,cut=10");
+    let (engine, spy) = manager(&lab).await;
+    spy.take_writes();
+    engine.ask(Sweep::NOW).await.unwrap();
+    assert_eq!(spy.take_writes().len(), 0);
+    drop((engine, spy));
+    let (_engine, spy) = manager(&lab).await;
+    assert_eq!(spy.take_writes().len(), 0);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn no_packet_circles_while_all_routes_change() {
+    let (lab, fabric, spy, client) = left_alone("torus:5,3,1,1").await;
+    // Writes overtake one another on cables of different lengths.
+    for (cable, micros) in trunks(&lab).into_iter().zip([900, 10, 3000, 40, 1500].into_iter().cycle()) {
+        lab.sim.apply(&Fault::Delay { port: cable.a, by: Duration::from_micros(micros) }).unwrap();
+    }
+    let ours = routing::read(&client, &fabric).await;
+    assert_eq!(ours, spy.tables());
+    // The long way round, wherever a ring's cable is missing.
+    let site = Site((&*fabric).into());
+    let around =
+        |skip| Site::without_cables(&site, &site.trunks().into_iter().skip(skip).step_by(3).collect::<Vec<_>>()).cold();
+    let mut held = ours.clone();
+    for wanted in [around(0), around(1), shortest_paths(&fabric, |_, ports| ports - 1), around(2), ours] {
+        let done = routing::program(&client, &fabric, &held, &wanted).await;
+        assert!(done.failed.is_empty() && done.in_force == wanted && spy.tables() == wanted);
+        assert_eq!(spy.take_writes().len() as u64, done.blocks);
+        held = wanted;
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_broken_path_is_written_before_those_that_work() {
+    let (lab, fabric, spy, client) = left_alone("fat-tree2:32").await;
+    let (sound, leaf) = (spy.tables(), lab.port("leaf003", 0).guid);
+    let mut broken = sound.clone();
+    let (_, lid) = hosts(&fabric).into_iter().find(|&(_, lid)| lid.index() / 64 == 7).unwrap();
+    set_entry(&mut broken, leaf, lid, NO_ROUTE);
+    routing::program(&client, &fabric, &sound, &broken).await;
+    assert_eq!(spy.take_writes(), [7]);
+
+    let mut wanted = sound.clone();
+    for lid in (2..7).map(|block| Lid(block * 64)) {
+        set_entry(&mut wanted, leaf, lid, if sound.port(leaf, lid) == Some(20) { 21 } else { 20 });
+    }
+    routing::program(&client, &fabric, &broken, &wanted).await;
+    assert_eq!(spy.take_writes(), [7, 2, 3, 4, 5, 6]);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn writes_that_would_circle_through_a_silent_switch_are_withheld() {
+    let (lab, fabric, spy, client) = left_alone("torus:6,1,1,1").await;
+    let site = Site((&*fabric).into());
+    let [one_way, other_way] = [0, 3].map(|gap| site.without_cables(&site.trunks()[gap..=gap]).cold());
+    routing::program(&client, &fabric, &spy.tables(), &one_way).await;
+    let silent = lab.port("sw2-0-0", 0).guid;
+    lab.sim.apply(&Fault::Silence { node: silent }).unwrap();
+
+    let done = routing::program(&client, &fabric, &one_way, &other_way).await;
+    spy.take_writes();
+    assert_eq!(done.failed.iter().map(|(id, _)| fabric[*id].guid).collect::<Vec<_>>(), [silent]);
+    assert_eq!(done.in_force.table(silent), None);
+    let (held, others) =
+        (spy.tables(), site.switches().into_iter().filter(|&switch| switch != silent).collect::<Vec<_>>());
+    assert!(others.iter().all(|&switch| done.in_force.table(switch) == held.table(switch)));
+    assert!(others.iter().any(|&switch| other_way.table(switch) != held.table(switch)));
+}
