@@ -84,6 +84,7 @@ impl Console {
 
     pub(super) fn run(&mut self, action: Action) {
         let selected = self.page().view.port(&self.cx.scene);
+        self.cx.scene.last_port = selected.or(self.cx.scene.last_port);
         match (action, selected) {
             (Action::Own(row), _) => {
                 let (view, cx) = self.focus();
@@ -192,6 +193,20 @@ impl Console {
         match self.cx.scene.port(port) {
             Some(_) => self.open(views::page(port)),
             None => self.cx.say(Level::Warning, format!("{port} is no longer on the fabric")),
+        }
+    }
+
+    pub(super) fn reveal(&mut self, port: PortId) {
+        self.show(Tab::Fabric);
+        // The tree lists a host beside the switch port that it hangs on.
+        let scene = &self.cx.scene;
+        let is_host = scene.port(port).is_some_and(|(at, _)| !scene.fabric[at.node].is_switch());
+        let port = scene.peer(port).filter(|_| is_host).unwrap_or(port);
+        let (page, cx) = self.page_mut();
+        page.set_filter(String::new());
+        page.view.update(cx);
+        if !page.view.reveal(port, &cx.scene) {
+            self.inspect(port);
         }
     }
 

@@ -241,6 +241,7 @@ impl Console {
                     page.view.go(motion, cx);
                 }
                 Effect::Inspect(port) => self.inspect(port),
+                Effect::Reveal(port) => self.reveal(port),
                 Effect::Dialog(dialog) => self.dialog = Some(dialog),
                 Effect::CloseDialog => self.dialog = None,
                 Effect::SetFilter(text) => self.page_mut().0.set_filter(text),

@@ -43,6 +43,8 @@ pub enum Effect {
     /// Moves in the page beneath a dialog.
     MovePage(Motion),
     Inspect(PortId),
+    /// Selects a port in the Fabric tree.
+    Reveal(PortId),
     Dialog(Box<dyn View>),
     CloseDialog,
     SetFilter(String),

@@ -30,6 +30,8 @@ pub struct Scene {
     /// Views show their main pane alone.
     pub zoomed: bool,
     pub pins: Vec<PortId>,
+    /// The port that was last selected, in any view.
+    pub last_port: Option<PortId>,
 }
 
 /// A record in history, and those beside it.
@@ -58,6 +60,7 @@ impl Scene {
             frozen: false,
             zoomed: false,
             pins: Vec::new(),
+            last_port: None,
         }
     }
 

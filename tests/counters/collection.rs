@@ -30,7 +30,10 @@ async fn a_port_takes_one_packet_if_its_device_has_wide_error_counters_and_else_
     engine.rounds(1).await;
     assert_eq!(lab.perf_packets() - before, 32 + 4);
     let [old, new] = [engine.read(old, Window::DAY).await, engine.read(new, Window::DAY).await];
-    assert_eq!([&old, &new].map(|read| read[SymbolErrors].map(|it| (it.total, it.saturated))), [Some((0xffff, true)), Some((1 << 40, false))]);
+    assert_eq!(
+        [&old, &new].map(|read| read[SymbolErrors].map(|it| (it.total, it.saturated))),
+        [Some((0xffff, true)), Some((1 << 40, false))]
+    );
     assert!(new.values.iter().all(Option::is_some) && old[XmitWait].is_some() && old[Qp1Dropped].is_none());
 }
 
@@ -93,7 +96,8 @@ async fn a_silent_node_is_tried_less_often_and_is_fresh_again_when_it_answers() 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn each_window_has_its_own_baseline_and_none_touches_the_hardware() {
     let lab = Lab::shape("fat-tree2:4,2");
-    let (engine, port) = (lab.manager_with(None, "counters.interval = '1m'\nsweep.interval = '1h'").await, lab.port("leaf001", 1));
+    let (engine, port) =
+        (lab.manager_with(None, "counters.interval = '1m'\nsweep.interval = '1h'").await, lab.port("leaf001", 1));
     let mut total = 0;
     for (errors, minutes) in [(1000, 90), (200, 20), (30, 2)] {
         engine.rounds(1).await;
@@ -113,7 +117,12 @@ async fn each_window_has_its_own_baseline_and_none_touches_the_hardware() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn an_observer_notices_changes_unasked_in_each_of_three_ways() {
     let pull = |lab: &Lab| Fault::Pull { port: lab.port("leaf001", 3) };
-    let narrow = |lab: &Lab| Fault::Degrade { port: lab.port("leaf001", 3), width: Some(Width::X1), speed: None, until_reset: false };
+    let narrow = |lab: &Lab| Fault::Degrade {
+        port: lab.port("leaf001", 3),
+        width: Some(Width::X1),
+        speed: None,
+        until_reset: false,
+    };
     let rename = |lab: &Lab| Fault::Rename { node: lab.port("node00003", 1).guid, name: "renamed".into() };
     let ways: [(_, &dyn Fn(&Lab) -> Fault, _, _); 4] = [
         ("sweep.interval = '1h'", &pull, EventKind::LinkDown, 11),
@@ -162,7 +171,8 @@ async fn an_agent_that_redirects_is_followed() {
         if header.class == Class::PERF && packet.from.lid == from {
             *counted.lock().unwrap() += 1;
             Header { status: Status::REDIRECT, ..*header }.encode(&mut packet.mad);
-            let place = ClassPortInfo { redirect_lid: to, redirect_qp: 1, redirect_qkey: 0x8001_0000, ..Default::default() };
+            let place =
+                ClassPortInfo { redirect_lid: to, redirect_qp: 1, redirect_qkey: 0x8001_0000, ..Default::default() };
             place.encode(&mut packet.mad[perf::DATA..]);
         }
     });

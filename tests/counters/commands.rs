@@ -52,7 +52,9 @@ impl Home {
 
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.0).envs(["HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"].map(|name| (name, self.0.path())));
+        command
+            .current_dir(&self.0)
+            .envs(["HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"].map(|name| (name, self.0.path())));
         command
     }
 
@@ -71,7 +73,8 @@ impl Home {
 
     /// `limit` is the shell's `ulimit -f`.
     fn daemon(&self, limit: &str) -> Daemon {
-        let daemon = format!("daemon --sim {SMALL} --scenario faults.toml --config quick.toml --state-dir . --socket socket");
+        let daemon =
+            format!("daemon --sim {SMALL} --scenario faults.toml --config quick.toml --state-dir . --socket socket");
         let mut shell = self.command("sh");
         shell.args(["-c", &format!("ulimit -f {limit}; exec \"$0\" {daemon}"), FABTOP]);
         Daemon(shell.stderr(File::create(self.path("log")).unwrap()).spawn().unwrap())
@@ -99,7 +102,11 @@ impl Home {
         assert_eq!((&findings[0]["kind"], &findings[0]["severity"]), (&json!("cable_errors"), &json!("error")));
 
         let port = self.json(&format!("{source} counters leaf002:1 --details --interval 0.1"), 0)["ports"][0].take();
-        let figures = [&port["counters"]["PortRcvErrors"], &port["deltas"]["PortRcvErrors"], &port["counters"]["PortLoopingErrors"]];
+        let figures = [
+            &port["counters"]["PortRcvErrors"],
+            &port["deltas"]["PortRcvErrors"],
+            &port["counters"]["PortLoopingErrors"],
+        ];
         assert_eq!((figures, &port["saturated"]), ([&json!(7), &json!(0), &json!(0)], &json!([])));
         assert_eq!(self.json(&format!("{source} counters"), 0)["ports"].as_array().unwrap().len(), 32);
 
@@ -129,7 +136,8 @@ fn check_passes_a_healthy_fabric_and_holds_it_against_a_plan() {
     let saved = home.run(&format!("--sim {SMALL} topology --format ibnetdiscover"), 0);
     fs::write(home.path("saved"), saved).unwrap();
     assert_eq!(home.json(&format!("{check} --routes --plan saved"), 0), json!({"findings": []}));
-    fs::write(home.path("plan.csv"), "From,Port,To,Port\r\nleaf001,1,node00004,1\r\nleaf001,2,node00003,1\r\n").unwrap();
+    fs::write(home.path("plan.csv"), "From,Port,To,Port\r\nleaf001,1,node00004,1\r\nleaf001,2,node00003,1\r\n")
+        .unwrap();
     assert!(home.run(&format!("{check} --plan plan.csv"), 1).contains("plan_swapped"));
 }
 

@@ -32,19 +32,24 @@ async fn each_hot_spot_is_one_finding_and_its_victims_are_not_blamed() {
     assert!(summary.stalled.len() >= 9 && summary.stalled.iter().all(|port| roots.contains(&port.root.unwrap())));
     assert_eq!(summary.switches[&roots[0].guid].peak_load, Some(1.0));
     let loads = engine.ask(ReadLoads { nodes: None, window: Window::DAY }).await.unwrap();
-    assert_eq!((loads.get(roots[0]).load, loads.get(roots[0]).stalled, loads.get(sender).stalled), (Some(100), false, true));
+    assert_eq!(
+        (loads.get(roots[0]).load, loads.get(roots[0]).stalled, loads.get(sender).stalled),
+        (Some(100), false, true)
+    );
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_host_that_takes_packets_slowly_is_the_root_though_its_link_has_room() {
     let lab = Lab::shape(SMALL);
     let _sm = lab.quiet_manager().await;
-    let path = [("node00001", 1), ("leaf000", 3), ("spine000", 3), ("leaf002", 2)].map(|(name, port)| lab.port(name, port));
+    let path =
+        [("node00001", 1), ("leaf000", 3), ("spine000", 3), ("leaf002", 2)].map(|(name, port)| lab.port(name, port));
     // Whatever is nearest to the sender waits the most.
     let stall = || (1..).zip(path.iter().rev()).for_each(|(n, &port)| lab.set(port, "PortXmitWait", n * 500_000_000));
     let findings = lab.check(stall).await;
     assert_eq!((kinds(&findings), &findings[0].evidence.victims[..]), (vec!["congestion"], &path[..3]));
-    let message = "congestion starts at leaf002:2 -> node00006 mlx5_0:1, which waits for its receiver; 3 ports behind it stall";
+    let message =
+        "congestion starts at leaf002:2 -> node00006 mlx5_0:1, which waits for its receiver; 3 ports behind it stall";
     assert_eq!(findings[0].message, message);
 }
 

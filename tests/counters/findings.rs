@@ -18,7 +18,9 @@ async fn a_healthy_fabric_yields_no_finding_whatever_its_old_totals() {
     for shape in [SMALL, "fat-tree3:4", "torus:3,3,1,1"] {
         let lab = Lab::shape(shape);
         let port = lab.topology.cables[3].a;
-        ["SymbolErrorCounter", "LinkDownedCounter", "PortXmitDiscards"].iter().for_each(|name| lab.set(port, name, 200));
+        ["SymbolErrorCounter", "LinkDownedCounter", "PortXmitDiscards"]
+            .iter()
+            .for_each(|name| lab.set(port, name, 200));
         lab.set(port, "PortXmitWait", 1 << 31);
         let engine = lab.manager().await;
         lab.sim.take(&Step::Traffic(Traffic::new(Pattern::Uniform, 0.2))).unwrap();
@@ -64,7 +66,10 @@ async fn thresholds_come_from_the_config_and_findings_leave_with_the_window() {
     lab.set(port, "SymbolErrorCounter", 5);
     wait(30).await;
     assert_eq!(kinds(&engine.health.borrow().findings), ["cable_errors", "discards"]);
-    assert_eq!((engine.health.borrow().of_port(lab.peer(port)), engine.logged("symbol errors")), (Some(Severity::Warning), 1));
+    assert_eq!(
+        (engine.health.borrow().of_port(lab.peer(port)), engine.logged("symbol errors")),
+        (Some(Severity::Warning), 1)
+    );
     wait(60).await;
     assert_eq!(engine.health.borrow().findings, []);
 }
@@ -72,7 +77,8 @@ async fn thresholds_come_from_the_config_and_findings_leave_with_the_window() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_link_below_what_both_ends_can_do_is_degraded() {
     let lab = Lab::shape(SMALL);
-    let degrade = |name, width, speed| lab.fault(Fault::Degrade { port: lab.port(name, 3), width, speed, until_reset: false });
+    let degrade =
+        |name, width, speed| lab.fault(Fault::Degrade { port: lab.port(name, 3), width, speed, until_reset: false });
     degrade("leaf001", None, Some(Speed::Edr));
     degrade("leaf002", Some(Width::X1), None);
     wait(1).await;
@@ -114,7 +120,10 @@ async fn resets_by_an_operator_are_no_flaps_and_a_disabled_port_is_a_note() {
     for action in [Action::Reset, Action::Reset, Action::Reset, Action::Disable] {
         act(action).await;
     }
-    assert_eq!(engine.findings().await.iter().map(|it| (&*it.kind, it.severity)).collect::<Vec<_>>(), [("disabled", Severity::Note)]);
+    assert_eq!(
+        engine.findings().await.iter().map(|it| (&*it.kind, it.severity)).collect::<Vec<_>>(),
+        [("disabled", Severity::Note)]
+    );
     act(Action::Enable).await;
     lab.fault(Fault::Flap { port, every: Duration::from_secs(3), down_for: Duration::from_secs(1), times: Some(1) });
     wait(15).await;
@@ -150,16 +159,21 @@ async fn two_masters_are_found() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn duplicate_guids_and_lids_are_found_with_both_places() {
     let lab = Lab::shape(SMALL);
-    let (sm, [first, twin, third]) = (lab.quiet_manager().await, [3, 5, 7].map(|n| lab.port(&format!("node0000{n}"), 1)));
+    let (sm, [first, twin, third]) =
+        (lab.quiet_manager().await, [3, 5, 7].map(|n| lab.port(&format!("node0000{n}"), 1)));
     let fabric = sm.snapshot();
     let route = fabric.route_to(fabric.find(third).unwrap()).unwrap();
-    let info = PortInfo { lid: fabric.lid(fabric.find(first).unwrap()), ..lab.sim.port_info(third).unwrap().unchanged() };
+    let info =
+        PortInfo { lid: fabric.lid(fabric.find(first).unwrap()), ..lab.sim.port_info(third).unwrap().unchanged() };
     sm.cx.client.set(route, 1, &info).await.unwrap();
     lab.fault(Fault::DuplicateGuid { node: twin.guid, of: lab.port("node00002", 1).guid });
 
     let findings = lab.check(|| {}).await;
     assert_eq!(kinds(&findings), ["duplicate_guid", "duplicate_lid"]);
-    assert_eq!((&findings[0].ports, &findings[1].ports), (&vec![lab.peer(twin), lab.port("leaf000", 2)], &vec![third, first]));
+    assert_eq!(
+        (&findings[0].ports, &findings[1].ports),
+        (&vec![lab.peer(twin), lab.port("leaf000", 2)], &vec![third, first])
+    );
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

@@ -71,7 +71,10 @@ async fn the_past_is_what_was_shown_then() {
     assert!(then.events.iter().all(|event| event.kind != EventKind::LinkUp));
     assert_eq!(engine.ask(ReadPastLoads { time, read: loads }).await.unwrap(), figures.1);
     let read = engine.ask(ReadPastPorts { time, read: ports }).await.unwrap();
-    assert_eq!((read[0].values, read[1].values, &read[0].series), (figures.0[0].values, figures.0[1].values, &figures.0[0].series));
+    assert_eq!(
+        (read[0].values, read[1].values, &read[0].series),
+        (figures.0[0].values, figures.0[1].values, &figures.0[0].series)
+    );
     assert!(read[0][XmitData].unwrap().delta > 1 << 30 && read[0].series.len() > 8);
 
     let before = past(&engine, healthy).await;
@@ -105,8 +108,10 @@ async fn history_outlives_the_engine() {
 async fn a_file_of_format_1_still_opens() {
     let (lab, dir) = (Lab::shape(SMALL), tempfile::tempdir().unwrap());
     Connection::open(file(dir.path())).unwrap().execute_batch(include_str!("history-1.sql")).unwrap();
-    let time = SystemTime::UNIX_EPOCH + Duration::from_micros(number(dir.path(), "SELECT max(time) FROM records") as u64);
-    let engine = Running::start(Options { state_dir: Some(dir.path().into()), continuous: false, ..lab.watching("") }).await;
+    let time =
+        SystemTime::UNIX_EPOCH + Duration::from_micros(number(dir.path(), "SELECT max(time) FROM records") as u64);
+    let engine =
+        Running::start(Options { state_dir: Some(dir.path().into()), continuous: false, ..lab.watching("") }).await;
     let then = past(&engine, time).await;
     assert_eq!((then.fabric.counts().hosts, kinds(&then.health.findings)), (2, vec!["cable_errors"]));
     let ports = vec![PortId { guid: Guid(0x0002_c903_00a0_0000), port: 2 }];
@@ -184,7 +189,8 @@ async fn a_damaged_record_gives_an_error_and_spoils_no_other() {
     wait(25).await;
     let (latest, db) = (past(&engine, engine.cx.now()).await, Connection::open(file(dir.path())).unwrap());
     let newest = "part = 0 AND time = (SELECT max(time) FROM records)";
-    let mut data: Vec<u8> = db.query_row(&format!("SELECT data FROM parts WHERE {newest}"), [], |row| row.get(0)).unwrap();
+    let mut data: Vec<u8> =
+        db.query_row(&format!("SELECT data FROM parts WHERE {newest}"), [], |row| row.get(0)).unwrap();
     data[100] ^= 1;
     db.execute(&format!("UPDATE parts SET data = ? WHERE {newest}"), [data]).unwrap();
     let failure = engine.ask(ReadPast { time: latest.time, window: Window::DAY }).await.unwrap_err();
@@ -204,7 +210,13 @@ async fn a_failed_write_is_told_once_and_its_events_are_written_later() {
     assert_eq!((engine.logged("history cannot be written"), kinds(&engine.findings().await)), (1, vec!["link_down"]));
     db.execute_batch("DROP TRIGGER stop").unwrap();
     wait(15).await;
-    assert_eq!((engine.logged("history is written"), number(dir.path(), "SELECT count(*) FROM events WHERE kind = 'link_down'")), (1, 1));
+    assert_eq!(
+        (
+            engine.logged("history is written"),
+            number(dir.path(), "SELECT count(*) FROM events WHERE kind = 'link_down'")
+        ),
+        (1, 1)
+    );
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -212,11 +224,15 @@ async fn of_two_fabtops_one_records_and_the_other_reads_and_then_takes_over() {
     let (lab, dir) = (Lab::shape(SMALL), tempfile::tempdir().unwrap());
     let (_sm, first) = (lab.manager().await, recording(&lab, dir.path(), "").await);
     wait(1).await;
-    let second = Running::start(Options { state_dir: Some(dir.path().into()), ..lab.options(Role::Observer, None) }).await;
+    let second =
+        Running::start(Options { state_dir: Some(dir.path().into()), ..lab.options(Role::Observer, None) }).await;
     lab.fault(Fault::Pull { port: lab.port("leaf001", 3) });
     wait(30).await;
     let count = |select| number(dir.path(), select);
-    assert_eq!((count("SELECT count(*) FROM events WHERE kind = 'link_down'"), second.logged("another fabtop")), (1, 1));
+    assert_eq!(
+        (count("SELECT count(*) FROM events WHERE kind = 'link_down'"), second.logged("another fabtop")),
+        (1, 1)
+    );
     assert_eq!(past(&second, first.cx.now()).await.time, past(&first, first.cx.now()).await.time);
 
     drop(first);
@@ -230,6 +246,8 @@ async fn a_size_of_0_keeps_nothing() {
     let (lab, dir) = (Lab::shape(SMALL), tempfile::tempdir().unwrap());
     let engine = recording(&lab, dir.path(), "history.size_mb = 0").await;
     wait(15).await;
-    assert!(engine.ask(ReadPast { time: engine.cx.now(), window: Window::DAY }).await.unwrap_err().0.contains("size_mb"));
+    assert!(
+        engine.ask(ReadPast { time: engine.cx.now(), window: Window::DAY }).await.unwrap_err().0.contains("size_mb")
+    );
     assert!(!file(dir.path()).exists());
 }

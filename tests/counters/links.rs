@@ -71,7 +71,9 @@ async fn a_pulled_cable_keeps_its_row_and_series_with_the_last_peer_and_the_time
     assert_eq!(engine.read(port, Window::DAY).await.freshness, Freshness::Fresh);
     assert_eq!(engine.read(host, Window::DAY).await.freshness, Freshness::Stale);
     let after = Scraped::from(address).await;
-    let stays = |series: &&String| series.contains("_port_") && series.contains("_total") || series.contains("switch_uplink_info");
+    let stays = |series: &&String| {
+        series.contains("_port_") && series.contains("_total") || series.contains("switch_uplink_info")
+    };
     assert_eq!(before.0.keys().filter(stays).collect::<Vec<_>>(), after.0.keys().filter(stays).collect::<Vec<_>>());
     assert_eq!([&before, &after].map(|scraped| scraped.of("fabtop_port_up", port)), [Some(1.0), Some(0.0)]);
     let seconds = pulled.duration_since(std::time::UNIX_EPOCH).unwrap().as_secs_f64();
@@ -108,7 +110,7 @@ async fn xdr_is_800_gigabits_and_a_code_from_the_future_has_no_utilisation() {
     let (_sm, port) = (lab.quiet_manager().await, lab.port("switch", 2));
     assert_eq!(healthy_gigabits(lab.watching(""), port).await, Some(800.0));
 
-    let future = || misreporting(lab.watching(""), 2, |info| info.ext_speed_active2 = 3);
+    let future = || misreporting(lab.watching(""), 2, |info| info.ext2_speed_active = 3);
     assert_eq!(healthy_gigabits(future(), port).await, None);
     let fabric = Running::start(future()).await.snapshot();
     assert!(fabric[fabric.find(port).unwrap()].rate.unwrap().to_string().starts_with("4x speed 0x"));
@@ -150,7 +152,8 @@ async fn hosts_with_one_description_stay_apart_a_name_map_wins_and_a_rename_keep
     wait(15).await;
 
     let scraped = Scraped::from(address).await;
-    let named = |name: &str| scraped.0.keys().filter(|it| it.starts_with("infiniband_hca_info") && it.contains(name)).count();
+    let named =
+        |name: &str| scraped.0.keys().filter(|it| it.starts_with("infiniband_hca_info") && it.contains(name)).count();
     assert_eq!(["guid", "hca=\"mapped\"", "hca=\"booted\""].map(named), [30, 1, 4]);
     let read = ReadPorts { ports: vec![port], window: Window::DAY, watch: false, charts: 0 };
     let past = engine.ask(ReadPastPorts { time: then, read }).await.unwrap().remove(0);
@@ -164,7 +167,10 @@ async fn a_hostile_description_is_kept_whole_and_escaped_in_every_output() {
     let lab = star(2, "odd", Width::X4, Speed::Hdr);
     let (_sm, port) = (lab.quiet_manager().await, lab.port("odd", 1));
     let (options, address) = with_metrics(tampered(lab.watching(""), |header, packet| {
-        if header.class.is_smp() && header.attribute == NodeDescription::ID && packet.mad[smp::DATA..].starts_with(b"odd") {
+        if header.class.is_smp()
+            && header.attribute == NodeDescription::ID
+            && packet.mad[smp::DATA..].starts_with(b"odd")
+        {
             packet.mad[smp::DATA..][..64].copy_from_slice(BYTES);
         }
     }));
@@ -185,7 +191,8 @@ async fn a_hostile_description_is_kept_whole_and_escaped_in_every_output() {
     let json = written(|out| json::write(&topology, out));
     let nodes = serde_json::from_str::<serde_json::Value>(&json).unwrap()["nodes"].take();
     assert!(nodes.as_array().unwrap().iter().any(|node| node["name"] == Name::from_padded(BYTES).raw()));
-    let others = [written(|out| dot::write(&topology, |_| 1, out)), written(|out| ibnetdiscover::write(&topology, out))];
+    let others =
+        [written(|out| dot::write(&topology, |_| 1, out)), written(|out| ibnetdiscover::write(&topology, out))];
     for text in others.iter().chain([&json]) {
         assert!(text.contains("....Z") && !text.contains('\x1b') && !text.contains("[2J\n"), "{text}");
     }

@@ -44,7 +44,12 @@ impl Scraped {
 
     /// Over all series that start so.
     pub fn sum(&self, start: &str) -> f64 {
-        self.0.iter().filter(|(series, _)| series.starts_with(start)).map(|(_, value)| value).reduce(|a, b| a + b).unwrap()
+        self.0
+            .iter()
+            .filter(|(series, _)| series.starts_with(start))
+            .map(|(_, value)| *value)
+.reduce(|a, b| a + b)
+            .unwrap()
     }
 }
 
@@ -80,8 +85,14 @@ async fn the_series_are_the_exporters_and_a_scrape_sends_no_packet() {
     assert_eq!(scraped.of("infiniband_hca_port_receive_errors_total", by_port_guid), Some(3.0));
     let terabytes = scraped.of("infiniband_switch_port_transmit_data_bytes_total", port).unwrap() / (1u64 << 40) as f64;
     assert!((4.0..4.001).contains(&terabytes));
-    assert_eq!(scraped.0.keys().filter(|series| series.contains("_port_") && series.contains("_total")).count(), 32 * 22);
-    assert_eq!((scraped.sum("infiniband_hca_rate_bytes_per_second"), scraped.sum("fabtop_findings")), (8.0 * 25e9, 0.0));
+    assert_eq!(
+        scraped.0.keys().filter(|series| series.contains("_port_") && series.contains("_total")).count(),
+        32 * 22
+    );
+    assert_eq!(
+        (scraped.sum("infiniband_hca_rate_bytes_per_second"), scraped.sum("fabtop_findings")),
+        (8.0 * 25e9, 0.0)
+    );
     assert!(scraped.sum(r#"fabtop_sm_events_total{group="attributes",name="Set PortInfo"}"#) >= 32.0);
 }
 

@@ -117,7 +117,8 @@ async fn ten_silent_nodes_of_a_thousand_are_named_and_the_rest_are_on_time() {
 
     let started = engine.summary.borrow().time.unwrap() - usual + Duration::from_secs(1);
     engine.rounds(1).await;
-    let ports = lab.topology.nodes.iter().filter(|node| !node.is_switch()).map(|node| PortId { guid: node.guid, port: 1 });
+    let ports =
+        lab.topology.nodes.iter().filter(|node| !node.is_switch()).map(|node| PortId { guid: node.guid, port: 1 });
     let read = ReadPorts { ports: ports.collect(), window: Window::DAY, watch: false, charts: 0 };
     let (fresh, stale): (Vec<_>, Vec<_>) =
         engine.ask(read).await.unwrap().into_iter().partition(|port| port.freshness == Freshness::Fresh);

@@ -10,7 +10,8 @@ use fabtop::engine::api::counters::{Collect, PortCounters, ReadPorts, Window};
 use fabtop::engine::api::health::{Check, Finding, ReadHealth, Severity};
 use fabtop::engine::{Options, Role};
 use fabtop::transport::sim::{Counter, Fault};
-use fabtop::transport::{Address, LocalPort, Packet, ReceiveStats, Transport, TransportError};
+use fabtop::transport::inbox::ReceiveStats;
+use fabtop::transport::{Address, LocalPort, Packet, Transport, TransportError};
 use fabtop::wire::PortId;
 use fabtop::wire::mad::{self, Class, Header};
 use tokio::time::sleep;
@@ -52,7 +53,12 @@ impl Lab {
     }
 
     pub fn perf_packets(&self) -> u64 {
-        self.sim.received().into_iter().filter(|((class, method, _), _)| *class == Class::PERF && !method.is_response()).map(|(_, n)| n).sum()
+        self.sim
+            .received()
+            .into_iter()
+            .filter(|((class, method, _), _)| *class == Class::PERF && !method.is_response())
+            .map(|(_, n)| n)
+            .sum()
     }
 }
 

@@ -78,7 +78,10 @@ async fn a_link_in_init_and_a_shared_lid_come_before_routes() {
     lab.fault(Fault::Pull { port: from });
     lab.fault(Fault::Plug { port: from });
     wait(1).await;
-    assert_eq!(failure(&lab).await, ("link".into(), "the link node00003 mlx5_0:1 <-> leaf001:1 is in Init, not Active".into()));
+    assert_eq!(
+        failure(&lab).await,
+        ("link".into(), "the link node00003 mlx5_0:1 <-> leaf001:1 is in Init, not Active".into())
+    );
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

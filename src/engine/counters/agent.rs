@@ -61,7 +61,8 @@ impl Agent<'_> {
 
     async fn exchange(&self, select: &impl Attribute) -> Result<(Status, Vec<u8>), NoAnswer> {
         self.pacer.turn(self.queue).await;
-        let reply = self.client.request(self.address.get(), perf::request(Method::GET, select), Some(self.policy)).await;
+        let reply =
+            self.client.request(self.address.get(), perf::request(Method::GET, select), Some(self.policy)).await;
         if reply == Err(RequestError::TimedOut) {
             self.pacer.charge(self.policy.retries.into());
         }

@@ -79,8 +79,8 @@ fn cables(text: &mut Text, kind: &str, ends: &[&End]) -> io::Result<()> {
         let far = labels(&[("uplink_port", port), ("uplink_type", &peer_kind)]);
         text.sample(&format!("{},{own},{far}", end.labels), 1)?;
     }
-    let rates: [(_, _, fn(Rate) -> Option<u64>); 2] = [
-        ("rate", "The data that a link carries in one direction.", Rate::bits_per_second),
+    let rates = [
+        ("rate", "The data that a link carries in one direction.", Rate::bits_per_second as fn(_) -> _),
         ("raw_rate", "The same with line coding, as the link is sold.", raw_bits_per_second),
     ];
     let per_port = kind == "switch";

@@ -49,7 +49,8 @@ impl Format {
 
 impl Export {
     pub fn new(format: Format, results: &Results) -> Option<Self> {
-        let (records, stamp) = (results.records.clone()?, text::local_time(std::time::SystemTime::now(), "%Y%m%d-%H%M%S"));
+        let (records, stamp) =
+            (results.records.clone()?, text::local_time(std::time::SystemTime::now(), "%Y%m%d-%H%M%S"));
         let file = format!("{}-{stamp}.{}", records.record.name, format.extension()).into();
         Some(Self { records, shown: results.shown.clone(), format, file, problem: None })
     }
@@ -60,7 +61,8 @@ impl Export {
     }
 
     fn format(&self) -> Format {
-        let named = |format: &Format| self.path().extension().is_some_and(|it| it.eq_ignore_ascii_case(format.extension()));
+        let named =
+            |format: &Format| self.path().extension().is_some_and(|it| it.eq_ignore_ascii_case(format.extension()));
         [Format::Csv, Format::Json].into_iter().find(named).unwrap_or(self.format)
     }
 
@@ -70,8 +72,14 @@ impl Export {
         let (records, shown) = (self.records.clone(), std::mem::take(&mut self.shown));
         let work = move || {
             let rows = shown.iter().map(|&index| records.row(index));
-            let written = if format == Format::Csv { records.write_csv(rows, &mut out) } else { records.write_json(rows, &mut out) };
-            written.and_then(|()| out.flush()).map_err(|why| Failure(format!("{} is incomplete: {why}", path.display())))?;
+            let written = if format == Format::Csv {
+                records.write_csv(rows, &mut out)
+            } else {
+                records.write_json(rows, &mut out)
+            };
+            written
+                .and_then(|()| out.flush())
+                .map_err(|why| Failure(format!("{} is incomplete: {why}", path.display())))?;
             Ok(format!("Exported {} to {}", text::plural(shown.len(), "record"), path.display()))
         };
         cx.errand(async { tokio::task::spawn_blocking(work).await.map_err(Failure::new)? });
@@ -89,12 +97,15 @@ impl Keys for Export {
     fn act(&mut self, key: Key, cx: &mut Context) {
         if matches!(key, Key::OtherFormat) {
             self.format = if self.format() == Format::Csv { Format::Json } else { Format::Csv };
-            self.file = Path::new(self.file.value()).with_extension(self.format.extension()).display().to_string().into();
+            self.file =
+                Path::new(self.file.value()).with_extension(self.format.extension()).display().to_string().into();
             return self.edited(cx);
         }
         self.problem = match self.write(cx) {
             Ok(()) => return cx.close_dialog(),
-            Err(why) if why.kind() == io::ErrorKind::AlreadyExists => Some("That file exists: give another name".into()),
+            Err(why) if why.kind() == io::ErrorKind::AlreadyExists => {
+                Some("That file exists: give another name".into())
+            }
             Err(why) => Some(text::capitalised(&why.to_string())),
         };
     }
@@ -116,6 +127,10 @@ impl View for Export {
         labelled_field(frame, &mut area, theme, ["File", "a name that ends in .csv or .json"], &self.file, true);
         take_rows(&mut area, 1);
         let usual = || Line::styled("Every field of the rows that pass the filter, in their order", theme.dim);
-        lines(frame, &mut area, [self.problem.as_ref().map_or_else(usual, |why| Line::styled(format!("✗ {why}"), theme.bad))]);
+        lines(
+            frame,
+            &mut area,
+            [self.problem.as_ref().map_or_else(usual, |why| Line::styled(format!("✗ {why}"), theme.bad))],
+        );
     }
 }

@@ -156,13 +156,14 @@ impl Form {
         lines(frame, &mut padded(take_rows(&mut area, hint.len() + 1)), hint);
         let next = self.taken.or(self.is_unfinished().then_some(0));
         let first = next.unwrap_or(0).saturating_sub(usize::from(area.height.saturating_sub(1)));
-        let widest = self.completions.iter().map(|it| it.text.len()).max().unwrap_or(0).min(usize::from(area.width) * 2 / 3);
+        let widest =
+            self.completions.iter().map(|it| it.text.len()).max().unwrap_or(0).min(usize::from(area.width) * 2 / 3);
         let columns = [Column::left("", widest as u16 + 2), Column::left("", 9).up_to(60)];
         let rows = self.completions.iter().enumerate().skip(first).map(|(index, Completion { text, about })| {
             let (mark, style) = if next == Some(index) { ("›", theme.key) } else { (" ", theme.text) };
             vec![Line::styled(format!("{mark} {}", printable(text)), style), Line::styled(about, theme.dim)]
         });
-        listing(frame, &mut area, theme, &columns, rows);
+        listing(frame, area, theme, &columns, rows);
     }
 }
 

@@ -44,7 +44,9 @@ impl Preset {
     /// One that needs a single port takes the one that was last selected, in any view.
     pub fn question(&self, scene: &Scene) -> Question {
         let mut words: Vec<String> = self.words[1..].iter().map(|&word| word.into()).collect();
-        if let ([field @ ("slid" | "port_gid")], Some((at, _))) = (self.needs, scene.last_port.and_then(|id| scene.port(id))) {
+        if let ([field @ ("slid" | "port_gid")], Some((at, _))) =
+            (self.needs, scene.last_port.and_then(|id| scene.port(id)))
+        {
             let (fabric, at) = (&scene.fabric, scene.host_end(at).unwrap_or(at));
             let named = Some(fabric.label(at)).filter(|label| fabric.resolve_port(label) == Ok(at));
             let guid = fabric[at.node].end_port(at.number).guid;

@@ -129,7 +129,9 @@ impl Keys for Composer {
                 None => cx.say(Level::Warning, "This record names no port on the fabric"),
             },
             (Key::Edit, ..) => self.form = self.current().map(|run| Form::new(run.question.clone(), &[], &cx.scene)),
-            (Key::Again, ..) => self.current().map(|run| run.question.clone()).into_iter().for_each(|it| self.ask(it, cx)),
+            (Key::Again, ..) => {
+                self.current().map(|run| run.question.clone()).into_iter().for_each(|it| self.ask(it, cx))
+            }
             (Key::Cancel, ..) => {
                 let ticket = self.current().map(Run::ticket);
                 self.history.iter_mut().filter(|run| Some(run.ticket()) == ticket).for_each(Run::cancel);

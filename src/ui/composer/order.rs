@@ -32,9 +32,10 @@ impl Order {
     pub fn set_filter(&mut self, records: &Records, text: &str) -> Result<(), String> {
         let term = |word: &str| {
             let Some((name, value)) = word.split_once(['=', '<', '>']) else { return Ok(Term::Word(word.into())) };
-            let field = records.fields().find(|field| same_word(field.name, name)).ok_or_else(|| {
-                format!("no field is named {name:?}: use {}", records.record.columns.join(", "))
-            })?;
+            let field = records
+                .fields()
+                .find(|field| same_word(field.name, name))
+                .ok_or_else(|| format!("no field is named {name:?}: use {}", records.record.columns.join(", ")))?;
             let order = word[name.len()..=name.len()].cmp("=");
             Ok(if value.is_empty() { Term::Word(String::new()) } else { Term::Compare(field, order, value.into()) })
         };

@@ -7,12 +7,12 @@ use ratatui::text::{Line, Span};
 use crate::engine::api::Fabric;
 use crate::engine::api::fabric::PortRef;
 use crate::engine::api::sa::Records;
+use crate::ui::cells;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::scene::Scene;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Cursor, lines, popup, unpadded, wrap};
-use crate::ui::cells;
 use crate::wire::field::{Field, Kind};
 use crate::wire::sa::{McMemberRecord, NodeRecord};
 use crate::wire::{Gid, Guid, Layout, Lid, PortId, bits};
@@ -61,8 +61,10 @@ pub fn describe(records: &Records, row: &[u8], scene: &Scene, width: u16) -> Vec
     for field in records.fields() {
         let name = name(records, field, row, &scene.fabric).map(|name| format!("  {name}")).unwrap_or_default();
         let value = format!("{} {name}", field.value(row));
-        for (i, mut line) in wrap(&value, width.saturating_sub(widest as u16), scene.theme.text).into_iter().enumerate() {
-            line.spans.insert(0, Span::styled(format!("{:widest$}", if i == 0 { field.name } else { "" }), scene.theme.dim));
+        for (i, mut line) in wrap(&value, width.saturating_sub(widest as u16), scene.theme.text).into_iter().enumerate()
+        {
+            line.spans
+                .insert(0, Span::styled(format!("{:widest$}", if i == 0 { field.name } else { "" }), scene.theme.dim));
             all.push(line);
         }
     }

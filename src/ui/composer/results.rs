@@ -102,7 +102,11 @@ impl Results {
         };
         let side = if area.width >= BESIDE.0 && !scene.zoomed { BESIDE.1 } else { 0 };
         let [left, right] = body.layout(&Layout::horizontal([Constraint::Fill(1), Constraint::Length(side)]));
-        let of = if self.is_filtered() { format!(" that pass, of {}", text::count(records.rows().len() as u64)) } else { "".into() };
+        let of = if self.is_filtered() {
+            format!(" that pass, of {}", text::count(records.rows().len() as u64))
+        } else {
+            "".into()
+        };
         let place = format!("{} of {}{of}", self.cursor.index() + 1, text::count(self.shown.len() as u64));
         let left = pane(frame, left, theme, title, &place);
         self.draw_table(frame, left, scene, &records);
@@ -127,15 +131,17 @@ impl Results {
         let count = records.rows().len();
         let measured = (0..count.min(MEASURED)).flat_map(|i| [records.row(i), records.row(count - 1 - i)]);
         let column = |(i, title): (usize, &String)| {
-            let widest = measured.clone().map(|row| cell(fields[i], row).width()).max().unwrap_or(0).max(title.chars().count());
+            let widest =
+                measured.clone().map(|row| cell(fields[i], row).width()).max().unwrap_or(0).max(title.chars().count());
             // An address is of use only when whole, so it stays whole or goes.
             let value = measured.clone().map(|row| Records::cell(fields[i], row)).filter(|text| !text.contains(' '));
             let least = widest.min(NARROW).max(value.map(|text| text.len()).max().unwrap_or(0));
             (least as u16, widest as u16, if i < 2 { 0 } else { i as u8 })
         };
         let sizes = titles.iter().enumerate().map(column).zip(&titles);
-        let columns: Vec<Column> =
-            sizes.map(|((least, widest, rank), title)| Column::left(title, least).up_to(widest).optional(rank)).collect();
+        let columns: Vec<Column> = sizes
+            .map(|((least, widest, rank), title)| Column::left(title, least).up_to(widest).optional(rank))
+            .collect();
         table(frame, area, &scene.theme, &columns, (&mut self.cursor, self.shown.len()), |index| {
             fields.iter().map(|field| cell(field, records.row(self.shown[index]))).collect()
         });

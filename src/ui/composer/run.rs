@@ -24,7 +24,11 @@ pub struct Run {
 }
 
 enum Stage {
-    Open { answer: Remote<(Result<Records, QueryError>, Instant)>, progress: Remote<Option<QueryState>>, state: QueryState },
+    Open {
+        answer: Remote<(Result<Records, QueryError>, Instant)>,
+        progress: Remote<Option<QueryState>>,
+        state: QueryState,
+    },
     Found(Arc<Records>),
     Failed(QueryError, Duration),
     Cancelled,
@@ -93,7 +97,9 @@ impl Run {
         match &self.stage {
             Stage::Open { state, .. } => format!("The query is {state}. c cancels it."),
             Stage::Found(records) if records.rows().len() > 0 => "No record passes the filter".into(),
-            Stage::Found(records) => format!("Nothing found: the SA has no {} record that matches", records.record.name),
+            Stage::Found(records) => {
+                format!("Nothing found: the SA has no {} record that matches", records.record.name)
+            }
             Stage::Failed(why, _) => text::capitalised(&why.to_string()),
             Stage::Cancelled => "The query was cancelled. a asks again.".into(),
         }

@@ -48,7 +48,8 @@ fn signs(theme: &Theme) -> Vec<Line<'static>> {
         (theme.mark(Level::Info), "Worth knowing, and no fault"),
         (Span::styled("↓", theme.warning), "The link could be wider or faster"),
     ];
-    let entries = signs.map(|(sign, meaning)| Line::from(vec![" ".repeat(10).into(), sign, "  ".into(), meaning.into()]));
+    let entries =
+        signs.map(|(sign, meaning)| Line::from(vec![" ".repeat(10).into(), sign, "  ".into(), meaning.into()]));
     [Line::styled("Signs", theme.strong)].into_iter().chain(entries).chain([Line::default()]).collect()
 }
 
@@ -70,7 +71,8 @@ impl View for Help {
         let theme = &scene.theme;
         let [selection, general, views, moving] = keys::TABLE.map(|part| section(theme, part.title, part.rows));
         let rows = keys::TABLE.iter().flat_map(|part| part.rows);
-        let basics: Vec<_> = BASICS.iter().filter_map(|&it| rows.clone().find(|row| row.action == it)).copied().collect();
+        let basics: Vec<_> =
+            BASICS.iter().filter_map(|&it| rows.clone().find(|row| row.action == it)).copied().collect();
         let own = [section(theme, "To begin with", &basics), section(theme, "This view", &self.own)].concat();
         let moving = [moving, signs(theme)].concat();
         let columns = match area.width >= 2 * COLUMN_WIDTH + 4 {

@@ -21,5 +21,10 @@ fn buttons(theme: &Theme, deed: &str, armed: Option<bool>) -> Line<'static> {
         true => Span::styled(format!("[ {label} ]"), style),
         false => Span::styled(format!("  {label}  "), theme.bar),
     };
-    Line::from(vec![button("Cancel", armed == Some(false), theme.badge), "   ".into(), button(deed, armed == Some(true), theme.alarm)]).centered()
+    Line::from(vec![
+        button("Cancel", armed == Some(false), theme.badge),
+        "   ".into(),
+        button(deed, armed == Some(true), theme.alarm),
+    ])
+    .centered()
 }

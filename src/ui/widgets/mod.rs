@@ -42,7 +42,9 @@ pub fn boxed(frame: &mut Frame, area: Rect, theme: &Theme, border: Style, mut ti
 /// A box over the middle of `area`, which fades, with room for this much inside if there is. Returns that room.
 pub fn popup(frame: &mut Frame, area: Rect, theme: &Theme, title: &str, (width, height): (u16, usize)) -> Rect {
     let height = u16::try_from(height + 2).unwrap_or(u16::MAX);
-    frame.buffer_mut().set_style(area, theme.text.patch(theme.faint).remove_modifier(Modifier::BOLD | Modifier::REVERSED));
+    frame
+        .buffer_mut()
+        .set_style(area, theme.text.patch(theme.faint).remove_modifier(Modifier::BOLD | Modifier::REVERSED));
     let area = area.centered(Constraint::Length(width.saturating_add(4)), Constraint::Length(height));
     frame.render_widget(Clear, area);
     frame.buffer_mut().set_style(area, theme.text);

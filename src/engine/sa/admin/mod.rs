@@ -81,7 +81,9 @@ impl Admin {
         let left_out = groups.configure(&view, limits);
         groups.drop_unowned();
         groups.news.clear();
-        for service in estate.services.iter().filter(|it| it.gid.is_multicast() || view.at_guid(it.gid.guid()).is_some()) {
+        for service in
+            estate.services.iter().filter(|it| it.gid.is_multicast() || view.at_guid(it.gid.guid()).is_some())
+        {
             let _ = services.insert(*service, service.gid.guid(), limits);
         }
         let present = estate.subscriptions.iter().filter(|it| view.at_gid(it.subscriber_gid).is_some());

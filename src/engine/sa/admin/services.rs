@@ -60,7 +60,8 @@ impl Services {
         request.require(&[bit::ID, bit::GID])?;
         // Partition 0 is none, and every port sees such a service.
         if record.pkey.base() != 0 {
-            let offered = request.view.at_guid(record.gid.guid()).is_some_and(|end| end.keys.get(record.pkey).is_some());
+            let offered =
+                request.view.at_guid(record.gid.guid()).is_some_and(|end| end.keys.get(record.pkey).is_some());
             valid(request.is_in(record.pkey) && (offered || record.gid.is_multicast()))?;
         }
         let held = self.by_identity.get(&identity(&record)).filter(|held| held.at(now).is_some());

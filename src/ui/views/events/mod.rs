@@ -101,7 +101,7 @@ impl Events {
         };
         let rows: Vec<_> = match self.choice.changes {
             true => changes.lines.into_iter().filter(wanted).collect(),
-            false => all().cloned().filter(wanted).collect(),
+            false => all().filter(|event| wanted(event)).cloned().collect(),
         };
         // At the top the cursor stays with the newest, and anywhere else with its event.
         let place = match self.selected().filter(|_| same_choice && self.cursor.index() > 0) {

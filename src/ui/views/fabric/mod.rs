@@ -236,8 +236,8 @@ impl View for Tree {
         let Some(at) = scene.fabric.find(port).filter(|&at| is_listed(at) && self.filter.is_empty()) else {
             return false;
         };
-        self.outline.uncover(&scene.fabric[at.node], true);
-        self.relist = Some(Aim::At(Row::Port(port)));
+        self.outline.uncover(&scene.fabric[at.node], port.port != 0);
+        self.relist = Some(Aim::At(if port.port == 0 { Row::Node(port.guid) } else { Row::Port(port) }));
         true
     }
 
