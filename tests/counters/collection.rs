@@ -103,7 +103,7 @@ async fn each_window_has_its_own_baseline_and_none_touches_the_hardware() {
         engine.rounds(1).await;
         total += errors;
         lab.set(port, "SymbolErrorCounter", total);
-        wait(minutes * 60).await;
+        wait(minutes * 60 + 30).await;
     }
     let zeroed = Window::Since(engine.cx.now());
     assert_eq!(engine.read(port, zeroed).await.errors, 0);

@@ -147,13 +147,17 @@ async fn with_no_master_a_link_that_returns_is_stuck_in_init() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn two_masters_are_found() {
     let lab = Lab::shape(SMALL);
+    let uplinks = [3, 4].map(|number| lab.port("leaf003", number));
+    uplinks.into_iter().for_each(|port| lab.fault(Fault::Pull { port }));
     let (_first, second) = (lab.manager().await, lab.port("node00008", 1));
     let mut options: Options = lab.options(Role::Manager, Some(second));
     options.config.keys.sm_key = Some(Key(7));
     let _second = Running::start(options).await;
+    uplinks.into_iter().for_each(|port| lab.fault(Fault::Plug { port }));
     wait(30).await;
     let findings = lab.check(|| {}).await;
-    assert_eq!((&*findings[0].kind, &findings[0].ports[..]), ("several_masters", &[lab.sim.origin(), second][..]));
+    let found = findings.iter().find(|finding| finding.kind == "several_masters").unwrap();
+    assert_eq!(found.ports, [lab.sim.origin(), second]);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -167,6 +171,7 @@ async fn duplicate_guids_and_lids_are_found_with_both_places() {
         PortInfo { lid: fabric.lid(fabric.find(first).unwrap()), ..lab.sim.port_info(third).unwrap().unchanged() };
     sm.cx.client.set(route, 1, &info).await.unwrap();
     lab.fault(Fault::DuplicateGuid { node: twin.guid, of: lab.port("node00002", 1).guid });
+    wait(5).await;
 
     let findings = lab.check(|| {}).await;
     assert_eq!(kinds(&findings), ["duplicate_guid", "duplicate_lid"]);

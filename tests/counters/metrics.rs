@@ -48,7 +48,7 @@ impl Scraped {
             .iter()
             .filter(|(series, _)| series.starts_with(start))
             .map(|(_, value)| *value)
-.reduce(|a, b| a + b)
+            .reduce(|a, b| a + b)
             .unwrap()
     }
 }

@@ -72,7 +72,8 @@ impl Site {
 
     /// Adds an adapter with a port on each of `switches`. Give out LIDs afterwards.
     pub fn add_adapter(&mut self, name: &str, switches: &[Guid]) {
-        let guid = Guid(0x1000 + 16 * self.0.nodes.len() as u64);
+        let added = self.0.nodes.iter().map(|node| node.guid.0).filter(|&guid| guid < 1 << 32);
+        let guid = Guid(added.max().unwrap_or(0x1000) + 16);
         self.0.nodes.push(Node::new(NodeType::CA, guid, name.into(), 0));
         switches.iter().for_each(|&switch| self.link(guid, switch));
     }

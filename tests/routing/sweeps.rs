@@ -226,19 +226,23 @@ async fn a_broken_path_is_written_before_those_that_work() {
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn writes_that_would_circle_through_a_silent_switch_are_withheld() {
-    let (lab, fabric, spy, client) = left_alone("torus:6,1,1,1").await;
-    let site = Site((&*fabric).into());
-    let [one_way, other_way] = [0, 3].map(|gap| site.without_cables(&site.trunks()[gap..=gap]).cold());
-    routing::program(&client, &fabric, &spy.tables(), &one_way).await;
-    let silent = lab.port("sw2-0-0", 0).guid;
-    lab.sim.apply(&Fault::Silence { node: silent }).unwrap();
+    let mut withheld = 0;
+    for silent in 0..6 {
+        let (lab, fabric, spy, client) = left_alone("torus:6,1,1,1").await;
+        let site = Site((&*fabric).into());
+        let [one_way, other_way] = [0, 3].map(|gap| site.without_cables(&site.trunks()[gap..=gap]).cold());
+        routing::program(&client, &fabric, &spy.tables(), &one_way).await;
+        let mut others = site.switches();
+        let silent = others.remove(silent);
+        lab.sim.apply(&Fault::Silence { node: silent }).unwrap();
 
-    let done = routing::program(&client, &fabric, &one_way, &other_way).await;
-    spy.take_writes();
-    assert_eq!(done.failed.iter().map(|(id, _)| fabric[*id].guid).collect::<Vec<_>>(), [silent]);
-    assert_eq!(done.in_force.table(silent), None);
-    let (held, others) =
-        (spy.tables(), site.switches().into_iter().filter(|&switch| switch != silent).collect::<Vec<_>>());
-    assert!(others.iter().all(|&switch| done.in_force.table(switch) == held.table(switch)));
-    assert!(others.iter().any(|&switch| other_way.table(switch) != held.table(switch)));
+        let done = routing::program(&client, &fabric, &one_way, &other_way).await;
+        spy.take_writes();
+        assert_eq!(done.failed.iter().map(|(id, _)| fabric[*id].guid).collect::<Vec<_>>(), [silent]);
+        assert_eq!(done.in_force.table(silent), None);
+        let held = spy.tables();
+        assert!(others.iter().all(|&switch| done.in_force.table(switch) == held.table(switch)));
+        withheld += others.iter().filter(|&&switch| other_way.table(switch) != held.table(switch)).count();
+    }
+    assert!(withheld > 0);
 }

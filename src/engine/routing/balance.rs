@@ -88,7 +88,7 @@ fn negotiate(draft: &mut Draft, lifelines: &[bool], passes: usize, seed: u64) ->
             return Ok(false);
         }
     }
-    let mut searches = (EFFORT / search_effort(graph)).max(targets.len());
+    let mut searches = affordable(graph).max(targets.len());
     for breach in LAST_CALLS {
         let late = draft.out_of_order(&targets);
         if late.is_empty() || late.len() > searches {
@@ -105,6 +105,11 @@ fn negotiate(draft: &mut Draft, lifelines: &[bool], passes: usize, seed: u64) ->
 /// Moves the routes to `targets` that gain clearly, as onto a new cable. Those that cannot move stay as they are.
 pub fn relieve(draft: &mut Draft, targets: &[&Target]) {
     let _ = draft.reroute(&hottest(draft, targets), Terms::strict(CLEAR_GAIN));
+}
+
+/// How many searches the effort pays for.
+pub fn affordable(graph: &Graph) -> usize {
+    EFFORT / search_effort(graph)
 }
 
 /// Queueing a switch takes as long as looking at ten channels.
@@ -127,5 +132,5 @@ fn hottest<'a>(draft: &Draft, targets: &[&'a Target]) -> Vec<&'a Target> {
     };
     let mut targets: Vec<_> = targets.par_iter().copied().map_init(|| Tree::new(graph), heat).collect();
     targets.sort_by_key(|&(heat, _)| heat);
-    targets.into_iter().map(|(_, target)| target).take(EFFORT / search_effort(graph)).collect()
+    targets.into_iter().map(|(_, target)| target).take(affordable(graph)).collect()
 }

@@ -138,7 +138,7 @@ impl<'a> Planner<'a> {
                 balance(draft, &self.levels).map(|()| shave(draft, &graph.base_targets(), |_, _, _| true))
             })?;
         }
-        relieve(&mut draft, &repeated);
+        aliases::diverge(&mut draft, &repeated);
         Ok((self.finish(&draft.columns)?.0, draft))
     }
 

@@ -58,6 +58,8 @@ pub struct Search<'a> {
     queue: BinaryHeap<Reverse<u64>>,
     /// The price of meeting one route.
     per_route: f32,
+    /// The price of meeting one flow, when each end port sends one.
+    per_flow: f32,
 }
 
 /// One search's circumstances.
@@ -73,7 +75,8 @@ pub struct Task<'a> {
 impl<'a> Search<'a> {
     pub fn new(graph: &'a Graph, usual_load: f32) -> Self {
         let costs = vec![0.0; graph.len()];
-        Self { graph, labels: Vec::new(), costs, queue: BinaryHeap::new(), per_route: usual_load.recip() }
+        let per_flow = graph.switches.iter().map(|switch| switch.senders).sum::<u32>() as f32 / usual_load;
+        Self { graph, labels: Vec::new(), costs, queue: BinaryHeap::new(), per_route: usual_load.recip(), per_flow }
     }
 
     /// Sets the entries of the switches that data passes. On an impasse the column stays as it was.
@@ -166,7 +169,9 @@ impl<'a> Search<'a> {
         let load = task.traffic.loads[way.back as usize] as f32 * scale;
         let met = load - shared as f32 * scale;
         let change = if task.old.exits[way.to as usize].channel == way.back { 0.0 } else { task.terms.change };
-        HOP * way.slowness + met * (1.0 - STEEPNESS + STEEPNESS * load) + change
+        // Alone on a cable of a quarter of the rate, a flow fares as if it met three others.
+        let own = (way.slowness - 1.0).max(0.0) * self.per_flow;
+        HOP * way.slowness + own + met * (1.0 - STEEPNESS + STEEPNESS * load) + change
     }
 
     fn settle(&mut self, task: &Task, switch: u32) {

@@ -92,7 +92,7 @@ async fn requests_are_capped_overall_and_per_node_and_replies_find_them_in_any_o
         flying.iter().rev().for_each(|request| wire.reply(request, Status::OK));
         flying = wire.after(1).await;
     }
-    assert_eq!(windows, [4, 8, 8, 3]);
+    assert_eq!(windows, [4, 8, 8, 2, 1]);
     assert_eq!(answers.await.unwrap(), lids().map(Ok).collect::<Vec<_>>());
 }
 

@@ -1,0 +1,140 @@
+"""fabtop's SA under osmtest and saquery, and `fabtop query` against OpenSM's SA."""
+
+import re
+import subprocess
+import unittest
+from collections import defaultdict
+from pathlib import Path
+
+from harness import FABTOP, Lab, fabtop, fabtop_json, start_opensm, until
+
+OTHER_HOST = "H-0002c90300100020"
+BROADCAST_LID = 0xC000
+Records = list[tuple[tuple[str, str], ...]]
+
+
+def start_fabtop(lab: Lab) -> "subprocess.Popen[bytes]":
+    daemon = lab.start(FABTOP, "daemon", "--sm")
+    until("fabtop is master", lambda: "SMINFO_MASTER" in lab.run("sminfo", "-t", 100, host=OTHER_HOST).stdout)
+    until("its SA answers", lambda: "NodeRecord" in lab.run("saquery", "-t", 500, "NR", host=OTHER_HOST).stdout)
+    return daemon
+
+
+def join_broadcast(lab: Lab, host: str) -> None:
+    done = lab.run(lab.compile(Path(__file__).with_name("mc-join.c")), host=host)
+    if done.returncode:
+        raise AssertionError(f"{host} could not join: {done.stdout}{done.stderr}")
+
+
+def saquery(lab: Lab, query: str, ignored: str) -> Records:
+    done = lab.run("saquery", "--smkey", 1, *query.split(), host=OTHER_HOST)
+    done.check_returncode()
+    lines = [re.findall(r"^\s+(\S.*?)(?:\.{2,}|\t|$)(.*)$", part, re.MULTILINE) for part in done.stdout.split("dump:")]
+    return sorted(tuple(pair for pair in record if pair[0].rstrip(":") not in ignored.split()) for record in lines[1:])
+
+
+# Each query, and the fields in which the two SAs may differ. docs/sa.md gives the reasons.
+QUERIES = {
+    "NR": "",
+    "NR 7": "",
+    "PIR": "",
+    "PIR 2/3": "",
+    "SWIR": "",
+    "LR": "",
+    "LR 2/1": "",
+    "SMIR": "ActCount",
+    "LFTR": "",
+    "PKTR 2": "",
+    "SL2VL 2/1": "",
+    "VLAR 2/5": "",
+    "GIR": "",
+    "PR": "",
+    "PR --slid 1 --dlid 30 --mtu 0x83": "",
+    "MCMR": "",
+    "SR": "",
+    "IIR": "",
+}
+
+
+class Administrator(unittest.TestCase):
+    maxDiff = 3000
+
+    def test_osmtest_passes(self) -> None:
+        with Lab("fat-tree2 8") as lab:
+            start_fabtop(lab)
+            for flow in "ca":
+                done = lab.run("osmtest", "-f", flow, "-l", lab.dir / "osmtest.log", host=OTHER_HOST)
+                log = (lab.dir / "osmtest.log").read_text(errors="replace")
+                self.assertRegex(done.stdout, r'TEST "[\w ]+" PASS', done.stdout[-2000:] + log[-2000:])
+                self.assertEqual(done.returncode, 0)
+
+    def test_saquery_prints_what_it_prints_from_opensm(self) -> None:
+        with Lab("fat-tree2 8") as lab:
+            opensm = start_opensm(lab)
+            join_broadcast(lab, OTHER_HOST)
+            theirs = {query: saquery(lab, query, ignored) for query, ignored in QUERIES.items()}
+            opensm.kill()
+            opensm.wait()
+            start_fabtop(lab)
+            join_broadcast(lab, OTHER_HOST)
+            for query, ignored in QUERIES.items():
+                with self.subTest(query):
+                    self.assertTrue(theirs[query] or query in ("SR", "IIR"))
+                    ours = saquery(lab, query, ignored)
+                    self.assertEqual(len(ours), len(theirs[query]))
+                    differences = [set(a) ^ set(b) for a, b in zip(ours, theirs[query], strict=True) if a != b]
+                    self.assertEqual(differences[:3], [])
+
+    def reached(self, lab: Lab, sender: str) -> set[str]:
+        """The hosts that a broadcast reaches by the tables that dump_fts shows. It must reach no node twice."""
+        cables, ports = lab.routes().cables, defaultdict(list)
+        for table in lab.run("dump_fts", "-M").stdout.split("Multicast mlids")[1:]:
+            switch = "S-" + re.findall(r"guid 0x([0-9a-f]{16})", table)[0]
+            first = re.findall(r"^\s*Ports: ", table, re.MULTILINE)[0].lstrip("\n")
+            for row in re.findall(rf"^{BROADCAST_LID:#x}.*$", table, re.MULTILINE):
+                ports[switch] = [(column - len(first)) // 2 for column, mark in enumerate(row) if column > 6 and mark == "x"]
+        visited, exits = set(), [(sender, 1)]
+        while exits:
+            node, entry = cables.get(exits.pop(), ("", 0))
+            self.assertNotIn(node, visited)
+            visited |= {node} - {""}
+            exits += [(node, port) for port in ports[node] if port != entry]
+        return {node for node in visited if node.startswith("H-")}
+
+    def test_dump_fts_shows_a_tree_that_reaches_every_member(self) -> None:
+        with Lab("fat-tree2 8") as lab:
+            start_fabtop(lab)
+            members = {f"H-0002c903001000{number:02x}" for number in (0x02, 0x04, 0x12, 0x20, 0x3E)}
+            for host in members:
+                join_broadcast(lab, host)
+
+            def whole() -> bool:
+                return all(self.reached(lab, host) == members - {host} for host in members)
+
+            until("the tree is whole", whole)
+            for port in (5, 6, 7):
+                lab.console(f'Unlink "S-0002c90300a00000"[{port}]')
+            for port in (6, 7, 8):
+                lab.console(f'Unlink "S-0002c90300a00007"[{port}]')
+            until("the tree is whole again", whole)
+
+    def test_fabtop_asks_opensm_for_every_record(self) -> None:
+        with Lab("fat-tree2 8") as lab:
+            start_opensm(lab, host=OTHER_HOST)
+            for host in ("H-0002c90300100004", "H-0002c90300100012"):
+                join_broadcast(lab, host)
+            (lab.dir / "keys").write_text("sa_key = 1\n")
+            (lab.dir / "keys").chmod(0o600)
+            (lab.dir / "keyed.toml").write_text("keys_file = 'keys'\n")
+            until("OpenSM has built its tree", lambda: "0xc000" in lab.run("dump_fts", "-M").stdout.split("MLid")[1])
+            names = "node portinfo link switchinfo sminfo mcmember service informinfo pkey lft mft sl2vl vlarb guidinfo"
+            theirs = "NR PIR LR SWIR SMIR MCMR SR IIR PKTR LFTR MFTR SL2VL VLAR GIR"
+            for name, alias in [*zip(names.split(), theirs.split(), strict=True), ("path", "PR")]:
+                with self.subTest(name):
+                    found = fabtop_json(lab, "query", name, "--config", "keyed.toml")
+                    self.assertEqual(len(found), len(saquery(lab, alias, "")))
+                    self.assertTrue(found or name in ("service", "informinfo"))
+            self.assertEqual(fabtop_json(lab, "query", "classportinfo")[0]["class_version"], 2)
+            paths = fabtop_json(lab, "query", "multipath", "sgid=node00002,node00003", "dgid=node00009", "num_paths=2")
+            self.assertEqual(len({path["slid"] for path in paths}), 2)
+            fabtop(lab, "query", "pkey", status=2)
