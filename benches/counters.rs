@@ -1,1 +1,78 @@
-fn main() {}
+//! What silent nodes cost the others, and memory over a simulated day.
+//!
+//! `cargo bench --bench counters`
+
+#[path = "../tests/support/mod.rs"]
+pub mod support;
+
+use std::time::Duration;
+
+use fabtop::config::parse_toml;
+use fabtop::engine::api::counters::{Freshness, ReadPorts, Window};
+use fabtop::engine::{Options, Role};
+use fabtop::transport::sim::{Fault, Pattern, Step, Traffic};
+use support::{Lab, Running};
+
+fn main() {
+    run(true, simulated_day());
+    for cap in [20_000, 0] {
+        run(false, silent_nodes(cap));
+    }
+}
+
+fn run(paused: bool, work: impl Future<Output = ()>) {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(paused).build().unwrap();
+    tokio::task::LocalSet::new().block_on(&runtime, work);
+}
+
+/// Waits for a round, and returns the time from the first port that answered in it to the last.
+async fn next_round(engine: &Running) -> Duration {
+    let (mut summary, last) = (engine.summary.clone(), engine.summary.borrow().round);
+    summary.wait_for(|summary| summary.round > last).await.unwrap();
+    let (fabric, mut times) = (engine.snapshot(), Vec::new());
+    let ports: Vec<_> = fabric.ports().map(|(at, _)| fabric.id(at)).collect();
+    for ports in ports.chunks(ReadPorts::MOST) {
+        let read = ReadPorts { ports: ports.to_vec(), window: Window::DAY, watch: false, charts: 0 };
+        let fresh = engine.ask(read).await.unwrap().into_iter().filter(|port| port.freshness == Freshness::Fresh);
+        times.extend(fresh.filter_map(|port| port.read_at));
+    }
+    times.iter().max().unwrap().duration_since(*times.iter().min().unwrap()).unwrap()
+}
+
+async fn silent_nodes(cap: u32) {
+    let lab = Lab::shape("fat-tree3:20");
+    let settings = format!("counters = {{ interval = '2s', packets_per_second = {cap} }}\nhistory.size_mb = 0");
+    let engine = Running::start(Options { config: parse_toml(&settings).unwrap(), ..lab.options(Role::Manager, None) });
+    let engine = engine.await;
+    let rounds = async |count| {
+        let mut times = Vec::new();
+        for _ in 0..count {
+            times.push(next_round(&engine).await);
+        }
+        let first = times[0];
+        times.sort();
+        (first, times[count / 2])
+    };
+    let (_, usual) = rounds(11).await;
+    for node in lab.topology.nodes.iter().skip(50).step_by(100) {
+        lab.sim.apply(&Fault::Silence { node: node.guid }).unwrap();
+    }
+    let (first, later) = rounds(11).await;
+    let [first, later] = [first, later].map(|time| 100.0 * (time.div_duration_f64(usual) - 1.0));
+    println!("cap {cap}: a round takes {usual:.1?}; with 1% silent, {first:+.0}% at first and {later:+.0}% later");
+}
+
+async fn simulated_day() {
+    let lab = Lab::shape("fat-tree2:16");
+    let folder = tempfile::tempdir().unwrap();
+    let options = Options { state_dir: Some(folder.path().into()), ..lab.options(Role::Manager, None) };
+    let _engine = Running::start(options).await;
+    lab.sim.take(&Step::Traffic(Traffic::new(Pattern::Ring, 0.3))).unwrap();
+    lab.sim.apply(&Fault::BitErrors { port: lab.port("leaf003", 12), rate: 1e-11 }).unwrap();
+    for hours in (3..=24).step_by(3) {
+        tokio::time::sleep(Duration::from_secs(3 * 3600)).await;
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap().trim();
+        println!("512 ports, after {hours:2} simulated hours: {resident}");
+    }
+}

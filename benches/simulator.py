@@ -7,7 +7,6 @@ RADIX is that of a three-level fat tree; the default, 36, has 11,664 hosts. Both
 serve the same client. FABTOP names the binary. Needs ibsim-utils, libumad2sim0 and libibumad-dev.
 """
 
-import os
 import shutil
 import statistics
 import subprocess
@@ -15,14 +14,9 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "tests" / "tools"))
+from peers import FABTOP, Lab, flood
 
-from simlab import TOOLS, Lab  # noqa: E402
-
-FABTOP = Path(os.environ.get("FABTOP", ROOT / "target" / "release" / "fabtop")).resolve()
 SIMULATORS = {"ibsim": "ibsim -s -N 50000 -S 5000 -P 400000 -L 49152".split(), "fabtop": [str(FABTOP), "sim"]}
 ROUNDS, FLOODS, SMPS = 3, 3, 100_000
 
@@ -41,23 +35,16 @@ def serving(lab: Lab, argv: list[str]) -> Iterator[float]:
             sim.kill()
 
 
-def flood(lab: Lab) -> float:
-    done = lab.run(lab.dir / "mad-flood", "smp", SMPS)
-    done.check_returncode()
-    return float(done.stdout.split()[-3])
-
-
 def main() -> None:
     radix = int(sys.argv[1]) if len(sys.argv) > 1 else 36
     lab = Lab(f"fat-tree3 {radix}", tap=False)
     loads: dict[str, list[float]] = {name: [] for name in SIMULATORS}
     rates: dict[str, list[float]] = {name: [] for name in SIMULATORS}
     try:
-        subprocess.run(["cc", "-O2", "-o", lab.dir / "mad-flood", TOOLS / "mad-flood.c", "-libumad"], check=True)
         for name, argv in [*SIMULATORS.items()] * ROUNDS:
             with serving(lab, argv) as seconds:
                 loads[name].append(seconds)
-                rates[name] += [flood(lab) for _ in range(FLOODS)]
+                rates[name] += [flood(lab, "smp", SMPS) for _ in range(FLOODS)]
     finally:
         shutil.rmtree(lab.dir)
     theirs, ours = (statistics.median(loads[name]) for name in SIMULATORS)

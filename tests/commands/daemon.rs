@@ -27,7 +27,7 @@ fn every_subcommand_works_through_the_socket_several_at_once() {
         ("query node node_type=switch", "spine001"),
         ("check --window 1 --routes", "No findings"),
         ("trace node00001 node00008", "leaf003"),
-        ("diff saved.json", "No differences"),
+        ("diff saved.json --json", "\"differences\": []"),
         ("stats", "Set PortInfo"),
         ("port clear leaf001:1 --yes", "cleared"),
     ];

@@ -92,7 +92,9 @@ class Administrator(unittest.TestCase):
             switch = "S-" + re.findall(r"guid 0x([0-9a-f]{16})", table)[0]
             first = re.findall(r"^\s*Ports: ", table, re.MULTILINE)[0].lstrip("\n")
             for row in re.findall(rf"^{BROADCAST_LID:#x}.*$", table, re.MULTILINE):
-                ports[switch] = [(column - len(first)) // 2 for column, mark in enumerate(row) if column > 6 and mark == "x"]
+                ports[switch] = [
+                    (column - len(first)) // 2 for column, mark in enumerate(row) if column > 6 and mark == "x"
+                ]
         visited, exits = set(), [(sender, 1)]
         while exits:
             node, entry = cables.get(exits.pop(), ("", 0))

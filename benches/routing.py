@@ -1,0 +1,142 @@
+#!/usr/bin/env python3
+"""fabtop's subnet manager beside OpenSM on ibsim.
+
+    benches/routing.py [quality] [bring-up] [large] [repair] [scale]
+
+quality    the routes of each of OpenSM's engines and of fabtop; the .topo files are read from ../shared/fabrics
+bring-up   from cold, 2,000 hosts
+large      from cold, 11,664 hosts, with the time for routing alone
+repair     one cable between switches is pulled, 2,000 hosts
+scale      fabtop alone on its own simulator, up to 39,366 hosts
+"""
+
+import json
+import re
+import statistics
+import subprocess
+import sys
+import time
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
+
+from peers import FABTOP, FTREE, ROOT, Lab, managed, peak_megabytes, pull_cable
+
+SHAPES = ["fat-tree2 36", "fat-tree3 12", "fat-tree3 12 --cut 5", "dragonfly-plus 7 12", "torus 5 5 5 4"]
+FILES = ["loginoff-fdr10", "psmn-x5-qdr", "topograph-ndr", "selene-storage-hdr", "selene-compute-hdr"]
+FABRICS = {shape: shape for shape in [*SHAPES, "random 100 6 6"]}
+FABRICS |= {name: str(ROOT.parent / "shared" / "fabrics" / f"{name}.topo") for name in FILES}
+ENGINES = ["minhop", "updn", "ftree", "nue", "dfsssp"]
+PATIENCE = 90
+
+
+def judged(fabric: str, engine: str | None) -> dict[str, float] | None:
+    """None if it takes too long, loses a route or has a credit loop."""
+    with Lab(fabric) as lab:
+        try:
+            lab.run(*(lab.opensm("-o", "-R", engine) if engine else [FABTOP, "sweep", "--sm"]), timeout=PATIENCE)
+        except subprocess.TimeoutExpired:
+            return None
+        figures = lab.routes().judge()
+    return None if figures["lost"] or figures["credit_loop"] else figures
+
+
+def quality() -> None:
+    for name, fabric in FABRICS.items():
+        ours, theirs = judged(fabric, None), {engine: it for engine in ENGINES if (it := judged(fabric, engine))}
+        if not ours:
+            raise SystemExit(f"fabtop failed on {name}")
+        line = f"{name}: fabtop {ours['bandwidth']}, {ours['max_load']}"
+        if theirs:
+            best = max(theirs, key=lambda engine: theirs[engine]["bandwidth"])
+            bandwidth, load = theirs[best]["bandwidth"], min(it["max_load"] for it in theirs.values())
+            line += f"; OpenSM {bandwidth} ({best}), {load}"
+            line += f"; bandwidth {ours['bandwidth'] / bandwidth:.3f}x, max_load {ours['max_load'] / load:.2f}x"
+        print(line, flush=True)
+
+
+def routing_seconds(log: str) -> float:
+    """OpenSM's, which includes giving out LIDs."""
+
+    def when(text: str) -> float:
+        hour, minute, second, micros = map(int, re.findall(rf"(\d+):(\d+):(\d+) (\d+) .*{text}", log)[0])
+        return hour * 3600 + minute * 60 + second + micros / 1e6
+
+    return (when("tables configured") - when("Entering MASTER state")) % 86400
+
+
+def route_stage(sweep: dict[str, Any]) -> float:
+    """fabtop's, with the same."""
+    return float(sum(stage["seconds"] for stage in sweep["stages"] if stage["stage"] in ("assign_lids", "route")))
+
+
+def cold(fabric: str, manager: str) -> dict[str, float]:
+    with Lab(fabric) as lab:
+        argv = lab.opensm("-o", *FTREE) if manager == "opensm" else [str(FABTOP), "sweep", "--sm", "--json"]
+        began = time.perf_counter()
+        memory = peak_megabytes(lab.start(*argv, log="sent"))
+        seconds = time.perf_counter() - began
+        if manager == "opensm":
+            routing = routing_seconds((lab.dir / "opensm.log").read_text())
+        else:
+            routing = route_stage(json.loads((lab.dir / "child0.out").read_text()))
+        if lab.inactive_links():
+            raise SystemExit(f"{manager} left links down")
+        return {"seconds": seconds, "packets": len(lab.sent("sent")), "MB": memory, "routing seconds": routing}
+
+
+def compare(title: str, runs: list[list[dict[str, float]]]) -> None:
+    for name in runs[0][0]:
+        theirs, ours = (statistics.median(run[side][name] for run in runs) for side in (0, 1))
+        print(f"{title}, {name}: OpenSM {theirs:.6g}, fabtop {ours:.6g}, {theirs / ours:.2f}x", flush=True)
+
+
+def bring_up(fabric: str, rounds: int) -> None:
+    compare(fabric, [[cold(fabric, manager) for manager in ("opensm", "fabtop")] for _ in range(rounds)])
+
+
+def repaired(manager: str, port: str) -> dict[str, float]:
+    with managed("fat-tree3 20", manager, log="sent") as lab:
+        seconds, smps = pull_cable(lab, port, "sent", 10)
+        figures = lab.routes().judge(patterns=1)
+    if figures["lost"]:
+        raise SystemExit(f"{manager} left routes broken")
+    return {"seconds": seconds, "SMPs": smps}
+
+
+def repair() -> None:
+    for title, port in [("leaf to spine", '"S-0002c90300a0008d"[15]'), ("spine to core", '"S-0002c90300a00099"[15]')]:
+        compare(title, [[repaired(manager, port) for manager in ("opensm", "fabtop")] for _ in range(3)])
+
+
+def scale() -> None:
+    for radix in (28, 36, 44, 54):
+        with TemporaryFile() as output:
+            argv = [str(FABTOP), "sweep", "--json", "--sim", f"fat-tree3:{radix}"]
+            memory = peak_megabytes(subprocess.Popen(argv, stdout=output))
+            output.seek(0)
+            sweep = json.load(output)
+        switches, hosts, seconds = sweep["fabric"]["switches"], sweep["fabric"]["hosts"], route_stage(sweep)
+        entries = switches * (switches + hosts)
+        each = f"{seconds * 1e9 / entries:.1f} ns and {memory * 2**20 / entries:.1f} bytes an entry"
+        print(f"{hosts} hosts: sweep {sweep['seconds']:.1f} s, routes {seconds:.2f} s, {memory:.0f} MB; {each}")
+    with TemporaryDirectory() as folder:
+        argv = [str(FABTOP), "daemon", "--sim", "fat-tree3:54", "--state-dir", folder, "--socket", f"{folder}/socket"]
+        daemon = subprocess.Popen(argv, stderr=subprocess.DEVNULL)
+        time.sleep(120)
+        daemon.terminate()
+        print(f"a daemon with counters and history, after two minutes: {peak_megabytes(daemon):.0f} MB at most")
+
+
+PARTS = {
+    "quality": quality,
+    "bring-up": lambda: bring_up("fat-tree3 20", 5),
+    "large": lambda: bring_up("fat-tree3 36", 1),
+    "repair": repair,
+    "scale": scale,
+}
+
+if __name__ == "__main__":
+    if not PARTS.keys() >= set(sys.argv[1:]):
+        sys.exit(__doc__)
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()
