@@ -1,6 +1,7 @@
 """fabtop's subnet manager on ibsim, alone and beside OpenSM, judged by infiniband-diags."""
 
 import re
+import signal
 import subprocess
 import time
 import unittest
@@ -88,6 +89,19 @@ class Manager(unittest.TestCase):
             until("fabtop is master", lambda: master(lab) == FIRST_PORT)
             until("OpenSM stands by", lambda: "SMINFO_STANDBY" in lab.run("sminfo", "-G", hex(OTHER_PORT)).stdout)
             self.assertTrue(sound(lab))
+            self.assertEqual(lids(lab), before)
+
+    def test_handover_to_an_opensm_that_already_stands_by(self) -> None:
+        with Lab("fat-tree2 8") as lab:
+            (lab.dir / "fabtop.toml").write_text("sm.priority = 9")
+            ours = daemon(lab, "--config", "fabtop.toml")
+            until("the fabric is up", lambda: sound(lab))
+            before = lids(lab)
+            lab.start(*lab.opensm("-d2", "-p", "7"), host=OTHER_HOST)
+            until("OpenSM stands by", lambda: "SMINFO_STANDBY" in lab.run("sminfo", "-G", hex(OTHER_PORT)).stdout)
+            (lab.dir / "fabtop.toml").write_text("sm.priority = 2")
+            ours.send_signal(signal.SIGHUP)
+            until("OpenSM is master", lambda: master(lab) == OTHER_PORT and "SMINFO_STANDBY" in own_state(lab))
             self.assertEqual(lids(lab), before)
 
     def test_an_opensm_of_lower_priority_stands_by_and_takes_over_in_its_turn(self) -> None:

@@ -34,6 +34,8 @@ pub struct Election {
     watched: Cell<Option<(Guid, DirectedRoute)>>,
     /// The SM that has handed over to us and awaits the acknowledgement.
     predecessor: Cell<Option<Guid>>,
+    /// We have handed over to the watched SM, and have yet to hear it say that it is master.
+    handing_over: Cell<bool>,
 }
 
 /// Fills in `fabric.managers` by asking every port that says it runs an SM.
@@ -59,8 +61,8 @@ fn rank(priority: u8, guid: Guid) -> impl Ord {
 impl Election {
     pub fn new(cx: &Arc<Context>) -> Rc<Self> {
         let (state, guid) = (SmState::DISCOVERING.into(), cx.client.transport().local_port().port_guid.into());
-        let (activity, watched, predecessor) = Default::default();
-        Rc::new(Self { cx: cx.clone(), state, guid, activity, watched, predecessor })
+        let (activity, watched, predecessor, handing_over) = Default::default();
+        Rc::new(Self { cx: cx.clone(), state, guid, activity, watched, predecessor, handing_over })
     }
 
     pub fn state(&self) -> SmState {
@@ -87,6 +89,7 @@ impl Election {
         if self.state.replace(state) == state {
             return;
         }
+        self.handing_over.set(false);
         if state != SmState::MASTER {
             self.cx.subnet.send_replace(None);
         }
@@ -104,14 +107,16 @@ impl Election {
         let outranks = |other: &Manager| !other.foreign_key && rank(other.priority, other.port_guid) > ours;
         let rivals = fabric.managers.iter().filter(|other| other.state != SmState::NOT_ACTIVE && outranks(other));
         let best = rivals.max_by_key(|other| rank(other.priority, other.port_guid));
-        let (master, mut watched) = (fabric.master(), None);
+        let (master, mut watched, mut successor) = (fabric.master(), None, None);
 
         match (self.state(), best) {
             (SmState::NOT_ACTIVE, _) => {}
-            (SmState::MASTER, Some(best)) if best.state != SmState::DISCOVERING => {
+            // OpenSM accepts this while it is still discovering. Another fabtop refuses until it stands by.
+            (SmState::MASTER, Some(best)) => {
                 if self.tell(fabric, best, SmControl::HANDOVER, SmState::MASTER).await.is_ok() {
                     self.enter(SmState::STANDBY, &format!("handed over to {}", fabric.label_id(best.port)));
-                    watched = Some(best);
+                    self.handing_over.set(true);
+                    (watched, successor) = (Some(best), Some(best.port));
                 }
             }
             // A master with another key will never hand over, so it must not stop us.
@@ -125,6 +130,9 @@ impl Election {
             }
         }
         self.watched.set(watched.and_then(|other| Some((other.port_guid, route_to(fabric, other)?))));
+        if let Some(successor) = fabric.managers.iter_mut().find(|other| Some(other.port) == successor) {
+            successor.state = SmState::MASTER;
+        }
     }
 
     /// Adds us to the fabric's SMs, or brings our entry up to date.
@@ -189,11 +197,15 @@ impl Election {
                 misses = 0;
                 continue;
             };
-            let leads = self.cx.client.get::<SmInfo>(route, 0).await.is_ok_and(|other| {
+            let answer = self.cx.client.get::<SmInfo>(route, 0).await.ok().filter(|other| other.guid == guid);
+            let leads = answer.is_some_and(|other| {
                 let waits = other.state != SmState::NOT_ACTIVE;
                 let outranks = rank(other.priority, other.guid) > rank(self.info().priority, self.guid.get());
-                other.guid == guid && (other.state == SmState::MASTER || waits && outranks)
+                other.state == SmState::MASTER || waits && outranks
             });
+            if let Some(other) = answer.filter(|_| self.handing_over.get()) {
+                self.follow_handover(route, other.state).await;
+            }
             misses = if leads { 0 } else { misses + 1 };
             if misses >= MISSES && self.watched.get() == Some((guid, route)) {
                 if self.state() == SmState::STANDBY {
@@ -202,6 +214,17 @@ impl Election {
                 self.watched.set(None);
                 self.cx.sweeps.full("master lost");
             }
+        }
+    }
+
+    async fn follow_handover(&self, successor: DirectedRoute, state: SmState) {
+        if state == SmState::MASTER {
+            self.handing_over.set(false);
+            self.cx.sweeps.light("handover", None);
+        } else if state == SmState::STANDBY {
+            // It had seen us as master before our handover reached it, and now each would wait for the other.
+            let sender = SmInfo { state: SmState::MASTER, ..self.info() };
+            let _ = self.cx.client.set(successor, SmControl::HANDOVER.0, &sender).await;
         }
     }
 
