@@ -1,6 +1,9 @@
 //! Stalls are followed to their roots, and the demo's faults are all that is found there.
 
+use std::time::Duration;
+
 use fabtop::engine::api::counters::{ReadLoads, Window};
+use fabtop::engine::api::health::Check;
 use fabtop::transport::sim::{Pattern, Scenario, Step, Traffic, demo};
 use fabtop::wire::PortId;
 
@@ -36,6 +39,20 @@ async fn each_hot_spot_is_one_finding_and_its_victims_are_not_blamed() {
         (loads.get(roots[0]).load, loads.get(roots[0]).stalled, loads.get(sender).stalled),
         (Some(100), false, true)
     );
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_hot_spot_that_lasts_for_part_of_the_window_is_still_the_root() {
+    let lab = Lab::shape(TREE);
+    let (engine, target) = (lab.quiet_manager().await, lab.port("node00002", 1));
+    let late = async {
+        wait(5).await;
+        incast(&lab, &[3, 4, 5, 9, 13], target);
+    };
+    let (findings, ()) = tokio::join!(engine.ask(Check { window: Duration::from_secs(10) }), late);
+    let findings = findings.unwrap();
+    assert_eq!((kinds(&findings), findings[0].ports[0]), (vec!["congestion"], lab.peer(target)), "{findings:#?}");
+    assert!(findings[0].message.contains("full at times"), "{}", findings[0].message);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

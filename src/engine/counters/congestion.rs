@@ -9,6 +9,9 @@ use rustc_hash::FxHashMap;
 use super::view::{View, load};
 use crate::engine::fabric::PortRef;
 
+/// An exit with less load than this is not taken to be full at times.
+const LEAST_BURSTS: f32 = 0.1;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Root {
     pub port: PortRef,
@@ -19,6 +22,8 @@ pub struct Root {
 pub enum Cause {
     /// More is sent to the link than it can carry.
     Full,
+    /// The link has room on average, but nothing else explains the stall: it is full for part of the interval.
+    Bursts,
     /// The link has room, but the device at its end does not take packets fast enough.
     SlowReceiver,
     /// The stalled ports wait for each other.
@@ -47,18 +52,23 @@ impl<'a> Congestion<'a> {
             path.push(at);
             match self.blocked_by(at) {
                 Some(next) => at = next,
-                None => {
-                    break Root { port: at, cause: if self.is_full(at) { Cause::Full } else { Cause::SlowReceiver } };
+                None if self.is_full(at) => break Root { port: at, cause: Cause::Full },
+                None if self.view.is_stalled(self.view.traffic(at)) => {
+                    break Root { port: at, cause: Cause::SlowReceiver };
                 }
+                None => break Root { port: at, cause: Cause::Bursts },
             }
         };
         self.roots.extend(path.into_iter().map(|port| (port, root)));
         root
     }
 
+    fn share(&self, port: PortRef) -> f32 {
+        load(&self.view.fabric[port], self.view.traffic(port).xmit).unwrap_or(0.0)
+    }
+
     fn is_full(&self, port: PortRef) -> bool {
-        let share = load(&self.view.fabric[port], self.view.traffic(port).xmit);
-        share.is_some_and(|share| share * 100.0 >= f32::from(self.view.limits.full_percent))
+        self.share(port) * 100.0 >= f32::from(self.view.limits.full_percent)
     }
 
     /// The exit of the next switch that holds this port up.
@@ -72,12 +82,16 @@ impl<'a> Congestion<'a> {
         let came_down = fabric[port.node].tier > fabric[next].tier;
         let onward = |to: PortRef| to.node != port.node && !(came_down && fabric[to.node].tier > fabric[next].tier);
         let exits = fabric[next].real_ports().iter().filter(|exit| exit.peer.is_some_and(onward));
-        let held = exits.filter_map(|exit| {
-            let at = PortRef::new(next, exit.number);
+        let exits = exits.map(|exit| PortRef::new(next, exit.number));
+        let held = exits.clone().filter_map(|at| {
             let traffic = self.view.traffic(at);
             let wait = traffic.wait.filter(|_| self.view.is_stalled(traffic));
             (wait.is_some() || self.is_full(at)).then(|| ((wait.unwrap_or(0.0), traffic.xmit.unwrap_or(0.0)), at))
         });
-        held.max_by(|(a, _), (b, _)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|(_, exit)| exit)
+        let worst = held.max_by(|(a, _), (b, _)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|(_, exit)| exit);
+        worst.or_else(|| {
+            let busiest = exits.max_by(|&a, &b| self.share(a).total_cmp(&self.share(b)))?;
+            (self.share(busiest) > self.share(port).max(LEAST_BURSTS)).then_some(busiest)
+        })
     }
 }

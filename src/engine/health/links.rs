@@ -41,6 +41,9 @@ impl Diagnosis<'_> {
             () if self.known.memory.is_switch(lost.port.guid) => {
                 ("link_down", Severity::Error, ": that switch is gone")
             }
+            () if link.ends().any(|end| self.stories.get(&end).is_some_and(|story| story.actions > 0)) => {
+                ("host_down", Severity::Note, "; an operator has acted on it")
+            }
             () => ("host_down", Severity::Note, ": the host is off or unplugged"),
         };
         let since = humantime::format_rfc3339_seconds(lost.since);

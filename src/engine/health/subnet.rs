@@ -100,6 +100,10 @@ impl Diagnosis<'_> {
             let share = load(&fabric[port], view.traffic(port).xmit).unwrap_or(0.0) * 100.0;
             let (why, advice) = match cause {
                 Cause::Full => (format!("is {share:.0}% full"), "More is sent this way than the link carries."),
+                Cause::Bursts => (
+                    format!("is {share:.0}% full on average, and likely full at times"),
+                    "Bursts sent this way are more than the link carries.",
+                ),
                 Cause::SlowReceiver => ("waits for its receiver".into(), "Look at the receiver: its bus, CPU or load."),
                 Cause::Circle => {
                     ("is in a ring of stalled ports".into(), "Look for a credit loop: fabtop check --routes")
