@@ -11,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests" / "tools"))
 
-from simlab import TOOLS, Lab  # noqa: E402
+from simlab import TOOLS, Lab
 
 FABTOP = Path(os.environ.get("FABTOP", ROOT / "target" / "release" / "fabtop")).resolve()
 FTREE = ("-R", "ftree", "--maxsmps", "64")
@@ -50,7 +50,7 @@ def managed(fabric: str, manager: str, log: str | None = None) -> Iterator[Lab]:
             quiet = "sweep = { interval = '1h', full_interval = '1h' }\ncounters.interval = '1h'\n"
             (lab.dir / "quiet.toml").write_text(quiet)
             lab.start(FABTOP, "daemon", "--sm", "--config", "quiet.toml", log=log)
-            output, done = lab.dir / "child0.out", "configured the fabric"
+            output, done = lab.dir / "child0.err", "configured the fabric"
         until(lambda: output.exists() and done in output.read_text(errors="replace"))
         # fabtop's first rounds of counters come within eight seconds.
         time.sleep(12)

@@ -17,7 +17,10 @@ from contextlib import contextmanager
 
 from peers import FABTOP, Lab, flood
 
-SIMULATORS = {"ibsim": "ibsim -s -N 50000 -S 5000 -P 400000 -L 49152".split(), "fabtop": [str(FABTOP), "sim"]}
+SIMULATORS = {
+    "ibsim": ["ibsim", "-s", "-N", "50000", "-S", "5000", "-P", "400000", "-L", "49152"],
+    "fabtop": [str(FABTOP), "sim"],
+}
 ROUNDS, FLOODS, SMPS = 3, 3, 100_000
 
 

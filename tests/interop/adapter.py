@@ -72,4 +72,4 @@ class Adapter(unittest.TestCase):
 
             (lab.dir / "removed").touch()
             self.assertEqual(daemon.wait(60), 2)
-            self.assertRegex((lab.dir / "child0.out").read_text(), r"(mlx5_1|smi0):1 is gone")
+            self.assertRegex((lab.dir / "child0.err").read_text(), r"(mlx5_1|smi0):1 is gone")

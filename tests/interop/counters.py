@@ -111,7 +111,11 @@ class Metrics(unittest.TestCase):
             with running(FABTOP, "daemon", "--demo", "--socket", f"{folder}/socket", "--metrics", ours):
                 until("the demo has findings", lambda: 'kind="cable_errors"' in get(ours, "/metrics"))
                 lint = subprocess.run(
-                    ["promtool", "check", "metrics"], input=get(ours, "/metrics"), text=True, capture_output=True
+                    ["promtool", "check", "metrics"],
+                    input=get(ours, "/metrics"),
+                    text=True,
+                    capture_output=True,
+                    check=False,
                 )
                 self.assertEqual((lint.returncode, lint.stdout + lint.stderr), (0, ""))
                 with running("prometheus", *flags):

@@ -1,6 +1,7 @@
 """fabtop's SA under osmtest and saquery, and `fabtop query` against OpenSM's SA."""
 
 import re
+import socket
 import subprocess
 import unittest
 from collections import defaultdict
@@ -29,8 +30,9 @@ def join_broadcast(lab: Lab, host: str) -> None:
 def saquery(lab: Lab, query: str, ignored: str) -> Records:
     done = lab.run("saquery", "--smkey", 1, *query.split(), host=OTHER_HOST)
     done.check_returncode()
-    lines = [re.findall(r"^\s+(\S.*?)(?:\.{2,}|\t|$)(.*)$", part, re.MULTILINE) for part in done.stdout.split("dump:")]
-    return sorted(tuple(pair for pair in record if pair[0].rstrip(":") not in ignored.split()) for record in lines[1:])
+    parts = re.split(r"^\S.* dump:", done.stdout, flags=re.MULTILINE)
+    lines = [re.findall(r"^\s+(\S.*?)(?:\.{2,}|\t|: (?=[ \d]\d?\|)|$)(.*)$", part, re.MULTILINE) for part in parts]
+    return sorted(tuple(pair for pair in record if pair[0].rstrip(": ") not in ignored.split()) for record in lines[1:])
 
 
 # Each query, and the fields in which the two SAs may differ. docs/sa.md gives the reasons.
@@ -44,9 +46,10 @@ QUERIES = {
     "LR 2/1": "",
     "SMIR": "ActCount",
     "LFTR": "",
-    "PKTR 2": "",
-    "SL2VL 2/1": "",
-    "VLAR 2/5": "",
+    "PKTR 2": "Block",
+    "SL2VL 2/1": "VL",
+    "VLAR 2/5/1": "VL Weight",
+    "VLAR 2/5/3": "VL Weight",
     "GIR": "",
     "PR": "",
     "PR --slid 1 --dlid 30 --mtu 0x83": "",
@@ -85,6 +88,23 @@ class Administrator(unittest.TestCase):
                     differences = [set(a) ^ set(b) for a, b in zip(ours, theirs[query], strict=True) if a != b]
                     self.assertEqual(differences[:3], [])
 
+    def test_the_tables_in_which_opensm_differs_are_the_devices_own(self) -> None:
+        with Lab("fat-tree2 8") as lab:
+            start_fabtop(lab)
+
+            def numbers(pattern: str, *argv: object) -> list[list[int]]:
+                rows = re.findall(pattern, lab.run(*argv, host=OTHER_HOST).stdout, re.MULTILINE)
+                return [[int(cell, 0) for cell in re.findall(r"\w+", row)] for row in rows]
+
+            lanes = numbers(r"^ports: .*: (.*)$", "smpquery", "sl2vl", 2, 1)
+            self.assertEqual(numbers(r"VL:(.*)$", "saquery", "SL2VL", "2/1/1"), lanes[1:2])
+            held = numbers(r"^(?:VL|WEIGHT) *:(.*)$", "smpquery", "vlarb", 2, 5)
+            told = numbers(r"(?:VL|Weight) *:(.*)$", "saquery", "VLAR", "2/5/1")
+            self.assertEqual([row[: len(held[0])] for row in told[:2]], held[:2])
+            # saquery prints this big-endian field without converting it.
+            blocks = numbers(r"Block\.+(.*)$", "saquery", "--smkey", 1, "PKTR", "2/1")
+            self.assertEqual([socket.ntohs(block) for (block,) in blocks], [0, 1])
+
     def reached(self, lab: Lab, sender: str) -> set[str]:
         """The hosts that a broadcast reaches by the tables that dump_fts shows. It must reach no node twice."""
         cables, ports = lab.routes().cables, defaultdict(list)
@@ -95,7 +115,7 @@ class Administrator(unittest.TestCase):
                 ports[switch] = [
                     (column - len(first)) // 2 for column, mark in enumerate(row) if column > 6 and mark == "x"
                 ]
-        visited, exits = set(), [(sender, 1)]
+        visited, exits = set[str](), [(sender, 1)]
         while exits:
             node, entry = cables.get(exits.pop(), ("", 0))
             self.assertNotIn(node, visited)

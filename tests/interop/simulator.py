@@ -11,6 +11,7 @@ import struct
 import subprocess
 import unittest
 from pathlib import Path
+from typing import Self
 
 from harness import FABTOP, Lab, start_opensm, until
 
@@ -59,8 +60,8 @@ class OurLab(Lab):
         (self.dir / "scenario.toml").write_text(scenario)
         self.log = self.dir / "simulator.log"
 
-    def __enter__(self) -> "OurLab":
-        argv = [FABTOP, "sim", self.net, "--scenario", self.dir / "scenario.toml"]
+    def __enter__(self) -> Self:
+        argv = [str(FABTOP), "sim", str(self.net), "--scenario", str(self.dir / "scenario.toml")]
         with self.log.open("w") as log:
             self.sim = subprocess.Popen(argv, env=self.env, stdin=subprocess.PIPE, stdout=log, stderr=log, text=True)
         until("the simulator starts", lambda: "simulator ready" in self.log.read_text() or self.sim.poll() is not None)
@@ -79,7 +80,7 @@ class OurLab(Lab):
         return str(self.run(*argv, host=host, timeout=60).stdout)
 
     def counter(self, name: str, *argv: object) -> int:
-        found = re.search(rf"^{name}:\.+(\d+)$", shown := self.output("perfquery", *argv), re.M)
+        found = re.search(rf"^{name}:\.+(\d+)$", shown := self.output("perfquery", *argv), re.MULTILINE)
         assert found, shown
         return int(found[1])
 
@@ -140,7 +141,7 @@ class Diagnostics(unittest.TestCase):
             self.assertRegex(links, r'4X\s+106.25 Gbps Active/\s+LinkUp.*"alpha"')
             self.assertNotIn("Could be", links)
             self.assertEqual(
-                re.findall(r'"(\w+)"', lab.output("ibtracert", 21, 24)), "alpha leaf spine delta delta".split()
+                re.findall(r'"(\w+)"', lab.output("ibtracert", 21, 24)), ["alpha", "leaf", "spine", "delta", "delta"]
             )
             self.assertIn("spine", lab.output("smpquery", "-c", "nodedesc", 10, "0,7", host="beta"))
             self.assertIn("gamma", lab.output("smpquery", "-D", "nodedesc", "0", host="gamma"))

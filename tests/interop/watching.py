@@ -21,7 +21,7 @@ def cables_by_ibnetdiscover(text: str) -> tuple[dict[str, str], set[tuple[frozen
 
 
 def records(dump: str) -> list[dict[str, str]]:
-    return [dict(re.findall(r"^\s+(\w+)\.+(.*)$", part, re.MULTILINE)) for part in dump.split("dump:")[1:]]
+    return [dict(re.findall(r"^\s+(\w+)\.+(.*)$", part, re.MULTILINE)) for part in dump.split("Record dump:")[1:]]
 
 
 class Watching(unittest.TestCase):
@@ -31,7 +31,7 @@ class Watching(unittest.TestCase):
 
     def test_the_topology_is_ibnetdiscovers(self) -> None:
         files = [ROOT.parent / "shared" / "fabrics" / name for name in ("ufm-lab-mixed.topo", "psmn-x5-qdr.topo")]
-        for fabric in ["fat-tree3 6 --cut 10", *files]:
+        for fabric in ["fat-tree3 6 --cut 10", *map(str, files)]:
             with self.subTest(fabric), Lab(fabric) as lab:
                 start_opensm(lab)
                 names, cables = cables_by_ibnetdiscover(lab.run("ibnetdiscover").stdout)
