@@ -7,7 +7,10 @@ pub mod pty;
 pub mod rig;
 pub mod stage;
 
+mod composer;
+mod jobs;
 mod pages;
 mod shell;
 mod terminal;
 mod tree;
+mod views;

@@ -5,14 +5,14 @@ use std::time::{Duration, SystemTime};
 use fabtop::engine::api::control::{self, ActionNote, DisabledPort};
 use fabtop::engine::api::counters::{self, Counter, Detail, Freshness, PortCounters, Value};
 use fabtop::engine::api::event::{Event, EventKind, Level};
-use fabtop::engine::api::{Answer, Command, history};
+use fabtop::engine::api::{Answer, Command, Handle, history};
 use insta::assert_snapshot;
 
 use crate::rig::{LARGE, Rig, SMALL};
 use crate::stage::Stage;
 
-pub async fn open(stage: &Stage, name: &str, size: (u16, u16)) -> Rig {
-    let mut rig = Rig::new(&stage.handle, size).await;
+pub async fn open(engine: &Handle, name: &str, size: (u16, u16)) -> Rig {
+    let mut rig = Rig::new(engine, size).await;
     rig.press("2 /").await;
     rig.write(name).await;
     rig.press("enter enter").await;
@@ -22,7 +22,7 @@ pub async fn open(stage: &Stage, name: &str, size: (u16, u16)) -> Rig {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_switchs_table_sorts_and_the_selection_follows() {
     let stage = Stage::demo();
-    let mut rig = open(&stage, "leaf04", SMALL).await;
+    let mut rig = open(&stage.handle, "leaf04", SMALL).await;
     rig.press("j j").await;
     assert_snapshot!("switch", rig.snapshot());
     for title in ["Peer▲", "State▲", "Link▲", "Load▼", "Sent▼", "Received▼", "Wait▼", "Errors▼"] {
@@ -42,7 +42,7 @@ async fn a_switchs_table_sorts_and_the_selection_follows() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_ports_page_shows_both_ends() {
     let stage = Stage::demo();
-    let mut rig = open(&stage, "leaf04:30", SMALL).await;
+    let mut rig = open(&stage.handle, "leaf04:30", SMALL).await;
     assert_snapshot!("port", rig.snapshot());
     rig.press("y").await;
     let (a, b) = (stage.port("leaf04:30").guid, stage.port("spine03:11").guid);
@@ -50,8 +50,8 @@ async fn a_ports_page_shows_both_ends() {
     assert!(rig.clipboard().ends_with("1,200 symbol errors"));
     rig.press("p").await;
     rig.sees("Out of spine03:11").await;
-    assert_snapshot!("port_large", open(&stage, "cn042", LARGE).await.snapshot());
-    assert_snapshot!("port_down", open(&stage, "cn150", SMALL).await.snapshot());
+    assert_snapshot!("port_large", open(&stage.handle, "cn042", LARGE).await.snapshot());
+    assert_snapshot!("port_down", open(&stage.handle, "cn150", SMALL).await.snapshot());
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -67,7 +67,7 @@ async fn unknown_figures_are_never_shown_as_zero() {
         });
         Some(Answer::Counters(counters::Answer::ReadPorts(counters.collect())))
     });
-    assert_snapshot!("port_unknown", open(&stage, "leaf01:2", SMALL).await.snapshot());
+    assert_snapshot!("port_unknown", open(&stage.handle, "leaf01:2", SMALL).await.snapshot());
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -79,7 +79,7 @@ async fn details_are_read_only_on_demand() {
         let details = [("PortMalformedPktErrors", Some(17)), ("PortInactiveDiscards", None)].map(detail);
         Some(Answer::Counters(counters::Answer::ReadDetails(details.into())))
     });
-    let mut rig = open(&stage, "leaf01:2", SMALL).await;
+    let mut rig = open(&stage.handle, "leaf01:2", SMALL).await;
     let is_details = |command: &&Command| matches!(command, Command::Counters(counters::Command::ReadDetails(_)));
     assert_eq!(stage.asked.borrow().iter().filter(is_details).count(), 0);
     rig.press("i").await;

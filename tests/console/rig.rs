@@ -6,6 +6,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use fabtop::config;
 use fabtop::engine::api::Handle;
 use fabtop::engine::{Options, Role};
+use fabtop::transport::capture::Capture;
 use fabtop::transport::sim::{Scenario, demo};
 use fabtop::ui::{Console, Order};
 use ratatui::Terminal;
@@ -30,8 +31,9 @@ pub struct Rig {
 pub async fn demo() -> (Lab, Running) {
     let lab = Lab::new(demo::topology());
     lab.sim.play(&Scenario::parse(demo::SCENARIO).unwrap()).unwrap();
-    let options: Options = lab.options(Role::Manager, None);
-    (lab, Running::start(options).await)
+    let options = lab.options(Role::Manager, None);
+    let (capture, transport) = Capture::wrap(options.transport.clone(), None, &options.config.capture).unwrap();
+    (lab, Running::start(Options { capture: Some(capture), transport, ..options }).await)
 }
 
 impl Rig {
@@ -52,7 +54,7 @@ impl Rig {
 
     pub async fn write(&mut self, text: &str) {
         for letter in text.chars() {
-            self.send(Event::Key(KeyCode::Char(letter).into())).await;
+            self.send(Event::Key(if letter == '\n' { KeyCode::Enter } else { KeyCode::Char(letter) }.into())).await;
         }
     }
 
@@ -136,6 +138,16 @@ impl Rig {
             }
         }
         String::from_utf8(screen).unwrap()
+    }
+
+    /// The snapshot less the header, whose verdict and age move with a live engine.
+    pub fn body(&self) -> String {
+        self.snapshot().split_once('\n').unwrap_or_default().1.into()
+    }
+
+    /// The body with its digits blanked, for views whose figures come from a live engine.
+    pub fn layout(&self) -> String {
+        self.body().replace(|letter: char| letter.is_ascii_digit(), "#")
     }
 
     /// The last text that was put on the clipboard.

@@ -45,7 +45,7 @@ fn acts(stage: &Stage) -> Vec<Act> {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn an_action_is_sent_only_once_it_is_confirmed() {
     let stage = with_plans(None);
-    let mut rig = open(&stage, "cn042", SMALL).await;
+    let mut rig = open(&stage.handle, "cn042", SMALL).await;
     rig.press("r").await;
     assert_snapshot!("confirm", rig.snapshot());
     rig.press("enter r esc r tab tab enter r ctrl-c").await;
@@ -61,7 +61,7 @@ async fn an_action_is_sent_only_once_it_is_confirmed() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_dangerous_action_says_that_it_is_forced() {
     let stage = with_plans(Some("this is our own link"));
-    let mut rig = open(&stage, "cn042", SMALL).await;
+    let mut rig = open(&stage.handle, "cn042", SMALL).await;
     rig.press("d tab").await;
     assert!(rig.screen().contains("✗ This is our own link") && rig.screen().contains("[ Disable by force ]"));
     rig.press("enter").await;
@@ -82,7 +82,7 @@ async fn a_confirmation_names_both_ends_and_the_host_cut_off() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_console_that_cannot_act_says_why() {
     let stage = with_plans(None);
-    let mut rig = open(&stage, "cn042", SMALL).await;
+    let mut rig = open(&stage.handle, "cn042", SMALL).await;
     stage.publish.status.send_modify(|status| status.connection = Connection::Reconnecting);
     rig.sees("RECONNECTING").await;
     rig.press("r").await;
@@ -152,7 +152,7 @@ async fn no_view_has_a_colour_in_the_colourless_theme() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_quiet_or_frozen_screen_is_not_drawn_again() {
     let stage = Stage::demo();
-    let mut rig = open(&stage, "gpu001", SMALL).await;
+    let mut rig = open(&stage.handle, "gpu001", SMALL).await;
     let frames = rig.frames;
     rig.wait(Duration::from_secs(30)).await;
     assert_eq!(rig.frames, frames);
@@ -168,7 +168,7 @@ async fn a_quiet_or_frozen_screen_is_not_drawn_again() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn windows_and_baselines_are_the_consoles_own() {
     let stage = Stage::demo();
-    let mut rig = open(&stage, "leaf04:30", SMALL).await;
+    let mut rig = open(&stage.handle, "leaf04:30", SMALL).await;
     let window = || {
         let asked = stage.asked.borrow();
         asked.iter().rev().find_map(|command| match command {
@@ -197,7 +197,7 @@ async fn stepping_back_shows_the_fabric_as_it_was() {
         Some(Answer::History(history::Answer::ReadPast(past)))
     });
     stage.pull("gpu001");
-    let mut rig = open(&stage, "gpu001", SMALL).await;
+    let mut rig = open(&stage.handle, "gpu001", SMALL).await;
     rig.sees("down since").await;
     rig.press("[").await;
     assert!(rig.screen().contains(" PAST ") && rig.screen().contains("Cable · 4x HDR"), "{}", rig.screen());

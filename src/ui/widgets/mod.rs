@@ -45,7 +45,9 @@ pub fn popup(frame: &mut Frame, area: Rect, theme: &Theme, title: &str, (width, 
     frame
         .buffer_mut()
         .set_style(area, theme.text.patch(theme.faint).remove_modifier(Modifier::BOLD | Modifier::REVERSED));
-    let area = area.centered(Constraint::Length(width.saturating_add(4)), Constraint::Length(height));
+    // Right beside the border of the pane behind it, its own would look doubled.
+    let width = Some(width.saturating_add(4)).filter(|width| width.saturating_add(4) <= area.width);
+    let area = area.centered(Constraint::Length(width.unwrap_or(area.width)), Constraint::Length(height));
     frame.render_widget(Clear, area);
     frame.buffer_mut().set_style(area, theme.text);
     padded(boxed(frame, area, theme, theme.accent, Line::styled(title, theme.strong), ""))

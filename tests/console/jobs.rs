@@ -1,0 +1,192 @@
+//! An operator's everyday jobs, done in the real binary on the demo, each in a few keys.
+
+use crate::pty::Pty;
+use crate::rig::{LARGE, SMALL, selected};
+
+const MOST_KEYS: usize = 8;
+
+/// Does a job on a small and a large terminal, once the demo's faults have been found.
+fn job(keys: impl Fn(&mut Pty) + Sync) {
+    std::thread::scope(|scope| {
+        for size in [SMALL, LARGE] {
+            let keys = &keys;
+            scope.spawn(move || {
+                let mut pty = Pty::demo(size);
+                pty.until("the five faults", |pty| {
+                    let rows = ["✗ Bad cable", "✗ Flapping", "▲ Degraded", "▲ Congestion", "· Host down"];
+                    rows.iter().all(|row| pty.screen().contains(row)) && pty.screen().contains("2 errors, 2 warnings")
+                });
+                keys(&mut pty);
+                assert!(pty.presses <= MOST_KEYS, "it took {} keys", pty.presses);
+            });
+        }
+    });
+}
+
+fn selects(pty: &mut Pty, text: &str) {
+    pty.until(text, |pty| selected(&pty.screen()).contains(text));
+}
+
+fn row(screen: &str, label: &str) -> String {
+    screen.lines().find(|line| line.contains(label)).unwrap_or_default().into()
+}
+
+fn sees_counters_move(pty: &mut Pty) {
+    pty.until("a rate", |pty| row(&pty.screen(), "Data sent").contains("Gb/s"));
+    let before = row(&pty.screen(), "Data sent");
+    pty.until("another", |pty| {
+        let now = row(&pty.screen(), "Data sent");
+        now.contains("Gb/s") && now != before
+    });
+}
+
+#[test]
+fn the_first_screen_says_whether_the_fabric_is_healthy() {
+    job(|pty| drop(pty.sees("NOT HEALTHY")));
+}
+
+#[test]
+fn see_both_ends_of_the_worst_cable_and_copy_it() {
+    job(|pty| {
+        selects(pty, "spine03:11 -> leaf04:30");
+        pty.press("y");
+        let ticket = pty.clipboard();
+        assert!(["SIMULATED", "spine03:11", "leaf04:30", "symbol errors"].iter().all(|it| ticket.contains(it)));
+        pty.press("enter");
+        pty.until("both ends", |pty| {
+            ["leaf04:30", "spine03:11"].iter().all(|end| row(&pty.screen(), "│ Port ").contains(end))
+        });
+    });
+}
+
+#[test]
+fn reset_the_narrow_link_and_watch_it_return() {
+    job(|pty| {
+        pty.press("j j");
+        selects(pty, "runs at 1x HDR");
+        pty.press("r");
+        pty.sees("This cuts off 1 host");
+        pty.sees("leaf07:20 <-> cn042 mlx5_0:1?");
+        pty.press("tab enter");
+        pty.sees("leaf07:20 is Active at 4x HDR");
+        pty.until("the finding to go", |pty| !pty.screen().contains("▲ Degraded"));
+    });
+}
+
+#[test]
+fn disable_the_flapping_link_with_a_reason_and_enable_it_later() {
+    job(|pty| {
+        pty.press("j");
+        selects(pty, "leaf09:35");
+        pty.press("d");
+        pty.sees("No host is cut off");
+        pty.write("ticket 4711");
+        pty.press("tab enter");
+        pty.sees("is Down (Disabled)");
+        pty.press("D");
+        selects(pty, "ticket 4711");
+        pty.press("e");
+        pty.sees("Enable the link");
+        pty.press("tab enter");
+        pty.sees("No port is disabled");
+    });
+}
+
+#[test]
+fn find_where_the_congestion_starts() {
+    job(|pty| {
+        pty.press("4");
+        pty.sees("Congestion starts at leaf01:13 -> oss07 mlx5_0:1");
+        selects(pty, "cause");
+        pty.sees("victim");
+    });
+}
+
+#[test]
+fn find_a_host_by_part_of_its_name_and_watch_its_port() {
+    job(|pty| {
+        pty.press("2 /");
+        pty.write("pu017");
+        selects(pty, "gpu017 mlx5_0:1");
+        pty.press("enter enter");
+        pty.sees("Out of leaf02:17");
+        sees_counters_move(pty);
+    });
+}
+
+#[test]
+fn learn_why_one_host_cannot_reach_another() {
+    job(|pty| {
+        pty.press("5 enter");
+        for name in ["cn001", "cn150"] {
+            pty.write(name);
+            selects(pty, name);
+            pty.press("enter");
+        }
+        pty.sees("cn001 mlx5_0:1 cannot reach cn150 mlx5_0:1");
+        pty.sees("the link leaf12:18 <-> cn150 mlx5_0:1 is down");
+    });
+}
+
+#[test]
+fn see_what_changed_in_the_last_ten_minutes() {
+    job(|pty| {
+        pty.press("7 c");
+        for text in ["What changed", "Last 10 min", "cn150 mlx5_0 is out of reach", "leaf09:35 dropped"] {
+            pty.sees(text);
+        }
+    });
+}
+
+#[test]
+fn ask_for_the_paths_between_two_hosts_and_export_them() {
+    job(|pty| {
+        pty.press("6 enter");
+        for name in ["cn001", "oss07"] {
+            pty.write(name);
+            pty.press("enter");
+        }
+        selects(pty, "oss07 mlx5_0");
+        pty.press("x enter");
+        pty.sees("Exported 1 record");
+        let files = std::fs::read_dir(pty.home.path()).unwrap().map(|entry| entry.unwrap().path());
+        let exported: Vec<_> = files.filter(|file| file.extension().is_some_and(|end| end == "csv")).collect();
+        let text = std::fs::read_to_string(&exported[0]).unwrap();
+        assert!(text.lines().count() == 2 && text.contains("dlid,slid") && text.contains(",200G,"), "{text}");
+    });
+}
+
+#[test]
+fn sweep_and_see_how_long_each_stage_took() {
+    job(|pty| {
+        pty.press("8 s");
+        pty.sees("checked and configured");
+        pty.press("/");
+        pty.write("requested");
+        pty.press("enter");
+        let screen = pty.sees(": requested");
+        for stage in ["discover", "assign LIDs", "route", "publish"] {
+            assert!(row(&screen, &format!("│ {stage} ")).contains("s  "), "no time for {stage} on\n{screen}");
+        }
+    });
+}
+
+#[test]
+fn watch_sweep_reset_query_and_quit() {
+    let mut pty = Pty::demo(SMALL);
+    pty.press("2 /");
+    pty.write("gpu001");
+    selects(&mut pty, "gpu001");
+    pty.press("enter enter");
+    sees_counters_move(&mut pty);
+    pty.press("s");
+    pty.sees("checked and configured");
+    pty.press("r");
+    pty.sees("This cuts off 1 host");
+    pty.press("tab enter");
+    pty.sees("leaf02:1 is Active at 4x HDR");
+    pty.press("6 j j enter");
+    pty.sees("18 records");
+    pty.press("q");
+    assert_eq!(pty.exit_status(), 0);
+}
