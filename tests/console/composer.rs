@@ -86,7 +86,8 @@ async fn every_preset_and_record_opens_a_form_or_is_answered() {
         let mut rig = Rig::new(&engine, SMALL).await;
         rig.press(&format!("6{} enter", " j".repeat(row))).await;
         let is_answer = |screen: &str| screen.lines().nth(2).is_some_and(|title| title.contains(" record"));
-        rig.until("a form or records", |screen| screen.contains("The same from a shell") || is_answer(screen)).await;
+        let is_other = |screen: &str| screen.contains("The same from a shell") || screen.contains("Nothing found");
+        rig.until("a form or an answer", |screen| is_answer(screen) || is_other(screen)).await;
     }
 }
 

@@ -32,12 +32,11 @@ fn row(screen: &str, label: &str) -> String {
 }
 
 fn sees_counters_move(pty: &mut Pty) {
-    pty.until("a rate", |pty| row(&pty.screen(), "Data sent").contains("Gb/s"));
-    let before = row(&pty.screen(), "Data sent");
-    pty.until("another", |pty| {
-        let now = row(&pty.screen(), "Data sent");
-        now.contains("Gb/s") && now != before
-    });
+    // A wide screen has perfquery's names.
+    let sent = |pty: &Pty| ["Data sent", "PortXmitData"].map(|label| row(&pty.screen(), label)).concat();
+    pty.until("a rate", |pty| sent(pty).contains("Gb/s"));
+    let before = sent(pty);
+    pty.until("another", |pty| sent(pty).contains("Gb/s") && sent(pty) != before);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use fabtop::engine::api::counters::{
 };
 use fabtop::engine::api::event::{Event, EventKind, Level};
 use fabtop::engine::api::fabric::{LostPeer, PortRef};
-use fabtop::engine::api::health::{Evidence, Finding, Health, Severity};
+use fabtop::engine::api::health::{Evidence, Finding, Health, Rise, Severity};
 use fabtop::engine::api::status::{Origin, Status};
 use fabtop::engine::api::{Answer, Command, Fabric, Failure, Handle, Publishers};
 use fabtop::formats::topology::Topology;
@@ -125,7 +125,9 @@ impl Stage {
             Severity::Warning => &mut health.warnings,
             Severity::Note => &mut health.notes,
         } += 1;
-        health.findings.push(Finding { kind: kind.into(), severity, message, ports, evidence: Evidence::default() });
+        let rise = Rise { port: ports[0], counter: Counter::SymbolErrors, by: 1200, saturated: false };
+        let evidence = Evidence { rises: Vec::from_iter((name == DAMAGED).then_some(rise)), ..Evidence::default() };
+        health.findings.push(Finding { kind: kind.into(), severity, message, ports, evidence });
         self.publish.health.send_replace(health.into());
     }
 

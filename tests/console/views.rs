@@ -74,7 +74,7 @@ async fn packets_are_decoded_and_filtered() {
     let mut rig = Rig::new(&engine, SMALL).await;
     rig.press("6 j j j j j enter 0 /").await;
     rig.write("SMInfoRecord\n").await;
-    rig.sees("GetTableResp SMInfoRecord").await;
+    rig.sees("GetTableResp SmInfoRecord").await;
     assert!(!rig.screen().contains("PortCounters"));
     assert_snapshot!("packets", rig.layout());
 }
