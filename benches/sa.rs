@@ -24,7 +24,8 @@ async fn main() {
     let engine = Running::start(Options { continuous: false, ..lab.options(Role::Manager, None) }).await;
     let subnet = engine.cx.subnet.borrow().clone().unwrap();
     let (top, mask) = (subnet.fabric.top_lid().0, Mask::named::<PathRecord>(&["slid", "dlid"]));
-    let (mut admin, mut rng) = (Admin::new(subnet, engine.cx.settings(), &Estate::default()), fastrand::Rng::with_seed(1));
+    let (mut admin, mut rng) =
+        (Admin::new(subnet, engine.cx.settings(), &Estate::default()), fastrand::Rng::with_seed(1));
     let mut rates = [(); 5].map(|()| {
         let request = |_| {
             let [slid, dlid] = [(); 2].map(|()| Lid(rng.u32(1..=top)));
@@ -35,7 +36,9 @@ async fn main() {
         let requests: Vec<Packet> = (0..REQUESTS).map(request).collect();
         let began = Instant::now();
         for request in requests {
-            let Outcome::Reply(reply) = admin.answer(request) else { panic!("a path between two LIDs is found at once") };
+            let Outcome::Reply(reply) = admin.answer(request) else {
+                panic!("a path between two LIDs is found at once")
+            };
             assert_eq!(Header::decode(&reply).unwrap().status, Status::OK);
         }
         REQUESTS as f64 / began.elapsed().as_secs_f64()
