@@ -128,7 +128,7 @@ async fn the_file_keeps_to_its_size_with_the_oldest_and_the_latest_records() {
     let engine = recording(&lab, dir.path(), &settings(2)).await;
     let started = engine.cx.now();
     lab.sim.take(&Step::Traffic(Traffic::new(Pattern::Uniform, 0.1))).unwrap();
-    while length() < 1_500_000 {
+    while !file(dir.path()).exists() || length() < 1_500_000 {
         engine.rounds(1).await;
     }
     // Lowering the size shrinks the file.
