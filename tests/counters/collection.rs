@@ -124,11 +124,12 @@ async fn an_observer_notices_changes_unasked_in_each_of_three_ways() {
         until_reset: false,
     };
     let rename = |lab: &Lab| Fault::Rename { node: lab.port("node00003", 1).guid, name: "renamed".into() };
-    let ways: [(_, &dyn Fn(&Lab) -> Fault, _, _); 4] = [
-        ("sweep.interval = '1h'", &pull, EventKind::LinkDown, 11),
-        ("counters.interval = '1h'", &pull, EventKind::LinkDown, 11),
-        ("counters.interval = '1h'", &narrow, EventKind::Topology, 12),
-        ("sweep.full_interval = '1m'", &rename, EventKind::Topology, 71),
+    type Change = fn(&Lab) -> Fault;
+    let ways: [(_, Change, _, _); 4] = [
+        ("sweep.interval = '1h'", pull, EventKind::LinkDown, 11),
+        ("counters.interval = '1h'", pull, EventKind::LinkDown, 11),
+        ("counters.interval = '1h'", narrow, EventKind::Topology, 12),
+        ("sweep.full_interval = '1m'", rename, EventKind::Topology, 71),
     ];
     for (toml, fault, kind, seconds) in ways {
         let lab = Lab::shape(SMALL);

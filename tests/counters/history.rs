@@ -154,7 +154,8 @@ async fn a_file_that_cannot_be_trusted_is_left_as_it_is_and_watching_goes_on() {
             fs::write(file, bytes).unwrap();
         }
     };
-    let cases: [(&dyn Fn(&Path), &str); 8] = [
+    type Spoil<'a> = &'a dyn Fn(&Path);
+    let cases: [(Spoil, &str); 8] = [
         (&sql("PRAGMA user_version = 2"), "format 2, from a newer fabtop"),
         (&sql("PRAGMA journal_mode = WAL; PRAGMA user_version = 9"), "format 9, from a newer fabtop"),
         (&sql("PRAGMA application_id = 0"), "some other program"),
