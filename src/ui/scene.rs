@@ -95,8 +95,7 @@ impl Scene {
 
     /// The other end of a port's cable, or what was there last.
     pub fn peer(&self, id: PortId) -> Option<PortId> {
-        let (_, port) = self.port(id)?;
-        port.peer.map(|peer| self.fabric.id(peer)).or_else(|| Some(port.lost.as_ref()?.port))
+        self.fabric.far_id(self.fabric.find(id)?)
     }
 
     /// The other end of a port's cable, if that is no switch.

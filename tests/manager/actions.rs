@@ -119,6 +119,31 @@ async fn nothing_is_sent_if_the_cable_has_moved_since_the_confirmation() {
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
+async fn a_link_that_returns_during_the_confirmation_is_disabled_unless_that_cuts_off_a_host() {
+    for noticed in [false, true] {
+        let lab = Lab::shape(TREE);
+        let (_sm, observer) = watched(&lab).await;
+        let (to_host, to_spine) = (lab.port("leaf004", 1), lab.port("leaf004", 5));
+        for (port, expected) in [
+            (to_host, Err("leaf004:1 <-> node00017 mlx5_0:1 has come up meanwhile; nothing was sent".to_owned())),
+            (to_spine, Ok("leaf004:5 is Down (Disabled)".to_owned())),
+        ] {
+            lab.fault(Fault::Pull { port });
+            observer.ask(Sweep::NOW).await.unwrap();
+            let plan = observer.ask(PlanAction { action: Action::Disable, port }).await.unwrap();
+            assert_eq!(plan.cut_off, []);
+            lab.fault(Fault::Plug { port });
+            wait(5).await;
+            if noticed {
+                observer.ask(Sweep::NOW).await.unwrap();
+            }
+            let outcome = observer.ask(plan.confirm(None, false)).await;
+            assert_eq!(outcome.map(|done| done.message).map_err(|why| why.0), expected);
+        }
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
 async fn a_clear_zeroes_one_port_and_a_read_only_engine_does_nothing() {
     let lab = Lab::shape(TREE);
     let (_sm, observer) = watched(&lab).await;

@@ -58,7 +58,10 @@ impl Actions {
         let danger = danger
             .map(|_| if own { "this is fabtop's own link" } else { "this is the only link to part of the fabric" });
         let cut_off = without.map(|without| without.hosts_cut_off()).unwrap_or_default();
-        let peer = fabric[port].peer.map(|peer| fabric.id(peer));
+        // A flapping link may be down now and back before the operator confirms. That changes nothing of what they were
+        // told, provided that it leads to a switch which is in reach anyway.
+        let is_known_switch = |far: &PortId| fabric.find(*far).is_some_and(|far| fabric[far.node].is_switch());
+        let peer = fabric.far_id(port).filter(|far| fabric[port].peer.is_some() || is_known_switch(far));
         Ok(ActionPlan { action, port: id, peer, question, cut_off, danger: danger.map(String::from) })
     }
 
@@ -284,6 +287,9 @@ impl Actions {
             .map(|peer| PortId { guid: peer.node_guid, port: peer.local_port })
         {
             Ok(found) if Some(found) == expected => Ok(()),
+            Ok(found) if expected.is_none() && Some(found) == fabric.far_id(end) => {
+                Err(Failure(format!("{} has come up meanwhile; nothing was sent", fabric.cable_label(end))))
+            }
             Ok(found) => Err(Failure(format!("{label} now leads to {}; nothing was sent", fabric.label_id(found)))),
             // A neighbour that was already silent is a common reason to reset a link.
             Err(_) if force || fabric[end].peer.is_none_or(|peer| fabric[peer.node].stale) => Ok(()),

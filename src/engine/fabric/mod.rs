@@ -194,6 +194,11 @@ impl Fabric {
         PortId { guid: self[port.node].guid, port: port.number }
     }
 
+    /// The other end of the port's cable, also while the link is down.
+    pub fn far_id(&self, port: PortRef) -> Option<PortId> {
+        self[port].peer.map(|peer| self.id(peer)).or_else(|| Some(self[port].lost.as_ref()?.port))
+    }
+
     /// The port that holds `lid`, perhaps as one of several.
     pub fn port_at(&self, lid: Lid) -> Option<PortRef> {
         self.by_lid.get(lid.index()).copied().flatten()

@@ -70,9 +70,8 @@ pub fn diagnose(view: View, known: &Circumstances, events: &EventLog, stuck_afte
 
 impl Diagnosis<'_> {
     pub fn link(&self, near: PortRef) -> Link {
-        let (fabric, port) = (self.view.fabric, &self.view.fabric[near]);
-        let far_id = port.peer.map(|peer| fabric.id(peer)).or(port.lost.as_ref().map(|lost| lost.port));
-        Link { near, near_id: fabric.id(near), far_id }
+        let fabric = self.view.fabric;
+        Link { near, near_id: fabric.id(near), far_id: fabric.far_id(near) }
     }
 
     /// Each cable is judged once, from the end at which an operator would act: a switch before an adapter.

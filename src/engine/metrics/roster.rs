@@ -80,9 +80,8 @@ pub fn ends(scrape: &Scrape) -> Vec<End<'_>> {
         |id: PortId| departed.0.get(&id).cloned().or_else(|| fabric.find(id).map(|at| Identity::of(fabric, at)));
     let present = fabric.ports().filter(|(_, port)| has_cable(port)).map(|(at, _)| fabric.id(at));
     let end = |id: PortId| {
-        let (own, port) = (identify(id)?, fabric.find(id).map(|at| &fabric[at]));
-        let lost = || Some(port?.lost.as_ref()?.port);
-        let peer = port.and_then(|port| port.peer).map(|peer| fabric.id(peer)).or_else(lost);
+        let (own, at) = (identify(id)?, fabric.find(id));
+        let (port, peer) = (at.map(|at| &fabric[at]), at.and_then(|at| fabric.far_id(at)));
         let labels = labels(&[("guid", &own.guid), ("port", &own.port)]);
         Some(End { own, peer: peer.and_then(identify), labels, port, record: store.get(id) })
     };

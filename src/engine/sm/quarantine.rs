@@ -107,8 +107,7 @@ pub fn exclude(fabric: &mut Fabric, ports: Vec<(PortRef, Exclusion)>) {
 }
 
 fn cable_id(fabric: &Fabric, port: PortRef) -> Option<PortId> {
-    let peer = fabric[port].peer.map(|peer| fabric.id(peer)).or(fabric[port].lost.as_ref().map(|lost| lost.port))?;
-    Some(fabric.id(port).min(peer))
+    Some(fabric.id(port).min(fabric.far_id(port)?))
 }
 
 fn label(fabric: &Fabric, cable: PortId) -> String {
