@@ -163,10 +163,11 @@ fn sweep_and_see_how_long_each_stage_took() {
         pty.press("/");
         pty.write("requested");
         pty.press("enter");
-        let screen = pty.sees(": requested");
-        for stage in ["discover", "assign LIDs", "route", "publish"] {
-            assert!(row(&screen, &format!("│ {stage} ")).contains("s  "), "no time for {stage} on\n{screen}");
-        }
+        pty.until("the time of each stage", |pty| {
+            let screen = pty.screen();
+            let timed = |stage: &&str| row(&screen, &format!("│ {stage} ")).contains("s  ");
+            screen.contains(": requested") && ["discover", "assign LIDs", "route", "publish"].iter().all(timed)
+        });
     });
 }
 
