@@ -5,8 +5,9 @@ import re
 import statistics
 import time
 import urllib.request
+from pathlib import Path
 
-from peers import FABTOP, Lab, flood
+from peers import FABTOP, Lab, flood, until
 
 ADDRESS, PORTS, INTERVAL, ROUNDS = "127.0.0.1:19315", 12_000, 5, 5
 SETTINGS = f"counters = {{ packets_per_second = 0, interval = '{INTERVAL}s' }}\nsweep.interval = '1h'\n"
@@ -20,17 +21,26 @@ def last_round() -> tuple[int, float]:
     return int(re.findall(r"^fabtop_rounds_total (\d+)", text, re.MULTILINE)[0]), float(seconds)
 
 
+def await_end_of_round(log: Path) -> None:
+    """Until packets have been sent, and then none for a second."""
+    size = log.stat().st_size
+    until(lambda: log.stat().st_size > size)
+    while size < (size := log.stat().st_size):
+        time.sleep(1)
+
+
 def main() -> None:
     with Lab("fat-tree3 20") as lab:
         lab.run(FABTOP, "sweep", "--sm").check_returncode()
         floods = [flood(lab, "smp", 50_000) for _ in range(ROUNDS)]
         (lab.dir / "free.toml").write_text(SETTINGS)
         lab.start(FABTOP, "daemon", "--config", "free.toml", "--metrics", ADDRESS, log="sent")
-        # Past the first rounds, and between two later ones.
-        time.sleep(3.5 * INTERVAL)
+        # The first rounds also ask each agent what it offers.
+        time.sleep(3 * INTERVAL)
+        await_end_of_round(lab.dir / "sent")
         first, before, rounds = last_round()[0], len(lab.sent("sent")), []
         for _ in range(ROUNDS):
-            time.sleep(INTERVAL)
+            await_end_of_round(lab.dir / "sent")
             rounds.append(last_round())
         packets = (len(lab.sent("sent")) - before) / (rounds[-1][0] - first)
     theirs, seconds = statistics.median(floods), statistics.median(seconds for _, seconds in rounds)

@@ -1,6 +1,7 @@
 """What the benchmarks beside OpenSM share. FABTOP names the binary; the default is the release build."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -40,11 +41,11 @@ def flood(lab: Lab, *arguments: object, host: str | None = None) -> float:
 
 
 @contextmanager
-def managed(fabric: str, manager: str, log: str | None = None) -> Iterator[Lab]:
+def managed(fabric: str, manager: str, log: str | None = None, flags: tuple[str, ...] = FTREE) -> Iterator[Lab]:
     """A fabric that a running `opensm` or `fabtop` has brought up. Neither sweeps on a timer or reads counters."""
     with Lab(fabric) as lab:
         if manager == "opensm":
-            lab.start(*lab.opensm(*FTREE, "-d2", "-s", "0"), log=log)
+            lab.start(*lab.opensm(*flags, "-d2", "-s", "0"), log=log)
             output, done = lab.dir / "opensm.log", "SUBNET UP"
         else:
             quiet = "sweep = { interval = '1h', full_interval = '1h' }\ncounters.interval = '1h'\n"
@@ -75,9 +76,12 @@ def pull_cable(lab: Lab, port: str, log: str, seconds: float) -> tuple[float, in
 
 
 def peak_megabytes(child: "subprocess.Popen[bytes]") -> float:
-    """Waits for a program to end."""
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
+    """Waits for a program to end. wait4's figure will not do: a child inherits this script's own peak."""
+    peak = 0
+    while child.poll() is None:
+        status = Path(f"/proc/{child.pid}/status").read_text()
+        peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+) kB", status))])
+        time.sleep(0.005)
     if child.returncode:
         raise SystemExit(f"{child.args!r} ended with {child.returncode}")
-    return usage.ru_maxrss / 1024
+    return peak / 1024

@@ -13,7 +13,8 @@ LEAVES = [f'"S-0002c90300a0{101 + 20 * pod:04x}"[15]' for pod in (2, 5, 8, 11, 1
 def rates() -> None:
     found = {}
     for manager in ("opensm", "fabtop"):
-        with managed(FABRIC, manager) as lab:
+        # OpenSM's default engine, since ftree leaves some pairs of switches without a path.
+        with managed(FABRIC, manager, flags=("--maxsmps", "64")) as lab:
             found[manager] = statistics.median(flood(lab, "path", QUERIES, TOP_LID, host=OTHER_HOST) for _ in range(5))
     theirs, ours = found.values()
     print(f"mad-flood path: OpenSM {theirs:.0f}/s, fabtop {ours:.0f}/s, {ours / theirs:.2f}x (target 2x), none lost")
