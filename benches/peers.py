@@ -81,7 +81,7 @@ def peak_megabytes(child: "subprocess.Popen[bytes]") -> float:
     while child.poll() is None:
         status = Path(f"/proc/{child.pid}/status").read_text()
         peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+) kB", status))])
-        time.sleep(0.005)
+        time.sleep(0.02)
     if child.returncode:
         raise SystemExit(f"{child.args!r} ended with {child.returncode}")
     return peak / 1024

@@ -122,15 +122,15 @@ def scale() -> None:
     with TemporaryDirectory() as folder:
         argv = [str(FABTOP), "daemon", "--sim", "fat-tree3:54", "--state-dir", folder, "--socket", f"{folder}/socket"]
         daemon = subprocess.Popen(argv, stderr=subprocess.DEVNULL)
-        time.sleep(120)
+        time.sleep(300)
         daemon.terminate()
-        print(f"a daemon with counters and history, after two minutes: {peak_megabytes(daemon):.0f} MB at most")
+        print(f"a daemon with counters, history and the simulator, in five minutes: {peak_megabytes(daemon):.0f} MB at most")
 
 
 PARTS = {
     "quality": quality,
     "bring-up": lambda: bring_up("fat-tree3 20", 5),
-    "large": lambda: bring_up("fat-tree3 36", 1),
+    "large": lambda: bring_up("fat-tree3 36", 3),
     "repair": repair,
     "scale": scale,
 }
