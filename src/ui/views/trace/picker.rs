@@ -81,12 +81,17 @@ impl Picker {
                 None => text::contains_all(end.name.raw(), &typed).then_some(3),
             }
         };
-        let mut ranked: Vec<_> =
-            self.all.iter().zip(0..).filter_map(|(end, index)| Some((rank(end)?, end, index))).collect();
-        let order = |a: &(u8, &End, usize), b: &(u8, &End, usize)| {
-            let switch = |end: &End| end.port.port == 0;
-            let names = || text::natural_order(a.1.name.raw(), b.1.name.raw()).then(a.2.cmp(&b.2));
-            (a.0, switch(a.1)).cmp(&(b.0, switch(b.1))).then_with(names)
+        // Hosts come before switches and the SHARP nodes inside them.
+        let is_equipment =
+            |end: &End| fabric.node_id(end.port.guid).map_or(end.port.port == 0, |id| !fabric[id].is_host());
+        let mut ranked: Vec<_> = self
+            .all
+            .iter()
+            .zip(0..)
+            .filter_map(|(end, index)| Some(((rank(end)?, is_equipment(end)), end, index)))
+            .collect();
+        let order = |a: &((u8, bool), &End, usize), b: &((u8, bool), &End, usize)| {
+            a.0.cmp(&b.0).then_with(|| text::natural_order(a.1.name.raw(), b.1.name.raw())).then(a.2.cmp(&b.2))
         };
         self.found = ranked.len();
         if ranked.len() > LISTED {
