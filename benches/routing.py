@@ -124,7 +124,7 @@ def scale() -> None:
         daemon = subprocess.Popen(argv, stderr=subprocess.DEVNULL)
         time.sleep(300)
         daemon.terminate()
-        print(f"a daemon with counters, history and the simulator, in five minutes: {peak_megabytes(daemon):.0f} MB at most")
+        print(f"a daemon and its simulator, over five minutes: {peak_megabytes(daemon):.0f} MB at most")
 
 
 PARTS = {
