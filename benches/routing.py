@@ -17,6 +17,7 @@ import subprocess
 import sys
 import time
 from tempfile import TemporaryDirectory, TemporaryFile
+from threading import Timer
 from typing import Any
 
 from peers import FABTOP, FTREE, ROOT, Lab, managed, peak_megabytes, pull_cable
@@ -122,8 +123,7 @@ def scale() -> None:
     with TemporaryDirectory() as folder:
         argv = [str(FABTOP), "daemon", "--sim", "fat-tree3:54", "--state-dir", folder, "--socket", f"{folder}/socket"]
         daemon = subprocess.Popen(argv, stderr=subprocess.DEVNULL)
-        time.sleep(300)
-        daemon.terminate()
+        Timer(300, daemon.terminate).start()
         print(f"a daemon and its simulator, over five minutes: {peak_megabytes(daemon):.0f} MB at most")
 
 
