@@ -9,12 +9,12 @@ use std::io::{Sink, sink};
 use std::time::{Duration, Instant};
 
 use crossterm::event::{Event, KeyCode};
+use fabtop::api::status::Origin;
+use fabtop::api::{Handle, counters};
 use fabtop::config;
-use fabtop::engine::api::status::Origin;
-use fabtop::engine::api::{Handle, counters};
 use fabtop::engine::{Engine, Options, Role};
 use fabtop::formats::topology;
-use fabtop::transport::sim::Simulator;
+use fabtop::sim::Simulator;
 use fabtop::ui::Console;
 use pty::{FABTOP, Pty};
 use ratatui::backend::CrosstermBackend;

@@ -7,10 +7,10 @@ pub mod support;
 
 use std::time::Duration;
 
+use fabtop::api::counters::{Freshness, ReadPorts, Window};
 use fabtop::config::parse_toml;
-use fabtop::engine::api::counters::{Freshness, ReadPorts, Window};
 use fabtop::engine::{Options, Role};
-use fabtop::transport::sim::{Fault, Pattern, Step, Traffic};
+use fabtop::sim::{Fault, Pattern, Step, Traffic};
 use support::{Lab, Running};
 
 fn main() {

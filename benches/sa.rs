@@ -11,9 +11,10 @@ use fabtop::engine::sa::Estate;
 use fabtop::engine::sa::admin::{Admin, Outcome};
 use fabtop::engine::{Options, Role};
 use fabtop::transport::{Address, Packet};
+use fabtop::types::{Key, Lid};
 use fabtop::wire::mad::{Header, Method, Status};
 use fabtop::wire::sa::{self, Mask, PathRecord};
-use fabtop::wire::{Attribute, Key, Layout, Lid};
+use fabtop::wire::{Attribute, Layout};
 use support::{Lab, Running};
 
 const REQUESTS: usize = 1_000_000;

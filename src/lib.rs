@@ -4,6 +4,8 @@
 #![deny(unsafe_code)]
 
 #[doc(hidden)]
+pub mod api;
+#[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
 pub mod config;
@@ -12,7 +14,17 @@ pub mod engine;
 #[doc(hidden)]
 pub mod formats;
 #[doc(hidden)]
+pub mod model;
+#[doc(hidden)]
+pub mod routing;
+#[doc(hidden)]
+pub mod sim;
+#[doc(hidden)]
+pub mod socket;
+#[doc(hidden)]
 pub mod transport;
+#[doc(hidden)]
+pub mod types;
 #[doc(hidden)]
 pub mod ui;
 #[doc(hidden)]

@@ -9,11 +9,11 @@ use anyhow::Result;
 
 use super::counters::{print, seconds};
 use super::{Outcome, Session, output};
-use crate::engine::api::Fabric;
-use crate::engine::api::counters::units;
-use crate::engine::api::health::{Check, CheckRecent, CheckRoutes, Evidence, Finding, Severity};
+use crate::api::counters::units;
+use crate::api::health::{Check, CheckRecent, CheckRoutes, Evidence, Finding, Severity};
 use crate::engine::compare::{self, Difference};
 use crate::formats::plan;
+use crate::model::fabric::Fabric;
 
 const WINDOW: Duration = Duration::from_secs(5);
 

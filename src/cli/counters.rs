@@ -8,11 +8,12 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use tokio::time::{Instant, sleep_until};
 
 use super::{Outcome, Session, output};
-use crate::engine::api::counters::{
+use crate::api::counters::{
     Collect, Counter, Detail, Freshness, PortCounters, ReadDetails, ReadPorts, Value, Window, units,
 };
-use crate::engine::api::{Fabric, Failure, Handle};
-use crate::wire::PortId;
+use crate::api::{Failure, Handle};
+use crate::model::fabric::Fabric;
+use crate::types::PortId;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

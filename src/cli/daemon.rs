@@ -10,8 +10,8 @@ use tokio::task::JoinSet;
 
 use super::session::{Needs, default_socket};
 use super::{Outcome, Session};
-use crate::engine::api::control::Reload;
-use crate::engine::socket::Server;
+use crate::api::control::Reload;
+use crate::socket::Server;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

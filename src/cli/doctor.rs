@@ -11,9 +11,8 @@ use super::{Outcome, Session, output};
 use crate::engine::local::checkup::{self, Checkup, Verdict};
 use crate::transport::umad::{self, Adapter, Candidate, LinkLayer};
 use crate::transport::verbs::{self, Change, Watcher};
-use crate::wire::Lid;
-use crate::wire::name::printable;
-use crate::wire::port_info::PortState;
+use crate::types::name::printable;
+use crate::types::{Lid, PortState};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -7,8 +7,8 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use unicode_width::UnicodeWidthStr;
 
-use crate::engine::api::Handle;
-use crate::wire::name::printable;
+use crate::api::Handle;
+use crate::types::name::printable;
 
 /// Work that takes less than this shows no progress.
 const PROGRESS_EVERY: Duration = Duration::from_millis(200);

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::{Outcome, Session, output};
-use crate::engine::api::control::{Action, ActionPlan, ListDisabled, PlanAction};
+use crate::api::control::{Action, ActionPlan, ListDisabled, PlanAction};
 
 /// How many of the hosts that would be cut off are named.
 const NAMED: usize = 10;

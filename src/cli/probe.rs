@@ -11,7 +11,7 @@ use super::{Outcome, Session, doctor, output};
 use crate::transport::umad::{self, Candidate, loopback};
 use crate::transport::verbs;
 use crate::transport::verbs::probe::{LATENCY_BYTES, Plan, Report, WINDOW};
-use crate::wire::port_info::PortState;
+use crate::types::PortState;
 
 /// Far longer than an adapter takes to use up its retries.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use anyhow::{Result, anyhow};
 
 use super::{Outcome, Session, output};
-use crate::engine::api::Fabric;
-use crate::engine::api::sa::{Query, Question, Records};
+use crate::api::sa::{Query, Question, Records};
+use crate::model::fabric::Fabric;
 use crate::wire::sa::RecordType;
 
 #[derive(Debug, clap::Args)]

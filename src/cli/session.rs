@@ -12,10 +12,11 @@ use tokio::sync::oneshot;
 
 use super::args::Options;
 use super::{output, simulated};
+use crate::api::Handle;
+use crate::api::status::Origin;
 use crate::config::{self, Config, Sources};
-use crate::engine::api::status::Origin;
-use crate::engine::api::{Fabric, Handle};
 use crate::engine::{self, Engine, Role};
+use crate::model::fabric::Fabric;
 use crate::transport::capture::Capture;
 use crate::transport::umad;
 
@@ -119,7 +120,7 @@ impl Session {
     pub async fn attach(&self, socket: Option<&Path>) -> Result<Handle> {
         let usual = || [default_socket(), SYSTEM_SOCKET.into()].into_iter().find(|path| path.exists());
         let path = socket.map(Path::to_owned).or_else(usual).unwrap_or_else(default_socket);
-        let attached = engine::socket::attach(&path, self.options.read_only).await;
+        let attached = crate::socket::attach(&path, self.options.read_only).await;
         let engine = attached.map_err(|why| match why.kind() {
             ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
                 anyhow!("no daemon listens on {}; start one with `fabtop daemon`", path.display())

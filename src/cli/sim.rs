@@ -9,9 +9,9 @@ use tokio::sync::mpsc;
 
 use super::{Outcome, Session, output, simulated};
 use crate::formats::text::LONGEST_LINE;
-use crate::transport::sim::Simulator;
-use crate::transport::sim::serve::{HELP, Reply, Server};
-use crate::wire::name::printable;
+use crate::sim::Simulator;
+use crate::sim::serve::{HELP, Reply, Server};
+use crate::types::name::printable;
 
 #[derive(Debug, clap::Args)]
 #[command(after_long_help = format!(

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::output;
 use crate::formats::name_map::NameMap;
 use crate::formats::{text, topology};
-use crate::transport::sim::{Scenario, Simulator, demo};
+use crate::sim::{Scenario, Simulator, demo};
 
 /// `fabric` is a file or a shape, or None for the demo, whose own scenario gives way to one from a file.
 pub fn open(fabric: Option<&str>, file: Option<&Path>, names: &NameMap) -> anyhow::Result<Simulator> {

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{Outcome, Session, output, sweep};
-use crate::engine::api::control::{ReadStats, ResetStats};
+use crate::api::control::{ReadStats, ResetStats};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::session::Needs;
 use super::{Outcome, Session, output};
-use crate::engine::api::Fabric;
-use crate::engine::api::control::Sweep;
-use crate::engine::api::status::SweepReport;
+use crate::api::control::Sweep;
+use crate::api::status::SweepReport;
+use crate::model::fabric::Fabric;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -8,11 +8,9 @@ use rustc_hash::FxHashMap;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Outcome, Session, output};
-use crate::engine::api::Fabric;
-use crate::engine::api::fabric::{NodeId, Port, PortRef};
 use crate::formats::topology::{Topology, dot, ibnetdiscover, json, slurm};
-use crate::wire::port_info::PhysicalState;
-use crate::wire::{Guid, PortId};
+use crate::model::fabric::{Fabric, NodeId, Port, PortRef};
+use crate::types::{Guid, PhysicalState, PortId};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

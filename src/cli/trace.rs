@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::counters::{Object, amount, faults, print};
 use super::{Outcome, Session, output};
-use crate::engine::api::Fabric;
-use crate::engine::api::counters::{Counter, PortCounters, Window};
-use crate::engine::api::health::{Hop, Path, Trace, end_port};
+use crate::api::counters::{Counter, PortCounters, Window};
+use crate::api::health::{Hop, Path, Trace, end_port};
+use crate::model::fabric::Fabric;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -10,8 +10,8 @@ use tokio::time::Instant;
 
 use crate::transport::client::{Client, Policy, RequestError};
 use crate::wire::Attribute;
+use crate::wire::ib::smp::Target;
 use crate::wire::mad::Class;
-use crate::wire::smp::Target;
 
 /// Enough to keep the client's window full while some nodes are silent.
 const NODES_AT_ONCE: usize = 256;

@@ -8,20 +8,20 @@ use rustc_hash::FxHashMap;
 use tokio::sync::{broadcast, watch};
 use tokio::time::Instant;
 
-use super::api::event::{Event, EventKind, Level};
-use super::api::{Handle, Publishers};
-use super::fabric::Fabric;
-use super::meter::Meter;
-use super::routing::Routes;
+use super::runtime::meter::Meter;
 use super::sweep::Triggers;
 use super::{Options, Role};
+use crate::api::event::{Event, EventKind, Level};
+use crate::api::{Handle, Publishers};
 use crate::config::Config;
 use crate::formats::partitions::Partition;
+use crate::model::fabric::Fabric;
+use crate::routing::Routes;
 use crate::transport::client::Client;
 use crate::transport::guard::Guard;
-use crate::wire::name::printable;
-use crate::wire::notice::Notice;
-use crate::wire::{Gid, Guid, PortId};
+use crate::types::name::printable;
+use crate::types::{Gid, Guid, PortId};
+use crate::wire::ib::notice::Notice;
 
 /// A listener that falls further behind than this, as in a trap storm, misses the oldest.
 const NOTICE_QUEUE: usize = 256;

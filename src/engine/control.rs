@@ -5,15 +5,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::actions::Actions;
-use super::api::Failure;
-use super::api::control::{Answer, Command, Stats, Sweep};
-use super::api::event::{EventKind, Level};
-use super::api::status::SweepReport;
+use super::runtime::tasks::spawn_local;
 use super::sweep::{Reports, Sweeper};
-use super::tasks::spawn_local;
 use super::{Context, Role};
+use crate::api::Failure;
+use crate::api::control::{Answer, Command, Stats, Sweep};
+use crate::api::event::{EventKind, Level};
+use crate::api::status::SweepReport;
 use crate::config::Config;
-use crate::wire::Key;
+use crate::types::Key;
 
 pub struct Service {
     cx: Arc<Context>,

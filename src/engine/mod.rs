@@ -3,27 +3,22 @@
 //! Each area is a `Service` that starts its own local tasks and answers its part of the [`api`]. Long computations
 //! go through `spawn_blocking`, so that packets keep flowing.
 
-mod actions;
+pub mod actions;
 mod agents;
-pub mod api;
 pub mod compare;
 mod context;
 mod control;
 pub mod counters;
 mod discovery;
-pub mod fabric;
 pub mod health;
 pub mod history;
 pub mod local;
-pub mod meter;
 pub mod metrics;
 pub mod rehearsal;
-pub mod routing;
+pub mod runtime;
 pub mod sa;
 pub mod sm;
-pub mod socket;
 pub mod sweep;
-mod tasks;
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -31,17 +26,17 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
+use crate::api::event::{EventKind, Level};
+use crate::api::status::{Origin, Status};
+use crate::api::{Answer, Call, Command, Failure, Handle};
 use crate::config::Config;
+use crate::sim::Simulator;
 use crate::transport::Transport;
 use crate::transport::capture::Capture;
 use crate::transport::guard::Access;
-use crate::transport::sim::Simulator;
-use crate::wire::smp::SmState;
-use api::event::{EventKind, Level};
-use api::status::{Origin, Status};
-use api::{Answer, Call, Command, Failure, Handle};
+use crate::types::SmState;
 pub use context::{Context, Subnet};
-use tasks::spawn_local;
+use runtime::tasks::{self, spawn_local};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {

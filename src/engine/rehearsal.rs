@@ -5,9 +5,9 @@ use std::sync::Arc;
 use tokio::sync::broadcast::error::RecvError;
 
 use super::Context;
-use super::api::Failure;
-use super::api::event::{EventKind, Level};
-use super::api::sim::{Answer, Command, Inject, ListFaults, Step};
+use crate::api::Failure;
+use crate::api::event::{EventKind, Level};
+use crate::api::sim::{Answer, Command, Inject, ListFaults, Step};
 
 pub struct Service {
     cx: Arc<Context>,

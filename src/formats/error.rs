@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::text::excerpt;
-use crate::wire::name::printable;
+use crate::types::name::printable;
 
 /// Shown as `FILE: line N: CAUSE`, with whatever the file put into the cause escaped.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::error::Warnings;
 use super::text::{self, excerpt, number};
 use super::{Error, Loaded, Warning};
-use crate::wire::{Guid, Lid};
+use crate::types::{Guid, Lid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Assignment {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::text::{self, excerpt};
 use super::{Error, Warning};
-use crate::wire::{Guid, Name};
+use crate::types::{Guid, Name};
 
 /// Names that win over what the nodes call themselves.
 #[derive(Clone, Debug, Default, PartialEq)]

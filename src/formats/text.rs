@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use super::{Error, Loaded};
-use crate::wire::Guid;
+use crate::types::Guid;
 
 /// For settings, name maps and partitions. A line for each LID of a subnet takes about 4 MiB.
 pub const SMALL_FILE: u64 = 32 << 20;

@@ -112,8 +112,8 @@ fn wake(mut state: MutexGuard<'_, State>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::wire::ib::notice::Notice;
     use crate::wire::mad::Method;
-    use crate::wire::notice::Notice;
 
     #[test]
     fn a_flood_of_sa_requests_is_bounded_and_a_trap_goes_first() {

@@ -4,14 +4,13 @@ pub mod capture;
 pub mod client;
 pub mod guard;
 pub mod inbox;
-pub mod sim;
 pub mod umad;
 pub mod verbs;
 
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::wire::{Gid, Guid, Lid, PortNumber};
+use crate::types::{Gid, Guid, Lid, PortNumber};
 use inbox::ReceiveStats;
 
 /// A port that sends and receives MADs: an adapter's, a simulated one, or a wrapper around either.

@@ -9,13 +9,11 @@ use super::keys::{self, Action, Binding, Step, Tab};
 use super::theme::Theme;
 use super::view::View;
 use super::{text, views};
-use crate::engine::api::control::{self, Sweep};
-use crate::engine::api::counters::Window;
-use crate::engine::api::event::Level;
-use crate::engine::api::status::{Connection, SweepReport};
-use crate::wire::PortId;
-use crate::wire::port_info::PhysicalState;
-use crate::wire::smp::SmState;
+use crate::api::control::{self, Sweep};
+use crate::api::counters::Window;
+use crate::api::event::Level;
+use crate::api::status::{Connection, SweepReport};
+use crate::types::{PhysicalState, PortId, SmState};
 
 /// How many pages may lie open on a tab. Beyond that the oldest is forgotten.
 const DEEPEST: usize = 32;

@@ -7,11 +7,10 @@ use super::scene::Scene;
 use super::text;
 use super::theme::Theme;
 use super::widgets::gauge;
-use crate::engine::api::counters::{Counter, Freshness, PortCounters, units};
-use crate::engine::api::fabric::{Node, PortRef};
-use crate::engine::api::health::Severity;
-use crate::wire::port_info::{PhysicalState, PortState};
-use crate::wire::{Guid, Name, PortId, Rate};
+use crate::api::counters::{Counter, Freshness, PortCounters, units};
+use crate::api::health::Severity;
+use crate::model::fabric::{Node, PortRef};
+use crate::types::{Guid, Name, PhysicalState, PortId, PortState, Rate};
 
 /// How wide a column of [`state`] must be.
 pub const STATE_WIDTH: u16 = 8;

@@ -11,11 +11,10 @@ use super::scene::Scene;
 use super::text;
 use super::theme::Theme;
 use super::widgets::{clip, lines, padded, take_rows, wrap};
-use crate::engine::api::event::Level;
-use crate::engine::api::status::Connection;
-use crate::wire::PortId;
-use crate::wire::name::printable;
-use crate::wire::smp::SmState;
+use crate::api::event::Level;
+use crate::api::status::Connection;
+use crate::types::name::printable;
+use crate::types::{PortId, SmState};
 
 /// Returns where each tab is, for the mouse.
 pub fn header(frame: &mut Frame, mut area: Rect, scene: &Scene, tab: Tab) -> Vec<(Rect, Action)> {

@@ -9,10 +9,10 @@ use super::keys::{Action, Motion};
 use super::remote::Remote;
 use super::scene::Scene;
 use super::view::View;
-use crate::engine::api::event::Level;
-use crate::engine::api::{Failure, Handle};
-use crate::wire::PortId;
-use crate::wire::name::printable;
+use crate::api::event::Level;
+use crate::api::{Failure, Handle};
+use crate::types::PortId;
+use crate::types::name::printable;
 
 /// How many seconds a message stays. Trouble stays twice as long.
 const MESSAGE_SECONDS: u64 = 6;

@@ -9,11 +9,12 @@ use super::context::Context;
 use super::keys::Step;
 use super::remote::Remote;
 use super::scene::Moment;
-use crate::engine::api::counters::{ReadSummary, Summary, Window};
-use crate::engine::api::event::{EventLog, Level};
-use crate::engine::api::health::{Health, ReadHealth};
-use crate::engine::api::history::{Past, ReadPast};
-use crate::engine::api::{Fabric, Handle};
+use crate::api::Handle;
+use crate::api::counters::{ReadSummary, Summary, Window};
+use crate::api::event::{EventLog, Level};
+use crate::api::health::{Health, ReadHealth};
+use crate::api::history::{Past, ReadPast};
+use crate::model::fabric::Fabric;
 
 const FAR: Duration = Duration::from_secs(600);
 

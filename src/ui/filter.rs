@@ -4,9 +4,9 @@ use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use super::scene::Scene;
 use super::{cells, text};
-use crate::engine::api::counters::Loads;
-use crate::engine::api::fabric::{Fabric, PortRef};
-use crate::wire::{Guid, Lid, Speed, Width};
+use crate::api::counters::Loads;
+use crate::model::fabric::{Fabric, PortRef};
+use crate::types::{Guid, Lid, Speed, Width};
 
 pub const EXAMPLES: &str = "a name, GUID or LID, or speed<HDR width<4x errors>0 load>80 state=down";
 const FIELDS: &str = "name, peer, guid, lid, port, tier, state, width, speed, load or errors";

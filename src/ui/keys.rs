@@ -3,8 +3,8 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use crate::api::control;
 use crate::config::Theme;
-use crate::engine::api::control;
 
 /// A row of the table.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -29,8 +29,8 @@ use crossterm::event::EventStream;
 use futures::StreamExt;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::api::Handle;
 use crate::config;
-use crate::engine::api::Handle;
 pub use console::{Console, Order};
 use terminal::Screen;
 

@@ -6,10 +6,10 @@ use std::time::SystemTime;
 use super::context::Context;
 use super::remote::Remote;
 use super::scene::Period;
-use crate::engine::api::counters::{Loads, PortCounters, ReadLoads, ReadPorts};
-use crate::engine::api::history::{ReadPastLoads, ReadPastPorts};
-use crate::engine::api::{Failure, Handle};
-use crate::wire::{Guid, PortId};
+use crate::api::counters::{Loads, PortCounters, ReadLoads, ReadPorts};
+use crate::api::history::{ReadPastLoads, ReadPastPorts};
+use crate::api::{Failure, Handle};
+use crate::types::{Guid, PortId};
 
 /// The counters of some ports, renewed every second.
 #[derive(Default)]

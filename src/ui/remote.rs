@@ -4,7 +4,7 @@ use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
 use super::context::Context;
-use crate::engine::api::{Failure, Request};
+use crate::api::{Failure, Request};
 
 /// The latest answer to a question. It stays until the next one arrives. Asking anew, or dropping this, cancels
 /// the question before.

@@ -5,14 +5,13 @@ use std::time::SystemTime;
 
 use super::text;
 use super::theme::Theme;
+use crate::api::counters::{Summary, Window};
+use crate::api::event::EventLog;
+use crate::api::health::{Finding, Health, Severity};
+use crate::api::status::Status;
 use crate::config;
-use crate::engine::api::Fabric;
-use crate::engine::api::counters::{Summary, Window};
-use crate::engine::api::event::EventLog;
-use crate::engine::api::fabric::{Port, PortRef};
-use crate::engine::api::health::{Finding, Health, Severity};
-use crate::engine::api::status::Status;
-use crate::wire::PortId;
+use crate::model::fabric::{Fabric, Port, PortRef};
+use crate::types::PortId;
 
 pub struct Scene {
     pub theme: Theme,

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use jiff::tz::TimeZone;
 
-use crate::engine::api::counters::units::span;
+use crate::api::counters::units::span;
 
 /// `1234567` as `1,234,567`.
 pub fn count(number: u64) -> String {

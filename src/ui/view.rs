@@ -8,7 +8,7 @@ use super::context::Context;
 use super::keys::{Action, Binding, Motion};
 use super::scene::Scene;
 use super::widgets::Cursor;
-use crate::wire::PortId;
+use crate::types::PortId;
 
 /// A view's own rows in the table of actions. They win over the shared rows with the same keys.
 pub trait Keys {

@@ -4,10 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gid, Guid, Name, bits};
-
-/// Names for the codes of a field, or for its flag bits.
-pub type Names = &'static [(u64, &'static str)];
+use super::bits;
+use crate::types::codes::{Names, name_of};
+use crate::types::{Gid, Guid, Name};
 
 /// How a field's bits are shown and typed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -190,10 +189,6 @@ pub fn same_word(a: &str, b: &str) -> bool {
         text.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).map(|c| c.to_ascii_lowercase())
     }
     letters(a).eq(letters(b))
-}
-
-pub fn name_of(names: Names, code: u64) -> Option<&'static str> {
-    names.iter().find(|(known, _)| *known == code).map(|(_, name)| *name)
 }
 
 fn flag_names(names: Names, code: u64) -> String {

@@ -1,7 +1,9 @@
 //! One declaration per layout gives its struct, its codec and its field table.
 
+use super::bits;
 use super::field::{Field, Kind, Rule};
-use super::{Gid, Guid, Key, Lid, PKey, bits};
+use crate::types::codes::Code;
+use crate::types::{Gid, Guid, Key, Lid, PKey};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{layout} needs {needed} bytes, but only {found} arrived")]
@@ -140,41 +142,6 @@ macro_rules! layout {
 }
 pub(crate) use layout;
 
-/// Declares coded values with names. A code from the future survives a round trip and shows as its number.
-macro_rules! codes {
-    ($(
-        $(#[$meta:meta])*
-        pub struct $name:ident($repr:ty) { $($constant:ident = $code:literal $label:literal,)* }
-    )*) => {$(
-        $(#[$meta])*
-        #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-        pub struct $name(pub $repr);
-
-        impl $name {
-            $(pub const $constant: Self = Self($code);)*
-            pub const NAMES: $crate::wire::field::Names = &[$(($code, $label)),*];
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                match $crate::wire::field::name_of(Self::NAMES, self.0.into()) {
-                    Some(name) => f.pad(name),
-                    None => f.pad(&format!("{:#x}", self.0)),
-                }
-            }
-        }
-
-        impl std::fmt::Debug for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                std::fmt::Display::fmt(self, f)
-            }
-        }
-
-        $crate::wire::layout::number!($name, $crate::wire::field::Kind::Choice(Self::NAMES));
-    )*};
-}
-pub(crate) use codes;
-
 /// Lets a newtype of an integer be a field.
 macro_rules! number {
     ($name:ty, $kind:expr) => {
@@ -200,6 +167,21 @@ number!(Lid, Kind::Lid);
 number!(Guid, Kind::Guid);
 number!(PKey, Kind::Hex);
 number!(Key, Kind::Secret);
+
+impl<T: Code> Part for T {
+    const KIND: Kind = Kind::Choice(T::NAMES);
+    const ZERO: Self = <T as Code>::ZERO;
+
+    #[inline]
+    fn read(bytes: &[u8], offset: usize, bits: usize) -> Self {
+        Self::from_code(bits::read(bytes, offset, bits))
+    }
+
+    #[inline]
+    fn write(&self, bytes: &mut [u8], offset: usize, bits: usize) {
+        bits::write(bytes, offset, bits, self.code());
+    }
+}
 
 macro_rules! integers {
     ($($type:ty),*) => {$(

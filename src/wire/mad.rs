@@ -5,8 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::field::Kind;
-use super::layout::{codes, layout, number};
+use super::layout::{layout, number};
 use super::{Attribute, Layout};
+use crate::types::codes::codes;
+use crate::types::{Gid, Lid, PKey};
 
 /// The length of a MAD on an InfiniBand wire. Replies that the kernel has reassembled are longer.
 pub const MAD_SIZE: usize = 256;
@@ -146,20 +148,20 @@ layout! {
         capability_mask: u16 = (16, 16).hex(),
         capability_mask2: u32 = (32, 27).hex(),
         response_time: u8 = (59, 5),
-        redirect_gid: super::Gid = (64, 128),
+        redirect_gid: Gid = (64, 128),
         redirect_traffic_class: u8 = (192, 8),
         redirect_sl: u8 = (200, 4),
         redirect_flow_label: u32 = (204, 20),
-        redirect_lid: super::Lid = (224, 16),
-        redirect_pkey: super::PKey = (240, 16),
+        redirect_lid: Lid = (224, 16),
+        redirect_pkey: PKey = (240, 16),
         redirect_qp: u32 = (264, 24),
         redirect_qkey: u32 = (288, 32).hex(),
-        trap_gid: super::Gid = (320, 128),
+        trap_gid: Gid = (320, 128),
         trap_traffic_class: u8 = (448, 8),
         trap_sl: u8 = (456, 4),
         trap_flow_label: u32 = (460, 20),
-        trap_lid: super::Lid = (480, 16),
-        trap_pkey: super::PKey = (496, 16),
+        trap_lid: Lid = (480, 16),
+        trap_pkey: PKey = (496, 16),
         trap_hop_limit: u8 = (512, 8),
         trap_qp: u32 = (520, 24),
         trap_qkey: u32 = (544, 32).hex(),

@@ -5,9 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
 
-use fabtop::engine::api::control::Sweep;
-use fabtop::engine::api::status::Connection;
-use fabtop::engine::socket::attach;
+use fabtop::api::control::Sweep;
+use fabtop::api::status::Connection;
+use fabtop::socket::attach;
 use nix::sys::signal::Signal;
 
 use crate::home::Home;

@@ -1,8 +1,8 @@
 //! The query composer, on the demo's own SA.
 
-use fabtop::engine::api::sa::{self, QueryError};
-use fabtop::engine::api::{Answer, Command};
-use fabtop::wire::Lid;
+use fabtop::api::sa::{self, QueryError};
+use fabtop::api::{Answer, Command};
+use fabtop::types::Lid;
 use fabtop::wire::sa::RecordType;
 use insta::assert_snapshot;
 

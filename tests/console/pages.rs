@@ -2,10 +2,10 @@
 
 use std::time::{Duration, SystemTime};
 
-use fabtop::engine::api::control::{self, ActionNote, DisabledPort};
-use fabtop::engine::api::counters::{self, Counter, Detail, Freshness, PortCounters, Value};
-use fabtop::engine::api::event::{Event, EventKind, Level};
-use fabtop::engine::api::{Answer, Command, Handle, history};
+use fabtop::api::control::{self, ActionNote, DisabledPort};
+use fabtop::api::counters::{self, Counter, Detail, Freshness, PortCounters, Value};
+use fabtop::api::event::{Event, EventKind, Level};
+use fabtop::api::{Answer, Command, Handle, history};
 use insta::assert_snapshot;
 
 use crate::rig::{LARGE, Rig, SMALL};

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use fabtop::api::Handle;
 use fabtop::config;
-use fabtop::engine::api::Handle;
 use fabtop::engine::{Options, Role};
+use fabtop::sim::{Scenario, demo};
 use fabtop::transport::capture::Capture;
-use fabtop::transport::sim::{Scenario, demo};
 use fabtop::ui::{Console, Order};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;

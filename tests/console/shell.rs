@@ -3,13 +3,13 @@
 use std::time::{Duration, SystemTime};
 
 use crossterm::event::{Event, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
-use fabtop::engine::api::control::{self, Act, ActionPlan};
-use fabtop::engine::api::counters::{self, Window};
-use fabtop::engine::api::history::{self, Past};
-use fabtop::engine::api::status::{Connection, Origin};
-use fabtop::engine::api::{Answer, Command};
+use fabtop::api::control::{self, Act, ActionPlan};
+use fabtop::api::counters::{self, Window};
+use fabtop::api::history::{self, Past};
+use fabtop::api::status::{Connection, Origin};
+use fabtop::api::{Answer, Command};
+use fabtop::types::SmState;
 use fabtop::ui::Order;
-use fabtop::wire::smp::SmState;
 use insta::assert_snapshot;
 use ratatui::style::Color;
 

@@ -5,18 +5,17 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use fabtop::engine::api::counters::{
+use fabtop::api::counters::{
     self, Counter, Freshness, Loads, Point, PortCounters, PortLoad, Rollup, Summary, Traffic, Value,
 };
-use fabtop::engine::api::event::{Event, EventKind, Level};
-use fabtop::engine::api::fabric::{LostPeer, PortRef};
-use fabtop::engine::api::health::{Evidence, Finding, Health, Rise, Severity};
-use fabtop::engine::api::status::{Origin, Status};
-use fabtop::engine::api::{Answer, Command, Fabric, Failure, Handle, Publishers};
+use fabtop::api::event::{Event, EventKind, Level};
+use fabtop::api::health::{Evidence, Finding, Health, Rise, Severity};
+use fabtop::api::status::{Origin, Status};
+use fabtop::api::{Answer, Command, Failure, Handle, Publishers};
 use fabtop::formats::topology::Topology;
-use fabtop::transport::sim::demo;
-use fabtop::wire::port_info::{PhysicalState, PortState};
-use fabtop::wire::{PortId, Width};
+use fabtop::model::fabric::{Fabric, LostPeer, PortRef};
+use fabtop::sim::demo;
+use fabtop::types::{PhysicalState, PortId, PortState, Width};
 
 type Script = Box<dyn Fn(&Command) -> Option<Answer>>;
 
@@ -93,7 +92,7 @@ impl Stage {
     }
 
     /// Changes both ends of a cable.
-    pub fn change_link(&self, name: &str, change: impl Fn(&mut fabtop::engine::api::fabric::Port)) {
+    pub fn change_link(&self, name: &str, change: impl Fn(&mut fabtop::model::fabric::Port)) {
         let ends = self.ends(name);
         self.change(|fabric| ends.into_iter().for_each(|at| change(&mut fabric[at])));
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fabtop::engine::api::{Command, counters};
+use fabtop::api::{Command, counters};
 use fabtop::formats::topology::{self, Builder};
 use insta::assert_snapshot;
 

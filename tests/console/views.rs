@@ -12,7 +12,7 @@ async fn health_shows_the_verdict_and_the_evidence() {
     let stage = Stage::demo();
     assert_snapshot!("health", Rig::new(&stage.handle, SMALL).await.snapshot());
     assert_snapshot!("health_large", Rig::new(&stage.handle, LARGE).await.snapshot());
-    let healthy = Stage::new(&fabtop::transport::sim::demo::topology());
+    let healthy = Stage::new(&fabtop::sim::demo::topology());
     assert_snapshot!("healthy", Rig::new(&healthy.handle, SMALL).await.snapshot());
 }
 

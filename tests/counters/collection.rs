@@ -3,15 +3,16 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use fabtop::engine::api::counters::Counter::*;
-use fabtop::engine::api::counters::{Freshness, ReadPorts, Window};
-use fabtop::engine::api::event::EventKind;
-use fabtop::engine::api::health::Trace;
+use fabtop::api::counters::Counter::*;
+use fabtop::api::counters::{Freshness, ReadPorts, Window};
+use fabtop::api::event::EventKind;
+use fabtop::api::health::Trace;
 use fabtop::engine::{Options, Role};
-use fabtop::transport::sim::{Fault, Quirk};
+use fabtop::sim::{Fault, Quirk};
+use fabtop::types::Width;
+use fabtop::wire::Layout;
+use fabtop::wire::ib::perf::{self, capability};
 use fabtop::wire::mad::{Class, ClassPortInfo, Header, Status};
-use fabtop::wire::perf::{self, capability};
-use fabtop::wire::{Layout, Width};
 use tokio::time::Instant;
 
 use crate::probes::{SMALL, kinds, tampered};

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use fabtop::engine::api::counters::{ReadLoads, Window};
-use fabtop::engine::api::health::Check;
-use fabtop::transport::sim::{Pattern, Scenario, Step, Traffic, demo};
-use fabtop::wire::PortId;
+use fabtop::api::counters::{ReadLoads, Window};
+use fabtop::api::health::Check;
+use fabtop::sim::{Pattern, Scenario, Step, Traffic, demo};
+use fabtop::types::PortId;
 
 use crate::probes::{SMALL, kinds};
 use crate::support::Lab;

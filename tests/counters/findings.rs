@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use fabtop::engine::api::control::{Action, PlanAction};
-use fabtop::engine::api::health::{CheckRecent, Severity};
+use fabtop::api::control::{Action, PlanAction};
+use fabtop::api::health::{CheckRecent, Severity};
 use fabtop::engine::{Options, Role};
-use fabtop::transport::sim::{Fault, Pattern, Step, Traffic};
-use fabtop::wire::port_info::PortInfo;
-use fabtop::wire::{Key, Speed, Width};
+use fabtop::sim::{Fault, Pattern, Step, Traffic};
+use fabtop::types::{Key, Speed, Width};
+use fabtop::wire::ib::port_info::PortInfo;
 
 use crate::probes::{SMALL, kinds};
 use crate::support::{Lab, Running};

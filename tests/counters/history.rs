@@ -4,13 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use fabtop::engine::api::counters::Counter::{SymbolErrors, XmitData};
-use fabtop::engine::api::counters::{ReadLoads, ReadPorts, Window};
-use fabtop::engine::api::event::EventKind;
-use fabtop::engine::api::history::{Past, ReadEvents, ReadPast, ReadPastLoads, ReadPastPorts};
+use fabtop::api::counters::Counter::{SymbolErrors, XmitData};
+use fabtop::api::counters::{ReadLoads, ReadPorts, Window};
+use fabtop::api::event::EventKind;
+use fabtop::api::history::{Past, ReadEvents, ReadPast, ReadPastLoads, ReadPastPorts};
 use fabtop::engine::{Options, Role};
-use fabtop::transport::sim::{Fault, Pattern, Step, Traffic};
-use fabtop::wire::{Guid, PortId};
+use fabtop::sim::{Fault, Pattern, Step, Traffic};
+use fabtop::types::{Guid, PortId};
 use rusqlite::Connection;
 
 use crate::probes::{SMALL, kinds};

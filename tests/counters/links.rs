@@ -1,17 +1,18 @@
 //! Links and names that other tools have got wrong for operators.
 
-use fabtop::engine::api::counters::Counter::SymbolErrors;
-use fabtop::engine::api::counters::{Freshness, ReadPorts, Window};
-use fabtop::engine::api::health::{Severity, Trace};
-use fabtop::engine::api::history::ReadPastPorts;
+use fabtop::api::counters::Counter::SymbolErrors;
+use fabtop::api::counters::{Freshness, ReadPorts, Window};
+use fabtop::api::health::{Severity, Trace};
+use fabtop::api::history::ReadPastPorts;
 use fabtop::engine::{Options, Role, compare};
 use fabtop::formats::plan;
 use fabtop::formats::topology::{Builder, Topology, dot, ibnetdiscover, json, slurm};
-use fabtop::transport::sim::{Fault, Quirk};
+use fabtop::sim::{Fault, Quirk};
+use fabtop::types::{Name, PortId, Rate, Speed, Width};
+use fabtop::wire::ib::port_info::PortInfo;
+use fabtop::wire::ib::smp::{self, NodeDescription};
 use fabtop::wire::mad::Class;
-use fabtop::wire::port_info::PortInfo;
-use fabtop::wire::smp::{self, NodeDescription};
-use fabtop::wire::{Attribute, Layout, Name, PortId, Rate, Speed, Width};
+use fabtop::wire::{Attribute, Layout};
 
 use crate::metrics::Scraped;
 use crate::probes::{SMALL, kinds, tampered, with_metrics};

@@ -6,8 +6,8 @@ use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use fabtop::engine::Role;
-use fabtop::transport::sim::{Fault, Quirk};
-use fabtop::wire::{Guid, PortId};
+use fabtop::sim::{Fault, Quirk};
+use fabtop::types::{Guid, PortId};
 
 use crate::probes::{SMALL, with_metrics};
 use crate::support::{Lab, Running};

@@ -2,17 +2,18 @@
 
 use std::time::Duration;
 
+use fabtop::api::control::{Action, ListDisabled, PlanAction, ReadStats, Sweep};
+use fabtop::api::counters::Counter::*;
+use fabtop::api::counters::{Freshness, ReadDetails, ReadLoads, ReadPorts, Window, units};
+use fabtop::api::health::{Check, CheckRoutes, Severity, Trace};
+use fabtop::api::history::ReadPast;
 use fabtop::engine::Role;
-use fabtop::engine::api::control::{Action, ListDisabled, PlanAction, ReadStats, Sweep};
-use fabtop::engine::api::counters::Counter::*;
-use fabtop::engine::api::counters::{Freshness, ReadDetails, ReadLoads, ReadPorts, Window, units};
-use fabtop::engine::api::health::{Check, CheckRoutes, Severity, Trace};
-use fabtop::engine::api::history::ReadPast;
 use fabtop::formats::topology::Builder;
-use fabtop::transport::sim::{Fault, Quirk};
+use fabtop::sim::{Fault, Quirk};
+use fabtop::types::{PortId, Rate, Speed, Width};
+use fabtop::wire::Attribute;
+use fabtop::wire::ib::perf::{PortCountersExtended, PortRcvErrorDetails};
 use fabtop::wire::mad::{Class, ClassPortInfo, Status};
-use fabtop::wire::perf::{PortCountersExtended, PortRcvErrorDetails};
-use fabtop::wire::{Attribute, PortId, Rate, Speed, Width};
 
 use crate::metrics::Scraped;
 use crate::probes::{SMALL, kinds, with_metrics};

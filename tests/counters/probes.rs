@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use fabtop::api::counters::{Collect, PortCounters, ReadPorts, Window};
+use fabtop::api::health::{Check, Finding, ReadHealth, Severity};
 use fabtop::config::parse_toml;
-use fabtop::engine::api::counters::{Collect, PortCounters, ReadPorts, Window};
-use fabtop::engine::api::health::{Check, Finding, ReadHealth, Severity};
 use fabtop::engine::{Options, Role};
+use fabtop::sim::{Counter, Fault};
 use fabtop::transport::inbox::ReceiveStats;
-use fabtop::transport::sim::{Counter, Fault};
 use fabtop::transport::{Address, LocalPort, Packet, Transport, TransportError};
-use fabtop::wire::PortId;
+use fabtop::types::PortId;
 use fabtop::wire::mad::{self, Class, Header};
 use tokio::time::sleep;
 

@@ -1,11 +1,11 @@
 //! Paths, and the first reason why there is none.
 
-use fabtop::engine::api::counters::{Counter, Window};
-use fabtop::engine::api::health::{CheckRoutes, Path, Trace, end_port};
-use fabtop::transport::sim::Fault;
-use fabtop::wire::port_info::PortInfo;
-use fabtop::wire::smp::{LinearForwardingTable, NO_ROUTE};
-use fabtop::wire::{Lid, PortId};
+use fabtop::api::counters::{Counter, Window};
+use fabtop::api::health::{CheckRoutes, Path, Trace, end_port};
+use fabtop::sim::Fault;
+use fabtop::types::{Lid, PortId};
+use fabtop::wire::ib::port_info::PortInfo;
+use fabtop::wire::ib::smp::{LinearForwardingTable, NO_ROUTE};
 
 use crate::probes::{SMALL, kinds};
 use crate::support::{Lab, Running};

@@ -4,7 +4,7 @@ use fabtop::engine::compare::{Kind, compare};
 use fabtop::formats::name_map::NameMap;
 use fabtop::formats::plan::Plan;
 use fabtop::formats::topology::{self, Topology};
-use fabtop::wire::{Guid, PortId, Rate, Speed, Width};
+use fabtop::types::{Guid, PortId, Rate, Speed, Width};
 
 use crate::{PORT_LIST, RECORDS, SHORT_FORM};
 

@@ -2,7 +2,7 @@
 
 use fabtop::formats::partitions::Membership::{Both, Full, Limited};
 use fabtop::formats::partitions::{Membership, Partition, Ports, parse};
-use fabtop::wire::{Guid, Mtu};
+use fabtop::types::{Guid, Mtu};
 
 use crate::PARTITIONS;
 

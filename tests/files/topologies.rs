@@ -2,8 +2,7 @@
 
 use fabtop::formats::topology::{self, Identity, MOST_NODES, Node, Topology, parse};
 use fabtop::formats::{Error, Loaded};
-use fabtop::wire::smp::NodeType;
-use fabtop::wire::{Guid, Lid, PortId};
+use fabtop::types::{Guid, Lid, NodeType, PortId};
 
 use crate::{PORT_LIST, RECORDS, SHORT_FORM};
 

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use fabtop::engine::fabric::Fabric;
 use fabtop::formats::topology::{self, Builder, Topology, dot, ibnetdiscover, json, slurm};
-use fabtop::wire::{Guid, PortId};
+use fabtop::model::fabric::Fabric;
+use fabtop::types::{Guid, PortId};
 
 use crate::{RECORDS, TWO_LEAVES};
 

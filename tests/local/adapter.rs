@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use assert_cmd::Command;
+use fabtop::api::event::{EventKind, Level};
+use fabtop::api::local::{AdapterPort, Adapters, Packets};
 use fabtop::config::Config;
-use fabtop::engine::api::event::{EventKind, Level};
-use fabtop::engine::api::local::{AdapterPort, Adapters, Packets};
+use fabtop::config::capture::Settings;
 use fabtop::engine::local::checkup::{self, Verdict};
 use fabtop::engine::{Options, Role, local};
-use fabtop::transport::capture::{Capture, Settings};
+use fabtop::transport::capture::Capture;
 use fabtop::transport::verbs::{AdapterEvent, Change};
-use fabtop::wire::PKey;
-use fabtop::wire::port_info::PortState;
+use fabtop::types::{PKey, PortState};
 use tokio::time::sleep;
 
 use crate::support::{Lab, Running};

@@ -5,9 +5,10 @@ use std::time::{Duration, SystemTime};
 
 use assert_cmd::Command;
 use fabtop::transport::capture::{self, Conversations, Direction, Filter, Message};
+use fabtop::types::Lid;
+use fabtop::wire::Layout;
+use fabtop::wire::ib::smp::NodeInfo;
 use fabtop::wire::mad::{Class, Header, Method, Status};
-use fabtop::wire::smp::NodeInfo;
-use fabtop::wire::{Layout, Lid};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 

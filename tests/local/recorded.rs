@@ -1,12 +1,13 @@
 //! The codecs against bytes that we did not make. Each file in `recorded/` has a command of infiniband-diags 44, what
 //! it printed, and the MADs that it exchanged with ibsim 0.10 or OpenSM 3.3.23. Expected values are from the printout.
 
+use fabtop::types::{DirectedRoute, Guid, Key, Lid, NodeType, PKey, PhysicalState, PortState, SmState, Speed, Width};
+use fabtop::wire::ib::perf::{self, PortCounters, PortCountersExtended};
+use fabtop::wire::ib::port_info::{PortInfo, VirtualLanes, capability};
+use fabtop::wire::ib::smp::{self, NodeDescription, NodeInfo, SmInfo, SwitchInfo, Target};
 use fabtop::wire::mad::{Class, Header, Method, Status, payload};
-use fabtop::wire::perf::{self, PortCounters, PortCountersExtended};
-use fabtop::wire::port_info::{PhysicalState, PortInfo, PortState, VirtualLanes, capability};
 use fabtop::wire::sa::{self, LinkRecord, Mask, McMemberRecord, NodeRecord, PathRate, PathRecord, SaHeader, Selector};
-use fabtop::wire::smp::{self, NodeDescription, NodeInfo, NodeType, SmInfo, SmState, SwitchInfo, Target};
-use fabtop::wire::{Attribute, DirectedRoute, Guid, Key, Layout, Lid, PKey, Speed, Width};
+use fabtop::wire::{Attribute, Layout};
 
 pub struct Exchange {
     printed: String,

@@ -7,15 +7,17 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use fabtop::transport::capture::{self, Capture, Direction, Filter, Message, Settings};
+use fabtop::config::capture::Settings;
+use fabtop::transport::capture::{self, Capture, Direction, Filter, Message};
 use fabtop::transport::inbox::{Inbox, ReceiveStats};
 use fabtop::transport::{Address, LocalPort, Packet, Transport, TransportError};
+use fabtop::types::{Key, Lid};
+use fabtop::wire::ib::notice::{Notice, Trap};
+use fabtop::wire::ib::port_info::PortInfo;
+use fabtop::wire::ib::smp::{NodeInfo, SmInfo, Target};
 use fabtop::wire::mad::{Class, Header, Method, Status};
-use fabtop::wire::notice::{Notice, Trap};
-use fabtop::wire::port_info::PortInfo;
 use fabtop::wire::sa::{self, Mask, PortInfoRecord, SaHeader, ServiceRecord};
-use fabtop::wire::smp::{NodeInfo, SmInfo, Target};
-use fabtop::wire::{Attribute, Key, Layout, Lid};
+use fabtop::wire::{Attribute, Layout};
 use tempfile::NamedTempFile;
 
 use crate::recorded::Exchange;

@@ -1,12 +1,11 @@
 //! Resetting, disabling and enabling ports, and clearing counters, as an observer beside a master.
 
-use fabtop::engine::api::control::{Action, ActionOutcome, ListDisabled, PlanAction, Sweep};
+use fabtop::api::control::{Action, ActionOutcome, ListDisabled, PlanAction, Sweep};
 use fabtop::engine::{Options, Role};
 use fabtop::formats::topology::Builder;
-use fabtop::transport::sim::{Counter, Fault};
+use fabtop::sim::{Counter, Fault};
+use fabtop::types::{PhysicalState, PortId, PortState, Width};
 use fabtop::wire::mad::Method;
-use fabtop::wire::port_info::{PhysicalState, PortState};
-use fabtop::wire::{PortId, Width};
 
 use crate::support::{Lab, Running};
 use crate::tools::{TREE, wait};

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use fabtop::wire::port_info::PortState;
-use fabtop::wire::{Guid, Lid, PortId};
+use fabtop::types::{Guid, Lid, PortId, PortState};
 use petgraph::graph::DiGraph;
 use tokio::time::{Instant, sleep};
 

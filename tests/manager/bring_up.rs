@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
+use fabtop::api::control::Sweep;
 use fabtop::engine::Role;
-use fabtop::engine::api::control::Sweep;
 use fabtop::formats::topology::shape;
+use fabtop::sim::{Fault, Quirk};
 use fabtop::transport::client::Client;
-use fabtop::transport::sim::{Fault, Quirk};
+use fabtop::types::{Gid, Lid, Mtu, PortState};
+use fabtop::wire::Attribute;
+use fabtop::wire::ib::port_info::{PortInfo, VirtualLanes};
+use fabtop::wire::ib::smp::{LinearForwardingTable, SlToVlTable, VlArbitrationTable};
 use fabtop::wire::mad::{Class, Method, Status};
-use fabtop::wire::port_info::{PortInfo, PortState, VirtualLanes};
-use fabtop::wire::smp::{LinearForwardingTable, SlToVlTable, VlArbitrationTable};
-use fabtop::wire::{Attribute, Gid, Lid, Mtu};
 use tokio::time::Instant;
 
 use crate::support::{Lab, Running};
@@ -132,7 +133,7 @@ async fn ports_can_be_set_up_by_lid_as_far_as_switches_are_programmed() {
 async fn a_port_that_fails_is_marked_down_and_the_rest_come_up() {
     let lab = Lab::shape(TREE);
     let host = lab.port("node00009", 1);
-    lab.quirk("node00009", Quirk::MKey { key: fabtop::wire::Key(77), protect: 1 });
+    lab.quirk("node00009", Quirk::MKey { key: fabtop::types::Key(77), protect: 1 });
     let sm = lab.manager().await;
     let (fabric, report) = (sm.snapshot(), sm.status.borrow().last_sweep.clone().unwrap());
     assert!(report.problems[0].contains("node00009"), "{:?}", report.problems);
@@ -154,7 +155,7 @@ async fn routes_avoid_a_switch_that_cannot_be_programmed_until_it_can() {
         assert_eq!(host.state, PortState::ACTIVE);
         for leaf in (0..8).map(|number| lab.port(&format!("leaf{number:03}"), 0)) {
             let port = lab.sim.linear_table(leaf.guid).unwrap()[host.lid.index()];
-            assert_ne!(lab.peer(fabtop::wire::PortId { port, ..leaf }).guid, lab.port("spine001", 0).guid);
+            assert_ne!(lab.peer(fabtop::types::PortId { port, ..leaf }).guid, lab.port("spine001", 0).guid);
         }
     }
     lab.quirk("spine001", Quirk::AnswerAll);
@@ -197,7 +198,9 @@ async fn a_dry_run_lists_what_an_sm_then_sets_and_stays_unseen() {
             fabtop::engine::Options { continuous: false, ..lab.options(Role::DryRun, Some(lab.port("node00002", 1))) };
         let engine = Running::spawn(options);
         let report = engine.ask(Sweep::NOW).await.unwrap();
-        assert!(!lab.sim.port_info(lab.port("node00002", 1)).unwrap().has(fabtop::wire::port_info::capability::IS_SM));
+        assert!(
+            !lab.sim.port_info(lab.port("node00002", 1)).unwrap().has(fabtop::wire::ib::port_info::capability::IS_SM)
+        );
         report
     };
     let planned = dry_run().await;

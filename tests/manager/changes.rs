@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
+use fabtop::api::control::Sweep;
 use fabtop::engine::Role;
-use fabtop::engine::api::control::Sweep;
 use fabtop::formats::topology::Builder;
-use fabtop::transport::sim::Fault;
+use fabtop::sim::Fault;
+use fabtop::types::{Lid, PortId, SmState};
+use fabtop::wire::ib::notice::Trap;
 use fabtop::wire::mad::Method;
-use fabtop::wire::notice::Trap;
-use fabtop::wire::smp::SmState;
-use fabtop::wire::{Lid, PortId};
 use tokio::time::sleep;
 
 use crate::support::{Lab, until};

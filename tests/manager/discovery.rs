@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use fabtop::engine::api::Fabric;
-use fabtop::engine::api::control::Sweep;
+use fabtop::api::control::Sweep;
 use fabtop::engine::{Options, Role};
 use fabtop::formats::topology::Builder;
-use fabtop::transport::sim::{Fault, Quirk};
+use fabtop::model::fabric::Fabric;
+use fabtop::sim::{Fault, Quirk};
+use fabtop::types::{PKey, PortId, Rate, Speed, Width};
+use fabtop::wire::Attribute;
+use fabtop::wire::ib::port_info::PortInfo;
 use fabtop::wire::mad::Class;
-use fabtop::wire::port_info::PortInfo;
-use fabtop::wire::{Attribute, PKey, PortId, Rate, Speed, Width};
 
 use crate::support::{Lab, Running};
 use crate::tools::{TREE, wait};

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use fabtop::engine::api::control::{Reload, Sweep};
+use fabtop::api::control::{Reload, Sweep};
 use fabtop::engine::{Options, Role};
+use fabtop::sim::Fault;
 use fabtop::transport::client::Client;
-use fabtop::transport::sim::Fault;
-use fabtop::wire::smp::{LinearForwardingTable, SmControl, SmInfo, SmState};
-use fabtop::wire::{Key, PortId};
+use fabtop::types::{Key, PortId, SmState};
+use fabtop::wire::ib::smp::{LinearForwardingTable, SmControl, SmInfo};
 use tokio::time::Instant;
 
 use crate::support::{Lab, Running, until};

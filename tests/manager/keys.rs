@@ -3,9 +3,8 @@
 use std::os::unix::fs::PermissionsExt;
 
 use fabtop::engine::{Options, Role};
-use fabtop::transport::sim::{Fault, Quirk};
-use fabtop::wire::smp::SmState;
-use fabtop::wire::{Key, PortId};
+use fabtop::sim::{Fault, Quirk};
+use fabtop::types::{Key, PortId, SmState};
 
 use crate::support::{Lab, Running, until};
 use crate::tools::{TREE, config, wait};

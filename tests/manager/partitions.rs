@@ -1,10 +1,10 @@
 //! P_Key tables, and reloading the settings.
 
-use fabtop::engine::api::control::Reload;
+use fabtop::api::control::Reload;
 use fabtop::engine::{Options, Role};
-use fabtop::transport::sim::Fault;
-use fabtop::wire::PortId;
-use fabtop::wire::smp::PKeyTable;
+use fabtop::sim::Fault;
+use fabtop::types::PortId;
+use fabtop::wire::ib::smp::PKeyTable;
 
 use crate::support::{Lab, Running};
 use crate::tools::{TREE, config, wait};

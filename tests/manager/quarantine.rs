@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use fabtop::engine::api::control::{Action, PlanAction, Sweep};
+use fabtop::api::control::{Action, PlanAction, Sweep};
 use fabtop::formats::topology::Builder;
-use fabtop::transport::sim::Fault;
-use fabtop::wire::PortId;
-use fabtop::wire::smp::LinearForwardingTable;
+use fabtop::sim::Fault;
+use fabtop::types::PortId;
+use fabtop::wire::ib::smp::LinearForwardingTable;
 
 use crate::support::{Lab, Running};
 use crate::tools::{TREE, wait};

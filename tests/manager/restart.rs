@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use fabtop::engine::{Options, Role};
+use fabtop::sim::Fault;
 use fabtop::transport::client::Client;
-use fabtop::transport::sim::Fault;
-use fabtop::wire::Lid;
-use fabtop::wire::port_info::PortInfo;
-use fabtop::wire::smp::LinearForwardingTable;
+use fabtop::types::Lid;
+use fabtop::wire::ib::port_info::PortInfo;
+use fabtop::wire::ib::smp::LinearForwardingTable;
 
 use crate::support::{Lab, Running};
 use crate::tools::{TREE, config, wait};

@@ -7,8 +7,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use fabtop::engine::{Options, Role};
-use fabtop::transport::sim::Fault;
-use fabtop::wire::{Guid, PortId};
+use fabtop::sim::Fault;
+use fabtop::types::{Guid, PortId};
 use fastrand::Rng;
 use tokio::time::sleep;
 

@@ -3,12 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
+use fabtop::api::control::ReadStats;
 use fabtop::config::{Config, Sources};
-use fabtop::engine::api::control::ReadStats;
 use fabtop::engine::{Options, Role};
-use fabtop::transport::sim::{Fault, Quirk};
+use fabtop::sim::{Fault, Quirk};
+use fabtop::types::PortId;
+use fabtop::wire::Attribute;
 use fabtop::wire::mad::{Class, Method};
-use fabtop::wire::{Attribute, PortId};
 
 use crate::support::{Lab, Running};
 

@@ -1,8 +1,8 @@
 //! What becomes of the tables when the fabric changes, or has been another manager's.
 
-use fabtop::engine::routing::{self, Routes};
-use fabtop::wire::smp::NO_ROUTE;
-use fabtop::wire::{Guid, Width};
+use fabtop::routing::{self, Routes};
+use fabtop::types::{Guid, Width};
+use fabtop::wire::ib::smp::NO_ROUTE;
 use fastrand::Rng;
 
 use crate::fabrics::{Site, in_turn, read_back, set_entry, shortest_paths};

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use fabtop::engine::fabric::{Fabric, PortRef};
-use fabtop::engine::routing::{self, Routes};
 use fabtop::formats::topology::Builder;
-use fabtop::wire::{Lid, Width};
+use fabtop::model::fabric::{Fabric, PortRef};
+use fabtop::routing::{self, Routes};
+use fabtop::types::{Lid, Width};
 use fastrand::Rng;
 
 use crate::fabrics::{Site, in_turn, shortest_paths};

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use fabtop::engine::fabric::{Fabric, NodeId, PortRef};
-use fabtop::engine::routing::{self, Routes};
 use fabtop::formats::topology::{self, Cable, EndPort, Node, Topology};
-use fabtop::wire::smp::{NO_ROUTE, NodeType};
-use fabtop::wire::{Guid, Lid, PortId, Rate, Speed, Width};
+use fabtop::model::fabric::{Fabric, NodeId, PortRef};
+use fabtop::routing::{self, Routes};
+use fabtop::types::{Guid, Lid, NodeType, PortId, Rate, Speed, Width};
+use fabtop::wire::ib::smp::NO_ROUTE;
 use fastrand::Rng;
 
 use crate::walker::judge;

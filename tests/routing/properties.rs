@@ -1,7 +1,7 @@
 //! What must hold on every connected fabric.
 
-use fabtop::engine::routing::{self, Routes};
-use fabtop::wire::{Lid, Width};
+use fabtop::routing::{self, Routes};
+use fabtop::types::{Lid, Width};
 use fastrand::Rng;
 use proptest::prelude::*;
 

@@ -5,18 +5,19 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use fabtop::api::control::Sweep;
+use fabtop::config::transport::Settings;
 use fabtop::engine::Role;
-use fabtop::engine::api::control::Sweep;
-use fabtop::engine::fabric::Fabric;
-use fabtop::engine::routing::{self, Routes};
 use fabtop::formats::topology::Cable;
-use fabtop::transport::client::{Client, Settings};
+use fabtop::model::fabric::Fabric;
+use fabtop::routing::{self, Routes};
+use fabtop::sim::{Fault, Simulator};
+use fabtop::transport::client::Client;
 use fabtop::transport::inbox::ReceiveStats;
-use fabtop::transport::sim::{Fault, Simulator};
 use fabtop::transport::{Address, LocalPort, Packet, Transport, TransportError};
+use fabtop::types::{Guid, Lid, PortId};
+use fabtop::wire::ib::smp::NO_ROUTE;
 use fabtop::wire::mad::Method;
-use fabtop::wire::smp::NO_ROUTE;
-use fabtop::wire::{Guid, Lid, PortId};
 
 use crate::fabrics::{Site, set_entry, shortest_paths};
 use crate::support::{Lab, Running, until};

@@ -1,9 +1,9 @@
 //! What the verifier says of faulty tables.
 
-use fabtop::engine::fabric::{Fabric, PortRef};
-use fabtop::engine::routing::{Cause, Routes, verify};
-use fabtop::wire::Lid;
-use fabtop::wire::smp::NO_ROUTE;
+use fabtop::model::fabric::{Fabric, PortRef};
+use fabtop::routing::{Cause, Routes, verify};
+use fabtop::types::Lid;
+use fabtop::wire::ib::smp::NO_ROUTE;
 
 use crate::fabrics::{Site, in_turn, set_entry, shortest_paths};
 use crate::walker::{hosts, walk};

@@ -3,9 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fabtop::engine::fabric::{Fabric, NodeId, PortRef};
-use fabtop::engine::routing::Routes;
-use fabtop::wire::Lid;
+use fabtop::model::fabric::{Fabric, NodeId, PortRef};
+use fabtop::routing::Routes;
+use fabtop::types::Lid;
 
 #[derive(Debug, PartialEq)]
 pub struct Figures {

@@ -4,13 +4,15 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
+use fabtop::api::sa::{Progress, Query, QueryError, QueryState, Question, Records};
 use fabtop::config::parse_toml;
-use fabtop::engine::api::sa::{Progress, Query, QueryError, QueryState, Question, Records};
+use fabtop::config::transport::Settings;
 use fabtop::engine::{Options, Role};
-use fabtop::transport::client::{Client, Settings};
+use fabtop::transport::client::Client;
+use fabtop::types::Key;
+use fabtop::wire::Layout;
 use fabtop::wire::mad::{Class, Header, Status};
 use fabtop::wire::sa::{RecordType, SaHeader};
-use fabtop::wire::{Key, Layout};
 use futures::future::join_all;
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep, timeout};

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use fabtop::config::transport::Settings;
 use fabtop::transport::Address;
-use fabtop::transport::client::{Client, Policy, Settings};
+use fabtop::transport::client::{Client, Policy};
+use fabtop::types::{Gid, Key, Lid, PKey, PortId};
 use fabtop::wire::mad::{Header, Method, Status};
 use fabtop::wire::sa::multicast::{LINK_LOCAL, broadcast_gid, join};
 use fabtop::wire::sa::{self, Mask, McMemberRecord, PathRecord, SaHeader};
-use fabtop::wire::{Attribute, Gid, Key, Layout, Lid, PKey, PortId};
+use fabtop::wire::{Attribute, Layout};
 
 use crate::support::Lab;
 

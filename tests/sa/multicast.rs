@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use fabtop::engine::{Options, Role};
-use fabtop::transport::sim::Fault;
+use fabtop::sim::Fault;
+use fabtop::types::{Gid, Lid, Mtu, PKey, PortId, SmState};
+use fabtop::wire::ib::smp::MulticastForwardingTable;
 use fabtop::wire::mad::{Method, Status};
 use fabtop::wire::sa::multicast::{LINK_LOCAL, broadcast_gid, join};
 use fabtop::wire::sa::{McMemberRecord, Selector};
-use fabtop::wire::smp::{MulticastForwardingTable, SmState};
-use fabtop::wire::{Gid, Lid, Mtu, PKey, PortId};
 use futures::future::join_all;
 
 use crate::host::{Host, PARTITIONS, SA_KEY, TO_CREATE, TO_JOIN, broadcast, group};

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use fabtop::sim::Fault;
 use fabtop::transport::Packet;
-use fabtop::transport::sim::Fault;
+use fabtop::types::{Gid, Lid};
+use fabtop::wire::Layout;
+use fabtop::wire::ib::notice::{GidDetails, Trap};
 use fabtop::wire::mad::{Class, Header, Method, Status, payload};
-use fabtop::wire::notice::{GidDetails, Trap};
 use fabtop::wire::sa::{self, InformInfo, InformInfoRecord, Report};
-use fabtop::wire::{Gid, Layout, Lid};
 use tokio::sync::mpsc::Receiver;
 use tokio::time::timeout;
 

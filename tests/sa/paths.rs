@@ -1,10 +1,11 @@
 //! PathRecord and MultiPathRecord.
 
-use fabtop::transport::sim::{Fault, Quirk};
+use fabtop::sim::{Fault, Quirk};
+use fabtop::types::{Gid, Lid, Mtu, PKey, Width};
+use fabtop::wire::ib::port_info::VirtualLanes;
 use fabtop::wire::mad::{Method, Status};
-use fabtop::wire::port_info::VirtualLanes;
 use fabtop::wire::sa::{self, Mask, MultiPathRecord, PathRate, PathRecord, Selector};
-use fabtop::wire::{Attribute, Gid, Layout, Lid, Mtu, PKey, Width};
+use fabtop::wire::{Attribute, Layout};
 
 use crate::host::{PARTITIONS, SA_KEY, broadcast};
 use crate::support::Lab;

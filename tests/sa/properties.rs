@@ -3,9 +3,10 @@
 use std::alloc::{GlobalAlloc, Layout as Allocation, System};
 use std::sync::atomic::{AtomicIsize, Ordering};
 
+use fabtop::types::Key;
+use fabtop::wire::Layout;
 use fabtop::wire::mad::{Header, Method, Status};
 use fabtop::wire::sa::{self, Mask, McMemberRecord, NodeRecord, PathRecord, RecordType, ServiceRecord};
-use fabtop::wire::{Key, Layout};
 use fastrand::Rng;
 
 use crate::host::{Host, PARTITIONS, TO_CREATE, TO_JOIN, group};

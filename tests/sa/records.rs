@@ -1,10 +1,11 @@
 //! The records that describe the fabric, and who may see them.
 
-use fabtop::engine::api::control::Sweep;
-use fabtop::transport::sim::Fault;
+use fabtop::api::control::Sweep;
+use fabtop::sim::Fault;
+use fabtop::types::Key;
 use fabtop::wire::mad::{ClassPortInfo, Header, Method, Status};
 use fabtop::wire::sa::*;
-use fabtop::wire::{Attribute, Key, Layout};
+use fabtop::wire::{Attribute, Layout};
 use tokio::time::Instant;
 
 use crate::host::{PARTITIONS, SA_KEY};

@@ -1,7 +1,7 @@
 //! Service records.
 
-use fabtop::transport::sim::Fault;
-use fabtop::wire::Key;
+use fabtop::sim::Fault;
+use fabtop::types::Key;
 use fabtop::wire::mad::{Method, Status};
 use fabtop::wire::sa::ServiceRecord;
 

@@ -11,12 +11,14 @@ use std::task::{Context, Waker};
 use std::time::Duration;
 
 use fabtop::formats::topology::{Builder, Topology};
-use fabtop::transport::sim::{Counter, Fault, Simulator};
+use fabtop::sim::{Counter, Fault, Simulator};
 use fabtop::transport::{Address, Packet, Transport};
+use fabtop::types::{DirectedRoute, Guid, Key, Lid, PortId, PortState};
+use fabtop::wire::ib::perf;
+use fabtop::wire::ib::port_info::PortInfo;
+use fabtop::wire::ib::smp::{self, LinearForwardingTable, SwitchInfo, Target};
 use fabtop::wire::mad::{Header, Method, Status, payload};
-use fabtop::wire::port_info::{PortInfo, PortState};
-use fabtop::wire::smp::{self, LinearForwardingTable, SwitchInfo, Target};
-use fabtop::wire::{Attribute, DirectedRoute, Guid, Key, Layout, Lid, PortId, perf};
+use fabtop::wire::{Attribute, Layout};
 
 pub const TIMEOUT: Duration = Duration::from_millis(200);
 /// In the order of their LIDs, from 1.

@@ -1,9 +1,10 @@
 //! The performance agent.
 
-use fabtop::transport::sim::{Counter, Fault, Quirk};
+use fabtop::sim::{Counter, Fault, Quirk};
+use fabtop::types::{Rate, Speed, Width};
+use fabtop::wire::Attribute;
+use fabtop::wire::ib::perf::*;
 use fabtop::wire::mad::{Class, ClassPortInfo, Method, Status};
-use fabtop::wire::perf::*;
-use fabtop::wire::{Attribute, Rate, Speed, Width};
 
 use crate::bench::{Bench, Reply, topology};
 

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use fabtop::api::control::{Action, PlanAction};
+use fabtop::api::counters::Window;
+use fabtop::api::health::Trace;
 use fabtop::engine::Role;
-use fabtop::engine::api::control::{Action, PlanAction};
-use fabtop::engine::api::counters::Window;
-use fabtop::engine::api::health::Trace;
-use fabtop::transport::sim::{Counter, Scenario, Simulator, demo};
-use fabtop::wire::PortId;
+use fabtop::sim::{Counter, Scenario, Simulator, demo};
+use fabtop::types::PortId;
 use tokio::time::sleep;
 
 use crate::support::{Lab, Running, until};

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
+use fabtop::sim::{Counter, Fault, Quirk};
 use fabtop::transport::Address;
-use fabtop::transport::sim::{Counter, Fault, Quirk};
+use fabtop::types::{Key, Lid, PhysicalState, PortState, Speed, Width};
+use fabtop::wire::ib::smp::NodeInfo;
 use fabtop::wire::mad::Method;
-use fabtop::wire::port_info::{PhysicalState, PortState};
-use fabtop::wire::smp::NodeInfo;
-use fabtop::wire::{Key, Lid, Speed, Width};
 
 use crate::bench::{Bench, path, to, topology, wait};
 

@@ -1,11 +1,13 @@
 //! How packets find their way, and what agents say to those that arrive.
 
+use fabtop::sim::{Counter, Quirk};
 use fabtop::transport::Address;
-use fabtop::transport::sim::{Counter, Quirk};
+use fabtop::types::{DirectedRoute, Key, Lid, PKey};
+use fabtop::wire::Layout;
+use fabtop::wire::ib::perf;
+use fabtop::wire::ib::port_info::PortInfo;
+use fabtop::wire::ib::smp::*;
 use fabtop::wire::mad::{ClassPortInfo, Header, Method, Status};
-use fabtop::wire::port_info::PortInfo;
-use fabtop::wire::smp::*;
-use fabtop::wire::{DirectedRoute, Key, Layout, Lid, PKey, perf};
 
 use crate::bench::{Bench, Client, TIMEOUT, lid, path, to};
 

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use fabtop::transport::{Address, TransportError};
+use fabtop::types::{Key, Lid};
+use fabtop::wire::Layout;
+use fabtop::wire::ib::notice::Notice;
+use fabtop::wire::ib::port_info::capability::IS_SM;
+use fabtop::wire::ib::smp::{NodeInfo, SmInfo};
 use fabtop::wire::mad::{Class, Header, Method, Status};
-use fabtop::wire::notice::Notice;
-use fabtop::wire::port_info::capability::IS_SM;
 use fabtop::wire::sa::{RMPP_ACTIVE, SaHeader};
-use fabtop::wire::smp::{NodeInfo, SmInfo};
-use fabtop::wire::{Key, Layout, Lid};
 
 use crate::bench::{Bench, TIMEOUT, header, lid, path, to, wait};
 

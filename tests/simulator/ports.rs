@@ -1,11 +1,11 @@
 //! The port state machine, rates and M_Keys.
 
+use fabtop::sim::Quirk;
 use fabtop::transport::Address;
-use fabtop::transport::sim::Quirk;
+use fabtop::types::{Key, Lid, Mtu, PhysicalState, PortState, Rate, Speed, Width};
+use fabtop::wire::ib::port_info::PortInfo;
+use fabtop::wire::ib::smp::{MellanoxPortInfo, SwitchInfo};
 use fabtop::wire::mad::{Method, Status};
-use fabtop::wire::port_info::{PhysicalState, PortInfo, PortState};
-use fabtop::wire::smp::{MellanoxPortInfo, SwitchInfo};
-use fabtop::wire::{Key, Lid, Mtu, Rate, Speed, Width};
 
 use crate::bench::{Bench, Reply, to, topology, wait};
 

@@ -1,8 +1,8 @@
 //! Scenario files.
 
 use fabtop::formats::Error;
-use fabtop::transport::sim::{Counter, Scenario, Simulator, demo};
-use fabtop::wire::Width;
+use fabtop::sim::{Counter, Scenario, Simulator, demo};
+use fabtop::types::Width;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

@@ -1,6 +1,6 @@
 //! Traffic on the programmed routes.
 
-use fabtop::transport::sim::{Counter, Fault, Pattern, Step, Traffic};
+use fabtop::sim::{Counter, Fault, Pattern, Step, Traffic};
 
 use crate::bench::{Bench, wait};
 

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use fabtop::sim::Fault;
 use fabtop::transport::Packet;
-use fabtop::transport::sim::Fault;
 use fabtop::wire::Layout;
+use fabtop::wire::ib::notice::{ChangeDetails, Notice, PortDetails, Trap};
+use fabtop::wire::ib::smp::{DATA, NodeDescription};
 use fabtop::wire::mad::{Status, payload};
-use fabtop::wire::notice::{ChangeDetails, Notice, PortDetails, Trap};
-use fabtop::wire::smp::{DATA, NodeDescription};
 
 use crate::bench::{Bench, header, lid, to, wait};
 

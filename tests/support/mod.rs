@@ -4,12 +4,13 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fabtop::engine::api::status::Origin;
-use fabtop::engine::api::{Fabric, Handle};
+use fabtop::api::Handle;
+use fabtop::api::status::Origin;
 use fabtop::engine::{Context, Engine, Options, Role};
 use fabtop::formats::topology::{self, Topology};
-use fabtop::transport::sim::Simulator;
-use fabtop::wire::PortId;
+use fabtop::model::fabric::Fabric;
+use fabtop::sim::Simulator;
+use fabtop::types::PortId;
 use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{sleep, timeout};
 

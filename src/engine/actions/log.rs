@@ -6,8 +6,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::api::control::{Action, ActionNote};
-use crate::wire::{Name, PortId};
+use crate::api::control::{Action, ActionNote};
+use crate::types::{Name, PortId};
 
 pub const FILE: &str = "actions.jsonl";
 const VERSION: u32 = 1;

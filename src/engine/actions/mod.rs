@@ -12,17 +12,17 @@ use rustc_hash::FxHashMap;
 use tokio::time::{Instant, sleep};
 
 use super::Context;
-use super::api::Failure;
-use super::api::control::{Act, Action, ActionNote, ActionOutcome, ActionPlan, DisabledPort};
-use super::api::event::{EventKind, Level};
-use super::fabric::{Fabric, PortRef};
 use super::sm::Quarantine;
+use crate::api::Failure;
+use crate::api::control::{Act, Action, ActionNote, ActionOutcome, ActionPlan, DisabledPort};
+use crate::api::event::{EventKind, Level};
+use crate::model::fabric::{Fabric, PortRef};
 use crate::transport::client::{Policy, RequestError};
+use crate::types::{DirectedRoute, PhysicalState, PortId, PortState};
+use crate::wire::ib::perf::{self, PortCounters, PortCountersExtended};
+use crate::wire::ib::port_info::PortInfo;
+use crate::wire::ib::smp::NodeInfo;
 use crate::wire::mad::{Class, ClassPortInfo, Method};
-use crate::wire::perf::{self, PortCounters, PortCountersExtended};
-use crate::wire::port_info::{PhysicalState, PortInfo, PortState};
-use crate::wire::smp::NodeInfo;
-use crate::wire::{DirectedRoute, PortId};
 use reach::Without;
 
 /// How long a link gets to return before its state is reported. Slow cables take longer, and show in the console.

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::engine::fabric::{Fabric, PortRef};
-use crate::wire::{DirectedRoute, Name};
+use crate::model::fabric::{Fabric, PortRef};
+use crate::types::{DirectedRoute, Name};
 
 /// The fabric as seen from our own port without the cable at one port.
 pub struct Without<'a> {

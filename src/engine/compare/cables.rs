@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::sides::{Label, Port, Sides};
 use super::{Difference, End, Kind, Link};
-use crate::wire::PortId;
+use crate::types::PortId;
 
 pub fn explain(sides: &Sides) -> Vec<Difference> {
     let Sides { expected, found, .. } = sides;

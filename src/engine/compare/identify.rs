@@ -11,7 +11,7 @@ use crate::formats::name_map::NameMap;
 use crate::formats::plan::{self, Plan};
 use crate::formats::text::excerpt;
 use crate::formats::topology::{self, Identity, Topology, short_name};
-use crate::wire::{Guid, Name, PortId, Rate};
+use crate::types::{Guid, Name, PortId, Rate};
 
 pub fn identify(plan: &Plan, topology: &Topology, names: &NameMap) -> Result<Sides, Error> {
     let found = Found::new(topology, names);
@@ -238,7 +238,7 @@ impl Search<'_> {
             Label { guid, name, is_switch }
         };
         let planned = |node: &plan::Node| {
-            let is_switch = node.kind == Some(crate::wire::smp::NodeType::SWITCH);
+            let is_switch = node.kind == Some(crate::types::NodeType::SWITCH);
             label(node.guid.or(node.port_guids.first().copied()), &node.name, is_switch)
         };
         let mut nodes: Vec<_> =

@@ -11,12 +11,12 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::fabric::Fabric;
 use crate::formats::Error;
 use crate::formats::name_map::NameMap;
 use crate::formats::plan::Plan;
 use crate::formats::topology::Topology;
-use crate::wire::{Guid, Name, PortId, PortNumber};
+use crate::model::fabric::Fabric;
+use crate::types::{Guid, Name, PortId, PortNumber};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]

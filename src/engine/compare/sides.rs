@@ -4,7 +4,7 @@ use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::formats::plan::Least;
-use crate::wire::{Guid, Name, PortNumber, Rate};
+use crate::types::{Guid, Name, PortNumber, Rate};
 
 /// A place in [`Sides::nodes`], and a port.
 pub type Port = (usize, PortNumber);

@@ -7,12 +7,13 @@ use tokio::time::Instant;
 
 use super::pacer::{Pacer, Queue};
 use super::sample::{Offers, Sample};
-use crate::engine::api::counters::Detail;
+use crate::api::counters::Detail;
 use crate::transport::Address;
 use crate::transport::client::{Client, Policy, RequestError};
+use crate::types::PortNumber;
+use crate::wire::Attribute;
+use crate::wire::ib::perf::{self, PortCounters, PortCountersExtended, PortRcvErrorDetails, PortXmitDiscardDetails};
 use crate::wire::mad::{self, ClassPortInfo, Header, Method, Status};
-use crate::wire::perf::{self, PortCounters, PortCountersExtended, PortRcvErrorDetails, PortXmitDiscardDetails};
-use crate::wire::{Attribute, PortNumber};
 
 /// Firmware can change under a running fabric.
 const RELEARN: Duration = Duration::from_secs(3600);

@@ -15,12 +15,12 @@ use super::record::sum;
 use super::sample::Sample;
 use super::screen::Screen;
 use super::{Store, off_thread};
+use crate::api::Failure;
+use crate::api::counters::{Counter, Freshness, Point};
 use crate::engine::Context;
-use crate::engine::api::Failure;
-use crate::engine::api::counters::{Counter, Freshness, Point};
 use crate::transport::client::Policy;
+use crate::types::{Guid, Lid, PortId};
 use crate::wire::mad::Class;
-use crate::wire::{Guid, Lid, PortId};
 
 /// Agents asked at a time, one packet each. It is well above the client's window, since a silent one holds its
 /// place for every timeout.

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use super::view::{View, load};
-use crate::engine::fabric::PortRef;
+use crate::model::fabric::PortRef;
 
 /// An exit with less load than this is not taken to be full at times.
 const LEAST_BURSTS: f32 = 0.1;

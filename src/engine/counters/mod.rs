@@ -16,45 +16,19 @@ mod view;
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
-
-use serde::{Deserialize, Deserializer, Serialize};
+use std::time::SystemTime;
 
 use super::Context;
-use super::api::Failure;
-use super::api::counters::{Answer, Command, Detail, PortCounters, ReadPorts, Summary, Window};
-use super::tasks::spawn_local;
-use crate::wire::PortId;
+use super::runtime::tasks::spawn_local;
+use crate::api::Failure;
+use crate::api::counters::{Answer, Command, Detail, PortCounters, ReadPorts, Summary, Window};
+use crate::types::PortId;
 use collector::{Collector, Purpose};
 use plan::Plan;
 pub use plan::has_cable;
 pub use record::Record;
 pub use store::Store;
 pub use view::{View, load};
-
-/// The `[counters]` section of the config.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// How often the counters of the whole fabric are read. A round that takes longer is followed at once by the next.
-    #[serde(serialize_with = "humantime_serde::serialize", deserialize_with = "second_to_day")]
-    pub interval: Duration,
-    /// The most packets a second that reading counters may send. 0 lifts the cap.
-    pub packets_per_second: u32,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { interval: Duration::from_secs(10), packets_per_second: 20_000 }
-    }
-}
-
-/// Reads a duration of a setting, which must be from a second to a day.
-pub fn second_to_day<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    let duration: Duration = humantime_serde::deserialize(deserializer)?;
-    let fits = (Duration::from_secs(1)..=Duration::from_secs(86_400)).contains(&duration);
-    fits.then_some(duration).ok_or_else(|| serde::de::Error::custom("expected a duration from 1s to 24h"))
-}
 
 /// Runs a pass over the whole fabric, or a call to SQLite, while packets keep flowing.
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {

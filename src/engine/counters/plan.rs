@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime};
 use rustc_hash::FxHashMap;
 
 use super::{Record, Store};
-use crate::engine::api::counters::Freshness;
-use crate::engine::fabric::{Fabric, Port, PortRef};
-use crate::wire::{Guid, Lid, PortId, PortNumber};
+use crate::api::counters::Freshness;
+use crate::model::fabric::{Fabric, Port, PortRef};
+use crate::types::{Guid, Lid, PortId, PortNumber};
 
 /// The counters of a node that has left the fabric are kept this long, in case it returns.
 const REMEMBERED: Duration = Duration::from_secs(86_400);

@@ -9,9 +9,9 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 use super::Service;
 use super::collector::Purpose;
 use super::plan::Plan;
-use crate::engine::api::Failure;
-use crate::engine::api::counters::Summary;
-use crate::engine::tasks::spawn_local;
+use crate::api::Failure;
+use crate::api::counters::Summary;
+use crate::engine::runtime::tasks::spawn_local;
 
 const SECOND: Duration = Duration::from_secs(1);
 /// The first rounds come this soon after each other, so that a new console has rates and findings within seconds.

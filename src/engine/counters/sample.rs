@@ -1,8 +1,8 @@
 //! One reading of a port, from the attributes that its agent offers.
 
-use crate::engine::api::counters::Counter::{self, *};
+use crate::api::counters::Counter::{self, *};
+use crate::wire::ib::perf::{PortCounters, PortCountersExtended, capability};
 use crate::wire::mad::ClassPortInfo;
-use crate::wire::perf::{PortCounters, PortCountersExtended, capability};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct CounterSet(pub u32);

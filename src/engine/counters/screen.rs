@@ -6,8 +6,8 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
-use crate::engine::api::counters::{Point, ReadPorts};
-use crate::wire::PortId;
+use crate::api::counters::{Point, ReadPorts};
+use crate::types::PortId;
 
 /// A console renews its interest every second, so this outlasts a few slow frames.
 const LEASE: Duration = Duration::from_secs(5);

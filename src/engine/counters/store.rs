@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use super::record::{Faults, Record};
 use super::sample::Sample;
 use super::trail::{Micros, micros};
-use crate::engine::api::counters::Window;
-use crate::wire::{Guid, PortId};
+use crate::api::counters::Window;
+use crate::types::{Guid, PortId};
 
 /// How many marks all ports' trails hold together: about 200 MB.
 const MARKS: usize = 2_400_000;

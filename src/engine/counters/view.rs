@@ -6,13 +6,12 @@ use super::congestion::Congestion;
 use super::plan::has_cable;
 use super::trail::{Micros, micros};
 use super::{Record, Store};
-use crate::engine::api::Failure;
-use crate::engine::api::counters::{
+use crate::api::Failure;
+use crate::api::counters::{
     Freshness, Loads, PortCounters, PortLoad, RankedPort, ReadPorts, Rollup, Summary, Traffic, Window,
 };
-use crate::engine::fabric::{Fabric, NodeId, Port, PortRef};
-use crate::engine::health;
-use crate::wire::{Guid, PortId};
+use crate::model::fabric::{Fabric, NodeId, Port, PortRef};
+use crate::types::{Guid, PortId};
 
 /// How many of the busiest and of the most stalled ports a summary lists.
 const RANKED: usize = 32;
@@ -21,7 +20,7 @@ const RANKED: usize = 32;
 pub struct View<'a> {
     pub fabric: &'a Fabric,
     pub store: &'a Store,
-    pub limits: &'a health::Settings,
+    pub limits: &'a crate::config::health::Settings,
     pub window: Window,
     pub now: SystemTime,
 }

@@ -5,12 +5,13 @@ use std::time::SystemTime;
 use rustc_hash::FxHashMap;
 
 use super::{Discovered, remember_lost_peers};
+use crate::api::Failure;
 use crate::engine::Context;
-use crate::engine::api::Failure;
-use crate::engine::fabric::{Fabric, Gap, Manager, Node, NodeId, PortRef};
 use crate::engine::sa::client::table;
+use crate::model::fabric::{Fabric, Gap, Manager, Node, NodeId, PortRef};
+use crate::types::{Guid, Lid, PortNumber};
+use crate::wire::Attribute;
 use crate::wire::sa::{LinkRecord, Mask, NodeRecord, PortInfoRecord, SmInfoRecord, SwitchInfoRecord};
-use crate::wire::{Attribute, Guid, Lid, PortNumber};
 
 pub async fn ask_the_sa(cx: &Context, previous: &Fabric, now: SystemTime) -> Result<Discovered, Failure> {
     let mut nodes: Vec<Node> = Vec::new();

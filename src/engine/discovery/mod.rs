@@ -12,10 +12,10 @@ use std::time::SystemTime;
 use rustc_hash::FxHashSet;
 
 use super::agents::{Agents, each};
-use super::fabric::{Duplicate, Fabric, Gap, LostPeer, Node, NodeId, PortRef};
+use crate::model::fabric::{Duplicate, Fabric, Gap, LostPeer, Node, NodeId, PortRef};
 use crate::transport::client::RequestError;
-use crate::wire::smp::{NodeInfo, NodeType};
-use crate::wire::{DirectedRoute, Guid, PortId};
+use crate::types::{DirectedRoute, Guid, NodeType, PortId};
+use crate::wire::ib::smp::NodeInfo;
 pub use from_sa::ask_the_sa;
 use read::Depth as Read;
 use survey::{Arrival, Survey};
@@ -217,7 +217,7 @@ impl<'a> Walk<'a> {
             return None;
         }
         let (switch, number) = (&previous[old_place.node], old_place.number);
-        let there = self.agents.get::<crate::wire::port_info::PortInfo>(switch.route, number.into()).await.ok()?;
+        let there = self.agents.get::<crate::wire::ib::port_info::PortInfo>(switch.route, number.into()).await.ok()?;
         (there.is_up() && self.answers_as(switch.route.then(number)?, info).await).then(|| previous.id(old_place))
     }
 

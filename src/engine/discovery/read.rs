@@ -1,11 +1,11 @@
 //! Reads the attributes of one node.
 
 use crate::engine::agents::Agents;
-use crate::engine::fabric::Node;
+use crate::model::fabric::Node;
 use crate::transport::client::RequestError;
-use crate::wire::port_info::{PortInfo, capability};
-use crate::wire::smp::{MellanoxPortInfo, NodeDescription, NodeInfo, SwitchInfo};
-use crate::wire::{DirectedRoute, Lid, PortNumber, Speed};
+use crate::types::{DirectedRoute, Lid, PortNumber, Speed};
+use crate::wire::ib::port_info::{PortInfo, capability};
+use crate::wire::ib::smp::{MellanoxPortInfo, NodeDescription, NodeInfo, SwitchInfo};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {

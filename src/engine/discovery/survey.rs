@@ -4,9 +4,9 @@ use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
 
-use crate::engine::fabric::{Duplicate, Gap, Node, NodeId, Port, PortRef};
-use crate::wire::smp::NodeInfo;
-use crate::wire::{DirectedRoute, Guid, PortId, PortNumber};
+use crate::model::fabric::{Duplicate, Gap, Node, NodeId, Port, PortRef};
+use crate::types::{DirectedRoute, Guid, PortId, PortNumber};
+use crate::wire::ib::smp::NodeInfo;
 
 #[derive(Default)]
 pub struct Survey {

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::memory::{Memory, Story, stories};
 use super::report::Report;
-use crate::engine::api::event::EventLog;
-use crate::engine::api::health::Finding;
-use crate::engine::api::status::Warning;
+use crate::api::event::EventLog;
+use crate::api::health::Finding;
+use crate::api::status::Warning;
 use crate::engine::counters::{View, has_cable};
-use crate::engine::fabric::PortRef;
-use crate::wire::PortId;
+use crate::model::fabric::PortRef;
+use crate::types::PortId;
 
 /// What the engine knows besides the fabric, its counters and the events. History stores it.
 #[derive(Serialize, Deserialize)]

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::diagnosis::{Diagnosis, Link};
-use crate::engine::api::counters::Counter::{self, *};
-use crate::engine::api::counters::units;
-use crate::engine::api::health::{Rise, Severity};
+use crate::api::counters::Counter::{self, *};
+use crate::api::counters::units;
+use crate::api::health::{Rise, Severity};
 use crate::engine::counters::View;
-use crate::wire::PortId;
+use crate::types::PortId;
 
 /// With less than this to go by, a link that flaps every minute shows only once.
 const GLANCE: Duration = Duration::from_secs(60);

@@ -1,10 +1,10 @@
 //! Findings from the state and rate of a link.
 
 use super::diagnosis::{Diagnosis, Link};
-use crate::engine::api::counters::units;
-use crate::engine::api::health::{Severity, Transition};
-use crate::engine::fabric::{LostPeer, PortRef};
-use crate::wire::port_info::PhysicalState;
+use crate::api::counters::units;
+use crate::api::health::{Severity, Transition};
+use crate::model::fabric::{LostPeer, PortRef};
+use crate::types::PhysicalState;
 
 impl Diagnosis<'_> {
     /// That a link which `flaps` is down just now is no news.

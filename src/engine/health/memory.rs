@@ -5,11 +5,11 @@ use std::time::{Duration, SystemTime};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::engine::api::control::Action;
-use crate::engine::api::event::{EventKind, EventLog};
-use crate::engine::api::health::Transition;
-use crate::engine::fabric::Fabric;
-use crate::wire::{Guid, PortId};
+use crate::api::control::Action;
+use crate::api::event::{EventKind, EventLog};
+use crate::api::health::Transition;
+use crate::model::fabric::Fabric;
+use crate::types::{Guid, PortId};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Memory {

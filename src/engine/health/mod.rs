@@ -5,7 +5,6 @@ mod faults;
 mod links;
 mod memory;
 mod report;
-mod settings;
 mod subnet;
 mod trace;
 
@@ -17,21 +16,20 @@ use std::time::{Duration, SystemTime};
 use rustc_hash::FxHashMap;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::api::Failure;
-use super::api::control::Sweep;
-use super::api::counters::{Counter, Window};
-use super::api::event::{EventKind, EventLog, Level};
-use super::api::health::{Answer, Command, Finding, Health, Severity};
+use super::Context;
 use super::counters::{self, View, off_thread};
-use super::tasks::spawn_local;
-use super::{Context, routing};
-use crate::wire::PortId;
-use crate::wire::smp::SmState;
+use super::runtime::tasks::spawn_local;
+use crate::api::Failure;
+use crate::api::control::Sweep;
+use crate::api::counters::{Counter, Window};
+use crate::api::event::{EventKind, EventLog, Level};
+use crate::api::health::{Answer, Command, Finding, Health, Severity};
+use crate::routing;
+use crate::types::{PortId, SmState};
 pub use diagnosis::Circumstances;
 use diagnosis::diagnose;
 use memory::Memory;
 use report::digest;
-pub use settings::Settings;
 
 /// However fast the fabric changes, it is judged no more often than this.
 const REST: Duration = Duration::from_millis(250);

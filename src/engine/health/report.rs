@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
-use crate::engine::api::counters::Window;
-use crate::engine::api::health::{Evidence, Finding, Health, Severity};
-use crate::wire::PortId;
-use crate::wire::name::printable;
+use crate::api::counters::Window;
+use crate::api::health::{Evidence, Finding, Health, Severity};
+use crate::types::PortId;
+use crate::types::name::printable;
 
 /// Among findings of one severity, causes come before their effects, and kinds not named here after all these.
 const ORDER: [&str; 12] = [

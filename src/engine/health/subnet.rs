@@ -6,13 +6,12 @@ use rustc_hash::FxHashSet;
 
 use super::diagnosis::Diagnosis;
 use super::report::Report;
-use crate::engine::api::health::{Finding, Severity};
+use crate::api::health::{Finding, Severity};
 use crate::engine::counters::congestion::{Cause, Congestion, Root};
 use crate::engine::counters::load;
-use crate::engine::fabric::{Fabric, PortRef};
-use crate::engine::routing::Verdict;
-use crate::wire::PortId;
-use crate::wire::smp::SmState;
+use crate::model::fabric::{Fabric, PortRef};
+use crate::routing::Verdict;
+use crate::types::{PortId, SmState};
 
 /// One miss may be a link that bounced at that moment.
 const MISSES: u8 = 2;

@@ -1,14 +1,15 @@
 //! Why one port can or cannot reach another, from what the devices hold right now.
 
-use crate::engine::api::Failure;
-use crate::engine::api::counters::ReadPorts;
-use crate::engine::api::health::{Hop, Path, Trace, Verdict};
-use crate::engine::fabric::{Fabric, PortRef};
+use crate::api::Failure;
+use crate::api::counters::ReadPorts;
+use crate::api::health::{Hop, Path, Trace, Verdict};
 use crate::engine::{Context, counters, sa};
-use crate::wire::port_info::{PortInfo, PortState};
+use crate::model::fabric::{Fabric, PortRef};
+use crate::types::{Lid, PKey, PortId, PortNumber, PortState};
+use crate::wire::Attribute;
+use crate::wire::ib::port_info::PortInfo;
+use crate::wire::ib::smp::{LinearForwardingTable, NO_ROUTE, PKeyTable, SwitchInfo};
 use crate::wire::sa::{LinearForwardingRecord, Mask, PathRecord};
-use crate::wire::smp::{LinearForwardingTable, NO_ROUTE, PKeyTable, SwitchInfo};
-use crate::wire::{Attribute, Lid, PKey, PortId, PortNumber};
 
 pub async fn run(cx: &Context, counters: &counters::Service, trace: Trace) -> Result<Path, Failure> {
     let fabric = cx.handle.surveyed().await?;

@@ -9,8 +9,8 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
-use crate::engine::api::Failure;
-use crate::engine::fabric::Fabric;
+use crate::api::Failure;
+use crate::model::fabric::Fabric;
 
 /// `fabt`, which marks the file as ours.
 const APPLICATION_ID: i64 = 0x6661_6274;

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::archive::Trouble;
 use crate::engine::counters::record::Kept;
 use crate::engine::counters::{Record, Store};
-use crate::engine::fabric::{Duplicate, Fabric, Gap, Manager, Node, PortRef};
 use crate::engine::health::Circumstances;
-use crate::wire::{Guid, PortId, PortNumber};
+use crate::model::fabric::{Duplicate, Fabric, Gap, Manager, Node, PortRef};
+use crate::types::{Guid, PortId, PortNumber};
 
 /// A chart reads one shard of many records, so a shard must be small however large the fabric.
 const PORTS_PER_SHARD: usize = 512;

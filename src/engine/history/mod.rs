@@ -8,33 +8,16 @@ mod writing;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use serde::{Deserialize, Serialize};
-
-use super::api::Failure;
-use super::api::event::{EventKind, Level};
-use super::api::history::{Answer, Command};
 use super::counters::off_thread;
 use super::counters::trail::micros;
-use super::tasks::spawn_local;
+use super::runtime::tasks::spawn_local;
 use super::{Context, counters, health};
+use crate::api::Failure;
+use crate::api::event::{EventKind, Level};
+use crate::api::history::{Answer, Command};
 use archive::{Archive, Trouble};
 
 const FILE: &str = "history.sqlite";
-
-/// The `[history]` section of the config.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// The most that the history of one fabric may take, in megabytes. Older records are thinned out to fit.
-    /// 0 records nothing.
-    pub size_mb: u32,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { size_mb: 256 }
-    }
-}
 
 #[derive(Clone)]
 pub struct Service {

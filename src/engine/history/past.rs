@@ -8,14 +8,14 @@ use rusqlite::{OptionalExtension, Transaction, params};
 
 use super::archive::{Archive, HEADING, Trouble};
 use super::encoding::{Heading, shard_of, unpack_fabric, unpack_json, unpack_shard, unreadable};
-use crate::engine::api::counters::{Loads, PortCounters, ReadLoads, ReadPorts, Summary, Window};
-use crate::engine::api::event::{Event, EventLog};
-use crate::engine::api::history::{Past, ReadPast};
+use crate::api::counters::{Loads, PortCounters, ReadLoads, ReadPorts, Summary, Window};
+use crate::api::event::{Event, EventLog};
+use crate::api::history::{Past, ReadPast};
 use crate::engine::counters::trail::{Micros, micros, time_of};
 use crate::engine::counters::{Store, View};
-use crate::engine::fabric::Fabric;
 use crate::engine::health;
-use crate::wire::{Guid, PortId};
+use crate::model::fabric::Fabric;
+use crate::types::{Guid, PortId};
 
 /// Above every generation that a live snapshot will reach.
 const PAST_GENERATIONS: u64 = 1 << 52;
@@ -28,7 +28,7 @@ const CHART_POINTS: usize = 60;
 pub struct Reader<'a> {
     db: Transaction<'a>,
     loaded: &'a mut Option<(i64, Arc<Fabric>)>,
-    limits: &'a health::Settings,
+    limits: &'a crate::config::health::Settings,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ struct Entry {
 }
 
 impl Archive {
-    pub fn past<'a>(&'a mut self, limits: &'a health::Settings) -> Result<Reader<'a>, Trouble> {
+    pub fn past<'a>(&'a mut self, limits: &'a crate::config::health::Settings) -> Result<Reader<'a>, Trouble> {
         Ok(Reader { db: self.db.transaction()?, loaded: &mut self.loaded, limits })
     }
 }
@@ -117,7 +117,7 @@ impl Reader<'_> {
                 time: time_of(time as Micros),
                 level: serde_json::from_value(level.into()).map_err(unreadable)?,
                 kind: serde_json::from_value(kind.into()).map_err(unreadable)?,
-                message: crate::wire::name::printable(&message).into(),
+                message: crate::types::name::printable(&message).into(),
                 ports: serde_json::from_str(&ports).map_err(unreadable)?,
             });
         }

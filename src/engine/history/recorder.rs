@@ -9,9 +9,9 @@ use super::archive::{Archive, Trouble};
 use super::encoding::Heading;
 use super::writing::Snapshot;
 use super::{FILE, Service};
-use crate::engine::api::Failure;
-use crate::engine::api::counters::Summary;
-use crate::engine::api::event::{Event, EventKind, Level};
+use crate::api::Failure;
+use crate::api::counters::Summary;
+use crate::api::event::{Event, EventKind, Level};
 use crate::engine::counters::{self, off_thread};
 use crate::engine::health;
 

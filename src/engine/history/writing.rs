@@ -7,10 +7,10 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use super::archive::{Archive, HEADING, Trouble, pragma};
 use super::encoding::{Heading, pack_counters, pack_fabric, pack_json};
-use crate::engine::api::event::Event;
+use crate::api::event::Event;
 use crate::engine::counters::Store;
 use crate::engine::counters::trail::{Micros, least_missed, micros};
-use crate::engine::fabric::Fabric;
+use crate::model::fabric::Fabric;
 
 const MEGABYTE: u64 = 1_000_000;
 /// With this many, a year is covered and the last hour has every round.

@@ -12,10 +12,11 @@ use crate::transport::guard::{Access, Guard};
 use crate::transport::umad::{self, Adapter, AdapterPort, Choice, OpenError};
 use crate::transport::verbs::{self, VerbsError};
 use crate::transport::{Address, LocalPort, Transport};
+use crate::types::{DirectedRoute, Lid, PhysicalState, PortState, SmState};
+use crate::wire::Layout;
+use crate::wire::ib::port_info::PortInfo;
+use crate::wire::ib::smp::SmInfo;
 use crate::wire::mad::{Class, ClassPortInfo, Header, Method, Status};
-use crate::wire::port_info::{PhysicalState, PortInfo, PortState};
-use crate::wire::smp::{SmInfo, SmState};
-use crate::wire::{DirectedRoute, Layout, Lid};
 
 /// Less locked memory than this is too little for the probe, and for most programs that use RDMA.
 const ENOUGH_LOCKED_MEMORY: u64 = 16 << 20;

@@ -9,15 +9,15 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 
 use super::Context;
-use super::api::Failure;
-use super::api::event::{EventKind, Level};
-use super::api::local::{Adapter, AdapterPort, Answer, Command, DevicePort, Host, Latest, Packets};
-use super::fabric::Fabric;
-use super::tasks::spawn_local;
+use super::runtime::tasks::spawn_local;
+use crate::api::Failure;
+use crate::api::event::{EventKind, Level};
+use crate::api::local::{Adapter, AdapterPort, Answer, Command, DevicePort, Host, Latest, Packets};
+use crate::model::fabric::Fabric;
 use crate::transport::capture::Filter;
 use crate::transport::verbs::{AdapterEvent, Change, Watcher};
 use crate::transport::{LocalPort, umad};
-use crate::wire::Gid;
+use crate::types::Gid;
 
 /// A storm of events beyond this many is not logged. The sweep that the first one prompts finds the outcome.
 const EVENT_QUEUE: usize = 64;

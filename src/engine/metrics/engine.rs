@@ -7,8 +7,8 @@ use super::Scrape;
 use super::ports::unix_seconds;
 use super::roster::End;
 use super::text::{Text, labels};
-use crate::engine::api::health::Severity;
-use crate::wire::smp::SmState;
+use crate::api::health::Severity;
+use crate::types::SmState;
 
 pub fn write(text: &mut Text, scrape: &Scrape, ends: &[End]) -> io::Result<()> {
     let Scrape { fabric, status, summary, .. } = scrape;

@@ -13,7 +13,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::Scrape;
-use crate::engine::tasks::spawn_local;
+use crate::engine::runtime::tasks::spawn_local;
 
 /// Few enough to leave the engine its file descriptors.
 const CONNECTIONS: usize = 256;

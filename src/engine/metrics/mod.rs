@@ -11,16 +11,16 @@ use std::io::{self, Write};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::api::Failure;
-use super::api::control::StatsRow;
-use super::api::counters::Summary;
-use super::api::event::{EventKind, Level};
-use super::api::health::Health;
-use super::api::status::Status;
 use super::counters::{Store, off_thread};
-use super::fabric::Fabric;
-use super::tasks::spawn_local;
+use super::runtime::tasks::spawn_local;
 use super::{Context, counters};
+use crate::api::Failure;
+use crate::api::control::StatsRow;
+use crate::api::counters::Summary;
+use crate::api::event::{EventKind, Level};
+use crate::api::health::Health;
+use crate::api::status::Status;
+use crate::model::fabric::Fabric;
 use roster::Departed;
 use text::Text;
 

@@ -5,9 +5,8 @@ use std::time::SystemTime;
 
 use super::roster::{End, Identity};
 use super::text::{Text, labels};
-use crate::engine::api::counters::Counter::{self, *};
-use crate::wire::smp::NodeType;
-use crate::wire::{Rate, Speed};
+use crate::api::counters::Counter::{self, *};
+use crate::types::{NodeType, Rate, Speed};
 
 fn stem(counter: Counter) -> &'static str {
     match counter {

@@ -4,11 +4,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Scrape;
 use super::text::labels;
-use crate::engine::api::counters::Freshness;
+use crate::api::counters::Freshness;
 use crate::engine::counters::{Record, Store, has_cable};
-use crate::engine::fabric::{Fabric, Port, PortRef};
-use crate::wire::smp::NodeType;
-use crate::wire::{Guid, Lid, Name, PortId, PortNumber};
+use crate::model::fabric::{Fabric, Port, PortRef};
+use crate::types::{Guid, Lid, Name, NodeType, PortId, PortNumber};
 
 #[derive(Clone)]
 pub struct Identity {

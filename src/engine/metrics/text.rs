@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use crate::wire::name::printable;
+use crate::types::name::printable;
 
 pub struct Text<'a> {
     out: &'a mut dyn Write,

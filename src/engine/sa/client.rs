@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+use crate::api::sa::{QueryError, QueryState};
+use crate::config::keys::DEFAULT_KEY;
 use crate::engine::Context;
-use crate::engine::api::sa::{QueryError, QueryState};
-use crate::engine::sm::keys::DEFAULT_KEY;
 use crate::transport::Address;
 use crate::transport::client::{Policy, RequestError};
+use crate::types::{DirectedRoute, Key, PortState};
+use crate::wire::ib::port_info::PortInfo;
 use crate::wire::mad::{self, ClassPortInfo, Header, Method, Status};
-use crate::wire::port_info::{PortInfo, PortState};
 use crate::wire::sa::{self, Mask, SaHeader};
-use crate::wire::{Attribute, DirectedRoute, Key, Layout};
+use crate::wire::{Attribute, Layout};
 
 /// How often the port is read again while it knows no SM.
 const SM_POLL: Duration = Duration::from_millis(250);

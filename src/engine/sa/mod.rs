@@ -4,7 +4,6 @@ pub mod admin;
 pub mod client;
 mod multicast;
 mod server;
-mod settings;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -14,14 +13,14 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::Context;
-use super::api::Failure;
-use super::api::sa::{Answer, Command, Progress, Query, QueryError, QueryState, Records};
+use crate::api::Failure;
+use crate::api::sa::{Answer, Command, Progress, Query, QueryError, QueryState, Records};
+use crate::types::{Gid, Key};
+use crate::wire::Layout;
 use crate::wire::mad::{Header, Status};
 use crate::wire::sa::multicast::bit as multicast_bit;
 use crate::wire::sa::{self, McMemberRecord, PKeyTableRecord};
-use crate::wire::{Gid, Key, Layout};
 pub use server::Estate;
-pub use settings::Settings;
 
 /// The most queries that may wait or be in flight.
 const MOST_QUERIES: usize = 1024;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::lid_store::LidStore;
 use super::lids::{self, Applicant, Block};
-use super::settings::Settings;
-use crate::engine::api::status::Warning;
-use crate::engine::fabric::{Fabric, PortRef};
+use crate::api::status::Warning;
+use crate::config::sm::Settings;
 use crate::engine::sweep::Journal;
-use crate::wire::{Gid, Guid, Lid};
+use crate::model::fabric::{Fabric, PortRef};
+use crate::types::{Gid, Guid, Lid};
 
 /// Chosen on becoming master, so that a subnet cabled on later does not change them.
 #[derive(Clone, Copy)]

@@ -8,16 +8,16 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::keys::DEFAULT_KEY;
+use crate::api::event::{EventKind, Level};
+use crate::config::keys::DEFAULT_KEY;
 use crate::engine::Context;
 use crate::engine::agents::{Agents, each};
-use crate::engine::api::event::{EventKind, Level};
-use crate::engine::fabric::{Fabric, Manager, PortRef};
+use crate::model::fabric::{Fabric, Manager, PortRef};
 use crate::transport::client::RequestError;
+use crate::types::{DirectedRoute, Guid, SmState};
+use crate::wire::ib::port_info::capability;
+use crate::wire::ib::smp::{SmControl, SmInfo};
 use crate::wire::mad::Status;
-use crate::wire::port_info::capability;
-use crate::wire::smp::{SmControl, SmInfo, SmState};
-use crate::wire::{DirectedRoute, Guid};
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
 /// Each miss is a request with all its retries. Three take about 5 s, which leaves time to sweep within 10.
@@ -93,7 +93,7 @@ impl Election {
         if state != SmState::MASTER {
             self.cx.subnet.send_replace(None);
         }
-        let name = crate::wire::field::name_of(SmState::NAMES, state.0.into()).unwrap_or_default();
+        let name = crate::types::codes::name_of(SmState::NAMES, state.0.into()).unwrap_or_default();
         self.cx.meter.count_pair("state changes", "to", name);
         self.cx.event(Level::Info, EventKind::Manager, format!("this SM is now {state}: {why}"), Vec::new());
         self.cx.publish.status.send_modify(|status| status.sm = Some(state));

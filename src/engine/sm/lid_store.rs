@@ -7,10 +7,10 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::lids::{Block, Record};
+use crate::api::event::{EventKind, Level};
 use crate::engine::Context;
-use crate::engine::api::event::{EventKind, Level};
 use crate::formats::{Error, guid2lid, text};
-use crate::wire::{Guid, Lid};
+use crate::types::{Guid, Lid};
 
 const FILE: &str = "lids.json";
 const VERSION: u32 = 1;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::wire::{Guid, Lid};
+use crate::types::{Guid, Lid};
 
 /// A base LID and the 2^lmc LIDs that start there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,7 +3,6 @@
 
 mod addresses;
 mod election;
-pub mod keys;
 mod lid_store;
 mod lids;
 mod partitions;
@@ -12,7 +11,6 @@ mod qos;
 mod quarantine;
 mod responder;
 mod setter;
-pub mod settings;
 mod switches;
 
 use std::cell::RefCell;
@@ -22,17 +20,17 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::agents::Agents;
-use super::api::Failure;
-use super::api::event::{EventKind, Level};
-use super::api::status::{Stage, Warning};
-use super::fabric::{Exclusion, Fabric, PortRef};
+use super::runtime::tasks::spawn_local;
 use super::sweep::Journal;
-use super::tasks::spawn_local;
 use super::{Context, Role, Subnet};
+use crate::api::Failure;
+use crate::api::event::{EventKind, Level};
+use crate::api::status::{Stage, Warning};
 use crate::config::Config;
+use crate::config::sm::Settings;
+use crate::model::fabric::{Exclusion, Fabric, PortRef};
+use crate::types::{Guid, PortId, SmState};
 use crate::wire::mad::Class;
-use crate::wire::smp::SmState;
-use crate::wire::{Guid, PortId};
 use addresses::Scheme;
 use election::Election;
 pub use election::find_managers;
@@ -42,7 +40,6 @@ use ports::{Failures, Plan};
 pub use quarantine::Quarantine;
 use responder::Responder;
 use setter::Setter;
-pub use settings::Settings;
 use switches::Switches;
 
 pub struct Manager {

@@ -7,14 +7,14 @@ use rustc_hash::FxHashMap;
 
 use super::ports::Failures;
 use super::setter::Setter;
-use super::settings::Settings;
+use crate::api::status::Warning;
+use crate::config::sm::Settings;
 use crate::engine::agents::each;
-use crate::engine::api::status::Warning;
-use crate::engine::fabric::{Fabric, PortRef};
 use crate::formats::partitions::{self, Membership, Partition, Ports};
+use crate::model::fabric::{Fabric, PortRef};
 use crate::transport::client::RequestError;
-use crate::wire::smp::{NodeType, PKeyTable};
-use crate::wire::{Guid, PKey, PortId};
+use crate::types::{Guid, NodeType, PKey, PortId};
+use crate::wire::ib::smp::PKeyTable;
 
 /// What OpenSM assumes when it has no partitions.conf.
 static UNCONFIGURED: LazyLock<Vec<Partition>> = LazyLock::new(|| {

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::setter::Setter;
-use super::settings::Settings;
+use crate::config::sm::Settings;
 use crate::engine::agents::each;
-use crate::engine::fabric::{Fabric, PortRef};
+use crate::model::fabric::{Fabric, PortRef};
 use crate::transport::client::RequestError;
+use crate::types::{Key, Lid, PortState};
+use crate::wire::Layout;
 use crate::wire::field::{Kind, Value};
-use crate::wire::port_info::{PortInfo, PortState, VirtualLanes, capability};
-use crate::wire::{Key, Layout, Lid};
+use crate::wire::ib::port_info::{PortInfo, VirtualLanes, capability};
 
 /// About a second, as in OpenSM. These are exponents of 4.096 µs.
 const SUBNET_TIMEOUT: u8 = 18;

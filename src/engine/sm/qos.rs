@@ -2,13 +2,13 @@
 
 use super::ports::Failures;
 use super::setter::Setter;
-use super::settings::Qos;
+use crate::config::sm::Qos;
 use crate::engine::agents::each;
-use crate::engine::fabric::{Fabric, PortRef};
+use crate::model::fabric::{Fabric, PortRef};
 use crate::transport::client::RequestError;
 use crate::wire::Attribute;
-use crate::wire::port_info::capability;
-use crate::wire::smp::{SlToVlTable, VlArbitrationTable};
+use crate::wire::ib::port_info::capability;
+use crate::wire::ib::smp::{SlToVlTable, VlArbitrationTable};
 
 /// The lane that drops a service level.
 const DROP: u8 = 15;

@@ -5,11 +5,11 @@ use std::time::SystemTime;
 
 use petgraph::unionfind::UnionFind;
 
-use super::settings;
+use crate::api::event::{EventKind, Level};
+use crate::config::sm;
 use crate::engine::Context;
-use crate::engine::api::event::{EventKind, Level};
-use crate::engine::fabric::{Cable, Exclusion, Fabric, PortRef};
-use crate::wire::PortId;
+use crate::model::fabric::{Cable, Exclusion, Fabric, PortRef};
+use crate::types::PortId;
 
 /// Cables go by their lesser end, which holds while they are down.
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub struct Quarantine {
 }
 
 impl Quarantine {
-    pub fn bounced(&mut self, cx: &Context, fabric: &Fabric, ends: &[PortId], settings: &settings::Quarantine) {
+    pub fn bounced(&mut self, cx: &Context, fabric: &Fabric, ends: &[PortId], settings: &sm::Quarantine) {
         let (Some(&cable), now) = (ends.iter().min(), cx.now()) else { return };
         let times = self.bounces.entry(cable).or_default();
         times.push_back(now);
@@ -32,7 +32,7 @@ impl Quarantine {
         }
     }
 
-    pub fn timed_out(&mut self, cx: &Context, fabric: &Fabric, port: PortId, settings: &settings::Quarantine) {
+    pub fn timed_out(&mut self, cx: &Context, fabric: &Fabric, port: PortId, settings: &sm::Quarantine) {
         let Some(cable) = fabric.find(port).and_then(|port| cable_id(fabric, port)) else { return };
         let until = Some(cx.now() + settings.after_timeout);
         if self.held.get(&cable).is_none_or(|held| held.until < until) {
@@ -56,7 +56,7 @@ impl Quarantine {
     }
 
     /// Releases the links whose time is up, and marks the rest in the model.
-    pub fn apply(&mut self, cx: &Context, fabric: &mut Fabric, settings: &settings::Quarantine) {
+    pub fn apply(&mut self, cx: &Context, fabric: &mut Fabric, settings: &sm::Quarantine) {
         let now = cx.now();
         self.bounces.retain(|_, times| times.back().is_some_and(|&last| last + settings.window > now));
         for (cable, _) in self.held.extract_if(.., |_, held| held.until.is_some_and(|until| until <= now)) {

@@ -8,14 +8,15 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::election::Election;
+use crate::api::event::{EventKind, Level};
 use crate::engine::Context;
-use crate::engine::api::event::{EventKind, Level};
-use crate::engine::fabric::PortRef;
+use crate::model::fabric::PortRef;
 use crate::transport::Packet;
+use crate::types::{Gid, Key};
+use crate::wire::ib::notice::{Notice, PortDetails, Trap};
+use crate::wire::ib::smp::{self, SmControl, SmInfo, SmpHeader};
 use crate::wire::mad::{Header, Method, Status, payload};
-use crate::wire::notice::{Notice, PortDetails, Trap};
-use crate::wire::smp::{self, SmControl, SmInfo, SmpHeader};
-use crate::wire::{Attribute, Gid, Key, Layout, WireError};
+use crate::wire::{Attribute, Layout, WireError};
 
 /// In a storm, only this many traps in each period reach the event log. All are counted.
 const LOGGED: (u32, Duration) = (10, Duration::from_secs(10));
@@ -74,7 +75,7 @@ impl Responder {
 
     fn trap(&mut self, notice: Notice, packet: &Packet) {
         let cx = &self.cx;
-        let name = crate::wire::field::name_of(Trap::NAMES, notice.trap.0.into()).filter(|_| notice.generic);
+        let name = crate::types::codes::name_of(Trap::NAMES, notice.trap.0.into()).filter(|_| notice.generic);
         cx.meter.count_pair("traps", number(notice.trap, name.is_some()), name.unwrap_or("other"));
 
         let fabric = cx.fabric();

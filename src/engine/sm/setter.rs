@@ -5,12 +5,13 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 
 use crate::engine::agents::Agents;
-use crate::engine::fabric::{Fabric, NodeId, PortRef};
-use crate::engine::routing::Routes;
 use crate::engine::sweep::Journal;
+use crate::model::fabric::{Fabric, NodeId, PortRef};
+use crate::routing::Routes;
 use crate::transport::client::RequestError;
-use crate::wire::smp::Target;
-use crate::wire::{Attribute, DirectedRoute};
+use crate::types::DirectedRoute;
+use crate::wire::Attribute;
+use crate::wire::ib::smp::Target;
 
 pub struct Setter<'a> {
     pub agents: &'a Agents<'a>,

@@ -6,14 +6,14 @@ use rustc_hash::FxHashMap;
 
 use super::ports::Failures;
 use super::setter::Setter;
-use super::settings::Settings;
+use crate::api::Failure;
+use crate::config::sm::Settings;
 use crate::engine::agents::each;
-use crate::engine::api::Failure;
-use crate::engine::fabric::{Fabric, NodeId, PortRef};
-use crate::engine::routing::{self, Routes};
-use crate::wire::port_info::capability;
-use crate::wire::smp::SwitchInfo;
-use crate::wire::{Guid, Lid};
+use crate::model::fabric::{Fabric, NodeId, PortRef};
+use crate::routing::{self, Routes};
+use crate::types::{Guid, Lid};
+use crate::wire::ib::port_info::capability;
+use crate::wire::ib::smp::SwitchInfo;
 
 /// How long a packet may stay in a switch: about a second, as in OpenSM.
 const LIFETIME: u8 = 18;

@@ -1,9 +1,9 @@
 //! What differs between two snapshots, as events.
 
+use crate::api::event::{EventKind, Level};
 use crate::engine::Context;
-use crate::engine::api::event::{EventKind, Level};
-use crate::engine::fabric::{Fabric, Manager, NodeId, PortRef};
-use crate::wire::PortId;
+use crate::model::fabric::{Fabric, Manager, NodeId, PortRef};
+use crate::types::PortId;
 
 /// A rack that loses power must not push everything else out of the log.
 const MOST_EVENTS: usize = 200;

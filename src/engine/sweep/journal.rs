@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::api::status::{PlannedChange, Progress, Stage, StageReport, SweepReport};
 use crate::engine::Context;
-use crate::engine::api::status::{PlannedChange, Progress, Stage, StageReport, SweepReport};
-use crate::wire::PortId;
+use crate::types::PortId;
 
 /// A report lists no more problems than this.
 const MOST_PROBLEMS: usize = 100;

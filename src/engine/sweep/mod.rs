@@ -12,19 +12,17 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use rustc_hash::FxHashSet;
-use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::agents::{Agents, Unanswered};
-use super::api::Failure;
-use super::api::event::{EventKind, Level};
-use super::api::status::{Stage, SweepReport};
 use super::discovery::{self, Depth, Discovered};
-use super::fabric::Fabric;
 use super::sm::{self, Manager};
 use super::{Context, Role};
-use crate::formats::setting::Time;
-use crate::wire::Guid;
+use crate::api::Failure;
+use crate::api::event::{EventKind, Level};
+use crate::api::status::{Stage, SweepReport};
+use crate::model::fabric::Fabric;
+use crate::types::Guid;
 pub use journal::Journal;
 use triggers::Pending;
 pub use triggers::Triggers;
@@ -43,28 +41,6 @@ const BACK_OFF: Duration = Duration::from_secs(5);
 const POLLED_PORTS_PER_SECOND: u64 = 2000;
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 const REPORTS_KEPT: usize = 50;
-
-/// The `[sweep]` section of the config.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// The time between light sweeps.
-    #[serde(with = "Time::<100>")]
-    pub interval: Duration,
-    /// The time between sweeps that read everything again.
-    #[serde(with = "Time::<100>")]
-    pub full_interval: Duration,
-    /// The time that one sweep may lose to timeouts, summed over its requests. After that it retries nothing.
-    #[serde(with = "Time::<100>")]
-    pub timeout_budget: Duration,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        let [interval, full_interval, timeout_budget] = [10, 600, 60].map(Duration::from_secs);
-        Self { interval, full_interval, timeout_budget }
-    }
-}
 
 /// The latest sweeps that were full or found something, newest first.
 pub type Reports = Rc<RefCell<VecDeque<SweepReport>>>;

@@ -6,10 +6,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rustc_hash::FxHashSet;
 use tokio::sync::{Notify, oneshot};
 
-use crate::engine::api::Failure;
-use crate::engine::api::status::SweepReport;
+use crate::api::Failure;
+use crate::api::status::SweepReport;
 use crate::engine::discovery::Depth;
-use crate::wire::Guid;
+use crate::types::Guid;
 
 #[derive(Default)]
 pub struct Triggers {

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::syntax::{Definition, Flags};
 use super::error::Warnings;
 use super::{Error, Loaded, Warning, text};
-use crate::wire::{Gid, Guid, Mtu, Name, PKey};
+use crate::types::{Gid, Guid, Mtu, Name, PKey};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Partition {

@@ -6,7 +6,7 @@ use super::{Member, Membership, Ports};
 use crate::formats::error::Warnings;
 use crate::formats::text::{self, excerpt};
 use crate::formats::{Error, Warning};
-use crate::wire::{Gid, Guid, Mtu, PKey};
+use crate::types::{Gid, Guid, Mtu, PKey};
 
 /// Many times what a subnet has P_Keys, since a partition may be defined in parts.
 const MOST_DEFINITIONS: usize = 500_000;

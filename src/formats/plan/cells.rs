@@ -2,7 +2,7 @@
 
 use super::Least;
 use crate::formats::text::{self, excerpt};
-use crate::wire::{Guid, PortNumber, Speed, Width};
+use crate::types::{Guid, PortNumber, Speed, Width};
 
 /// Without the marks by which a spreadsheet is told to keep a value as text.
 pub fn plain(cell: &str) -> &str {

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::topology::{self, Identity, Topology};
 use super::{Error, Loaded, text};
-use crate::wire::smp::NodeType;
-use crate::wire::{Guid, Name, PortId, PortNumber, Rate, Speed, Width};
+use crate::types::{Guid, Name, NodeType, PortId, PortNumber, Rate, Speed, Width};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {

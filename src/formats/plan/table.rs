@@ -9,7 +9,7 @@ use crate::formats::error::Warnings;
 use crate::formats::text::excerpt;
 use crate::formats::topology::{MOST_NODES, MOST_PORTS};
 use crate::formats::{Error, Loaded, Warning};
-use crate::wire::{Guid, PortNumber};
+use crate::types::{Guid, PortNumber};
 
 /// How far down the headings may be, below titles and notes.
 const HEADINGS_WITHIN: usize = 100;

@@ -3,8 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Cable, EndPort, Node, Topology};
-use crate::wire::smp::NodeType;
-use crate::wire::{Guid, Lid, PortId, PortNumber, Rate, Speed, Width};
+use crate::types::{Guid, Lid, NodeType, PortId, PortNumber, Rate, Speed, Width};
 
 const SWITCH_GUIDS: u64 = 0x0002_c903_00a0_0000;
 const ADAPTER_GUIDS: u64 = 0x0002_c903_0010_0000;

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use rustc_hash::FxHashSet;
 
 use super::{Cable, Topology};
-use crate::wire::name::printable;
-use crate::wire::{Guid, Name};
+use crate::types::name::printable;
+use crate::types::{Guid, Name};
 
 /// `tier` is 0 for a host, 1 for a switch with hosts and so on; higher tiers are drawn above. Aggregation nodes are
 /// part of their switches, and are left out.

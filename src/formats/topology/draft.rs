@@ -8,7 +8,7 @@ use super::{Cable, EndPort, MOST_NODES, MOST_PORTS, Node, Topology};
 use crate::formats::Error;
 use crate::formats::error::Warnings;
 use crate::formats::text::excerpt;
-use crate::wire::{Guid, Lid, PortId, PortNumber, Rate, Speed};
+use crate::types::{Guid, Lid, PortId, PortNumber, Rate, Speed};
 
 /// None in JSON, whose parser keeps no positions.
 pub type Line = Option<usize>;

@@ -4,8 +4,7 @@ use std::io::{self, Write};
 
 use super::tool_log::UNEXPLORED;
 use super::{EndPort, Node, Topology};
-use crate::wire::smp::NodeType;
-use crate::wire::{Guid, Lid, PortId, Rate, Speed};
+use crate::types::{Guid, Lid, NodeType, PortId, Rate, Speed};
 
 pub fn write(topology: &Topology, out: &mut dyn Write) -> io::Result<()> {
     let (nodes, peers) = (topology.nodes_by_guid(), topology.peers());

@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::draft::{Address, Claim, Draft, OneEnd};
 use super::{Node, Topology};
 use crate::formats::{Error, Loaded};
-use crate::wire::smp::NodeType;
-use crate::wire::{Guid, Lid, Name, PortId, PortNumber, Rate};
+use crate::types::{Guid, Lid, Name, NodeType, PortId, PortNumber, Rate};
 
 /// Rises only if a key changes its meaning.
 const VERSION: u32 = 1;

@@ -22,8 +22,8 @@ pub use names::short_name;
 pub use shapes::shape;
 
 use super::{Error, Loaded, text};
-use crate::wire::smp::{NodeInfo, NodeType};
-use crate::wire::{Guid, Lid, Name, PortId, PortNumber, Rate};
+use crate::types::{Guid, Lid, Name, NodeType, PortId, PortNumber, Rate};
+use crate::wire::ib::smp::NodeInfo;
 
 /// Four times as many as a subnet has LIDs.
 pub const MOST_NODES: usize = 200_000;

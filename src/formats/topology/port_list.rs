@@ -10,8 +10,7 @@ use super::tool_log::ToolLog;
 use super::{Identity, Node, Topology};
 use crate::formats::text::{self, excerpt};
 use crate::formats::{Error, Loaded, Warning};
-use crate::wire::smp::NodeType;
-use crate::wire::{Guid, Lid, PortNumber};
+use crate::types::{Guid, Lid, NodeType, PortNumber};
 
 /// `CA 134 1 0x7cfe9003003b4bde`, and the description from the end of the row.
 struct End<'a> {

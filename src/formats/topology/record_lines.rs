@@ -3,8 +3,7 @@
 
 use super::draft::Address;
 use crate::formats::text::{self, excerpt, number};
-use crate::wire::smp::NodeType;
-use crate::wire::{Guid, Lid, PortNumber, Rate};
+use crate::types::{Guid, Lid, NodeType, PortNumber, Rate};
 
 /// `Switch 36 "S-0002c90300a00001" # "leaf01" enhanced port 0 lid 7 lmc 0`
 pub struct Header<'a> {

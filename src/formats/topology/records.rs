@@ -8,9 +8,8 @@ use super::tool_log::ToolLog;
 use super::{Identity, MOST_PORTS, Node, Topology};
 use crate::formats::text::{self, excerpt, number};
 use crate::formats::{Error, Loaded, Warning};
-use crate::wire::link::Abilities;
-use crate::wire::smp::NodeType;
-use crate::wire::{Guid, PortNumber, Rate, Speed, Width};
+use crate::types::link::Abilities;
+use crate::types::{Guid, NodeType, PortNumber, Rate, Speed, Width};
 
 pub fn parse(text: &str) -> Result<Loaded<Topology>, Error> {
     let mut reader = Reader::default();

@@ -6,8 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{Builder, MOST_NODES, MOST_PORTS, Topology};
 use crate::formats::Error;
 use crate::formats::text::excerpt;
-use crate::wire::smp::NodeType;
-use crate::wire::{Guid, PortNumber};
+use crate::types::{Guid, NodeType, PortNumber};
 
 const SHAPES: [(&str, &str); 5] = [
     ("fat-tree2", "RADIX[,LEAVES]"),

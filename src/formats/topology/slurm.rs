@@ -6,8 +6,7 @@ use std::io::{self, Write};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Node, Topology, short_name};
-use crate::wire::Guid;
-use crate::wire::smp::NodeType;
+use crate::types::{Guid, NodeType};
 
 /// The switches as Slurm sees them: each has either hosts or switches below it, never both and never none.
 pub struct Tree<'a> {

@@ -6,7 +6,7 @@ use super::Topology;
 use crate::formats::Warning;
 use crate::formats::error::Warnings;
 use crate::formats::text::number;
-use crate::wire::{Guid, PortId, PortNumber};
+use crate::types::{Guid, PortId, PortNumber};
 
 /// How fabtop marks a partial dump, with a port after it.
 pub const UNEXPLORED: &str = "# Unexplored port ";

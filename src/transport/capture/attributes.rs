@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use crate::wire::field::{Field, Kind};
+use crate::wire::ib::notice::{ChangeDetails, GidDetails, Notice, PortDetails, SwitchDetails, Trap};
+use crate::wire::ib::{perf, smp};
 use crate::wire::mad::{Class, Header, payload};
-use crate::wire::notice::{ChangeDetails, GidDetails, Notice, PortDetails, SwitchDetails, Trap};
 use crate::wire::sa::{self, SaHeader};
-use crate::wire::{Attribute, Layout, perf, smp};
+use crate::wire::{Attribute, Layout};
 
 /// The M_Key of an SMP. Other classes but the SA keep their keys in the same place.
 const KEY: Range<usize> = 24..32;

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::Message;
-use crate::wire::Lid;
+use crate::types::Lid;
 use crate::wire::mad::{Class, Method, Status};
 
 /// Requests of one kind to one responder that went wrong in the same way.

@@ -7,8 +7,9 @@ use pcap_file::DataLink;
 use serde::Serialize;
 
 use super::headers::*;
+use crate::types::Lid;
+use crate::wire::Layout;
 use crate::wire::mad::{Header, MAD_SIZE};
-use crate::wire::{Layout, Lid};
 
 const ROCE_V1: EtherType = EtherType(0x8915);
 const ROCE_V2_PORT: u16 = 4791;

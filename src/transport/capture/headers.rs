@@ -1,7 +1,7 @@
 //! What surrounds a MAD on a cable and in a capture file.
 
+use crate::types::{Lid, PKey};
 use crate::wire::layout::layout;
-use crate::wire::{Lid, PKey};
 
 /// The types of ERF record that are read. The first is also written.
 pub const ERF_INFINIBAND: u8 = 21;

@@ -6,11 +6,12 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::attributes::{self, Table, table};
+use crate::types::{DirectedRoute, Lid};
+use crate::wire::Layout;
 use crate::wire::field::{Field, Kind, Value, parse_number};
+use crate::wire::ib::smp::{self, SmpHeader};
 use crate::wire::mad::{Class, Header, Method, Status};
 use crate::wire::sa::SaHeader;
-use crate::wire::smp::{self, SmpHeader};
-use crate::wire::{DirectedRoute, Layout, Lid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

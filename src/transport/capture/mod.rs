@@ -10,7 +10,6 @@ mod recent;
 mod writer;
 
 use std::io;
-use std::num::NonZeroU64;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
@@ -29,19 +28,7 @@ use writer::Writer;
 
 use super::inbox::ReceiveStats;
 use super::{Address, LocalPort, Packet, Transport, TransportError};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// The size, in millions of bytes, at which the file of `--capture` stops growing. A MAD takes 322 bytes.
-    pub max_size_mb: NonZeroU64,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { max_size_mb: const { NonZeroU64::new(500).unwrap() } }
-    }
-}
+use crate::config::capture::Settings;
 
 pub struct Capture {
     inner: Arc<dyn Transport>,

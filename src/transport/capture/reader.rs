@@ -16,9 +16,10 @@ use super::attributes::blank_keys;
 use super::frame::{Frame, FrameKind};
 use super::headers::{ErfHeader, RMPP_DATA, RMPP_FIRST, RMPP_LAST, SA_OVERHEAD};
 use super::{Direction, Message};
+use crate::types::Lid;
+use crate::wire::Layout;
 use crate::wire::mad::{Class, Header, Method};
 use crate::wire::sa::{self, SaHeader};
-use crate::wire::{Layout, Lid};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Tally {

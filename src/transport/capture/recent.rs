@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use super::attributes::blank_keys;
 use super::{Direction, Message};
-use crate::wire::Lid;
+use crate::types::Lid;
 use crate::wire::mad::{Class, MAD_SIZE, Method};
 
 const ROUTINE: usize = 1024;

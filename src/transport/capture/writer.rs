@@ -13,9 +13,10 @@ use super::Direction;
 use super::attributes::blank_keys;
 use super::headers::*;
 use crate::transport::Address;
+use crate::types::{Lid, PKey};
+use crate::wire::Layout;
 use crate::wire::mad::{Class, Header, MAD_SIZE};
 use crate::wire::sa::{self, SaHeader};
-use crate::wire::{Layout, Lid, PKey};
 
 const MAD_AT: usize = ErfHeader::SIZE + LocalRouteHeader::SIZE + TransportHeader::SIZE + DatagramHeader::SIZE;
 const RECORD_SIZE: usize = MAD_AT + MAD_SIZE + CRC_SIZES[0] + CRC_SIZES[1];

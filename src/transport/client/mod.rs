@@ -2,8 +2,8 @@
 //! above it is `client.get::<PortInfo>(route, port).await`.
 
 mod lane;
+mod policy;
 mod requests;
-mod settings;
 mod stats;
 #[cfg(test)]
 mod tests;
@@ -18,11 +18,14 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::{Address, Packet, Transport, TransportError};
+use crate::config::transport::Settings;
+use crate::types::{Key, Lid};
+use crate::wire::ib::smp::Target;
+use crate::wire::ib::{perf, smp};
 use crate::wire::mad::{self, Class, Method, Status};
-use crate::wire::smp::Target;
-use crate::wire::{Attribute, Key, Lid, WireError, perf, smp};
+use crate::wire::{Attribute, WireError};
+pub use policy::Policy;
 use requests::Requests;
-pub use settings::{Policy, Settings};
 pub use stats::ClientStats;
 
 /// How many requests from others may wait for each listener.

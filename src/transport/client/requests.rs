@@ -10,10 +10,12 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::lane::{Destination, Lane, Limits};
-use super::{ClientStats, Policy, RequestError, Settings};
+use super::{ClientStats, Policy, RequestError};
+use crate::config::transport::Settings;
 use crate::transport::{Address, Packet, Transport, TransportError};
+use crate::wire::ib::smp;
 use crate::wire::mad::{Class, Header, MAD_SIZE};
-use crate::wire::{Layout, sa, smp};
+use crate::wire::{Layout, sa};
 
 /// A healthy agent answers far sooner. After this a request stops counting against the window.
 const OVERDUE: Duration = Duration::from_millis(20);

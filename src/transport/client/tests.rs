@@ -10,9 +10,9 @@ use crate::transport::LocalPort;
 use crate::transport::guard::{Access, Guard};
 use crate::transport::inbox::{Inbox, ReceiveStats};
 use crate::wire::Layout;
+use crate::wire::ib::port_info::PortInfo;
+use crate::wire::ib::smp::NodeInfo;
 use crate::wire::mad::Header;
-use crate::wire::port_info::PortInfo;
-use crate::wire::smp::NodeInfo;
 
 #[derive(Default)]
 struct Wire {

@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::OpenError;
 use super::library::{Library, read_sysfs};
-use crate::wire::port_info::{PhysicalState, PortState, capability};
-use crate::wire::smp::NodeType;
-use crate::wire::{Gid, Guid, Lid, Name, PKey, PortNumber};
+use crate::types::{Gid, Guid, Lid, Name, NodeType, PKey, PhysicalState, PortNumber, PortState};
+use crate::wire::ib::port_info::capability;
 
 /// The longest GID table of any driver.
 const MAX_GIDS: u16 = 1024;

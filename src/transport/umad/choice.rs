@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::OpenError;
 use super::adapters::{Adapter, AdapterPort, LinkLayer};
-use crate::wire::port_info::{PhysicalState, PortState};
-use crate::wire::{Guid, Name, PortNumber};
+use crate::types::{Guid, Name, PhysicalState, PortNumber, PortState};
 
 /// A port of this host, written `NAME:PORT`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -124,8 +123,8 @@ pub fn choose(adapters: &[Adapter], wanted: Option<&str>) -> Result<Choice, Open
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::PKey;
-    use crate::wire::port_info::capability::SM_DISABLED;
+    use crate::types::PKey;
+    use crate::wire::ib::port_info::capability::SM_DISABLED;
 
     fn port(guid: u64, state: PortState) -> AdapterPort {
         AdapterPort { guid: Guid(guid), state, ..AdapterPort::default() }

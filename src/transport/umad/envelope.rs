@@ -1,7 +1,7 @@
 //! The kernel's `ib_user_mad_hdr`, which precedes each MAD on a umad device.
 
 use crate::transport::{Address, GlobalRoute};
-use crate::wire::{Gid, Lid};
+use crate::types::{Gid, Lid};
 
 /// Its length once P_Key indices are enabled, which libibumad does as it opens a port.
 pub const ENVELOPE: usize = 64;

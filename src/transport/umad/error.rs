@@ -3,7 +3,7 @@
 use std::io;
 
 use super::DevicePort;
-use crate::wire::Name;
+use crate::types::Name;
 
 const DEMO: &str = "To look around without hardware, run fabtop --demo";
 

@@ -11,10 +11,8 @@ use std::time::Duration;
 use super::OpenError;
 use super::adapters::{Adapter, AdapterPort, LinkLayer};
 use super::envelope::ENVELOPE;
+use crate::types::{Gid, Guid, Lid, Name, NodeType, PKey, PhysicalState, PortNumber, PortState};
 use crate::wire::mad::{Class, Method};
-use crate::wire::port_info::{PhysicalState, PortState};
-use crate::wire::smp::NodeType;
-use crate::wire::{Gid, Guid, Lid, Name, PKey, PortNumber};
 
 const NAME_SIZE: usize = 20;
 const MAX_DEVICES: usize = 128;

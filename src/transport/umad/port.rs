@@ -13,9 +13,9 @@ use super::receiver::{Receiver, gone};
 use super::{DevicePort, OpenError};
 use crate::transport::inbox::{Inbox, ReceiveStats};
 use crate::transport::{Address, GlobalRoute, LocalPort, Packet, Transport, TransportError};
+use crate::types::{DirectedRoute, Gid, Guid, Key, Lid};
+use crate::wire::ib::smp::{self, NodeInfo, Target};
 use crate::wire::mad::{Class, MAD_SIZE, Method, payload};
-use crate::wire::smp::{self, NodeInfo, Target};
-use crate::wire::{DirectedRoute, Gid, Guid, Key, Lid};
 
 /// The SA answers to this in any subnet, whatever the GUID of its port.
 const SA_GUID: Guid = Guid(0x0200_0000_0000_0002);

@@ -12,8 +12,7 @@ use ibverbs::{CompletionQueue, Context, MemoryRegion, ProtectionDomain, QueuePai
 use super::probe::{self, Completion, Link, Plan, Report, Slot, WINDOW};
 use super::{VerbsError, watch};
 use crate::transport::umad::{Candidate, LinkLayer};
-use crate::wire::Name;
-use crate::wire::port_info::PortState;
+use crate::types::{Name, PortState};
 
 /// Marks the id of a send, as its completion's opcode is undefined after a failure.
 const SEND: u64 = 1 << 63;

@@ -20,7 +20,7 @@ pub use ring::RingStats;
 pub use watch::Watcher;
 
 use super::umad::DevicePort;
-use crate::wire::Name;
+use crate::types::Name;
 
 /// Fails in a build without verbs. Nothing else about the host matters until that is mended.
 pub fn built() -> Result<(), VerbsError> {

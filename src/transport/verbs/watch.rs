@@ -16,7 +16,7 @@ use ibverbs_sys as sys;
 use nix::poll::{PollFd, PollFlags, poll};
 
 use super::{AdapterEvent, Change, VerbsError};
-use crate::wire::{Name, PortNumber};
+use crate::types::{Name, PortNumber};
 
 /// Some drivers announce no removal, and hold it up until every user has closed the device. So its file is checked.
 const REMOVAL_CHECK_MS: u16 = 1000;

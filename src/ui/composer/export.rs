@@ -11,8 +11,8 @@ use ratatui::text::Line;
 use tui_input::Input;
 
 use super::results::Results;
-use crate::engine::api::Failure;
-use crate::engine::api::sa::Records;
+use crate::api::Failure;
+use crate::api::sa::Records;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::scene::Scene;

@@ -5,12 +5,12 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use tui_input::Input;
 
-use crate::engine::api::sa::{Completion, Problem, Query, Question};
+use crate::api::sa::{Completion, Problem, Query, Question};
+use crate::types::name::printable;
 use crate::ui::keys::Motion;
 use crate::ui::scene::Scene;
 use crate::ui::theme::Theme;
 use crate::ui::widgets::{Column, Cursor, field, lines, listing, padded, pane, table, take_rows, wrap};
-use crate::wire::name::printable;
 
 const COMPLETIONS: usize = 50;
 

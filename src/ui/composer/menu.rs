@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::run::Run;
-use crate::engine::api::sa::Question;
+use crate::api::sa::Question;
 use crate::ui::scene::Scene;
 use crate::ui::text;
 use crate::ui::widgets::{Column, Cursor, pane, table};

@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 
 use super::record;
-use crate::engine::api::Fabric;
-use crate::engine::api::sa::Records;
+use crate::api::sa::Records;
+use crate::model::fabric::Fabric;
 use crate::ui::text;
 use crate::wire::field::{Field, Kind, same_word};
 

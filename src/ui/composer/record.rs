@@ -4,9 +4,9 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use crate::engine::api::Fabric;
-use crate::engine::api::fabric::PortRef;
-use crate::engine::api::sa::Records;
+use crate::api::sa::Records;
+use crate::model::fabric::{Fabric, PortRef};
+use crate::types::{Gid, Guid, Lid, PortId};
 use crate::ui::cells;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
@@ -15,7 +15,7 @@ use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Cursor, lines, popup, unpadded, wrap};
 use crate::wire::field::{Field, Kind};
 use crate::wire::sa::{McMemberRecord, NodeRecord};
-use crate::wire::{Gid, Guid, Layout, Lid, PortId, bits};
+use crate::wire::{Layout, bits};
 
 const WIDTH: u16 = 74;
 

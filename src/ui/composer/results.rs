@@ -10,7 +10,7 @@ use super::form::command_lines;
 use super::order::Order;
 use super::record;
 use super::run::Run;
-use crate::engine::api::sa::Records;
+use crate::api::sa::Records;
 use crate::ui::context::Context;
 use crate::ui::remote::Remote;
 use crate::ui::scene::Scene;

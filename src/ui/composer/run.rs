@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use ratatui::text::{Line, Span};
 use tokio::time::{Instant, sleep};
 
-use crate::engine::api::sa::{Progress, Query, QueryError, QueryState, Question, Records};
+use crate::api::sa::{Progress, Query, QueryError, QueryState, Question, Records};
 use crate::ui::context::Context;
 use crate::ui::remote::Remote;
 use crate::ui::text;

@@ -5,8 +5,9 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use tui_input::Input;
 
-use crate::engine::api::control::{Action, ActionPlan, PlanAction};
-use crate::engine::api::event::Level;
+use crate::api::control::{Action, ActionPlan, PlanAction};
+use crate::api::event::Level;
+use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::remote::Remote;
@@ -14,7 +15,6 @@ use crate::ui::scene::Scene;
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{labelled_field, lines, popup, take_rows, wrap};
-use crate::wire::PortId;
 
 const WIDTH: u16 = 68;
 const HOSTS_NAMED: usize = 6;

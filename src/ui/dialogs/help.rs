@@ -4,8 +4,8 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
-use crate::engine::api::control;
-use crate::engine::api::event::Level;
+use crate::api::control;
+use crate::api::event::Level;
 use crate::ui::context::Context;
 use crate::ui::keys::{self, Action, Binding, bind};
 use crate::ui::scene::Scene;

@@ -2,12 +2,12 @@
 
 use ratatui::text::Line;
 
-use crate::engine::api::fabric::PortRef;
+use crate::model::fabric::PortRef;
+use crate::types::PortId;
+use crate::types::name::printable;
 use crate::ui::scene::Scene;
 use crate::ui::widgets::wrap;
 use crate::ui::{cells, text};
-use crate::wire::PortId;
-use crate::wire::name::printable;
 
 /// `LID 7 · 0x0002c90300001234`.
 pub fn address(scene: &Scene, at: PortRef) -> String {

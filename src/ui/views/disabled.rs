@@ -4,8 +4,10 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 
-use crate::engine::api::Fabric;
-use crate::engine::api::control::{DisabledPort, ListDisabled};
+use crate::api::control::{DisabledPort, ListDisabled};
+use crate::model::fabric::Fabric;
+use crate::types::PortId;
+use crate::types::name::printable;
 use crate::ui::context::Context;
 use crate::ui::keys::Binding;
 use crate::ui::remote::Remote;
@@ -13,8 +15,6 @@ use crate::ui::scene::{Scene, Seen};
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, Cursor, lines, padded, pane, placeholder, table, wrap};
-use crate::wire::PortId;
-use crate::wire::name::printable;
 
 const COLUMNS: [Column; 4] = [
     Column::left("Port and last peer", 30).up_to(70),

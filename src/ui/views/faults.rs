@@ -5,7 +5,9 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use tui_input::Input;
 
-use crate::engine::api::sim::{Inject, ListFaults, ListRepairs, Offer};
+use crate::api::sim::{Inject, ListFaults, ListRepairs, Offer};
+use crate::types::PortId;
+use crate::types::name::printable;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::remote::Remote;
@@ -13,8 +15,6 @@ use crate::ui::scene::Scene;
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, Cursor, labelled_field, placeholder, popup, table, take_rows, unpadded};
-use crate::wire::PortId;
-use crate::wire::name::printable;
 
 const COLUMNS: [Column; 2] = [Column::left("", 9).optional(1), Column::left("", 20).up_to(u16::MAX)];
 const EXAMPLE: &str = "type to narrow the list, or set a counter: rcverr=500";

@@ -5,7 +5,9 @@ use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::Line;
 
 use super::parts::{Panes, WIDE, cable, facts, joined, take_last_rows};
-use crate::engine::api::local::{Adapter, AdapterPort, Adapters, Host, LinkLayer};
+use crate::api::local::{Adapter, AdapterPort, Adapters, Host, LinkLayer};
+use crate::types::name::printable;
+use crate::types::{Lid, PortId, PortState};
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::readings::Readings;
@@ -15,9 +17,6 @@ use crate::ui::text;
 use crate::ui::theme::Theme;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, lines, padded, pane, placeholder, table, take_rows, wrap};
-use crate::wire::name::printable;
-use crate::wire::port_info::PortState;
-use crate::wire::{Lid, PortId};
 
 const PORTS: usize = 0;
 const GIDS: usize = 1;

@@ -20,7 +20,7 @@ mod trace;
 use super::composer::Composer;
 use super::keys::Tab;
 use super::view::View;
-use crate::wire::PortId;
+use crate::types::PortId;
 pub use about::ticket;
 pub use disabled::Disabled;
 pub use faults::Faults;

@@ -2,12 +2,12 @@
 
 use ratatui::text::Line;
 
-use crate::engine::api::counters::{Counter, Freshness, PortCounters};
-use crate::engine::api::fabric::PortRef;
+use crate::api::counters::{Counter, Freshness, PortCounters};
+use crate::model::fabric::PortRef;
+use crate::types::PortId;
 use crate::ui::cells;
 use crate::ui::readings::Readings;
 use crate::ui::scene::Scene;
-use crate::wire::PortId;
 
 pub struct PortRow<'a> {
     scene: &'a Scene,

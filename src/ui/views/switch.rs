@@ -8,7 +8,8 @@ use ratatui::text::{Line, Span};
 
 use super::about;
 use super::port_row::{self, PortRow, columns};
-use crate::engine::api::fabric::{NodeId, PortRef};
+use crate::model::fabric::{NodeId, PortRef};
+use crate::types::{Guid, PortId, PortNumber};
 use crate::ui::context::Context;
 use crate::ui::filter::{self, Filter};
 use crate::ui::keys::{Binding, Motion, bind};
@@ -17,7 +18,6 @@ use crate::ui::scene::Scene;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, Cursor, lines, listing, padded, pane, placeholder, table};
 use crate::ui::{cells, text};
-use crate::wire::{Guid, PortId, PortNumber};
 
 const COLUMNS: [Column; 9] = columns![Column::right("Port", 5), Column::left("Peer", 16).up_to(44).keeping_end()];
 

@@ -9,7 +9,7 @@ use ratatui::text::Line;
 use ratatui::widgets::{Sparkline, Widget};
 
 use super::placeholder;
-use crate::engine::api::counters::{Point, Traffic, units};
+use crate::api::counters::{Point, Traffic, units};
 use crate::ui::text;
 use crate::ui::theme::Theme;
 

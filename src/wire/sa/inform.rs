@@ -1,8 +1,8 @@
 //! Subscriptions to notices, and the reports that deliver them.
 
+use crate::types::{Gid, Lid};
+use crate::wire::ib::notice::Notice;
 use crate::wire::layout::layout;
-use crate::wire::notice::Notice;
-use crate::wire::{Gid, Lid};
 
 layout! {
     pub struct InformInfo[36] = 0x0003 {

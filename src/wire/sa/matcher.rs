@@ -41,7 +41,7 @@ impl Matcher {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::Lid;
+    use crate::types::Lid;
     use crate::wire::sa::{LinkRecord, McMemberRecord, ServiceRecord};
 
     #[test]

@@ -8,9 +8,10 @@ pub mod path;
 mod records;
 pub mod service;
 
+use super::Layout;
 use super::layout::layout;
 use super::mad::{Class, ClassPortInfo, Header, MAD_SIZE, Method};
-use super::{Key, Layout};
+use crate::types::Key;
 pub use catalog::RecordType;
 pub use inform::{InformInfo, InformInfoRecord, Report};
 pub use matcher::Matcher;

@@ -1,9 +1,10 @@
 //! Multicast groups and their members.
 
 use super::{PathRate, Selector};
-use crate::wire::field::{Kind, Names, Rule};
+use crate::types::codes::Names;
+use crate::types::{Gid, Lid, Mtu, PKey};
+use crate::wire::field::{Kind, Rule};
 use crate::wire::layout::layout;
-use crate::wire::{Gid, Lid, Mtu, PKey};
 
 /// The bits of an MCMemberRecord's component mask.
 pub mod bit {

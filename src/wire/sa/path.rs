@@ -1,7 +1,8 @@
 //! Paths, and the selectors by which a request bounds their MTU, rate and lifetime.
 
-use crate::wire::layout::{codes, layout};
-use crate::wire::{Gid, Lid, Mtu, PKey};
+use crate::types::codes::codes;
+use crate::types::{Gid, Lid, Mtu, PKey};
+use crate::wire::layout::layout;
 
 codes! {
     /// How a value in a request bounds the one in the reply.

@@ -1,10 +1,10 @@
 //! The records that describe the fabric. Most are an SMP attribute behind the address that it was read from.
 
+use crate::types::{Guid, Lid, PKey, PortNumber};
 use crate::wire::field::{Kind, Rule};
+use crate::wire::ib::port_info::PortInfo;
+use crate::wire::ib::smp::{NodeDescription, NodeInfo, SmInfo, SwitchInfo};
 use crate::wire::layout::layout;
-use crate::wire::port_info::PortInfo;
-use crate::wire::smp::{NodeDescription, NodeInfo, SmInfo, SwitchInfo};
-use crate::wire::{Guid, Lid, PKey, PortNumber};
 
 layout! {
     /// One for each end port.

@@ -1,8 +1,8 @@
 //! Services that ports advertise through the SA.
 
+use crate::types::{Gid, Key, PKey};
 use crate::wire::field::Kind;
 use crate::wire::layout::layout;
-use crate::wire::{Gid, Key, PKey};
 
 /// The bits of a ServiceRecord's component mask.
 pub mod bit {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Faults, Record};
-use crate::engine::api::counters::{Counter, Freshness};
+use crate::api::counters::{Counter, Freshness};
 use crate::engine::counters::sample::{CounterSet, Sample};
 use crate::engine::counters::trail::{Micros, micros, time_of};
 

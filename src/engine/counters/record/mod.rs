@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use super::sample::{CounterSet, Sample};
 use super::trail::{Micros, Trail, micros, time_of};
-use crate::engine::api::counters::{Counter, Freshness, Point, Traffic, Value};
+use crate::api::counters::{Counter, Freshness, Point, Traffic, Value};
 pub use kept::Kept;
 
 const FAULTS: usize = Counter::FAULTS;
@@ -169,7 +169,7 @@ fn traffic([xmit, rcv, wait]: [Option<f64>; 3]) -> Traffic {
 mod tests {
     use super::*;
     use crate::engine::counters::sample::Offers;
-    use crate::wire::perf::{PortCounters, PortCountersExtended};
+    use crate::wire::ib::perf::{PortCounters, PortCountersExtended};
 
     const SECOND: Micros = 1_000_000;
 

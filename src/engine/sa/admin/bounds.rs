@@ -1,9 +1,9 @@
 //! MTUs, rates and lifetimes on scales that can be compared, and the bounds that a request puts on them.
 
-use crate::engine::fabric::Port;
+use crate::model::fabric::Port;
+use crate::types::{Mtu, Rate};
 use crate::wire::mad::Status;
 use crate::wire::sa::{Mask, McMemberRecord, PathRate, PathRecord, Selector, multicast, path};
-use crate::wire::{Mtu, Rate};
 
 /// What a port, a path or a group carries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::quota::Quota;
 use super::request::check;
 use super::view::View;
-use crate::engine::sa::Settings;
+use crate::config::sa::Settings;
 use crate::engine::sa::multicast::{Audience, LIDS_PER_BLOCK, block_of, lids_of};
+use crate::types::{Gid, Guid, Lid, PKey};
+use crate::wire::ib::notice::Trap;
 use crate::wire::mad::Status;
-use crate::wire::notice::Trap;
 use crate::wire::sa::multicast::join;
 use crate::wire::sa::{McMemberRecord, PathRate, Selector};
-use crate::wire::{Gid, Guid, Lid, PKey};
 
 #[derive(Default)]
 pub struct Groups {

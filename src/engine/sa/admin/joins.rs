@@ -4,11 +4,12 @@ use super::bounds::{Bounds, Grade};
 use super::groups::{Group, Groups, Member};
 use super::request::{Request, check, valid};
 use super::view::End;
-use crate::engine::sa::Settings;
+use crate::config::sa::Settings;
+use crate::types::Gid;
+use crate::wire::Layout;
 use crate::wire::mad::Status;
 use crate::wire::sa::multicast::{LINK_LOCAL, bit, join, scope_of};
 use crate::wire::sa::{Matcher, McMemberRecord};
-use crate::wire::{Gid, Layout};
 
 /// In bits 16 to 31 of a group's GID: the SA has made it up.
 const SA_SIGNATURE: u16 = 0xa01b;
@@ -68,7 +69,7 @@ pub fn list(request: &Request, groups: &Groups) -> Result<Vec<u8>, Status> {
         has_port && at_lid && suits(request, &wanted, &bounds, group)
     });
     let records = found.flat_map(|group| {
-        let range = port.unwrap_or_default()..=port.unwrap_or(crate::wire::Guid(u64::MAX));
+        let range = port.unwrap_or_default()..=port.unwrap_or(crate::types::Guid(u64::MAX));
         let members = group.members.range(range).take_while(|_| request.trusted);
         let members = members.map(|(&port, &member)| group.record_of(view.gid(port), member));
         members.chain((!request.trusted).then_some(group.record))

@@ -4,11 +4,12 @@ use super::bounds::{Bounds, Grade};
 use super::groups::Groups;
 use super::request::{Reply, Request, check, valid};
 use super::view::End;
+use crate::types::{Gid, Guid, Lid, PKey};
 use crate::wire::mad::Status;
 use crate::wire::sa::multicast::{LINK_LOCAL, scope_of};
 use crate::wire::sa::path::{bit, multi_bit};
 use crate::wire::sa::{self, Mask, MultiPathRecord, PathRecord, Selector};
-use crate::wire::{Gid, Guid, Layout, Lid, PKey, bits};
+use crate::wire::{Layout, bits};
 
 /// How many paths may be tried for each that fits in a reply.
 const TRIES_PER_RECORD: usize = 2;

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::request::check;
-use crate::wire::Guid;
+use crate::types::Guid;
 use crate::wire::mad::Status;
 
 #[derive(Default)]

@@ -2,14 +2,15 @@
 
 use super::request::Request;
 use super::view::End;
-use crate::engine::fabric::{Fabric, Port, PortRef};
 use crate::engine::sa::multicast::{Tables, positions};
+use crate::model::fabric::{Fabric, Port, PortRef};
+use crate::types::{Key, Lid, Speed};
 use crate::wire::field::Rule;
+use crate::wire::ib::port_info::{PortInfo, capability};
+use crate::wire::ib::smp::{LinearForwardingTable, NO_ROUTE, NodeInfo, SmInfo};
 use crate::wire::mad::{ClassPortInfo, Status};
-use crate::wire::port_info::{PortInfo, capability};
 use crate::wire::sa::*;
-use crate::wire::smp::{LinearForwardingTable, NO_ROUTE, NodeInfo, SmInfo};
-use crate::wire::{Attribute, Key, Layout, Lid, Speed};
+use crate::wire::{Attribute, Layout};
 
 /// Each of these records starts with a LID, which has the first bit of the mask.
 const LID: u8 = 0;

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::view::{End, View};
 use crate::transport::{Address, Packet};
+use crate::types::PKey;
 use crate::wire::mad::{self, Header, MAD_SIZE, Method, Status};
 use crate::wire::sa::{self, Mask, Matcher, MultiPathRecord, PathRecord, SaHeader};
-use crate::wire::{Attribute, Layout, PKey};
+use crate::wire::{Attribute, Layout};
 
 pub struct Request {
     pub packet: Packet,

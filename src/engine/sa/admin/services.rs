@@ -7,11 +7,11 @@ use tokio::time::Instant;
 
 use super::quota::Quota;
 use super::request::{Request, valid};
-use crate::engine::sa::Settings;
+use crate::config::sa::Settings;
+use crate::types::{Gid, Guid, Key};
 use crate::wire::mad::Status;
 use crate::wire::sa::service::bit;
 use crate::wire::sa::{Matcher, ServiceRecord};
-use crate::wire::{Gid, Guid, Key};
 
 const NO_KEY: [Key; 2] = [Key(0); 2];
 

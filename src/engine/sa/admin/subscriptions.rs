@@ -6,12 +6,12 @@ use std::ops::RangeInclusive;
 use super::quota::Quota;
 use super::request::{Request, valid};
 use super::view::{End, Keys, View};
-use crate::engine::sa::Settings;
+use crate::config::sa::Settings;
 use crate::transport::Address;
+use crate::types::{Gid, Guid, Lid};
+use crate::wire::ib::notice::Trap;
 use crate::wire::mad::Status;
-use crate::wire::notice::Trap;
 use crate::wire::sa::{InformInfo, InformInfoRecord, Matcher, Report};
-use crate::wire::{Gid, Guid, Lid};
 
 /// Enough for every port of the largest subnet to leave at once.
 const LOG: usize = 65_536;

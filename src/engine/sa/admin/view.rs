@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::bounds::Grade;
 use crate::engine::Subnet;
-use crate::engine::fabric::{Fabric, PortRef};
-use crate::wire::{DirectedRoute, Gid, Guid, Lid, PKey, PortNumber};
+use crate::model::fabric::{Fabric, PortRef};
+use crate::types::{DirectedRoute, Gid, Guid, Lid, PKey, PortNumber};
 
 /// The packet lifetime on a fabric whose ports state none, or the largest: about a second, as in OpenSM.
 const LIFETIME: u8 = 18;

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::engine::fabric::Node;
-use crate::wire::{Guid, Lid};
+use crate::model::fabric::Node;
+use crate::types::{Guid, Lid};
 
 pub const LIDS_PER_BLOCK: usize = 32;
 const PORTS_PER_POSITION: u8 = 16;

@@ -11,13 +11,13 @@ use tokio::time::{sleep, timeout};
 
 use super::trees::Forest;
 use super::{Block, PORTS_PER_POSITION, Row, Tables, lids_of, positions};
+use crate::api::event::{EventKind, Level};
 use crate::engine::agents::{Agents, Unanswered, each};
-use crate::engine::api::event::{EventKind, Level};
-use crate::engine::fabric::{Fabric, Node, PortRef};
 use crate::engine::sa::server::Term;
+use crate::model::fabric::{Fabric, Node, PortRef};
 use crate::transport::client::RequestError;
-use crate::wire::smp::MulticastForwardingTable;
-use crate::wire::{Guid, Lid, PortId};
+use crate::types::{Guid, Lid, PortId};
+use crate::wire::ib::smp::MulticastForwardingTable;
 
 /// The rest after a round, in which a storm of joins piles up into the next one.
 const GATHER: Duration = Duration::from_millis(20);

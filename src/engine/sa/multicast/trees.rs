@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Audience, Block, LIDS_PER_BLOCK, PORTS_PER_POSITION, positions};
-use crate::engine::fabric::{Fabric, NodeId, PortRef};
 use crate::engine::sa::admin::view::View;
+use crate::model::fabric::{Fabric, NodeId, PortRef};
 
 const ROOTS: usize = 8;
 

@@ -11,13 +11,14 @@ use tokio::time::Instant;
 use super::give_way;
 use crate::engine::Context;
 use crate::engine::agents::{Agents, Unanswered};
-use crate::engine::fabric::{Node, Port, PortRef};
 use crate::engine::sa::admin::view::View;
 use crate::engine::sa::admin::{Request, records};
+use crate::model::fabric::{Node, Port, PortRef};
+use crate::types::Lid;
+use crate::wire::ib::smp::{GuidInfo, PKeyTable, SlToVlTable, VlArbitrationTable};
 use crate::wire::mad::Status;
 use crate::wire::sa::{GuidInfoRecord, Mask, Matcher, PKeyTableRecord, SlToVlRecord, VlArbitrationRecord};
-use crate::wire::smp::{GuidInfo, PKeyTable, SlToVlTable, VlArbitrationTable};
-use crate::wire::{Attribute, Layout, Lid};
+use crate::wire::{Attribute, Layout};
 
 /// The most tables that one request may have us read, and that are kept.
 const MOST_TABLES: usize = 131_072;

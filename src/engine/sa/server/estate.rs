@@ -11,15 +11,15 @@ use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 
 use super::Term;
+use crate::api::event::{EventKind, Level};
+use crate::api::sa::QueryError;
+use crate::config::keys::DEFAULT_KEY;
 use crate::engine::Context;
-use crate::engine::api::event::{EventKind, Level};
-use crate::engine::api::sa::QueryError;
 use crate::engine::sa::client;
-use crate::engine::sm::keys::DEFAULT_KEY;
 use crate::formats::text;
+use crate::types::SmState;
 use crate::wire::Layout;
 use crate::wire::sa::{InformInfoRecord, Mask, McMemberRecord, ServiceRecord};
-use crate::wire::smp::SmState;
 
 const FILE: &str = "sa.records";
 /// The file's first line. Three tables follow, each a big-endian 32-bit count and that many records.

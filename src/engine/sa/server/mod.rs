@@ -17,7 +17,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use super::admin::{self, Admin, Outcome, Request};
 use super::multicast;
-use crate::engine::api::event::{EventKind, Level};
+use crate::api::event::{EventKind, Level};
 use crate::engine::{Context, Subnet};
 use crate::transport::Packet;
 use crate::wire::mad::{Class, Status};
@@ -72,7 +72,7 @@ pub fn serve(cx: &Arc<Context>) -> impl Future<Output = ()> + use<> {
     let (cx, requests) = (cx.clone(), cx.client.listen(&[Class::SA]));
     async move {
         let (estate, desk) = (Rc::new(RefCell::new(estate::load(&cx))), Rc::new(Desk::new(&cx)));
-        crate::engine::tasks::spawn_local(estate::mirror(cx.clone(), estate.clone()));
+        crate::engine::runtime::tasks::spawn_local(estate::mirror(cx.clone(), estate.clone()));
         Server { cx, desk, office: None, waiting: VecDeque::new(), parked: Vec::new(), estate }.run(requests).await;
     }
 }

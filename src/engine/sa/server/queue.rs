@@ -9,13 +9,14 @@ use std::time::Duration;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use tokio::time::Instant;
 
+use crate::config::sa::Settings;
 use crate::engine::Context;
-use crate::engine::sa::Settings;
 use crate::engine::sa::admin::request::refusal;
 use crate::transport::{Address, Packet};
-use crate::wire::field::name_of;
+use crate::types::Lid;
+use crate::types::codes::name_of;
 use crate::wire::mad::{Header, Method, Status};
-use crate::wire::{Layout, Lid, sa};
+use crate::wire::{Layout, sa};
 
 /// One port may fill this part of the queue, so that its flood leaves room for the others.
 const SHARES: usize = 4;

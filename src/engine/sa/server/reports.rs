@@ -12,9 +12,10 @@ use super::Term;
 use crate::engine::sa::admin::subscriptions::Delivery;
 use crate::transport::Address;
 use crate::transport::client::Policy;
+use crate::types::{Guid, Key};
 use crate::wire::mad::{Header, Method};
 use crate::wire::sa::{self, Mask, Report};
-use crate::wire::{Attribute, Guid, Key, Layout};
+use crate::wire::{Attribute, Layout};
 
 /// Half of the client's window for the SA class, so that silent subscribers leave room for our own queries.
 const IN_FLIGHT: usize = 16;

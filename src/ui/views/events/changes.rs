@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::engine::api::Fabric;
-use crate::engine::api::event::{Event, EventKind, Level};
+use crate::api::event::{Event, EventKind, Level};
+use crate::model::fabric::Fabric;
+use crate::types::PortId;
 use crate::ui::text;
-use crate::wire::PortId;
 
 #[derive(Default)]
 pub struct Changes {

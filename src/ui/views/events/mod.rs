@@ -9,9 +9,10 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
-use crate::engine::api::counters::{Window, units};
-use crate::engine::api::event::{Event, EventKind, Level};
-use crate::engine::api::history::ReadEvents;
+use crate::api::counters::{Window, units};
+use crate::api::event::{Event, EventKind, Level};
+use crate::api::history::ReadEvents;
+use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::remote::Remote;
@@ -19,7 +20,6 @@ use crate::ui::scene::Scene;
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, Cursor, lines, padded, pane, placeholder, table, take_rows, wrap};
-use crate::wire::PortId;
 
 const COLUMNS: [Column; 4] =
     [Column::left("", 8), Column::left("", 1), Column::left("", 9).optional(1), Column::left("", 70).up_to(u16::MAX)];

@@ -7,10 +7,10 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::{about, port_row};
-use crate::engine::api::Fabric;
-use crate::engine::api::counters::{Loads, Summary};
-use crate::engine::api::fabric::PortRef;
-use crate::engine::api::health::Health;
+use crate::api::counters::{Loads, Summary};
+use crate::api::health::Health;
+use crate::model::fabric::{Fabric, PortRef};
+use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::filter::{self, Filter};
 use crate::ui::keys::{Binding, Motion, bind};
@@ -19,7 +19,6 @@ use crate::ui::scene::{Scene, Seen};
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Cursor, lines, padded, pane, placeholder};
 use crate::ui::{cells, text};
-use crate::wire::PortId;
 use outline::{Outline, Row};
 use rows::Rows;
 

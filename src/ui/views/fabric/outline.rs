@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::engine::api::counters::{Loads, Rollup};
-use crate::engine::api::fabric::{Fabric, Node, NodeId, PortRef};
-use crate::engine::api::health::Severity;
+use crate::api::counters::{Loads, Rollup};
+use crate::api::health::Severity;
+use crate::model::fabric::{Fabric, Node, NodeId, PortRef};
+use crate::types::{Guid, PortId};
 use crate::ui::filter::Filter;
 use crate::ui::scene::Scene;
 use crate::ui::text;
-use crate::wire::{Guid, PortId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Group {

@@ -10,9 +10,9 @@ use ratatui::text::{Line, Span, Text};
 use tui_tree_widget::{Tree, TreeItem, TreeState};
 
 use super::outline::{Group, Outline, Row};
-use crate::engine::api::counters::{Rollup, units};
-use crate::engine::api::fabric::{Node, PortRef};
-use crate::engine::api::health::Severity;
+use crate::api::counters::{Rollup, units};
+use crate::api::health::Severity;
+use crate::model::fabric::{Node, PortRef};
 use crate::ui::readings::Readings;
 use crate::ui::scene::Scene;
 use crate::ui::views::port_row::{PortRow, columns};

@@ -5,14 +5,14 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::{kinds, timeline};
-use crate::engine::api::health::Finding;
+use crate::api::health::Finding;
+use crate::types::PortId;
 use crate::ui::readings::Readings;
 use crate::ui::scene::Scene;
 use crate::ui::views::parts::cable::{Cable, chart, error_chart, rise};
 use crate::ui::views::parts::fit;
 use crate::ui::widgets::{lines, padded, pane, take_rows, wrap};
 use crate::ui::{cells, text};
-use crate::wire::PortId;
 
 /// How many of a link's drops, or of a hot spot's victims, are listed.
 const LISTED: usize = 8;

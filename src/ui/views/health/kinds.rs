@@ -1,6 +1,6 @@
 //! The kinds of findings in the console's words, and the part of the fabric that each is about.
 
-use crate::engine::api::health::Finding;
+use crate::api::health::Finding;
 use crate::ui::text;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

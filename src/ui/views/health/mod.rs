@@ -14,7 +14,8 @@ use ratatui::text::{Line, Span};
 
 use super::about;
 use super::parts::{WIDE, absent, cable, joined};
-use crate::engine::api::health::{Finding, Health, Severity};
+use crate::api::health::{Finding, Health, Severity};
+use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::readings::Readings;
@@ -22,7 +23,6 @@ use crate::ui::scene::{Period, Scene};
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, Cursor, pane, placeholder, table, take_rows};
 use crate::ui::{cells, text};
-use crate::wire::PortId;
 
 /// How many seconds the selected finding stays on the list after it has cleared.
 const LINGER: u64 = 30;

@@ -4,7 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use crate::engine::api::event::EventKind;
+use crate::api::event::EventKind;
 use crate::ui::scene::Scene;
 use crate::ui::widgets::{Column, lines, listing, padded, pane, placeholder};
 use crate::ui::{cells, text};

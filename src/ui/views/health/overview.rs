@@ -5,8 +5,8 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use super::kinds::{self, Area};
-use crate::engine::api::counters::units;
-use crate::engine::api::health::Health;
+use crate::api::counters::units;
+use crate::api::health::Health;
 use crate::ui::scene::Scene;
 use crate::ui::views::parts::WIDE;
 use crate::ui::widgets::{boxed, lines, padded, take_rows};

@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use ratatui::text::{Line, Span};
 
-use crate::engine::api::counters::units;
-use crate::engine::api::health::Transition;
+use crate::api::counters::units;
+use crate::api::health::Transition;
 use crate::ui::scene::Scene;
 use crate::ui::text;
 

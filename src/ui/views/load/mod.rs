@@ -7,8 +7,9 @@ use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::parts::{Panes, WIDE, absent, cable, joined, label_column};
-use crate::engine::api::counters::{Counter, RankedPort, Summary, units};
-use crate::engine::api::health::Health;
+use crate::api::counters::{Counter, RankedPort, Summary, units};
+use crate::api::health::Health;
+use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::readings::Readings;
@@ -16,7 +17,6 @@ use crate::ui::scene::{Scene, Seen};
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, lines, padded, placeholder, table, take_rows, wrap};
 use crate::ui::{cells, text};
-use crate::wire::PortId;
 
 const CONGESTION: usize = 0;
 const BUSIEST: usize = 1;

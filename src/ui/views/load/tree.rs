@@ -1,8 +1,8 @@
 //! Each hot spot, with its victims beneath the port that they wait for.
 
-use crate::engine::api::health::Finding;
+use crate::api::health::Finding;
+use crate::types::PortId;
 use crate::ui::scene::Scene;
-use crate::wire::PortId;
 
 pub struct Row {
     pub port: PortId,

@@ -5,13 +5,13 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::{COUNTERS, MANAGERS, ManagerView, QUARANTINE};
-use crate::engine::api::control::StatsRow;
+use crate::api::control::StatsRow;
+use crate::types::SmState;
+use crate::types::name::printable;
 use crate::ui::scene::Scene;
 use crate::ui::views::parts::take_last_rows;
 use crate::ui::widgets::{Column, lines, padded, placeholder, table, wrap};
 use crate::ui::{cells, text};
-use crate::wire::name::printable;
-use crate::wire::smp::SmState;
 
 /// With tabs between the columns, for a spreadsheet.
 pub fn counters_as_text(rows: &[StatsRow]) -> String {

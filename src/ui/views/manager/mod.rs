@@ -7,9 +7,10 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 
 use super::parts::{Panes, WIDE};
-use crate::engine::api::Fabric;
-use crate::engine::api::control::{ReadStats, ResetStats, Stats, StatsRow};
-use crate::engine::api::status::SweepReport;
+use crate::api::control::{ReadStats, ResetStats, Stats, StatsRow};
+use crate::api::status::SweepReport;
+use crate::model::fabric::Fabric;
+use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::remote::Remote;
@@ -18,7 +19,6 @@ use crate::ui::text;
 use crate::ui::view::{Keys, View};
 use crate::ui::views::about;
 use crate::ui::widgets::take_rows;
-use crate::wire::PortId;
 
 const SWEEPS: usize = 0;
 const COUNTERS: usize = 1;

@@ -5,13 +5,13 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use super::{ManagerView, SWEEPS};
-use crate::engine::api::event::Level;
-use crate::engine::api::status::SweepReport;
+use crate::api::event::Level;
+use crate::api::status::SweepReport;
+use crate::types::name::printable;
 use crate::ui::scene::Scene;
 use crate::ui::text;
 use crate::ui::views::parts::take_last_rows;
 use crate::ui::widgets::{Column, lines, listing, padded, pane, placeholder, table, wrap};
-use crate::wire::name::printable;
 
 const COLUMNS: [Column; 7] = [
     Column::right("#", 4),

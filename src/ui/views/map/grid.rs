@@ -8,13 +8,12 @@ use unicode_width::UnicodeWidthStr;
 
 use super::heat::{Cell, Measure};
 use super::{MapView, Row};
-use crate::engine::api::Fabric;
-use crate::engine::api::counters::units;
-use crate::engine::api::fabric::PortRef;
+use crate::api::counters::units;
+use crate::model::fabric::{Fabric, PortRef};
+use crate::types::PortNumber;
 use crate::ui::scene::Scene;
 use crate::ui::widgets::{Column, Columns, clip, lines, padded, pane, placeholder, take_rows};
 use crate::ui::{cells, text};
-use crate::wire::PortNumber;
 
 /// A cell this wide holds a figure.
 const TILE: u16 = 4;

@@ -3,11 +3,10 @@
 use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 
-use crate::engine::api::Fabric;
-use crate::engine::api::counters::{Loads, Rollup};
-use crate::engine::api::fabric::PortRef;
+use crate::api::counters::{Loads, Rollup};
+use crate::model::fabric::{Fabric, PortRef};
+use crate::types::PhysicalState;
 use crate::ui::theme::Theme;
-use crate::wire::port_info::PhysicalState;
 
 /// The highest stops short of the row above.
 const BARS: [&str; 7] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇"];

@@ -10,11 +10,11 @@ use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 
 use super::parts::{absent, cable};
-use crate::engine::api::Fabric;
-use crate::engine::api::counters::Summary;
-use crate::engine::api::event::Level;
-use crate::engine::api::fabric::NodeId;
-use crate::engine::api::health::{Health, Severity};
+use crate::api::counters::Summary;
+use crate::api::event::Level;
+use crate::api::health::{Health, Severity};
+use crate::model::fabric::{Fabric, NodeId};
+use crate::types::{Guid, PortId, PortNumber};
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::readings::{NodeLoads, Readings};
@@ -22,7 +22,6 @@ use crate::ui::scene::Scene;
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::Cursor;
-use crate::wire::{Guid, PortId, PortNumber};
 use heat::Measure;
 
 #[derive(Default)]

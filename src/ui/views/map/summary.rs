@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 
 use super::MapView;
 use super::heat::Cell;
-use crate::engine::api::counters::Rollup;
+use crate::api::counters::Rollup;
 use crate::ui::scene::Scene;
 use crate::ui::theme::Theme;
 use crate::ui::views::about;

@@ -3,7 +3,7 @@
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use crate::engine::api::local::Message;
+use crate::api::local::Message;
 use crate::ui::theme::Theme;
 use crate::ui::widgets::wrap;
 

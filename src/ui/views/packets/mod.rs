@@ -7,10 +7,11 @@ use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::Line;
 
 use super::parts::{Panes, WIDE};
-use crate::engine::api::Fabric;
-use crate::engine::api::counters::units;
-use crate::engine::api::fabric::NodeId;
-use crate::engine::api::local::{Direction, Latest, Message, Packets};
+use crate::api::counters::units;
+use crate::api::local::{Direction, Latest, Message, Packets};
+use crate::model::fabric::{Fabric, NodeId};
+use crate::types::PortNumber;
+use crate::types::name::printable;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::remote::Remote;
@@ -18,8 +19,6 @@ use crate::ui::scene::Scene;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, lines, padded, placeholder, table, take_rows};
 use crate::ui::{cells, text};
-use crate::wire::PortNumber;
-use crate::wire::name::printable;
 
 const LIST: usize = 0;
 const FIELDS: usize = 1;

@@ -8,13 +8,13 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{WIDE, facts, joined};
-use crate::engine::api::counters::{Counter, Freshness, Point, PortCounters, Traffic};
+use crate::api::counters::{Counter, Freshness, Point, PortCounters, Traffic};
+use crate::types::PortId;
 use crate::ui::readings::Readings;
 use crate::ui::scene::Scene;
 use crate::ui::views::about;
 use crate::ui::widgets::{Chart, Column, Columns, lines, padded, pane, take_rows};
 use crate::ui::{cells, text};
-use crate::wire::PortId;
 
 const WIRE: u16 = 18;
 const WIDEST_END: u16 = 48;

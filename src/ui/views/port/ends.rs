@@ -3,14 +3,14 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use crate::engine::api::counters::{Counter, Detail, Freshness, PortCounters, Window, units};
-use crate::engine::api::fabric::PortRef;
+use crate::api::counters::{Counter, Detail, Freshness, PortCounters, Window, units};
+use crate::model::fabric::PortRef;
+use crate::types::PortId;
 use crate::ui::scene::Scene;
 use crate::ui::theme::Theme;
 use crate::ui::views::about;
 use crate::ui::widgets::{Column, Columns};
 use crate::ui::{cells, text};
-use crate::wire::PortId;
 
 /// With this much room, counters go by perfquery's names and faults are counted to the last digit.
 const ROOMY: u16 = 96;

@@ -9,8 +9,9 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 
 use super::about;
-use crate::engine::api::counters::{Detail, ReadDetails, Traffic, units};
-use crate::engine::api::event::Level;
+use crate::api::counters::{Detail, ReadDetails, Traffic, units};
+use crate::api::event::Level;
+use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::readings::Readings;
@@ -19,7 +20,6 @@ use crate::ui::scene::Scene;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Chart, Cursor, lines, padded, pane, placeholder, wrap};
 use crate::ui::{cells, text};
-use crate::wire::PortId;
 use ends::{End, Ends};
 
 /// The seconds that a column of a chart may stand for.

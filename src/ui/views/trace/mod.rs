@@ -9,7 +9,8 @@ use ratatui::text::{Line, Span};
 use tui_input::Input;
 
 use super::parts::{absent, cable};
-use crate::engine::api::health::{Hop, Path, Trace};
+use crate::api::health::{Hop, Path, Trace};
+use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::readings::Readings;
@@ -17,7 +18,6 @@ use crate::ui::remote::Remote;
 use crate::ui::scene::Scene;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Cursor, labelled_field, lines, padded, pane, placeholder, take_rows};
-use crate::wire::PortId;
 use picker::{End, Picker};
 
 const INVITATION: &str = "Press Enter to choose a sender and a receiver.

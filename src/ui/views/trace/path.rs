@@ -7,15 +7,15 @@ use ratatui::text::{Line, Span};
 
 use super::TraceView;
 use super::picker::End;
-use crate::engine::api::counters::{Counter, PortCounters};
-use crate::engine::api::health::{Hop, Path};
+use crate::api::counters::{Counter, PortCounters};
+use crate::api::health::{Hop, Path};
+use crate::types::PortState;
 use crate::ui::scene::Scene;
 use crate::ui::view::View;
 use crate::ui::views::about;
 use crate::ui::views::parts::{WIDE, cable, joined, label_column};
 use crate::ui::widgets::{Column, boxed, lines, padded, pane, table, take_rows, wrap};
 use crate::ui::{cells, text};
-use crate::wire::port_info::PortState;
 
 /// In the order in which they are made.
 const CHECKS: [(&str, &str); 5] = [

@@ -5,12 +5,12 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use tui_input::Input;
 
-use crate::engine::api::Fabric;
-use crate::engine::api::health::end_port;
+use crate::api::health::end_port;
+use crate::model::fabric::Fabric;
+use crate::types::{Name, PortId};
 use crate::ui::scene::Scene;
 use crate::ui::widgets::{Column, Cursor, pane, placeholder, table};
 use crate::ui::{cells, text};
-use crate::wire::{Name, PortId};
 
 /// How many matches are listed.
 const LISTED: usize = 200;

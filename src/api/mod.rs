@@ -1,0 +1,115 @@
+//! All that a console or a subcommand sees of the engine. Everything here is a serde type, so the same code works
+//! in process and through the daemon's socket.
+//!
+//! State streams through the watch channels of a [`Handle`]. Everything else is a [`Request`] and its answer.
+
+pub mod control;
+pub mod counters;
+pub mod event;
+mod handle;
+pub mod health;
+pub mod history;
+pub mod local;
+pub mod sa;
+pub mod sim;
+pub mod status;
+
+use serde::{Deserialize, Serialize};
+
+pub use handle::{Call, Handle, Publishers};
+
+/// Why a request could not be met, in words for the operator.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{0}")]
+pub struct Failure(pub String);
+
+impl Failure {
+    pub fn new(why: impl ToString) -> Self {
+        Self(why.to_string())
+    }
+}
+
+/// Something that [`Handle::ask`] takes.
+pub trait Request {
+    type Answer;
+
+    fn into_command(self) -> Command;
+    fn from_answer(answer: Answer) -> Option<Self::Answer>;
+}
+
+/// Declares an area's `Command` and `Answer` enums from lines of `RequestType => AnswerType`.
+/// `[writes]` after a line keeps the request off the read-only socket.
+macro_rules! requests {
+    ($area:ident { $($request:ident => $answer:ty $([$writes:ident])?,)* }) => {
+        #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+        pub enum Command {
+            $($request($request),)*
+        }
+
+        // An answer is moved once, from the engine to whoever asked, so boxing would gain nothing.
+        #[allow(clippy::large_enum_variant)]
+        #[derive(Debug, serde::Serialize, serde::Deserialize)]
+        pub enum Answer {
+            $($request($answer),)*
+        }
+
+        impl Command {
+            pub fn writes(&self) -> bool {
+                match *self {
+                    $(Self::$request(_) => !stringify!($($writes)?).is_empty(),)*
+                }
+            }
+        }
+
+        $(impl $crate::api::Request for $request {
+            type Answer = $answer;
+
+            fn into_command(self) -> $crate::api::Command {
+                $crate::api::Command::$area(Command::$request(self))
+            }
+
+            fn from_answer(answer: $crate::api::Answer) -> Option<$answer> {
+                match answer {
+                    $crate::api::Answer::$area(Answer::$request(answer)) => Some(answer),
+                    _ => None,
+                }
+            }
+        })*
+    };
+}
+use requests;
+
+macro_rules! areas {
+    ($($area:ident($module:ident),)*) => {
+        #[allow(clippy::large_enum_variant)]
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        pub enum Command {
+            $($area($module::Command),)*
+        }
+
+        #[allow(clippy::large_enum_variant)]
+        #[derive(Debug, Serialize, Deserialize)]
+        pub enum Answer {
+            $($area($module::Answer),)*
+        }
+
+        impl Command {
+            /// Whether it can change the fabric, or the engine for other users.
+            pub fn writes(&self) -> bool {
+                match self {
+                    $(Self::$area(command) => command.writes(),)*
+                }
+            }
+        }
+    };
+}
+
+areas! {
+    Control(control),
+    Counters(counters),
+    Health(health),
+    History(history),
+    Local(local),
+    Sa(sa),
+    Sim(sim),
+}

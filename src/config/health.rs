@@ -1,0 +1,70 @@
+//! When a figure becomes a finding.
+
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::checks::second_to_day;
+use crate::api::counters::Window;
+
+/// The `[health]` section of the config. Each count is a rise within the window, at which the finding starts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// How far back findings look, unless a console chooses otherwise.
+    #[serde(serialize_with = "humantime_serde::serialize", deserialize_with = "second_to_day")]
+    pub window: Duration,
+    /// Symbol, receive, integrity and overrun errors and link recoveries on one cable, for a warning.
+    pub cable_errors: NonZeroU64,
+    /// The same, for an error.
+    pub severe_cable_errors: NonZeroU64,
+    /// Times that a link goes down, for it to be flapping.
+    pub flaps: NonZeroU64,
+    /// Packets that a port discards instead of sending.
+    pub discards: NonZeroU64,
+    /// Packets that a switch cannot relay.
+    pub relay_errors: NonZeroU64,
+    /// Packets that a port stops because of their partition or kind.
+    pub constraint_errors: NonZeroU64,
+    /// Management packets that a port drops.
+    pub management_drops: NonZeroU64,
+    /// PortXmitWait ticks a second, at which a port counts as stalled.
+    pub wait_ticks_per_second: NonZeroU64,
+    /// The utilisation at which a link counts as full, when a stall is followed to its root.
+    #[serde(deserialize_with = "percent")]
+    pub full_percent: u8,
+    /// How long a link may stay in Init or Armed.
+    #[serde(serialize_with = "humantime_serde::serialize", deserialize_with = "second_to_day")]
+    pub stuck_after: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let count = |count| NonZeroU64::new(count).unwrap_or(NonZeroU64::MIN);
+        Self {
+            window: Duration::from_secs(300),
+            cable_errors: count(1),
+            severe_cable_errors: count(10),
+            flaps: count(3),
+            discards: count(10),
+            relay_errors: count(100),
+            constraint_errors: count(10),
+            management_drops: count(100),
+            wait_ticks_per_second: count(10_000_000),
+            full_percent: 90,
+            stuck_after: Duration::from_secs(20),
+        }
+    }
+}
+
+impl Settings {
+    pub fn window(&self) -> Window {
+        Window::Last(self.window)
+    }
+}
+
+fn percent<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u8, D::Error> {
+    let percent = u8::try_from(i64::deserialize(deserializer)?).ok().filter(|percent| (1..=100).contains(percent));
+    percent.ok_or_else(|| serde::de::Error::custom("expected a percentage from 1 to 100"))
+}

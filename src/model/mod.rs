@@ -1,0 +1,3 @@
+//! What is known of a fabric, as decoded values. Nothing here is a wire struct.
+
+pub mod fabric;

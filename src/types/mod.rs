@@ -1,0 +1,14 @@
+//! Ids, rates, states and names: what every other folder may use. It imports nothing of ours.
+
+pub mod codes;
+pub mod ids;
+pub mod link;
+pub mod name;
+pub mod route;
+mod states;
+
+pub use ids::{Gid, Guid, Key, Lid, PKey, PortId, PortNumber};
+pub use link::{Mtu, Rate, Speed, Width};
+pub use name::Name;
+pub use route::DirectedRoute;
+pub use states::{NodeType, PhysicalState, PortState, SmState};
