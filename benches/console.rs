@@ -2,6 +2,8 @@
 //!
 //! `cargo bench --bench console`
 
+#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
+
 #[path = "../tests/console/pty.rs"]
 pub mod pty;
 

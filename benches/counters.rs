@@ -2,6 +2,8 @@
 //!
 //! `cargo bench --bench counters`
 
+#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
+
 #[path = "../tests/support/mod.rs"]
 pub mod support;
 

@@ -3,6 +3,8 @@
 //! Each figure comes from a fresh process, which reads one file and compares it with a fabric in which every tenth host
 //! has moved.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
+
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;

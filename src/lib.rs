@@ -1,8 +1,6 @@
 //! fabtop is a program: see its README. These modules are public for its own tests and benchmarks, and may change
 //! in any release.
 
-#![deny(unsafe_code)]
-
 #[doc(hidden)]
 pub mod api;
 #[doc(hidden)]

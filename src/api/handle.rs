@@ -6,10 +6,10 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::control::Sweep;
 use super::counters::Summary;
-use super::event::EventLog;
 use super::health::Health;
 use super::status::Status;
 use super::{Answer, Command, Failure, Request};
+use crate::model::event::EventLog;
 use crate::model::fabric::Fabric;
 
 /// How many commands may wait for the engine.
@@ -82,7 +82,7 @@ impl Handle {
     }
 
     fn why_stopped(&self) -> Failure {
-        Failure(self.status.borrow().failure.clone().unwrap_or("the engine has stopped".into()))
+        Failure::new(self.status.borrow().failure.clone().unwrap_or("the engine has stopped".into()))
     }
 
     /// The latest snapshot.

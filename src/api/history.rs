@@ -6,8 +6,8 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::counters::{Loads, PortCounters, ReadLoads, ReadPorts, Summary, Window};
-use super::event::Event;
 use super::health::Health;
+use crate::model::event::Event;
 use crate::model::fabric::Fabric;
 
 super::requests!(History {

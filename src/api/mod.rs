@@ -5,7 +5,7 @@
 
 pub mod control;
 pub mod counters;
-pub mod event;
+pub mod failure;
 mod handle;
 pub mod health;
 pub mod history;
@@ -16,18 +16,8 @@ pub mod status;
 
 use serde::{Deserialize, Serialize};
 
+pub use failure::Failure;
 pub use handle::{Call, Handle, Publishers};
-
-/// Why a request could not be met, in words for the operator.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[error("{0}")]
-pub struct Failure(pub String);
-
-impl Failure {
-    pub fn new(why: impl ToString) -> Self {
-        Self(why.to_string())
-    }
-}
 
 /// Something that [`Handle::ask`] takes.
 pub trait Request {

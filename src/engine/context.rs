@@ -4,23 +4,22 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use rustc_hash::FxHashMap;
 use tokio::sync::{broadcast, watch};
-use tokio::time::Instant;
 
+use super::driver::Driver;
 use super::runtime::meter::Meter;
-use super::sweep::Triggers;
+use super::runtime::triggers::Triggers;
+use super::runtime::{Clock, Events, Settings, StateFiles};
+use super::subnet::Subnet;
 use super::{Options, Role};
-use crate::api::event::{Event, EventKind, Level};
 use crate::api::{Handle, Publishers};
 use crate::config::Config;
-use crate::formats::partitions::Partition;
+use crate::model::event::Fact;
+use crate::model::event::{EventKind, Level};
 use crate::model::fabric::Fabric;
-use crate::routing::Routes;
 use crate::transport::client::Client;
 use crate::transport::guard::Guard;
-use crate::types::name::printable;
-use crate::types::{Gid, Guid, PortId};
+use crate::types::{Gid, PortId};
 use crate::wire::ib::notice::Notice;
 
 /// A listener that falls further behind than this, as in a trap storm, misses the oldest.
@@ -39,22 +38,13 @@ pub struct Context {
     pub subnet: watch::Sender<Option<Arc<Subnet>>>,
     /// The traps that we receive as an SM, each with its issuer.
     pub notices: broadcast::Sender<(Notice, Gid)>,
-    pub sweeps: Triggers,
-    pub meter: Meter,
-    started: (Instant, SystemTime),
-}
-
-/// The outcome of the master's last sweep that changed anything.
-pub struct Subnet {
-    /// Its end ports have their `pkeys`.
-    pub fabric: Arc<Fabric>,
-    /// The tables that the switches hold.
-    pub routes: Arc<Routes>,
-    pub prefix: u64,
-    /// The default one first.
-    pub partitions: Arc<[Partition]>,
-    /// For each switch, a number that changes whenever the switch may have lost its tables.
-    pub boots: FxHashMap<Guid, u64>,
+    pub sweeps: Arc<Triggers>,
+    pub meter: Arc<Meter>,
+    pub driver: Driver,
+    pub clock: Clock,
+    pub events: Events,
+    pub settings: Settings,
+    pub state_files: StateFiles,
 }
 
 impl Context {
@@ -62,14 +52,20 @@ impl Context {
         let guard = Arc::new(Guard::new(options.transport.clone(), options.role.access()));
         let client = Client::new(guard.clone(), &options.config.transport);
         client.set_m_key(options.config.keys.m_key.unwrap_or_default());
+        let config = watch::Sender::new(Arc::new(options.config.clone()));
+        let clock = Clock::start();
         Self {
+            driver: Driver::infiniband(client.clone(), guard.clone()),
+            events: Events::new(publish.events.clone(), clock.clone()),
+            settings: Settings::new(config.subscribe()),
+            state_files: StateFiles::new(options.state_dir.clone()),
+            clock,
             client,
-            config: watch::Sender::new(Arc::new(options.config.clone())),
+            config,
             subnet: watch::Sender::default(),
             notices: broadcast::Sender::new(NOTICE_QUEUE),
-            sweeps: Triggers::default(),
-            meter: Meter::default(),
-            started: (Instant::now(), SystemTime::now()),
+            sweeps: Arc::default(),
+            meter: Arc::default(),
             options,
             guard,
             publish,
@@ -79,7 +75,7 @@ impl Context {
 
     /// The time of day by tokio's clock, so that it follows a paused one.
     pub fn now(&self) -> SystemTime {
-        self.started.1 + self.started.0.elapsed()
+        self.clock.now()
     }
 
     pub fn settings(&self) -> Arc<Config> {
@@ -101,13 +97,6 @@ impl Context {
 
     /// Adds to the event log, and to the process's log.
     pub fn event(&self, level: Level, kind: EventKind, message: impl AsRef<str>, ports: Vec<PortId>) {
-        let message = printable(message.as_ref()).into_owned();
-        match level {
-            Level::Info => tracing::info!("{message}"),
-            Level::Warning => tracing::warn!("{message}"),
-            Level::Error => tracing::error!("{message}"),
-        }
-        let event = Event { sequence: 0, time: self.now(), level, kind, message, ports };
-        self.publish.events.send_modify(|log| log.push(event));
+        self.events.emit(level, kind, Fact::Recorded(message.as_ref().into()), ports);
     }
 }

@@ -10,9 +10,9 @@ use super::sweep::{Reports, Sweeper};
 use super::{Context, Role};
 use crate::api::Failure;
 use crate::api::control::{Answer, Command, Stats, Sweep};
-use crate::api::event::{EventKind, Level};
 use crate::api::status::SweepReport;
 use crate::config::Config;
+use crate::model::event::{EventKind, Level};
 use crate::types::Key;
 
 pub struct Service {
@@ -69,7 +69,7 @@ impl Service {
         }
         let status = status.wait_for(|status| status.last_sweep.is_some() || status.failure.is_some()).await;
         let status = status.map_err(Failure::new)?;
-        status.last_sweep.clone().ok_or_else(|| Failure(status.failure.clone().unwrap_or_default()))
+        status.last_sweep.clone().ok_or_else(|| Failure::new(status.failure.clone().unwrap_or_default()))
     }
 
     async fn reload(&self) -> Result<(), Failure> {

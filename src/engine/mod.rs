@@ -10,6 +10,7 @@ mod context;
 mod control;
 pub mod counters;
 mod discovery;
+pub mod driver;
 pub mod health;
 pub mod history;
 pub mod local;
@@ -18,6 +19,7 @@ pub mod rehearsal;
 pub mod runtime;
 pub mod sa;
 pub mod sm;
+pub mod subnet;
 pub mod sweep;
 
 use std::path::PathBuf;
@@ -26,16 +28,16 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
-use crate::api::event::{EventKind, Level};
 use crate::api::status::{Origin, Status};
 use crate::api::{Answer, Call, Command, Failure, Handle};
 use crate::config::Config;
+use crate::model::event::{EventKind, Level};
 use crate::sim::Simulator;
 use crate::transport::Transport;
 use crate::transport::capture::Capture;
 use crate::transport::guard::Access;
 use crate::types::SmState;
-pub use context::{Context, Subnet};
+pub use context::Context;
 use runtime::tasks::{self, spawn_local};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,8 +6,8 @@ use tokio::sync::broadcast::error::RecvError;
 
 use super::Context;
 use crate::api::Failure;
-use crate::api::event::{EventKind, Level};
 use crate::api::sim::{Answer, Command, Inject, ListFaults, Step};
+use crate::model::event::{EventKind, Level};
 
 pub struct Service {
     cx: Arc<Context>,

@@ -1,3 +1,4 @@
 //! What is known of a fabric, as decoded values. Nothing here is a wire struct.
 
+pub mod event;
 pub mod fabric;

@@ -15,10 +15,10 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
 use crate::api::counters::Summary;
-use crate::api::event::Event;
 use crate::api::health::Health;
 use crate::api::status::Status;
 use crate::api::{Answer, Command, Failure};
+use crate::model::event::Event;
 use crate::model::fabric::Fabric;
 pub use client::attach;
 pub use server::Server;

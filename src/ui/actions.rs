@@ -11,8 +11,8 @@ use super::view::View;
 use super::{text, views};
 use crate::api::control::{self, Sweep};
 use crate::api::counters::Window;
-use crate::api::event::Level;
 use crate::api::status::{Connection, SweepReport};
+use crate::model::event::Level;
 use crate::types::{PhysicalState, PortId, SmState};
 
 /// How many pages may lie open on a tab. Beyond that the oldest is forgotten.

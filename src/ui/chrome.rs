@@ -11,8 +11,8 @@ use super::scene::Scene;
 use super::text;
 use super::theme::Theme;
 use super::widgets::{clip, lines, padded, take_rows, wrap};
-use crate::api::event::Level;
 use crate::api::status::Connection;
+use crate::model::event::Level;
 use crate::types::name::printable;
 use crate::types::{PortId, SmState};
 

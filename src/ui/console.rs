@@ -16,8 +16,8 @@ use super::scene::Scene;
 use super::view::View;
 use super::{chrome, views};
 use crate::api::Handle;
-use crate::api::event::Level;
 use crate::config;
+use crate::model::event::Level;
 
 /// However fast the engine's state changes, it is taken in only this often. Keys are answered at once.
 const PACE: Duration = Duration::from_millis(100);

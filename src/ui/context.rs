@@ -9,8 +9,8 @@ use super::keys::{Action, Motion};
 use super::remote::Remote;
 use super::scene::Scene;
 use super::view::View;
-use crate::api::event::Level;
 use crate::api::{Failure, Handle};
+use crate::model::event::Level;
 use crate::types::PortId;
 use crate::types::name::printable;
 

@@ -11,9 +11,9 @@ use super::remote::Remote;
 use super::scene::Moment;
 use crate::api::Handle;
 use crate::api::counters::{ReadSummary, Summary, Window};
-use crate::api::event::{EventLog, Level};
 use crate::api::health::{Health, ReadHealth};
 use crate::api::history::{Past, ReadPast};
+use crate::model::event::{EventLog, Level};
 use crate::model::fabric::Fabric;
 
 const FAR: Duration = Duration::from_secs(600);

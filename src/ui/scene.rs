@@ -6,10 +6,10 @@ use std::time::SystemTime;
 use super::text;
 use super::theme::Theme;
 use crate::api::counters::{Summary, Window};
-use crate::api::event::EventLog;
 use crate::api::health::{Finding, Health, Severity};
 use crate::api::status::Status;
 use crate::config;
+use crate::model::event::EventLog;
 use crate::model::fabric::{Fabric, Port, PortRef};
 use crate::types::PortId;
 

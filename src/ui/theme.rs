@@ -4,9 +4,9 @@ use ratatui::style::{Modifier, Style};
 use ratatui::text::Span;
 use serde::{Deserialize, Deserializer};
 
-use crate::api::event::Level;
 use crate::api::health::Severity;
 use crate::config;
+use crate::model::event::Level;
 
 macro_rules! theme {
     ($($(#[$doc:meta])* $name:ident,)*) => {

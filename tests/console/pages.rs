@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use fabtop::api::control::{self, ActionNote, DisabledPort};
 use fabtop::api::counters::{self, Counter, Detail, Freshness, PortCounters, Value};
-use fabtop::api::event::{Event, EventKind, Level};
 use fabtop::api::{Answer, Command, Handle, history};
+use fabtop::model::event::{Event, EventKind, Level};
 use insta::assert_snapshot;
 
 use crate::rig::{LARGE, Rig, SMALL};
@@ -93,7 +93,14 @@ async fn events_add_up_to_what_changed() {
     stage.answer(|command| {
         let Command::History(history::Command::ReadEvents(_)) = command else { return None };
         let (time, message) = (SystemTime::now() - Duration::from_secs(1800), "before the restart".into());
-        let event = Event { sequence: 1, time, level: Level::Info, kind: EventKind::Topology, message, ports: vec![] };
+        let event = Event {
+            sequence: 1,
+            time,
+            level: Level::Info,
+            kind: EventKind::Topology,
+            fact: fabtop::model::event::Fact::Recorded(message),
+            ports: vec![],
+        };
         Some(Answer::History(history::Answer::ReadEvents(vec![event])))
     });
     for ago in [50, 40, 30].map(Duration::from_secs) {

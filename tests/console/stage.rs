@@ -8,11 +8,11 @@ use std::time::{Duration, SystemTime};
 use fabtop::api::counters::{
     self, Counter, Freshness, Loads, Point, PortCounters, PortLoad, Rollup, Summary, Traffic, Value,
 };
-use fabtop::api::event::{Event, EventKind, Level};
 use fabtop::api::health::{Evidence, Finding, Health, Rise, Severity};
 use fabtop::api::status::{Origin, Status};
 use fabtop::api::{Answer, Command, Failure, Handle, Publishers};
 use fabtop::formats::topology::Topology;
+use fabtop::model::event::{Event, EventKind, Level};
 use fabtop::model::fabric::{Fabric, LostPeer, PortRef};
 use fabtop::sim::demo;
 use fabtop::types::{PhysicalState, PortId, PortState, Width};
@@ -133,7 +133,16 @@ impl Stage {
     /// Adds an event about a cable.
     pub fn log(&self, level: Level, kind: EventKind, name: &str, what: &str, ago: Duration) {
         let (message, ports, time) = (self.about(name, what), self.cable(name), SystemTime::now() - ago);
-        self.publish.events.send_modify(|log| log.push(Event { sequence: 0, time, level, kind, message, ports }));
+        self.publish.events.send_modify(|log| {
+            log.push(Event {
+                sequence: 0,
+                time,
+                level,
+                kind,
+                fact: fabtop::model::event::Fact::Recorded(message),
+                ports,
+            })
+        });
     }
 }
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use fabtop::api::counters::Counter::*;
 use fabtop::api::counters::{Freshness, ReadPorts, Window};
-use fabtop::api::event::EventKind;
 use fabtop::api::health::Trace;
 use fabtop::engine::{Options, Role};
+use fabtop::model::event::EventKind;
 use fabtop::sim::{Fault, Quirk};
 use fabtop::types::Width;
 use fabtop::wire::Layout;

@@ -6,9 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use fabtop::api::counters::Counter::{SymbolErrors, XmitData};
 use fabtop::api::counters::{ReadLoads, ReadPorts, Window};
-use fabtop::api::event::EventKind;
 use fabtop::api::history::{Past, ReadEvents, ReadPast, ReadPastLoads, ReadPastPorts};
 use fabtop::engine::{Options, Role};
+use fabtop::model::event::EventKind;
 use fabtop::sim::{Fault, Pattern, Step, Traffic};
 use fabtop::types::{Guid, PortId};
 use rusqlite::Connection;
@@ -195,7 +195,7 @@ async fn a_damaged_record_gives_an_error_and_spoils_no_other() {
     data[100] ^= 1;
     db.execute(&format!("UPDATE parts SET data = ? WHERE {newest}"), [data]).unwrap();
     let failure = engine.ask(ReadPast { time: latest.time, window: Window::DAY }).await.unwrap_err();
-    assert!(failure.0.starts_with("this record of the history is damaged"), "{failure}");
+    assert!(failure.to_string().starts_with("this record of the history is damaged"), "{failure}");
     assert_eq!(past(&engine, latest.earlier.unwrap()).await.summary.fabric.fresh, 32);
 }
 
@@ -248,7 +248,12 @@ async fn a_size_of_0_keeps_nothing() {
     let engine = recording(&lab, dir.path(), "history.size_mb = 0").await;
     wait(15).await;
     assert!(
-        engine.ask(ReadPast { time: engine.cx.now(), window: Window::DAY }).await.unwrap_err().0.contains("size_mb")
+        engine
+            .ask(ReadPast { time: engine.cx.now(), window: Window::DAY })
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("size_mb")
     );
     assert!(!file(dir.path()).exists());
 }

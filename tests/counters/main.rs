@@ -1,5 +1,7 @@
 //! Counters, health, history and metrics, on the simulator.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
+
 mod collection;
 mod commands;
 mod congestion;

@@ -1,5 +1,7 @@
 //! The files that people bring and take away.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
+
 mod commands;
 mod comparing;
 mod mutations;

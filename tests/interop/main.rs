@@ -1,6 +1,8 @@
 //! fabtop against other people's programs. Each test runs the Python file of its name in this folder:
 //! `cargo test --test interop -- --ignored --test-threads 1`.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
+
 use std::process::Command;
 
 fn run(file: &str) {

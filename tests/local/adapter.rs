@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use assert_cmd::Command;
-use fabtop::api::event::{EventKind, Level};
 use fabtop::api::local::{AdapterPort, Adapters, Packets};
 use fabtop::config::Config;
 use fabtop::config::capture::Settings;
 use fabtop::engine::local::checkup::{self, Verdict};
 use fabtop::engine::{Options, Role, local};
+use fabtop::model::event::{EventKind, Level};
 use fabtop::transport::capture::Capture;
 use fabtop::transport::verbs::{AdapterEvent, Change};
 use fabtop::types::{PKey, PortState};
@@ -49,7 +49,7 @@ async fn an_event_of_our_port_is_logged_and_prompts_a_sweep_at_once() {
         );
         local::react(&engine.cx, &event);
         let logged = engine.events.borrow().since(seen).next().unwrap().clone();
-        assert_eq!((logged.kind, logged.level, &logged.message), (EventKind::Adapter, level, &event.to_string()));
+        assert_eq!((logged.kind, logged.level, &logged.message()), (EventKind::Adapter, level, &event.to_string()));
         sleep(Duration::from_secs(1)).await;
         assert_eq!(engine.status.borrow().last_sweep.as_ref().unwrap().reason == event.to_string(), sweeps, "{event}");
     }

@@ -15,8 +15,8 @@ async fn watched(lab: &Lab) -> (Running, Running) {
 }
 
 async fn act(engine: &Running, action: Action, port: PortId, force: bool) -> Result<ActionOutcome, String> {
-    let plan = engine.ask(PlanAction { action, port }).await.map_err(|why| why.0)?;
-    engine.ask(plan.confirm(Some("ticket 7".into()), force)).await.map_err(|why| why.0)
+    let plan = engine.ask(PlanAction { action, port }).await.map_err(|why| why.to_string())?;
+    engine.ask(plan.confirm(Some("ticket 7".into()), force)).await.map_err(|why| why.to_string())
 }
 
 fn sets(engine: &Running) -> u64 {
@@ -112,7 +112,7 @@ async fn nothing_is_sent_if_the_cable_has_moved_since_the_confirmation() {
         if noticed {
             observer.ask(Sweep::NOW).await.unwrap();
         }
-        let why = observer.ask(plan.confirm(None, false)).await.unwrap_err().0;
+        let why = observer.ask(plan.confirm(None, false)).await.unwrap_err().to_string();
         assert_eq!((&*why, sets(&observer)), ("leaf004:1 now leads to node00018 mlx5_0:1; nothing was sent", 0));
     }
 }
@@ -137,7 +137,7 @@ async fn a_link_that_returns_during_the_confirmation_is_disabled_unless_that_cut
                 observer.ask(Sweep::NOW).await.unwrap();
             }
             let outcome = observer.ask(plan.confirm(None, false)).await;
-            assert_eq!(outcome.map(|done| done.message).map_err(|why| why.0), expected);
+            assert_eq!(outcome.map(|done| done.message).map_err(|why| why.to_string()), expected);
         }
     }
 }
@@ -152,7 +152,7 @@ async fn a_clear_zeroes_one_port_and_a_read_only_engine_does_nothing() {
 
     let read_only = lab.engine(Role::ReadOnly, None).await;
     let plan = observer.ask(PlanAction { action: Action::Clear, port: ports[0] }).await.unwrap();
-    assert!(read_only.ask(plan.clone().confirm(None, true)).await.unwrap_err().0.contains("read-only"));
+    assert!(read_only.ask(plan.clone().confirm(None, true)).await.unwrap_err().to_string().contains("read-only"));
     assert_eq!(errors(), [9, 9]);
     observer.ask(plan.confirm(None, false)).await.unwrap();
     assert_eq!((errors(), observer.logged(": clear leaf004:1")), ([0, 9], 1));

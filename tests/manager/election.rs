@@ -98,7 +98,7 @@ async fn neither_a_watcher_nor_a_single_sweep_disturbs_a_master_with_a_higher_gu
     let sets = lab.sets();
     let observer = lab.engine(Role::Observer, None).await;
     let once = Running::spawn(Options { continuous: false, ..lab.options(Role::Manager, None) });
-    assert!(once.ask(Sweep::NOW).await.unwrap_err().0.contains("node00030 mlx5_0:1 is the master SM"));
+    assert!(once.ask(Sweep::NOW).await.unwrap_err().to_string().contains("node00030 mlx5_0:1 is the master SM"));
     wait(60).await;
     assert_eq!((state(&master), lab.sets()), (SmState::MASTER, sets));
     assert_eq!(observer.snapshot().master().map(|master| master.port), Some(port));

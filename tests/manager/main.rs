@@ -1,5 +1,7 @@
 //! Discovery, the subnet manager and actions on ports, on the simulator and a paused clock.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
+
 mod actions;
 mod audit;
 mod bring_up;

@@ -69,7 +69,7 @@ async fn a_reload_applies_a_good_file_and_names_the_line_of_a_bad_one() {
         std::fs::write(dir.path().join("config.toml"), toml).unwrap();
         let result = sm.ask(Reload).await;
         wait(1).await;
-        result.map_err(|why| why.0)
+        result.map_err(|why| why.to_string())
     };
     assert_eq!((reload(&storage(server)).await, keys(&lab, server)), (Ok(()), vec![0x7fff, 0x8010]));
     for bad in ["[sm]\nrouting_engine = 'ftree'", "[sm]\npriority = 16", "[sm]\nlmc ="] {

@@ -78,7 +78,7 @@ async fn the_operator_can_release_a_link() {
     sm.ask(plan.clone().confirm(None, false)).await.unwrap();
     wait(1).await;
     assert!(carries_routes(&lab, port));
-    assert!(sm.ask(plan.confirm(None, false)).await.unwrap_err().0.contains("not in quarantine"));
+    assert!(sm.ask(plan.confirm(None, false)).await.unwrap_err().to_string().contains("not in quarantine"));
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

@@ -71,7 +71,7 @@ impl Lab {
 
 impl Running {
     pub fn logged(&self, text: &str) -> usize {
-        self.events.borrow().since(0).filter(|event| event.message.contains(text)).count()
+        self.events.borrow().since(0).filter(|event| event.message().contains(text)).count()
     }
 
     /// The total of the counters in `group` whose names start with `name`.

@@ -1,5 +1,7 @@
 //! The subnet administrator and its client, on the simulator.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
+
 mod client;
 mod host;
 mod limits;

@@ -1,5 +1,7 @@
 //! The simulator, probed with raw MADs. tests/interop/simulator.py has other people's programs judge it.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
+
 mod bench;
 mod counters;
 mod demo;

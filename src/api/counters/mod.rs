@@ -128,7 +128,7 @@ impl ReadPorts {
     pub const MOST: usize = 4096;
 
     pub(crate) fn check(&self) -> Result<(), Failure> {
-        let too_many = || Failure(format!("at most {} ports can be read at a time", Self::MOST));
+        let too_many = || Failure::new(format!("at most {} ports can be read at a time", Self::MOST));
         (self.ports.len() <= Self::MOST).then_some(()).ok_or_else(too_many)
     }
 }

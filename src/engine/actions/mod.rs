@@ -15,7 +15,7 @@ use super::Context;
 use super::sm::Quarantine;
 use crate::api::Failure;
 use crate::api::control::{Act, Action, ActionNote, ActionOutcome, ActionPlan, DisabledPort};
-use crate::api::event::{EventKind, Level};
+use crate::model::event::{EventKind, Level};
 use crate::model::fabric::{Fabric, PortRef};
 use crate::transport::client::{Policy, RequestError};
 use crate::types::{DirectedRoute, PhysicalState, PortId, PortState};
@@ -69,7 +69,7 @@ impl Actions {
         if self.cx.handle.status.borrow().read_only {
             return Err(Failure::new("fabtop is running read-only"));
         }
-        let port = fabric.find(id).ok_or_else(|| Failure(format!("{id} is not on the fabric")))?;
+        let port = fabric.find(id).ok_or_else(|| Failure::new(format!("{id} is not on the fabric")))?;
         let disabled = fabric[port].physical_state == PhysicalState::DISABLED;
         let why_not = match action {
             Action::Clear => return Ok(port),
@@ -79,7 +79,7 @@ impl Actions {
             Action::Disable if disabled => "is already disabled",
             _ => return Ok(port),
         };
-        Err(Failure(format!("{} {why_not}", fabric.label(port))))
+        Err(Failure::new(format!("{} {why_not}", fabric.label(port))))
     }
 
     pub async fn act(self: Rc<Self>, act: Act) -> Result<ActionOutcome, Failure> {
@@ -88,7 +88,7 @@ impl Actions {
         let port = self.check(&fabric, action, id)?;
         // The plan came from outside, and the fabric may have changed since, so the danger is judged again.
         if let Some(danger) = self.plan(action, id)?.danger.filter(|_| !act.force) {
-            return Err(Failure(format!("{danger}, so it is disabled only when forced")));
+            return Err(Failure::new(format!("{danger}, so it is disabled only when forced")));
         }
         let user = act.user.unwrap_or_else(own_user);
         let reason = act.reason.filter(|reason| !reason.trim().is_empty());
@@ -148,7 +148,7 @@ impl Actions {
 
     fn release(&self, fabric: &Fabric, port: PortRef) -> Result<ActionOutcome, Failure> {
         if !self.quarantine.borrow_mut().release(fabric, port) {
-            return Err(Failure(format!("{} is not in quarantine here", fabric.cable_label(port))));
+            return Err(Failure::new(format!("{} is not in quarantine here", fabric.cable_label(port))));
         }
         self.cx.sweeps.light("quarantine released", []);
         Ok(plain_outcome(fabric, port, "has left quarantine"))
@@ -157,14 +157,17 @@ impl Actions {
     async fn clear(&self, fabric: &Fabric, port: PortRef) -> Result<ActionOutcome, Failure> {
         let (cx, lid) = (&self.cx, fabric.lid(port));
         let failed =
-            |why: RequestError| Failure(format!("the counters of {} were not cleared: {why}", fabric.label(port)));
+            |why: RequestError| Failure::new(format!("the counters of {} were not cleared: {why}", fabric.label(port)));
         if !lid.is_unicast() {
-            return Err(Failure(format!("{} has no LID, so its counters cannot be reached", fabric.label(port))));
+            return Err(Failure::new(format!("{} has no LID, so its counters cannot be reached", fabric.label(port))));
         }
         if !fabric.from_sa {
             let there: NodeInfo = cx.client.get(lid, 0).await.map_err(failed)?;
             if there.node_guid != fabric[port.node].guid {
-                return Err(Failure(format!("LID {lid} now belongs to {}; sweep, and try again", there.node_guid)));
+                return Err(Failure::new(format!(
+                    "LID {lid} now belongs to {}; sweep, and try again",
+                    there.node_guid
+                )));
             }
         }
         let offered = cx.client.perf(lid, Method::GET, &ClassPortInfo::default(), None).await.map_err(failed)?;
@@ -215,8 +218,9 @@ impl Actions {
         ends.sort_by_key(|&end| (fabric[end].physical_state != PhysicalState::DISABLED, !fabric[end.node].is_switch()));
         let without = Without::cable_at(fabric, port);
         let reachable = ends.iter().find_map(|&end| Some((end, without.route_to(end)?)));
-        let (end, route) = reachable.ok_or_else(|| Failure(format!("{} cannot be reached", fabric.label(port))))?;
-        let failed = |why: RequestError| Failure(format!("{}: {why}", fabric.label(end)));
+        let (end, route) =
+            reachable.ok_or_else(|| Failure::new(format!("{} cannot be reached", fabric.label(port))))?;
+        let failed = |why: RequestError| Failure::new(format!("{}: {why}", fabric.label(end)));
 
         let modifier = fabric[end.node].port_modifier(end.number);
         let there: NodeInfo = cx.client.get(route, 0).await.map_err(failed)?;
@@ -225,7 +229,7 @@ impl Actions {
         }
         let held: PortInfo = cx.client.get(route, modifier).await.map_err(failed)?;
         if action == Action::Enable && held.physical_state != PhysicalState::DISABLED {
-            return Err(Failure(format!("{} is not disabled", fabric.label(end))));
+            return Err(Failure::new(format!("{} is not disabled", fabric.label(end))));
         }
         if held.is_up() && action != Action::Enable {
             let expected =
@@ -244,7 +248,7 @@ impl Actions {
         cx.sweeps.light(&format!("port {action}"), suspects());
         answer.map_err(|why| match why {
             RequestError::TimedOut => {
-                Failure(format!("{} did not answer the Set; it may be protected by an M_Key", fabric.label(end)))
+                Failure::new(format!("{} did not answer the Set; it may be protected by an M_Key", fabric.label(end)))
             }
             other => failed(other),
         })?;
@@ -288,13 +292,15 @@ impl Actions {
         {
             Ok(found) if Some(found) == expected => Ok(()),
             Ok(found) if expected.is_none() && Some(found) == fabric.far_id(end) => {
-                Err(Failure(format!("{} has come up meanwhile; nothing was sent", fabric.cable_label(end))))
+                Err(Failure::new(format!("{} has come up meanwhile; nothing was sent", fabric.cable_label(end))))
             }
-            Ok(found) => Err(Failure(format!("{label} now leads to {}; nothing was sent", fabric.label_id(found)))),
+            Ok(found) => {
+                Err(Failure::new(format!("{label} now leads to {}; nothing was sent", fabric.label_id(found))))
+            }
             // A neighbour that was already silent is a common reason to reset a link.
             Err(_) if force || fabric[end].peer.is_none_or(|peer| fabric[peer.node].stale) => Ok(()),
             Err(why) => {
-                Err(Failure(format!("the other end of {label} cannot be confirmed ({why}); sweep, and try again")))
+                Err(Failure::new(format!("the other end of {label} cannot be confirmed ({why}); sweep, and try again")))
             }
         }
     }

@@ -128,8 +128,9 @@ impl Service {
         let fabric = self.collector.cx.fabric();
         let label = fabric.label_id(port);
         let agent = fabric.find(port).and_then(|at| plan::agent_of(&fabric, at));
-        let (_, lid) = agent.ok_or_else(|| Failure(format!("{label} cannot be asked: it is down or has no LID")))?;
+        let (_, lid) =
+            agent.ok_or_else(|| Failure::new(format!("{label} cannot be asked: it is down or has no LID")))?;
         let details = self.collector.agent(lid, Purpose::Screen).details(port.port).await;
-        details.map_err(|_| Failure(format!("{label} does not answer")))
+        details.map_err(|_| Failure::new(format!("{label} does not answer")))
     }
 }

@@ -78,6 +78,6 @@ pub async fn ask_the_sa(cx: &Context, previous: &Fabric, now: SystemTime) -> Res
 }
 
 async fn records<R: Attribute>(cx: &Context, template: &R, mask: Mask) -> Result<Vec<R>, Failure> {
-    let failed = |why| Failure(format!("our port cannot send SMPs, and the SA gives no {}: {why}", R::NAME));
+    let failed = |why| Failure::new(format!("our port cannot send SMPs, and the SA gives no {}: {why}", R::NAME));
     table(cx, template, mask).await.map_err(failed)
 }

@@ -12,6 +12,7 @@ use std::time::SystemTime;
 use rustc_hash::FxHashSet;
 
 use super::agents::{Agents, each};
+use crate::engine::runtime::triggers::Depth;
 use crate::model::fabric::{Duplicate, Fabric, Gap, LostPeer, Node, NodeId, PortRef};
 use crate::transport::client::RequestError;
 use crate::types::{DirectedRoute, Guid, NodeType, PortId};
@@ -19,18 +20,6 @@ use crate::wire::ib::smp::NodeInfo;
 pub use from_sa::ask_the_sa;
 use read::Depth as Read;
 use survey::{Arrival, Survey};
-
-/// How much is read. A cable that was Active and still is, is probed again only by `Everything`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Depth {
-    /// Only the suspects, and what their ports lead to.
-    Suspects,
-    /// Also the switches that say a port has changed state.
-    Changes,
-    /// The state of every switch port. An observer needs this, as the master clears what the switches say.
-    Ports,
-    Everything,
-}
 
 pub struct Request<'a> {
     pub previous: &'a Fabric,

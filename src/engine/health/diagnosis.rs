@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::memory::{Memory, Story, stories};
 use super::report::Report;
-use crate::api::event::EventLog;
 use crate::api::health::Finding;
 use crate::api::status::Warning;
 use crate::engine::counters::{View, has_cable};
+use crate::model::event::EventLog;
 use crate::model::fabric::PortRef;
 use crate::types::PortId;
 

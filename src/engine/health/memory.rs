@@ -6,8 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::api::control::Action;
-use crate::api::event::{EventKind, EventLog};
 use crate::api::health::Transition;
+use crate::model::event::{EventKind, EventLog};
 use crate::model::fabric::Fabric;
 use crate::types::{Guid, PortId};
 
@@ -63,7 +63,7 @@ pub fn stories(events: &EventLog, start: SystemTime) -> FxHashMap<PortId, Story>
                     let transition = Transition { time: event.time, up: event.kind == EventKind::LinkUp };
                     stories.entry(port).or_default().timeline.push(transition);
                 }
-                EventKind::Action if takes_link_down(&event.message) => stories.entry(port).or_default().actions += 1,
+                EventKind::Action if takes_link_down(&event.message()) => stories.entry(port).or_default().actions += 1,
                 _ => {}
             }
         }

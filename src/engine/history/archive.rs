@@ -76,7 +76,7 @@ impl From<io::Error> for Trouble {
 
 impl From<Failure> for Trouble {
     fn from(failure: Failure) -> Self {
-        Self::Other(failure.0)
+        Self::Other(failure.to_string())
     }
 }
 

@@ -13,8 +13,8 @@ use super::counters::trail::micros;
 use super::runtime::tasks::spawn_local;
 use super::{Context, counters, health};
 use crate::api::Failure;
-use crate::api::event::{EventKind, Level};
 use crate::api::history::{Answer, Command};
+use crate::model::event::{EventKind, Level};
 use archive::{Archive, Trouble};
 
 const FILE: &str = "history.sqlite";

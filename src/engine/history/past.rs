@@ -9,11 +9,11 @@ use rusqlite::{OptionalExtension, Transaction, params};
 use super::archive::{Archive, HEADING, Trouble};
 use super::encoding::{Heading, shard_of, unpack_fabric, unpack_json, unpack_shard, unreadable};
 use crate::api::counters::{Loads, PortCounters, ReadLoads, ReadPorts, Summary, Window};
-use crate::api::event::{Event, EventLog};
 use crate::api::history::{Past, ReadPast};
 use crate::engine::counters::trail::{Micros, micros, time_of};
 use crate::engine::counters::{Store, View};
 use crate::engine::health;
+use crate::model::event::{Event, EventLog};
 use crate::model::fabric::Fabric;
 use crate::types::{Guid, PortId};
 
@@ -117,7 +117,7 @@ impl Reader<'_> {
                 time: time_of(time as Micros),
                 level: serde_json::from_value(level.into()).map_err(unreadable)?,
                 kind: serde_json::from_value(kind.into()).map_err(unreadable)?,
-                message: crate::types::name::printable(&message).into(),
+                fact: crate::model::event::Fact::Recorded(message),
                 ports: serde_json::from_str(&ports).map_err(unreadable)?,
             });
         }

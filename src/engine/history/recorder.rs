@@ -11,9 +11,9 @@ use super::writing::Snapshot;
 use super::{FILE, Service};
 use crate::api::Failure;
 use crate::api::counters::Summary;
-use crate::api::event::{Event, EventKind, Level};
 use crate::engine::counters::{self, off_thread};
 use crate::engine::health;
+use crate::model::event::{Event, EventKind, Level};
 
 /// The rest after each write, so that a fabric in turmoil does not keep the disk busy.
 const LEAST_REST: Duration = Duration::from_millis(500);

@@ -7,9 +7,9 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use super::archive::{Archive, HEADING, Trouble, pragma};
 use super::encoding::{Heading, pack_counters, pack_fabric, pack_json};
-use crate::api::event::Event;
 use crate::engine::counters::Store;
 use crate::engine::counters::trail::{Micros, least_missed, micros};
+use crate::model::event::Event;
 use crate::model::fabric::Fabric;
 
 const MEGABYTE: u64 = 1_000_000;
@@ -36,9 +36,13 @@ impl Archive {
         for event in events {
             db.prepare_cached(
                 "INSERT INTO events (time, level, kind, message, ports)
-                 VALUES (?1, ?2 ->> 'level', ?2 ->> 'kind', ?2 ->> 'message', ?2 -> 'ports')",
+                 VALUES (?1, ?2 ->> 'level', ?2 ->> 'kind', ?3, ?2 -> 'ports')",
             )?
-            .execute(params![micros(event.time) as i64, serde_json::to_string(event).map_err(std::io::Error::from)?])?;
+            .execute(params![
+                micros(event.time) as i64,
+                serde_json::to_string(event).map_err(std::io::Error::from)?,
+                event.message()
+            ])?;
         }
         if let Some(size) = size_mb.map(|size| u64::from(size) * MEGABYTE) {
             let most = most.min(size / BYTES_PER_EVENT) as i64;

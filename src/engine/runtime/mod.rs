@@ -1,4 +1,14 @@
-//! What every area of the engine runs on.
+//! What every area of the engine runs on. Each handle is cheap to clone, and an area is given only those it needs.
 
+mod clock;
+mod events;
 pub mod meter;
+mod settings;
+mod state_files;
 pub mod tasks;
+pub mod triggers;
+
+pub use clock::Clock;
+pub use events::Events;
+pub use settings::Settings;
+pub use state_files::StateFiles;

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use crate::api::event::{EventKind, Level};
 use crate::config::keys::DEFAULT_KEY;
 use crate::engine::Context;
 use crate::engine::agents::{Agents, each};
+use crate::model::event::{EventKind, Level};
 use crate::model::fabric::{Fabric, Manager, PortRef};
 use crate::transport::client::RequestError;
 use crate::types::{DirectedRoute, Guid, SmState};

@@ -7,9 +7,9 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::lids::{Block, Record};
-use crate::api::event::{EventKind, Level};
 use crate::engine::Context;
 use crate::formats::{Error, guid2lid, text};
+use crate::model::event::{EventKind, Level};
 use crate::types::{Guid, Lid};
 
 const FILE: &str = "lids.json";

@@ -21,13 +21,14 @@ use rustc_hash::FxHashSet;
 
 use super::agents::Agents;
 use super::runtime::tasks::spawn_local;
+use super::subnet::Subnet;
 use super::sweep::Journal;
-use super::{Context, Role, Subnet};
+use super::{Context, Role};
 use crate::api::Failure;
-use crate::api::event::{EventKind, Level};
 use crate::api::status::{Stage, Warning};
 use crate::config::Config;
 use crate::config::sm::Settings;
+use crate::model::event::{EventKind, Level};
 use crate::model::fabric::{Exclusion, Fabric, PortRef};
 use crate::types::{Guid, PortId, SmState};
 use crate::wire::mad::Class;
@@ -108,7 +109,9 @@ impl Manager {
     fn announce(&mut self) -> Result<(), Failure> {
         if self.cx.is_manager() && !self.announced {
             let transport = self.cx.client.transport();
-            transport.set_sm(true).map_err(|why| Failure(format!("cannot be a subnet manager on this port: {why}")))?;
+            transport
+                .set_sm(true)
+                .map_err(|why| Failure::new(format!("cannot be a subnet manager on this port: {why}")))?;
             self.announced = true;
         }
         Ok(())
@@ -129,7 +132,7 @@ impl Manager {
             self.election.enter(SmState::DISCOVERING, "our own link is gone");
             self.term = None;
             let why = if fabric[fabric.local].is_up() { "reaches no neighbour" } else { "is down" };
-            return Err(Failure(format!("our own port {} {why}", fabric.label(fabric.local))));
+            return Err(Failure::new(format!("our own port {} {why}", fabric.label(fabric.local))));
         }
         if self.cx.options.role == Role::DryRun {
             return Ok(());
@@ -137,7 +140,7 @@ impl Manager {
         if !self.cx.options.continuous {
             if let Some(master) = fabric.master() {
                 let master = fabric.label_id(master.port);
-                return Err(Failure(format!("{master} is the master SM, so nothing was configured")));
+                return Err(Failure::new(format!("{master} is the master SM, so nothing was configured")));
             }
             self.announce()?;
             self.election.enter(SmState::MASTER, "no other SM leads");
@@ -280,7 +283,7 @@ impl Manager {
     ) -> Result<(), Failure> {
         self.report(journal, fabric, doing, &failures);
         if let Some((_, why)) = failures.iter().find(|(at, _)| *at == fabric.local) {
-            return Err(Failure(format!("could not {doing} our own port: {why}")));
+            return Err(Failure::new(format!("could not {doing} our own port: {why}")));
         }
         let down =
             |at: PortRef| fabric[at].peer.is_some_and(|peer| !(fabric[at].is_active() && fabric[peer].is_active()));

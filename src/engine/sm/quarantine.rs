@@ -5,9 +5,9 @@ use std::time::SystemTime;
 
 use petgraph::unionfind::UnionFind;
 
-use crate::api::event::{EventKind, Level};
 use crate::config::sm;
 use crate::engine::Context;
+use crate::model::event::{EventKind, Level};
 use crate::model::fabric::{Cable, Exclusion, Fabric, PortRef};
 use crate::types::PortId;
 

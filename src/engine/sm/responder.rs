@@ -8,8 +8,8 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::election::Election;
-use crate::api::event::{EventKind, Level};
 use crate::engine::Context;
+use crate::model::event::{EventKind, Level};
 use crate::model::fabric::PortRef;
 use crate::transport::Packet;
 use crate::types::{Gid, Key};

@@ -63,7 +63,8 @@ impl Switches {
         let borrowed = lent.clone();
         let routes = tokio::task::spawn_blocking(move || routing::compute(&borrowed, &held)).await;
         *fabric = Arc::unwrap_or_clone(lent);
-        let kept = |why: String| Failure(format!("no routes could be computed, so the last good tables stay: {why}"));
+        let kept =
+            |why: String| Failure::new(format!("no routes could be computed, so the last good tables stay: {why}"));
         routes.map_err(|why| kept(why.to_string()))?.map_err(|why| kept(why.to_string()))
     }
 

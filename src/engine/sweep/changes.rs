@@ -1,7 +1,7 @@
 //! What differs between two snapshots, as events.
 
-use crate::api::event::{EventKind, Level};
 use crate::engine::Context;
+use crate::model::event::{EventKind, Level};
 use crate::model::fabric::{Fabric, Manager, NodeId, PortRef};
 use crate::types::PortId;
 

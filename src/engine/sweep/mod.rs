@@ -2,7 +2,6 @@
 
 mod changes;
 mod journal;
-mod triggers;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -15,17 +14,17 @@ use rustc_hash::FxHashSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::agents::{Agents, Unanswered};
-use super::discovery::{self, Depth, Discovered};
+use super::discovery::{self, Discovered};
+use super::runtime::triggers::Depth;
 use super::sm::{self, Manager};
 use super::{Context, Role};
 use crate::api::Failure;
-use crate::api::event::{EventKind, Level};
 use crate::api::status::{Stage, SweepReport};
+use crate::engine::runtime::triggers::Pending;
+use crate::model::event::{EventKind, Level};
 use crate::model::fabric::Fabric;
 use crate::types::Guid;
 pub use journal::Journal;
-use triggers::Pending;
-pub use triggers::Triggers;
 
 /// How often one sweep goes over a fabric that keeps changing or failing, before it leaves the rest to the next.
 const PASSES: u32 = 12;
@@ -261,16 +260,18 @@ impl Sweeper {
         }
         let request =
             discovery::Request { previous, depth, suspects, clear_changes: self.is_master(), now: self.cx.now() };
-        discovery::discover(agents, request).await.map_err(|why| Failure(format!("our own port cannot be read: {why}")))
+        discovery::discover(agents, request)
+            .await
+            .map_err(|why| Failure::new(format!("our own port cannot be read: {why}")))
     }
 
     fn failed(&mut self, why: &Failure) {
         self.failures += 1;
         self.cx.meter.count("state changes", "sweeps failed");
-        if self.cx.handle.status.borrow().failure.as_ref() != Some(&why.0) {
+        if self.cx.handle.status.borrow().failure.as_ref() != Some(&why.to_string()) {
             self.cx.event(Level::Error, EventKind::Sweep, format!("the sweep failed: {why}"), Vec::new());
         }
-        self.cx.publish.status.send_modify(|status| (status.progress, status.failure) = (None, Some(why.0.clone())));
+        self.cx.publish.status.send_modify(|status| (status.progress, status.failure) = (None, Some(why.to_string())));
     }
 
     fn succeeded(&mut self, report: &SweepReport, changed: bool) {

@@ -45,6 +45,7 @@ impl Fabric {
         for (at, lid) in without.into_iter().zip(lids) {
             let port = &mut self[at];
             (port.lid, port.lmc, port.info.lid, port.info.lmc) = (lid, 0, lid, 0);
+            (port.setup.lid, port.setup.lmc) = (lid, 0);
         }
         self.index_lids();
     }

@@ -5,6 +5,7 @@
 pub mod convert;
 mod lookup;
 mod node;
+mod setup;
 
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::types::{DirectedRoute, Guid, Lid, PortId, PortNumber, SmState};
 use crate::wire::ib::smp::SmInfo;
 pub use node::{Exclusion, LostPeer, Node, Port};
+pub use setup::{PortCapabilities, PortSetup, SwitchSetup};
 
 pub type NodeId = NodeIndex<u32>;
 

@@ -6,11 +6,12 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::PortRef;
+use super::setup::{PortCapabilities, PortSetup, SwitchSetup};
 use crate::types::link::Abilities;
 use crate::types::{
     DirectedRoute, Guid, Key, Lid, Name, NodeType, PKey, PhysicalState, PortId, PortNumber, PortState, Rate, Speed,
 };
-use crate::wire::ib::port_info::PortInfo;
+use crate::wire::ib::port_info::{PortInfo, capability};
 use crate::wire::ib::smp::{NodeDescription, NodeInfo, SwitchInfo};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +42,11 @@ pub struct Node {
     pub raw_description: NodeDescription,
     #[serde(skip)]
     pub switch_info: SwitchInfo,
+    /// How many P_Keys each of its end ports holds.
+    #[serde(skip)]
+    pub pkey_capacity: u16,
+    #[serde(skip)]
+    pub switch: SwitchSetup,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -66,6 +72,10 @@ pub struct Port {
     /// As last read, less the M_Key.
     #[serde(skip)]
     pub info: PortInfo,
+    #[serde(skip)]
+    pub setup: PortSetup,
+    #[serde(skip)]
+    pub capabilities: PortCapabilities,
     /// The P_Key table, where the SM has read or written it.
     #[serde(skip)]
     pub pkeys: Option<Arc<[PKey]>>,
@@ -105,6 +115,8 @@ impl Node {
             info,
             raw_description: NodeDescription::default(),
             switch_info: SwitchInfo::default(),
+            pkey_capacity: info.partition_cap,
+            switch: SwitchSetup::default(),
         };
         let own = if node.is_switch() { 0 } else { info.local_port };
         if let Some(port) = node.ports.get_mut(usize::from(own)) {
@@ -129,6 +141,16 @@ impl Node {
 
     pub fn set_switch_info(&mut self, info: SwitchInfo) {
         (self.switch_info, self.enhanced_port0) = (info, info.enhanced_port0);
+        self.switch = SwitchSetup {
+            linear_capacity: info.linear_cap.into(),
+            multicast_capacity: info.multicast_cap.into(),
+            linear_top: info.linear_top,
+            lifetime: info.life_time,
+            port_state_changed: info.port_state_change,
+            pkey_capacity: info.partition_enforcement_cap,
+            can_enforce_inbound: info.inbound_enforcement_cap,
+            can_enforce_outbound: info.outbound_enforcement_cap,
+        };
     }
 
     /// Takes in a port's PortInfo. On a switch, port 0 must come first, since it holds the capability masks.
@@ -144,9 +166,38 @@ impl Node {
         port.abilities = info.abilities(&masks);
         port.mtu_bytes = info.neighbor_mtu.bytes();
         port.info = PortInfo { m_key: Key::default(), ..info };
+        port.setup = PortSetup {
+            lid: info.lid,
+            lmc: info.lmc,
+            subnet_prefix: info.gid_prefix,
+            sm_lid: info.sm_lid,
+            sm_sl: info.sm_sl,
+            subnet_timeout: info.subnet_timeout,
+            m_key_protection: info.m_key_protect,
+            mtu: info.neighbor_mtu,
+            data_vls: info.operational_vls.count(),
+            vl_high_limit: info.vl_high_limit,
+            head_of_queue_lifetime: info.hoq_life,
+            vl_stall_count: info.vl_stall_count,
+            enforce_inbound: info.enforce_inbound,
+            enforce_outbound: info.enforce_outbound,
+            link_error_threshold: info.local_phy_errors,
+            overrun_threshold: info.overrun_errors,
+        };
+        port.capabilities = PortCapabilities {
+            mtu: info.mtu_cap,
+            data_vls: info.vl_cap.count(),
+            runs_sm: info.has(capability::IS_SM),
+            client_reregister: info.has(capability::CLIENT_REREGISTER),
+        };
         if was_fdr10 {
             port.mark_fdr10();
         }
+    }
+
+    /// The number of its last port.
+    pub fn port_count(&self) -> PortNumber {
+        self.ports.last().map_or(0, |port| port.number)
     }
 
     pub fn is_switch(&self) -> bool {

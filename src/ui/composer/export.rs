@@ -79,7 +79,7 @@ impl Export {
             };
             written
                 .and_then(|()| out.flush())
-                .map_err(|why| Failure(format!("{} is incomplete: {why}", path.display())))?;
+                .map_err(|why| Failure::new(format!("{} is incomplete: {why}", path.display())))?;
             Ok(format!("Exported {} to {}", text::plural(shown.len(), "record"), path.display()))
         };
         cx.errand(async { tokio::task::spawn_blocking(work).await.map_err(Failure::new)? });

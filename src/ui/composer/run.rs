@@ -71,7 +71,7 @@ impl Run {
         self.stage = match answer.take(cx) {
             Some(Ok((Ok(records), _))) => Stage::Found(records.into()),
             Some(Ok((Err(why), ended))) => Stage::Failed(why, ended - self.began),
-            Some(Err(failure)) => Stage::Failed(QueryError::Failed(failure.0), self.began.elapsed()),
+            Some(Err(failure)) => Stage::Failed(QueryError::Failed(failure.to_string()), self.began.elapsed()),
             None => return,
         };
     }

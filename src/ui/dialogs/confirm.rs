@@ -6,7 +6,7 @@ use ratatui::text::Line;
 use tui_input::Input;
 
 use crate::api::control::{Action, ActionPlan, PlanAction};
-use crate::api::event::Level;
+use crate::model::event::Level;
 use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};

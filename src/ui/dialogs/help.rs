@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use crate::api::control;
-use crate::api::event::Level;
+use crate::model::event::Level;
 use crate::ui::context::Context;
 use crate::ui::keys::{self, Action, Binding, bind};
 use crate::ui::scene::Scene;

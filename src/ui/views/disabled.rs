@@ -81,7 +81,7 @@ impl View for Disabled {
         let title = if scene.past.is_some() { "Disabled ports, at present" } else { "Disabled ports" };
         let area = pane(frame, area, theme, title, &note);
         match (self.list.get(), self.list.failure()) {
-            (_, Some(failure)) => placeholder(frame, area, theme.warning, &printable(&failure.0)),
+            (_, Some(failure)) => placeholder(frame, area, theme.warning, &printable(&failure.to_string())),
             (None, _) => placeholder(frame, area, theme.dim, "Asking…"),
             (Some(list), _) if list.is_empty() => placeholder(frame, area, theme.dim, "No port is disabled"),
             (Some(list), _) => table(frame, area, theme, &COLUMNS, (&mut self.cursor, list.len()), |index| {

@@ -21,7 +21,7 @@ use super::multicast::Tables;
 use super::server::Estate;
 use crate::config::Config;
 use crate::config::keys::DEFAULT_KEY;
-use crate::engine::Subnet;
+use crate::engine::subnet::Subnet;
 use crate::transport::Packet;
 use crate::types::{Gid, Guid, Key, Lid};
 use crate::wire::ib::notice::{GidDetails, Notice, NoticeType, Trap};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::bounds::Grade;
-use crate::engine::Subnet;
+use crate::engine::subnet::Subnet;
 use crate::model::fabric::{Fabric, PortRef};
 use crate::types::{DirectedRoute, Gid, Guid, Lid, PKey, PortNumber};
 

@@ -11,9 +11,9 @@ use tokio::time::{sleep, timeout};
 
 use super::trees::Forest;
 use super::{Block, PORTS_PER_POSITION, Row, Tables, lids_of, positions};
-use crate::api::event::{EventKind, Level};
 use crate::engine::agents::{Agents, Unanswered, each};
 use crate::engine::sa::server::Term;
+use crate::model::event::{EventKind, Level};
 use crate::model::fabric::{Fabric, Node, PortRef};
 use crate::transport::client::RequestError;
 use crate::types::{Guid, Lid, PortId};

@@ -11,12 +11,12 @@ use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 
 use super::Term;
-use crate::api::event::{EventKind, Level};
 use crate::api::sa::QueryError;
 use crate::config::keys::DEFAULT_KEY;
 use crate::engine::Context;
 use crate::engine::sa::client;
 use crate::formats::text;
+use crate::model::event::{EventKind, Level};
 use crate::types::SmState;
 use crate::wire::Layout;
 use crate::wire::sa::{InformInfoRecord, Mask, McMemberRecord, ServiceRecord};

@@ -17,8 +17,9 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use super::admin::{self, Admin, Outcome, Request};
 use super::multicast;
-use crate::api::event::{EventKind, Level};
-use crate::engine::{Context, Subnet};
+use crate::engine::Context;
+use crate::engine::subnet::Subnet;
+use crate::model::event::{EventKind, Level};
 use crate::transport::Packet;
 use crate::wire::mad::{Class, Status};
 use device_tables::Reader;

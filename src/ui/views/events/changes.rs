@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::api::event::{Event, EventKind, Level};
+use crate::model::event::{Event, EventKind, Level};
 use crate::model::fabric::Fabric;
 use crate::types::PortId;
 use crate::ui::text;
@@ -18,14 +18,14 @@ pub struct Changes {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-pub enum Subject<'a> {
+pub enum Subject {
     Cable(PortId),
-    Fact(&'a str),
+    Fact(String),
 }
 
-pub fn subject(event: &Event) -> Subject<'_> {
+pub fn subject(event: &Event) -> Subject {
     let end = event.ports.iter().min().filter(|_| matches!(event.kind, EventKind::LinkDown | EventKind::LinkUp));
-    end.map_or(Subject::Fact(&event.message), |&end| Subject::Cable(end))
+    end.map_or_else(|| Subject::Fact(event.message()), |&end| Subject::Cable(end))
 }
 
 /// `events` come newest first.
@@ -56,12 +56,16 @@ fn line(story: &[&Event], fabric: &Fabric) -> Event {
     let drops = story.iter().filter(|event| event.kind == EventKind::LinkDown).count();
     if drops == 0 || story.len() == 1 {
         let times = if story.len() > 1 { format!(" ({} times)", story.len()) } else { String::new() };
-        return Event { message: last.message + &times, ..last };
+        return Event { fact: crate::model::event::Fact::Recorded(last.message() + &times), ..last };
     }
     let ends = last.ports.iter().filter_map(|&end| fabric.find(end));
     let cable = ends.min_by_key(|end| !fabric[end.node].is_switch()).map(|end| fabric.cable_label(end));
     let cable = cable.unwrap_or_else(|| last.ports.iter().map(PortId::to_string).collect::<Vec<_>>().join(" <-> "));
     let times = if drops == 1 { "once".into() } else { format!("{drops} times") };
     let now = if last.kind == EventKind::LinkUp { "back" } else { "down" };
-    Event { message: format!("{cable} dropped {times}, and is {now}"), level: Level::Warning, ..last }
+    Event {
+        fact: crate::model::event::Fact::Recorded(format!("{cable} dropped {times}, and is {now}")),
+        level: Level::Warning,
+        ..last
+    }
 }

@@ -10,8 +10,8 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use crate::api::counters::{Window, units};
-use crate::api::event::{Event, EventKind, Level};
 use crate::api::history::ReadEvents;
+use crate::model::event::{Event, EventKind, Level};
 use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
@@ -76,7 +76,7 @@ fn kind(event: &Event) -> &'static str {
 }
 
 fn dated(event: &Event) -> String {
-    format!("{} {}", text::local_time(event.time, "%Y-%m-%d %H:%M:%S"), event.message)
+    format!("{} {}", text::local_time(event.time, "%Y-%m-%d %H:%M:%S"), event.message())
 }
 
 impl Events {
@@ -96,7 +96,7 @@ impl Events {
         let changes = changes::tell(all().take_while(|event| event.time >= start), &scene.fabric);
         let Choice { faults_only, words, .. } = &self.choice;
         let wanted = |event: &Arc<Event>| {
-            let has = |word| text::contains(&event.message, word) || text::contains(kind(event), word);
+            let has = |word| text::contains(&event.message(), word) || text::contains(kind(event), word);
             (!faults_only || event.level > Level::Info) && words.split_whitespace().all(has)
         };
         let rows: Vec<_> = match self.choice.changes {
@@ -119,7 +119,7 @@ impl Events {
         let (theme, event) = (&scene.theme, &self.rows[index]);
         let is_recent = event.time > Window::DAY.start(scene.time());
         let when = if is_recent { text::clock(event.time) } else { text::local_time(event.time, "%b %d") };
-        let message = Line::from(event.message.clone());
+        let message = Line::from(event.message());
         vec![
             Line::styled(when, theme.dim),
             theme.mark(event.level).into(),

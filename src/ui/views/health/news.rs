@@ -4,7 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use crate::api::event::EventKind;
+use crate::model::event::EventKind;
 use crate::ui::scene::Scene;
 use crate::ui::widgets::{Column, lines, listing, padded, pane, placeholder};
 use crate::ui::{cells, text};
@@ -23,7 +23,7 @@ pub fn draw_events(frame: &mut Frame, area: Rect, scene: &Scene) {
     let mut events = events
         .map(|event| {
             let time = Span::styled(format!("{} ", text::clock(event.time)), theme.dim);
-            Line::from(vec![time, theme.mark(event.level), " ".into(), event.message.as_str().into()])
+            Line::from(vec![time, theme.mark(event.level), " ".into(), event.message().into()])
         })
         .peekable();
     if events.peek().is_none() {

@@ -5,8 +5,8 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use super::{ManagerView, SWEEPS};
-use crate::api::event::Level;
 use crate::api::status::SweepReport;
+use crate::model::event::Level;
 use crate::types::name::printable;
 use crate::ui::scene::Scene;
 use crate::ui::text;

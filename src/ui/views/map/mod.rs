@@ -11,8 +11,8 @@ use ratatui::layout::{Position, Rect};
 
 use super::parts::{absent, cable};
 use crate::api::counters::Summary;
-use crate::api::event::Level;
 use crate::api::health::{Health, Severity};
+use crate::model::event::Level;
 use crate::model::fabric::{Fabric, NodeId};
 use crate::types::{Guid, PortId, PortNumber};
 use crate::ui::context::Context;

@@ -10,7 +10,7 @@ use ratatui::text::Line;
 
 use super::about;
 use crate::api::counters::{Detail, ReadDetails, Traffic, units};
-use crate::api::event::Level;
+use crate::model::event::Level;
 use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
@@ -126,7 +126,7 @@ impl PortPage {
             .since(0)
             .rev()
             .filter(|event| event.ports.contains(&self.id))
-            .flat_map(|event| wrap(&format!("{} {}", text::clock(event.time), event.message), width, theme.dim));
+            .flat_map(|event| wrap(&format!("{} {}", text::clock(event.time), event.message()), width, theme.dim));
         lines(frame, &mut area, story.into_iter().chain(events));
     }
 }

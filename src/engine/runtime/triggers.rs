@@ -8,14 +8,25 @@ use tokio::sync::{Notify, oneshot};
 
 use crate::api::Failure;
 use crate::api::status::SweepReport;
-use crate::engine::discovery::Depth;
 use crate::types::Guid;
+
+/// How much is read. A cable that was Active and still is, is probed again only by `Everything`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    /// Only the suspects, and what their ports lead to.
+    Suspects,
+    /// Also the switches that say a port has changed state.
+    Changes,
+    /// The state of every switch port. An observer needs this, as the master clears what the switches say.
+    Ports,
+    Everything,
+}
 
 #[derive(Default)]
 pub struct Triggers {
     pending: Mutex<Option<Pending>>,
     notify: Notify,
-    pub(super) sweeping: AtomicBool,
+    pub sweeping: AtomicBool,
 }
 
 pub struct Pending {
@@ -50,7 +61,7 @@ impl Triggers {
         self.sweeping.load(Ordering::Relaxed)
     }
 
-    pub(super) fn add(&self, reason: &str, depth: Depth, change: impl FnOnce(&mut Pending)) {
+    pub fn add(&self, reason: &str, depth: Depth, change: impl FnOnce(&mut Pending)) {
         let mut slot = self.lock();
         let (suspects, waiting) = Default::default();
         let pending = slot.get_or_insert_with(|| Pending { reason: reason.into(), depth, suspects, waiting });
@@ -62,13 +73,13 @@ impl Triggers {
     }
 
     /// Waits until something is pending.
-    pub(super) async fn raised(&self) {
+    pub async fn raised(&self) {
         while self.lock().is_none() {
             self.notify.notified().await;
         }
     }
 
-    pub(super) fn take(&self) -> Option<Pending> {
+    pub fn take(&self) -> Option<Pending> {
         self.lock().take()
     }
 

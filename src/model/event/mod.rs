@@ -1,12 +1,27 @@
-//! The event log.
+//! The event log. An event holds a typed [`Fact`], whose sentence is made only to be shown.
+
+mod action;
+mod counters;
+mod host;
+mod manager;
+mod sa;
+mod sweep;
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use crate::types::PortId;
+use crate::types::name::printable;
+pub use action::*;
+pub use counters::*;
+pub use host::*;
+pub use manager::*;
+pub use sa::*;
+pub use sweep::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -44,9 +59,51 @@ pub struct Event {
     pub time: SystemTime,
     pub level: Level,
     pub kind: EventKind,
-    /// Safe for a terminal.
-    pub message: String,
+    pub fact: Fact,
     pub ports: Vec<PortId>,
+}
+
+impl Event {
+    /// One sentence, safe for a terminal.
+    pub fn message(&self) -> String {
+        printable(&self.fact.to_string()).into_owned()
+    }
+}
+
+macro_rules! facts {
+    ($($area:ident($event:ident),)*) => {
+        /// What happened, by the area of the engine that tells of it.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        pub enum Fact {
+            $($area($event),)*
+            /// An event read back from the history, as it was worded then.
+            Recorded(String),
+        }
+
+        impl fmt::Display for Fact {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                match self {
+                    $(Self::$area(event) => event.fmt(f),)*
+                    Self::Recorded(message) => f.write_str(message),
+                }
+            }
+        }
+
+        $(impl From<$event> for Fact {
+            fn from(event: $event) -> Self {
+                Self::$area(event)
+            }
+        })*
+    };
+}
+
+facts! {
+    Action(ActionEvent),
+    Counters(CountersEvent),
+    Host(HostEvent),
+    Manager(ManagerEvent),
+    Sa(SaEvent),
+    Sweep(SweepEvent),
 }
 
 /// The latest events, oldest first.

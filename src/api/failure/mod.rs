@@ -1,0 +1,41 @@
+//! Why a request could not be met. `Display` words it for the operator.
+
+mod action;
+mod console;
+mod counters;
+mod host;
+mod sa;
+mod sweep;
+
+use serde::{Deserialize, Serialize};
+
+pub use action::*;
+pub use console::*;
+pub use counters::*;
+pub use host::*;
+pub use sa::*;
+pub use sweep::*;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Action(#[from] ActionFailure),
+    #[error(transparent)]
+    Counters(#[from] CountersFailure),
+    #[error(transparent)]
+    Host(#[from] HostFailure),
+    #[error(transparent)]
+    Sa(#[from] SaFailure),
+    #[error(transparent)]
+    Sweep(#[from] SweepFailure),
+    #[error(transparent)]
+    Console(#[from] ConsoleFailure),
+    #[error("{0}")]
+    Untyped(String),
+}
+
+impl Failure {
+    pub fn new(why: impl ToString) -> Self {
+        Self::Untyped(why.to_string())
+    }
+}
