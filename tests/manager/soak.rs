@@ -114,7 +114,7 @@ async fn soak(seed: u64) {
         };
         if let Err(why) = verdict {
             let events = soak.sm.as_ref().unwrap().events.borrow().clone();
-            let log: Vec<&str> =
+            let log: Vec<String> =
                 events.since(events.last_sequence().saturating_sub(30)).map(|event| event.message()).collect();
             panic!("seed {seed}: {why}\n{:#?}\n{log:#?}", &soak.story[soak.story.len().saturating_sub(15)..]);
         }
