@@ -8,6 +8,7 @@ use super::error::Warnings;
 use super::text::{self, excerpt, number};
 use super::{Error, Loaded, Warning};
 use crate::types::{Guid, Lid};
+use crate::wire::ib::lids::LidRanges;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Assignment {

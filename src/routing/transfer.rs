@@ -35,7 +35,7 @@ pub struct Programmed {
 
 /// Reads each table up to its switch's top LID. That of a switch which fails stays unknown.
 pub async fn read(client: &Client, fabric: &Fabric) -> Routes {
-    let in_use = |node: &Node| !node.stale && node.switch_info.linear_top.is_unicast();
+    let in_use = |node: &Node| !node.stale && node.switch_info.linear_top.is_assigned();
     let switches: Vec<NodeId> = fabric.switches().filter(|(_, node)| in_use(node)).map(|(id, _)| id).collect();
     let mut tables = stream::iter(switches)
         .map(|switch| async move { (fabric[switch].guid, read_table(client, &fabric[switch]).await) })

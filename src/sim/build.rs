@@ -11,6 +11,7 @@ use super::quirk::Quirks;
 use super::world::{Timers, World};
 use crate::formats::topology::{self, Topology};
 use crate::types::{Gid, Guid, Lid, Mtu, NodeType, PhysicalState, PortState, Rate, Speed, Width};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::{PortInfo, VirtualLanes, capability, capability2};
 use crate::wire::ib::smp::{NodeInfo, SwitchInfo};
 

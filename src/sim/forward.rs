@@ -8,6 +8,7 @@ use super::world::{Event, World};
 use crate::transport::GlobalRoute;
 use crate::types::{DirectedRoute, Lid, PKey};
 use crate::wire::Layout;
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::smp::{INITIAL_PATH, RETURN_PATH, SmpHeader};
 use crate::wire::mad::{Class, Header, MAD_SIZE};
 

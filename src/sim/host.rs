@@ -13,6 +13,7 @@ use super::{SimError, Simulator};
 use crate::transport::inbox::{Inbox, ReceiveStats};
 use crate::transport::{Address, GlobalRoute, LocalPort, Packet, Transport, TransportError};
 use crate::types::{DirectedRoute, Gid, Lid, PKey, PortId};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::notice::Trap;
 use crate::wire::ib::port_info::capability;
 use crate::wire::ib::smp::{INITIAL_PATH, SmpHeader};

@@ -6,6 +6,7 @@ use super::counters::Counter;
 use super::model::{Node, PortIx, Switch};
 use super::{SimError, Simulator};
 use crate::types::{Guid, Lid, PKey, PortId, PortNumber};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::PortInfo;
 use crate::wire::ib::smp::{NO_ROUTE, SwitchInfo};
 use crate::wire::mad::{Class, Method};

@@ -6,6 +6,7 @@ use super::receive::Request;
 use super::subnet_agent::{INVALID, ensure};
 use super::world::World;
 use crate::types::{Key, Lid, Mtu, PhysicalState, PortState, Speed};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::{PortInfo, VirtualLanes};
 use crate::wire::ib::smp::MellanoxPortInfo;
 use crate::wire::mad::Status;

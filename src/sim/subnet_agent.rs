@@ -5,6 +5,7 @@ use super::receive::Request;
 use super::world::World;
 use crate::types::{Guid, Key, Lid, PortNumber};
 use crate::wire::Attribute;
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::PortInfo;
 use crate::wire::ib::smp::{
     GuidInfo, LinearForwardingTable, MellanoxPortInfo, MulticastForwardingTable, NO_ROUTE, NodeDescription, NodeInfo,

@@ -15,17 +15,10 @@ pub struct Lid(pub u32);
 
 impl Lid {
     pub const NONE: Self = Self(0);
-    pub const LAST_UNICAST: Self = Self(0xbfff);
-    pub const FIRST_MULTICAST: Self = Self(0xc000);
-    /// Stands for "whoever is there" in directed routes.
-    pub const PERMISSIVE: Self = Self(0xffff);
 
-    pub fn is_unicast(self) -> bool {
-        self != Self::NONE && self <= Self::LAST_UNICAST
-    }
-
-    pub fn is_multicast(self) -> bool {
-        (Self::FIRST_MULTICAST..Self::PERMISSIVE).contains(&self)
+    /// Whether a port has one. Which values are unicast LIDs depends on the fabric, so drivers put no other in the model.
+    pub fn is_assigned(self) -> bool {
+        self != Self::NONE
     }
 
     pub fn index(self) -> usize {

@@ -6,6 +6,7 @@ use fabtop::engine::compare::compare;
 use fabtop::formats::name_map::NameMap;
 use fabtop::formats::topology::{self, Topology, dot, ibnetdiscover, json, slurm};
 use fabtop::formats::{Error, guid2lid, partitions, plan};
+use fabtop::wire::ib::lids::LidRanges;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fabtop::types::{Guid, Lid, PortId, PortState};
+use fabtop::wire::ib::lids::LidRanges;
 use petgraph::graph::DiGraph;
 use tokio::time::{Instant, sleep};
 

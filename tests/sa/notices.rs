@@ -6,6 +6,7 @@ use fabtop::sim::Fault;
 use fabtop::transport::Packet;
 use fabtop::types::{Gid, Lid};
 use fabtop::wire::Layout;
+use fabtop::wire::ib::lids::LidRanges;
 use fabtop::wire::ib::notice::{GidDetails, Trap};
 use fabtop::wire::mad::{Class, Header, Method, Status, payload};
 use fabtop::wire::sa::{self, InformInfo, InformInfoRecord, Report};

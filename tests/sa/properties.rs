@@ -21,6 +21,7 @@ thread_local!(static COUNTS: std::cell::Cell<bool> = const { std::cell::Cell::ne
 struct Counting;
 
 // SAFETY: every call is passed on unchanged.
+#[expect(unsafe_code, reason = "an allocator can only be written so")]
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Allocation) -> *mut u8 {
         HELD.fetch_add(layout.size() as isize * isize::from(COUNTS.get()), Ordering::Relaxed);

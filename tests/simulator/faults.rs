@@ -5,6 +5,7 @@ use std::time::Duration;
 use fabtop::sim::{Counter, Fault, Quirk};
 use fabtop::transport::Address;
 use fabtop::types::{Key, Lid, PhysicalState, PortState, Speed, Width};
+use fabtop::wire::ib::lids::LidRanges;
 use fabtop::wire::ib::smp::NodeInfo;
 use fabtop::wire::mad::Method;
 

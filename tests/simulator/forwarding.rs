@@ -4,6 +4,7 @@ use fabtop::sim::{Counter, Quirk};
 use fabtop::transport::Address;
 use fabtop::types::{DirectedRoute, Key, Lid, PKey};
 use fabtop::wire::Layout;
+use fabtop::wire::ib::lids::LidRanges;
 use fabtop::wire::ib::perf;
 use fabtop::wire::ib::port_info::PortInfo;
 use fabtop::wire::ib::smp::*;

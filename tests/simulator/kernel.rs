@@ -5,6 +5,7 @@ use std::time::Duration;
 use fabtop::transport::{Address, TransportError};
 use fabtop::types::{Key, Lid};
 use fabtop::wire::Layout;
+use fabtop::wire::ib::lids::LidRanges;
 use fabtop::wire::ib::notice::Notice;
 use fabtop::wire::ib::port_info::capability::IS_SM;
 use fabtop::wire::ib::smp::{NodeInfo, SmInfo};

@@ -3,6 +3,7 @@
 use fabtop::sim::Quirk;
 use fabtop::transport::Address;
 use fabtop::types::{Key, Lid, Mtu, PhysicalState, PortState, Rate, Speed, Width};
+use fabtop::wire::ib::lids::LidRanges;
 use fabtop::wire::ib::port_info::PortInfo;
 use fabtop::wire::ib::smp::{MellanoxPortInfo, SwitchInfo};
 use fabtop::wire::mad::{Method, Status};

@@ -158,7 +158,7 @@ impl Actions {
         let (cx, lid) = (&self.cx, fabric.lid(port));
         let failed =
             |why: RequestError| Failure::new(format!("the counters of {} were not cleared: {why}", fabric.label(port)));
-        if !lid.is_unicast() {
+        if !lid.is_assigned() {
             return Err(Failure::new(format!("{} has no LID, so its counters cannot be reached", fabric.label(port))));
         }
         if !fabric.from_sa {

@@ -47,7 +47,7 @@ impl Agent<'_> {
         if status == Status::REDIRECT {
             let to: ClassPortInfo = mad::payload(&reply, perf::DATA).map_err(|_| NoAnswer)?;
             // With no LID it names a GID, which only the SA could turn into a path.
-            if to.redirect_lid.is_unicast() {
+            if to.redirect_lid.is_assigned() {
                 let (lid, qp, qkey, sl) = (to.redirect_lid, to.redirect_qp, to.redirect_qkey, to.redirect_sl);
                 self.address.set(Address { lid, qp, qkey, sl, ..self.address.get() });
                 (status, reply) = self.exchange(&select).await?;

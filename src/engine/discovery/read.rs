@@ -4,6 +4,7 @@ use crate::engine::agents::Agents;
 use crate::model::fabric::Node;
 use crate::transport::client::RequestError;
 use crate::types::{DirectedRoute, Lid, PortNumber, Speed};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::{PortInfo, capability};
 use crate::wire::ib::smp::{MellanoxPortInfo, NodeDescription, NodeInfo, SwitchInfo};
 

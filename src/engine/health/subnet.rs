@@ -49,7 +49,7 @@ impl Diagnosis<'_> {
             let message = format!("two devices have the GUID {}: one at {first} and one at {second}", twin.guid);
             self.report.add("duplicate_guid", Severity::Error, message, vec![twin.second, twin.first]);
         }
-        for (at, port) in fabric.end_ports().filter(|(_, port)| port.lid.is_unicast()) {
+        for (at, port) in fabric.end_ports().filter(|(_, port)| port.lid.is_assigned()) {
             let mut holders = port.lid.range(port.lmc).filter_map(|lid| Some((lid, fabric.port_at(lid)?)));
             if let Some((lid, other)) = holders.find(|&(_, holder)| holder != at) {
                 let message = format!("{} and {} both have LID {lid}", fabric.label(other), fabric.label(at));

@@ -127,7 +127,7 @@ impl Tracer<'_> {
 
     fn lid(&self, at: PortRef, lid: Lid) -> Result<(), Stop> {
         let fabric = self.fabric;
-        if !lid.is_unicast() {
+        if !lid.is_assigned() {
             return self.fail(at, format!("{} has no LID", fabric.label(at)));
         }
         match fabric.end_ports().find(|&(other, port)| other != at && port.lid.range(port.lmc).any(|own| own == lid)) {

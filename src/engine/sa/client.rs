@@ -10,6 +10,7 @@ use crate::engine::Context;
 use crate::transport::Address;
 use crate::transport::client::{Policy, RequestError};
 use crate::types::{DirectedRoute, Key, PortState};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::PortInfo;
 use crate::wire::mad::{self, ClassPortInfo, Header, Method, Status};
 use crate::wire::sa::{self, Mask, SaHeader};

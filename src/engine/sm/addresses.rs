@@ -9,6 +9,7 @@ use crate::config::sm::Settings;
 use crate::engine::sweep::Journal;
 use crate::model::fabric::{Fabric, PortRef};
 use crate::types::{Gid, Guid, Lid};
+use crate::wire::ib::lids::LidRanges;
 
 /// Chosen on becoming master, so that a subnet cabled on later does not change them.
 #[derive(Clone, Copy)]

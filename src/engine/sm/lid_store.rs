@@ -11,6 +11,7 @@ use crate::engine::Context;
 use crate::formats::{Error, guid2lid, text};
 use crate::model::event::{EventKind, Level};
 use crate::types::{Guid, Lid};
+use crate::wire::ib::lids::LidRanges;
 
 const FILE: &str = "lids.json";
 const VERSION: u32 = 1;

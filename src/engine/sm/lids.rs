@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::types::{Guid, Lid};
+use crate::wire::ib::lids::LidRanges;
 
 /// A base LID and the 2^lmc LIDs that start there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

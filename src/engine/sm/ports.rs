@@ -10,6 +10,7 @@ use crate::transport::client::RequestError;
 use crate::types::{Key, Lid, PortState};
 use crate::wire::Layout;
 use crate::wire::field::{Kind, Value};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::{PortInfo, VirtualLanes, capability};
 
 /// About a second, as in OpenSM. These are exponents of 4.096 µs.

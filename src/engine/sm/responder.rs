@@ -13,6 +13,7 @@ use crate::model::event::{EventKind, Level};
 use crate::model::fabric::PortRef;
 use crate::transport::Packet;
 use crate::types::{Gid, Key};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::notice::{Notice, PortDetails, Trap};
 use crate::wire::ib::smp::{self, SmControl, SmInfo, SmpHeader};
 use crate::wire::mad::{Header, Method, Status, payload};

@@ -12,6 +12,7 @@ use crate::engine::agents::each;
 use crate::model::fabric::{Fabric, NodeId, PortRef};
 use crate::routing::{self, Routes};
 use crate::types::{Guid, Lid};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::capability;
 use crate::wire::ib::smp::SwitchInfo;
 

@@ -4,6 +4,7 @@
 use super::draft::Address;
 use crate::formats::text::{self, excerpt, number};
 use crate::types::{Guid, Lid, NodeType, PortNumber, Rate};
+use crate::wire::ib::lids::LidRanges;
 
 /// `Switch 36 "S-0002c90300a00001" # "leaf01" enhanced port 0 lid 7 lmc 0`
 pub struct Header<'a> {

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::{Fabric, Gap, Node, NodeId, PortRef};
 use crate::formats::topology::{self, Cable, EndPort, Identity, Topology};
 use crate::types::{Gid, Lid, Mtu, PhysicalState, PortId, PortState, Rate, Speed, Width};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::{PortInfo, VirtualLanes, capability, capability2};
 use crate::wire::ib::smp::{NodeDescription, NodeInfo, SwitchInfo};
 

@@ -239,8 +239,8 @@ impl Fabric {
     /// Call this after changing LIDs. Where two ports claim one, the first keeps it here.
     pub fn index_lids(&mut self) {
         let mut by_lid = Vec::new();
-        for (at, port) in self.end_ports().filter(|(_, port)| port.lid.is_unicast()) {
-            for lid in port.lid.range(port.lmc).filter(|lid| lid.is_unicast()) {
+        for (at, port) in self.end_ports().filter(|(_, port)| port.lid.is_assigned()) {
+            for lid in port.lid.range(port.lmc).filter(|lid| lid.is_assigned()) {
                 by_lid.resize(by_lid.len().max(lid.index() + 1), None);
                 by_lid[lid.index()].get_or_insert(at);
             }

@@ -11,6 +11,7 @@ use crate::types::link::Abilities;
 use crate::types::{
     DirectedRoute, Guid, Key, Lid, Name, NodeType, PKey, PhysicalState, PortId, PortNumber, PortState, Rate, Speed,
 };
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::{PortInfo, capability};
 use crate::wire::ib::smp::{NodeDescription, NodeInfo, SwitchInfo};
 
@@ -160,7 +161,7 @@ impl Node {
         let Some(port) = self.ports.get_mut(usize::from(number)) else { return };
         let was_fdr10 = port.rate.is_some_and(|rate| rate.speed == Speed::Fdr10);
         port.known = true;
-        (port.lid, port.lmc) = if external { (Lid::NONE, 0) } else { (info.lid, info.lmc) };
+        (port.lid, port.lmc) = if external || !info.lid.is_unicast() { (Lid::NONE, 0) } else { (info.lid, info.lmc) };
         (port.state, port.physical_state) = (info.state, info.physical_state);
         port.rate = info.is_up().then(|| info.rate(&masks));
         port.abilities = info.abilities(&masks);

@@ -8,6 +8,7 @@ use crate::sim::model::{NodeIx, PortIx};
 use crate::sim::world::World;
 use crate::sim::{Counter, Fault, Quirk, SimError, Simulator};
 use crate::types::{Guid, Lid};
+use crate::wire::ib::lids::LidRanges;
 
 pub const HELP: &str = r#"Unlink "NODE"[PORT]                      pull the cable; without [PORT], all of the node's
 ReLink "NODE"[PORT]                      put it back

@@ -9,6 +9,7 @@ use super::attributes::{self, Table, table};
 use crate::types::{DirectedRoute, Lid};
 use crate::wire::Layout;
 use crate::wire::field::{Field, Kind, Value, parse_number};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::smp::{self, SmpHeader};
 use crate::wire::mad::{Class, Header, Method, Status};
 use crate::wire::sa::SaHeader;

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use super::attributes::blank_keys;
 use super::{Direction, Message};
 use crate::types::Lid;
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::mad::{Class, MAD_SIZE, Method};
 
 const ROUTINE: usize = 1024;

@@ -12,6 +12,7 @@ use super::port::Port;
 use super::{Candidate, LinkLayer};
 use crate::transport::{Address, GlobalRoute, Packet, Transport};
 use crate::wire::Layout;
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::mad::{Class, ClassPortInfo, Header, MAD_SIZE, Method, Status};
 use crate::wire::sa::{self, SaHeader};
 

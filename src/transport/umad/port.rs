@@ -14,6 +14,7 @@ use super::{DevicePort, OpenError};
 use crate::transport::inbox::{Inbox, ReceiveStats};
 use crate::transport::{Address, GlobalRoute, LocalPort, Packet, Transport, TransportError};
 use crate::types::{DirectedRoute, Gid, Guid, Key, Lid};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::smp::{self, NodeInfo, Target};
 use crate::wire::mad::{Class, MAD_SIZE, Method, payload};
 

@@ -13,6 +13,7 @@ use super::probe::{self, Completion, Link, Plan, Report, Slot, WINDOW};
 use super::{VerbsError, watch};
 use crate::transport::umad::{Candidate, LinkLayer};
 use crate::types::{Name, PortState};
+use crate::wire::ib::lids::LidRanges;
 
 /// Marks the id of a send, as its completion's opcode is undefined after a failure.
 const SEND: u64 = 1 << 63;

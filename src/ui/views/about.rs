@@ -12,7 +12,7 @@ use crate::ui::{cells, text};
 /// `LID 7 · 0x0002c90300001234`.
 pub fn address(scene: &Scene, at: PortRef) -> String {
     let lid = scene.fabric.lid(at);
-    let lid = if lid.is_unicast() { format!("LID {lid}") } else { "no LID".into() };
+    let lid = if lid.is_assigned() { format!("LID {lid}") } else { "no LID".into() };
     format!("{lid} · {}", scene.fabric[at.node].guid)
 }
 

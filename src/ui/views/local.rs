@@ -154,7 +154,7 @@ impl View for LocalView {
 
 fn row(theme: &Theme, host: &Host, (adapter, port): (&Adapter, &AdapterPort)) -> Vec<Line<'static>> {
     let lid = |lid: Lid| match port.link_layer {
-        LinkLayer::InfiniBand if lid.is_unicast() => lid.to_string().into(),
+        LinkLayer::InfiniBand if lid.is_assigned() => lid.to_string().into(),
         _ => Line::styled("–", theme.dim),
     };
     let state = match port.state {

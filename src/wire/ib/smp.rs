@@ -3,6 +3,7 @@
 use crate::types::codes::codes;
 use crate::types::{DirectedRoute, Guid, Key, Lid, Name, NodeType, PKey, PortNumber, SmState};
 use crate::wire::field::Kind;
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::layout::layout;
 use crate::wire::mad::{Class, Header, Method};
 use crate::wire::{Attribute, Layout};

@@ -8,6 +8,7 @@ use super::view::View;
 use crate::config::sa::Settings;
 use crate::engine::sa::multicast::{Audience, LIDS_PER_BLOCK, block_of, lids_of};
 use crate::types::{Gid, Guid, Lid, PKey};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::notice::Trap;
 use crate::wire::mad::Status;
 use crate::wire::sa::multicast::join;

@@ -5,6 +5,7 @@ use super::groups::Groups;
 use super::request::{Reply, Request, check, valid};
 use super::view::End;
 use crate::types::{Gid, Guid, Lid, PKey};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::mad::Status;
 use crate::wire::sa::multicast::{LINK_LOCAL, scope_of};
 use crate::wire::sa::path::{bit, multi_bit};

@@ -9,6 +9,7 @@ use super::view::{End, Keys, View};
 use crate::config::sa::Settings;
 use crate::transport::Address;
 use crate::types::{Gid, Guid, Lid};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::notice::Trap;
 use crate::wire::mad::Status;
 use crate::wire::sa::{InformInfo, InformInfoRecord, Matcher, Report};

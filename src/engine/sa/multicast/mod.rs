@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use crate::model::fabric::Node;
 use crate::types::{Guid, Lid};
+use crate::wire::ib::lids::LidRanges;
 
 pub const LIDS_PER_BLOCK: usize = 32;
 const PORTS_PER_POSITION: u8 = 16;

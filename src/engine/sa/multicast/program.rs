@@ -17,6 +17,7 @@ use crate::model::event::{EventKind, Level};
 use crate::model::fabric::{Fabric, Node, PortRef};
 use crate::transport::client::RequestError;
 use crate::types::{Guid, Lid, PortId};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::smp::MulticastForwardingTable;
 
 /// The rest after a round, in which a storm of joins piles up into the next one.

@@ -158,7 +158,7 @@ impl PacketsView {
 fn node(fabric: &Fabric, message: &Message) -> Option<NodeId> {
     let (lid, route) = message.peer_address();
     let start = match route {
-        Some(_) if !lid.is_unicast() => (!fabric.is_empty()).then_some(fabric.local.node),
+        Some(_) if fabric.port_at(lid).is_none() => (!fabric.is_empty()).then_some(fabric.local.node),
         _ => fabric.port_at(lid).map(|port| port.node),
     };
     let hop = |node: NodeId, exit: &PortNumber| Some(fabric[node].ports.get(usize::from(*exit))?.peer?.node);

@@ -126,7 +126,7 @@ impl Picker {
             let [lid, state, peer] = match scene.port(end.port) {
                 Some((at, port)) => {
                     label.extend((at == scene.fabric.local).then(|| Span::styled(" (here)", theme.dim)));
-                    let lid = if port.lid.is_unicast() { port.lid.to_string() } else { "none".into() };
+                    let lid = if port.lid.is_assigned() { port.lid.to_string() } else { "none".into() };
                     let peer =
                         if at.number == 0 { Line::styled("(a switch)", theme.dim) } else { cells::peer(scene, at) };
                     [lid.into(), cells::state(scene, at), peer]
