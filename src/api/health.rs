@@ -1,6 +1,5 @@
 //! Findings, and the path between two ports.
 
-use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
@@ -8,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::counters::{Counter, PortCounters, Window};
 use crate::model::fabric::{Fabric, LostPeer};
+pub use crate::model::finding::{Area, FindingKind, Severity};
 use crate::types::{Guid, PortId, PortState, Rate};
 
 super::requests!(Health {
@@ -46,30 +46,10 @@ impl Health {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Severity {
-    /// Worth knowing and no fault, such as a port disabled on purpose. `check` lists these only when asked.
-    Note,
-    Warning,
-    Error,
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Note => "note",
-            Self::Warning => "warning",
-            Self::Error => "error",
-        })
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
-    /// Such as `cable_errors`, `degraded`, `flapping` or `congestion`; docs/health.md lists them. With the first
-    /// port it identifies a finding from one round to the next.
-    pub kind: String,
+    /// With the first port it identifies a finding from one round to the next.
+    pub kind: FindingKind,
     pub severity: Severity,
     /// One line that names both ends, fit for a ticket and safe for a terminal.
     pub message: String,

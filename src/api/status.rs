@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::finding::FindingKind;
 use crate::types::{Name, PortId, SmState};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,7 +46,7 @@ pub enum Connection {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Warning {
     /// The `kind` of the finding that it becomes.
-    pub kind: String,
+    pub kind: FindingKind,
     pub message: String,
     pub ports: Vec<PortId>,
 }

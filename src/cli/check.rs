@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::counters::{print, seconds};
 use super::{Outcome, Session, output};
 use crate::api::counters::units;
-use crate::api::health::{Check, CheckRecent, CheckRoutes, Evidence, Finding, Severity};
+use crate::api::health::{Check, CheckRecent, CheckRoutes, Evidence, Finding, FindingKind, Severity};
 use crate::engine::compare::{self, Difference};
 use crate::formats::plan;
 use crate::model::fabric::Fabric;
@@ -72,7 +72,7 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         output::json(&Document { findings: listed })
     } else {
         print(&engine, |out| {
-            let row = |it: &Finding| vec![it.severity.to_string(), it.kind.clone(), it.message.clone()];
+            let row = |it: &Finding| vec![it.severity.to_string(), it.kind.to_string(), it.message.clone()];
             if !listed.is_empty() {
                 output::table(out, &["SEVERITY", "KIND", "FINDING"], listed.iter().map(row))?;
                 writeln!(out)?;
@@ -87,8 +87,16 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
 
 fn from_plan(difference: Difference) -> Finding {
     let Difference { kind, message, ports, .. } = difference;
-    let severity = if matches!(kind, compare::Kind::Missing) { Severity::Error } else { Severity::Warning };
-    Finding { kind: format!("plan_{kind}"), severity, message, ports, evidence: Evidence::default() }
+    let kind = match kind {
+        compare::Kind::Missing => FindingKind::PlanMissing,
+        compare::Kind::Swapped => FindingKind::PlanSwapped,
+        compare::Kind::Moved => FindingKind::PlanMoved,
+        compare::Kind::Degraded => FindingKind::PlanDegraded,
+        compare::Kind::Replaced => FindingKind::PlanReplaced,
+        compare::Kind::Extra => FindingKind::PlanExtra,
+        compare::Kind::Unknown => FindingKind::PlanUnknown,
+    };
+    Finding { kind, severity: kind.spec().severity, message, ports, evidence: Evidence::default() }
 }
 
 fn conclusion(findings: &[Finding], fabric: &Fabric, window: Duration, lists_notes: bool) -> String {

@@ -1,4 +1,6 @@
 //! What is known of a fabric, as decoded values. Nothing here is a wire struct.
 
+pub mod counter;
 pub mod event;
 pub mod fabric;
+pub mod finding;

@@ -61,8 +61,7 @@ async fn unknown_figures_are_never_shown_as_zero() {
         let Command::Counters(counters::Command::ReadPorts(read)) = command else { return None };
         let counters = read.ports.iter().zip([Freshness::Fresh, Freshness::Stale]).map(|(&port, freshness)| {
             let mut counters = PortCounters { port, freshness, ..PortCounters::default() };
-            counters.values[Counter::SymbolErrors as usize] =
-                Some(Value { total: 0xffff, saturated: true, ..Value::default() });
+            counters.values[Counter::SymbolErrors] = Some(Value { total: 0xffff, saturated: true, ..Value::default() });
             counters
         });
         Some(Answer::Counters(counters::Answer::ReadPorts(counters.collect())))

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use fabtop::api::counters::{
-    self, Counter, Freshness, Loads, Point, PortCounters, PortLoad, Rollup, Summary, Traffic, Value,
+    self, Counter, Freshness, Loads, PerCounter, Point, PortCounters, PortLoad, Rollup, Summary, Traffic, Value,
 };
-use fabtop::api::health::{Evidence, Finding, Health, Rise, Severity};
+use fabtop::api::health::{Evidence, Finding, FindingKind, Health, Rise, Severity};
 use fabtop::api::status::{Origin, Status};
 use fabtop::api::{Answer, Command, Failure, Handle, Publishers};
 use fabtop::formats::topology::Topology;
@@ -35,8 +35,8 @@ impl Stage {
     pub fn demo() -> Self {
         let stage = Self::new(&demo::topology());
         stage.change_link("cn042", |port| port.rate.as_mut().unwrap().width = Width::X1);
-        stage.find("cable_errors", Severity::Error, DAMAGED, "1,200 symbol errors");
-        stage.find("degraded", Severity::Warning, "cn042", "runs at 1x HDR, and could at 4x HDR");
+        stage.find(FindingKind::CableErrors, Severity::Error, DAMAGED, "1,200 symbol errors");
+        stage.find(FindingKind::Degraded, Severity::Warning, "cn042", "runs at 1x HDR, and could at 4x HDR");
         stage.pull("cn150");
         stage
     }
@@ -115,7 +115,7 @@ impl Stage {
     }
 
     /// Adds a finding about a cable.
-    pub fn find(&self, kind: &str, severity: Severity, name: &str, what: &str) {
+    pub fn find(&self, kind: FindingKind, severity: Severity, name: &str, what: &str) {
         let (message, ports) = (self.about(name, what), self.cable(name));
         let mut health = Health::clone(&self.handle.health.borrow());
         ports.iter().for_each(|port| health.marks.entry(port.guid).or_default().push((port.port, severity)));
@@ -126,7 +126,7 @@ impl Stage {
         } += 1;
         let rise = Rise { port: ports[0], counter: Counter::SymbolErrors, by: 1200, saturated: false };
         let evidence = Evidence { rises: Vec::from_iter((name == DAMAGED).then_some(rise)), ..Evidence::default() };
-        health.findings.push(Finding { kind: kind.into(), severity, message, ports, evidence });
+        health.findings.push(Finding { kind, severity, message, ports, evidence });
         self.publish.health.send_replace(health.into());
     }
 
@@ -191,7 +191,7 @@ fn counters_of(fabric: &Fabric, id: PortId, errors: u64) -> PortCounters {
         Traffic { xmit, rcv, wait: Some(0.0) }
     };
     let now = traffic(1.0);
-    let values = Counter::ALL.map(|counter| {
+    let values = PerCounter::from_fn(|counter| {
         let rate = match counter {
             Counter::XmitData => now.xmit? / 4.0,
             Counter::RcvData => now.rcv? / 4.0,

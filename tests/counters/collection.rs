@@ -35,7 +35,7 @@ async fn a_port_takes_one_packet_if_its_device_has_wide_error_counters_and_else_
         [&old, &new].map(|read| read[SymbolErrors].map(|it| (it.total, it.saturated))),
         [Some((0xffff, true)), Some((1 << 40, false))]
     );
-    assert!(new.values.iter().all(Option::is_some) && old[XmitWait].is_some() && old[Qp1Dropped].is_none());
+    assert!(new.values.0.iter().all(Option::is_some) && old[XmitWait].is_some() && old[Qp1Dropped].is_none());
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

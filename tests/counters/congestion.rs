@@ -88,7 +88,7 @@ async fn exactly_the_demos_faults_are_found_at_every_moment() {
     let watch = async {
         loop {
             let findings = health.borrow_and_update().findings.clone();
-            let found: Vec<_> = findings.iter().map(|finding| (finding.kind.as_str(), finding.ports[0])).collect();
+            let found: Vec<_> = findings.iter().map(|finding| (finding.kind.name(), finding.ports[0])).collect();
             assert_eq!(found, expected, "{:#?}", findings.iter().map(|it| &it.message).collect::<Vec<_>>());
             health.changed().await.unwrap();
         }

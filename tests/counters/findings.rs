@@ -121,7 +121,7 @@ async fn resets_by_an_operator_are_no_flaps_and_a_disabled_port_is_a_note() {
         act(action).await;
     }
     assert_eq!(
-        engine.findings().await.iter().map(|it| (&*it.kind, it.severity)).collect::<Vec<_>>(),
+        engine.findings().await.iter().map(|it| (it.kind.name(), it.severity)).collect::<Vec<_>>(),
         [("disabled", Severity::Note)]
     );
     act(Action::Enable).await;
@@ -156,7 +156,7 @@ async fn two_masters_are_found() {
     uplinks.into_iter().for_each(|port| lab.fault(Fault::Plug { port }));
     wait(30).await;
     let findings = lab.check(|| {}).await;
-    let found = findings.iter().find(|finding| finding.kind == "several_masters").unwrap();
+    let found = findings.iter().find(|finding| finding.kind.name() == "several_masters").unwrap();
     assert_eq!(found.ports, [lab.sim.origin(), second]);
 }
 
@@ -187,7 +187,7 @@ async fn a_host_that_is_turned_off_is_a_note_and_a_switch_an_error() {
     let _sm = lab.manager().await;
     let off = |name| lab.fault(Fault::PowerOff { node: lab.port(name, 1).guid });
     let findings = lab.check(|| off("node00003")).await;
-    assert_eq!((kinds(&findings).len(), &*findings[0].kind), (0, "host_down"));
+    assert_eq!((kinds(&findings).len(), findings[0].kind.name()), (0, "host_down"));
     let findings = lab.check(|| off("spine001")).await;
     assert_eq!((kinds(&findings), findings[0].severity), (vec!["link_down"; 4], Severity::Error));
 }

@@ -55,7 +55,10 @@ async fn a_counter_at_its_maximum_is_saturated_and_has_no_rate() {
     }
     assert_eq!((read.traffic.xmit, read.xmit_load, read[RcvErrors].unwrap().rate), (None, None, Some(0.0)));
     let findings = lab.check(|| {}).await;
-    assert_eq!(findings.iter().map(|it| (&*it.kind, it.severity)).collect::<Vec<_>>(), [("saturated", Severity::Note)]);
+    assert_eq!(
+        findings.iter().map(|it| (it.kind.name(), it.severity)).collect::<Vec<_>>(),
+        [("saturated", Severity::Note)]
+    );
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

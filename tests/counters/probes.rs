@@ -86,7 +86,7 @@ impl Running {
 
 /// The kinds of the findings that are no mere notes.
 pub fn kinds(findings: &[Finding]) -> Vec<&str> {
-    findings.iter().filter(|finding| finding.severity > Severity::Note).map(|finding| finding.kind.as_str()).collect()
+    findings.iter().filter(|finding| finding.severity > Severity::Note).map(|finding| finding.kind.name()).collect()
 }
 
 /// Makes the engine serve metrics on a free port of the loopback.

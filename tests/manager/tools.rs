@@ -81,6 +81,6 @@ impl Running {
     }
 
     pub fn warning_kinds(&self) -> Vec<String> {
-        self.status.borrow().warnings.iter().map(|warning| warning.kind.clone()).collect()
+        self.status.borrow().warnings.iter().map(|warning| warning.kind.to_string()).collect()
     }
 }

@@ -14,7 +14,8 @@ use crate::support::{Lab, Running, until};
 
 fn findings(engine: &Running) -> Vec<(String, PortId)> {
     let health = engine.health.borrow().clone();
-    let mut found: Vec<_> = health.findings.iter().map(|finding| (finding.kind.clone(), finding.ports[0])).collect();
+    let mut found: Vec<_> =
+        health.findings.iter().map(|finding| (finding.kind.to_string(), finding.ports[0])).collect();
     found.sort();
     found
 }

@@ -1,6 +1,5 @@
 //! Counters and rates. Roll-ups stream; whatever is per port is a request.
 
-mod kind;
 pub mod units;
 
 use std::fmt;
@@ -11,8 +10,8 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Failure;
+pub use crate::model::counter::{Counter, PerCounter};
 use crate::types::{Guid, PortId};
-pub use kind::Counter;
 
 super::requests!(Counters {
     ReadPorts => Vec<PortCounters>,
@@ -156,8 +155,8 @@ pub struct PortCounters {
     /// The sample from which the traffic counters' `delta` counts: the last one kept from before the window, or
     /// the first of all.
     pub since: Option<SystemTime>,
-    /// Index it by [`Counter`]. None is unsupported, or never read.
-    pub values: [Option<Value>; Counter::COUNT],
+    /// None is unsupported, or never read.
+    pub values: PerCounter<Option<Value>>,
     pub traffic: Traffic,
     /// From 0 to 1. None also if the link's speed is unknown.
     pub xmit_load: Option<f32>,
@@ -172,7 +171,7 @@ impl Index<Counter> for PortCounters {
     type Output = Option<Value>;
 
     fn index(&self, counter: Counter) -> &Option<Value> {
-        &self.values[counter as usize]
+        &self.values[counter]
     }
 }
 

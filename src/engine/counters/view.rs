@@ -66,7 +66,7 @@ impl<'a> View<'a> {
             read_at: record.read_at,
             cleared_at: record.cleared_at,
             since: record.baseline(start),
-            values: record.values(start),
+            values: crate::api::counters::PerCounter(record.values(start)),
             traffic,
             xmit_load: share(traffic.xmit),
             rcv_load: share(traffic.rcv),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::diagnosis::{Diagnosis, Link};
 use crate::api::counters::Counter::{self, *};
 use crate::api::counters::units;
-use crate::api::health::{Rise, Severity};
+use crate::api::health::{FindingKind, Rise, Severity};
 use crate::engine::counters::View;
 use crate::types::PortId;
 
@@ -76,7 +76,7 @@ impl Diagnosis<'_> {
         }
         message += &format!(" in {}", units::span(self.watched(link)));
         let severity = if errors >= limits.severe_cable_errors.get() { Severity::Error } else { Severity::Warning };
-        let evidence = self.report.add_weighted(errors, "cable_errors", severity, message, ends);
+        let evidence = self.report.add_weighted(errors, FindingKind::CableErrors, severity, message, ends);
         (evidence.rises, evidence.directions) = (rises, directions);
         evidence.advice = "Clean and reseat both ends. If the errors go on, replace the cable.".into();
     }
@@ -99,23 +99,23 @@ impl Diagnosis<'_> {
         let mut message = format!("{} went down {} in {}", self.label(link), times(downs), units::span(watched));
         let between_switches = link.ends().all(|port| self.known.memory.is_switch(port.guid));
         let (kind, severity) = match () {
-            () if downs >= limits.flaps.get() => ("flapping", Severity::Error),
+            () if downs >= limits.flaps.get() => (FindingKind::Flapping, Severity::Error),
             () if watched < GLANCE && ever >= limits.flaps.get() => {
                 message += &format!(", and {} since its counters were cleared", times(ever));
-                ("flapping", Severity::Warning)
+                (FindingKind::Flapping, Severity::Warning)
             }
             // That it is still down is a finding of its own.
             () if fabric[link.near].lost.is_some() && fabric[link.near].peer.is_none() => return false,
             // Hosts restart.
-            () if !between_switches => ("bounced", Severity::Note),
-            () => ("bounced", Severity::Warning),
+            () if !between_switches => (FindingKind::Bounced, Severity::Note),
+            () => (FindingKind::Bounced, Severity::Warning),
         };
         let evidence = self.report.add_weighted(downs, kind, severity, message, link.ends().collect());
         (evidence.rises, evidence.timeline) = (rises, timeline[timeline.len().saturating_sub(TIMELINE)..].to_vec());
-        if kind == "flapping" {
+        if kind == FindingKind::Flapping {
             evidence.advice = "Disable the port, so that routes settle, and then replace the cable.".into();
         }
-        kind == "flapping"
+        kind == FindingKind::Flapping
     }
 
     pub fn drops(&mut self, link: Link) {
@@ -126,16 +126,26 @@ impl Diagnosis<'_> {
             return;
         }
         let kinds: [(_, &[Counter], _, _); 4] = [
-            ("discards", &[XmitDiscards], limits.discards, "Its detail counters tell congestion from a wrong MTU."),
-            ("relay_errors", &[RelayErrors], limits.relay_errors, "Packets come in for a LID that has no route."),
             (
-                "constraint_errors",
+                FindingKind::Discards,
+                &[XmitDiscards],
+                limits.discards,
+                "Its detail counters tell congestion from a wrong MTU.",
+            ),
+            (
+                FindingKind::RelayErrors,
+                &[RelayErrors],
+                limits.relay_errors,
+                "Packets come in for a LID that has no route.",
+            ),
+            (
+                FindingKind::ConstraintErrors,
                 &[XmitConstraintErrors, RcvConstraintErrors],
                 limits.constraint_errors,
                 "A host uses a partition that this port is not in.",
             ),
             (
-                "management_drops",
+                FindingKind::ManagementDrops,
                 &[Vl15Dropped, Qp1Dropped],
                 limits.management_drops,
                 "Some tool sends management packets faster than this device takes them.",
@@ -160,7 +170,7 @@ impl Diagnosis<'_> {
         if !full.is_empty() {
             let label = self.view.fabric.label(link.near);
             let message = format!("{label} can count no further in {}, so new errors are unseen", full.join(", "));
-            self.report.add("saturated", Severity::Note, message, vec![link.near_id]).advice =
+            self.report.add(FindingKind::Saturated, Severity::Note, message, vec![link.near_id]).advice =
                 "Clear the port's counters.".into();
         }
     }

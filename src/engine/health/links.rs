@@ -2,7 +2,7 @@
 
 use super::diagnosis::{Diagnosis, Link};
 use crate::api::counters::units;
-use crate::api::health::{Severity, Transition};
+use crate::api::health::{FindingKind, Severity, Transition};
 use crate::model::fabric::{LostPeer, PortRef};
 use crate::types::PhysicalState;
 
@@ -13,7 +13,7 @@ impl Diagnosis<'_> {
         let port = &fabric[link.near];
         let mut ends = link.ends().filter_map(|end| fabric.find(end));
         if let Some(exclusion) = ends.clone().find_map(|end| fabric[end].excluded.as_deref()) {
-            let kind = if exclusion.until.is_some() { "quarantined" } else { "excluded" };
+            let kind = if exclusion.until.is_some() { FindingKind::Quarantined } else { FindingKind::Excluded };
             let message = format!("{} is kept out of the routes: {}", self.label(link), exclusion.reason);
             self.report.add(kind, Severity::Warning, message, link.ends().collect());
         } else if let Some(peer) = port.peer {
@@ -21,7 +21,7 @@ impl Diagnosis<'_> {
         } else if let Some(off) = ends.find(|&end| fabric[end].physical_state == PhysicalState::DISABLED) {
             let off = self.link(off);
             self.report.add(
-                "disabled",
+                FindingKind::Disabled,
                 Severity::Note,
                 format!("{} is disabled", self.label(off)),
                 off.ends().collect(),
@@ -37,14 +37,14 @@ impl Diagnosis<'_> {
     fn down(&mut self, link: Link, lost: &LostPeer) {
         let still_here = self.view.fabric.node_id(lost.port.guid).is_some();
         let (kind, severity, why) = match () {
-            () if still_here => ("link_down", Severity::Warning, ""),
+            () if still_here => (FindingKind::LinkDown, Severity::Warning, ""),
             () if self.known.memory.is_switch(lost.port.guid) => {
-                ("link_down", Severity::Error, ": that switch is gone")
+                (FindingKind::LinkDown, Severity::Error, ": that switch is gone")
             }
             () if link.ends().any(|end| self.stories.get(&end).is_some_and(|story| story.actions > 0)) => {
-                ("host_down", Severity::Note, "; an operator has acted on it")
+                (FindingKind::HostDown, Severity::Note, "; an operator has acted on it")
             }
-            () => ("host_down", Severity::Note, ": the host is off or unplugged"),
+            () => (FindingKind::HostDown, Severity::Note, ": the host is off or unplugged"),
         };
         let since = humantime::format_rfc3339_seconds(lost.since);
         let message = format!("{} is down since {since}{why}", self.label(link));
@@ -58,7 +58,7 @@ impl Diagnosis<'_> {
         let ends = [link.near, peer].map(|end| &self.view.fabric[end]);
         let Some(state) = ends.iter().filter(|end| end.is_up()).map(|end| end.state).min() else { return };
         let message = format!("{} is stuck in {state}, for at least {}", self.label(link), units::span(waited));
-        self.report.add("stuck", Severity::Error, message, link.ends().collect()).advice =
+        self.report.add(FindingKind::Stuck, Severity::Error, message, link.ends().collect()).advice =
             "The link has trained, but no subnet manager activates it. See the manager's log.".into();
     }
 
@@ -70,7 +70,7 @@ impl Diagnosis<'_> {
         if has < could && far.known {
             let message = format!("{} runs at {rate}, though both ends can do {best}", self.label(link));
             let ports = link.ends().collect();
-            self.report.add_weighted(could - has, "degraded", Severity::Warning, message, ports).advice =
+            self.report.add_weighted(could - has, FindingKind::Degraded, Severity::Warning, message, ports).advice =
                 "Reset the link, so that it trains again. If it stays slow, reseat or replace the cable.".into();
         }
     }

@@ -22,7 +22,7 @@ use super::runtime::tasks::spawn_local;
 use crate::api::Failure;
 use crate::api::control::Sweep;
 use crate::api::counters::{Counter, Window};
-use crate::api::health::{Answer, Command, Finding, Health, Severity};
+use crate::api::health::{Answer, Command, Finding, FindingKind, Health, Severity};
 use crate::model::event::{EventKind, EventLog, Level};
 use crate::routing;
 use crate::types::{PortId, SmState};
@@ -36,7 +36,8 @@ const REST: Duration = Duration::from_millis(250);
 /// How many new findings one pass may add to the event log.
 const ANNOUNCED: usize = 10;
 /// Findings of these kinds have events of their own.
-const LOGGED_ELSEWHERE: [&str; 4] = ["link_down", "bounced", "quarantined", "excluded"];
+const LOGGED_ELSEWHERE: [FindingKind; 4] =
+    [FindingKind::LinkDown, FindingKind::Bounced, FindingKind::Quarantined, FindingKind::Excluded];
 
 #[derive(Clone)]
 pub struct Service {
@@ -102,12 +103,12 @@ impl Service {
     }
 
     /// Logs the findings that have not been seen for a whole window.
-    fn announce(&self, health: &Health, seen: &mut FxHashMap<(String, Option<PortId>), SystemTime>) {
+    fn announce(&self, health: &Health, seen: &mut FxHashMap<(FindingKind, Option<PortId>), SystemTime>) {
         let (now, mut left) = (self.cx.now(), ANNOUNCED);
         seen.retain(|_, last| *last >= health.window.start(now));
         for finding in health.findings.iter().filter(|finding| finding.severity > Severity::Note) {
-            let is_new = seen.insert((finding.kind.clone(), finding.ports.iter().min().copied()), now).is_none();
-            if is_new && left > 0 && !LOGGED_ELSEWHERE.contains(&finding.kind.as_str()) {
+            let is_new = seen.insert((finding.kind, finding.ports.iter().min().copied()), now).is_none();
+            if is_new && left > 0 && !LOGGED_ELSEWHERE.contains(&finding.kind) {
                 let level = if finding.severity == Severity::Error { Level::Error } else { Level::Warning };
                 self.cx.event(level, EventKind::Health, &finding.message, finding.ports.clone());
                 left -= 1;

@@ -3,25 +3,9 @@
 use std::cmp::Reverse;
 
 use crate::api::counters::Window;
-use crate::api::health::{Evidence, Finding, Health, Severity};
+use crate::api::health::{Evidence, Finding, FindingKind, Health, Severity};
 use crate::types::PortId;
 use crate::types::name::printable;
-
-/// Among findings of one severity, causes come before their effects, and kinds not named here after all these.
-const ORDER: [&str; 12] = [
-    "no_master",
-    "several_masters",
-    "duplicate_guid",
-    "duplicate_lid",
-    "credit_loop",
-    "lost_route",
-    "cable_errors",
-    "flapping",
-    "link_down",
-    "stuck",
-    "degraded",
-    "congestion",
-];
 
 /// Each finding with its weight among those of its kind.
 #[derive(Default)]
@@ -29,28 +13,25 @@ pub struct Report(Vec<(u64, Finding)>);
 
 impl Report {
     /// Returns the finding's evidence, to be filled in.
-    pub fn add(&mut self, kind: &str, severity: Severity, message: String, ports: Vec<PortId>) -> &mut Evidence {
+    pub fn add(&mut self, kind: FindingKind, severity: Severity, message: String, ports: Vec<PortId>) -> &mut Evidence {
         self.add_weighted(0, kind, severity, message, ports)
     }
 
     pub fn add_weighted(
         &mut self,
         weight: u64,
-        kind: &str,
+        kind: FindingKind,
         severity: Severity,
         message: String,
         ports: Vec<PortId>,
     ) -> &mut Evidence {
         let message = printable(&message).into_owned();
-        let finding = Finding { kind: kind.into(), severity, message, ports, evidence: Evidence::default() };
+        let finding = Finding { kind, severity, message, ports, evidence: Evidence::default() };
         &mut self.0.push_mut((weight, finding)).1.evidence
     }
 
     pub fn worst_first(mut self) -> Vec<Finding> {
-        self.0.sort_by_cached_key(|(weight, finding)| {
-            let place = ORDER.iter().position(|&kind| kind == finding.kind).unwrap_or(ORDER.len());
-            (Reverse(finding.severity), place, finding.kind.clone(), Reverse(*weight))
-        });
+        self.0.sort_by_cached_key(|(weight, finding)| (Reverse(finding.severity), finding.kind, Reverse(*weight)));
         self.0.into_iter().map(|(_, finding)| finding).collect()
     }
 }

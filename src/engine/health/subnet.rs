@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::diagnosis::Diagnosis;
 use super::report::Report;
-use crate::api::health::{Finding, Severity};
+use crate::api::health::{Finding, FindingKind, Severity};
 use crate::engine::counters::congestion::{Cause, Congestion, Root};
 use crate::engine::counters::load;
 use crate::model::fabric::{Fabric, PortRef};
@@ -23,22 +23,22 @@ impl Diagnosis<'_> {
         let masters: Vec<_> = fabric.managers.iter().filter(|manager| manager.state == SmState::MASTER).collect();
         if masters.is_empty() && !self.known.managing && !fabric.is_empty() {
             let message = "no subnet manager is master, so links that come up will carry no traffic".into();
-            self.report.add("no_master", Severity::Error, message, Vec::new()).advice =
+            self.report.add(FindingKind::NoMaster, Severity::Error, message, Vec::new()).advice =
                 "Start one, such as: fabtop daemon --sm".into();
         } else if masters.len() > 1 {
             let ports: Vec<PortId> = masters.iter().map(|master| master.port).collect();
             let names: Vec<String> = ports.iter().map(|&port| fabric.label_id(port)).collect();
             let message = format!("{} subnet managers are master at once: {}", names.len(), names.join(", "));
-            self.report.add("several_masters", Severity::Error, message, ports).advice =
+            self.report.add(FindingKind::SeveralMasters, Severity::Error, message, ports).advice =
                 "Managers ignore each other when their SM_Keys differ. Give them one key, or stop one.".into();
         }
         for other in fabric.managers.iter().filter(|other| other.foreign_key) {
             let message = format!("the subnet manager at {} has another SM_Key", fabric.label_id(other.port));
-            self.report.add("foreign_sm_key", Severity::Warning, message, vec![other.port]).advice =
+            self.report.add(FindingKind::ForeignSmKey, Severity::Warning, message, vec![other.port]).advice =
                 "It will neither hand over nor be handed over to. Give both one key, or stop it.".into();
         }
         for warning in &self.known.warnings {
-            self.report.add(&warning.kind, Severity::Warning, warning.message.clone(), warning.ports.clone());
+            self.report.add(warning.kind, warning.kind.spec().severity, warning.message.clone(), warning.ports.clone());
         }
     }
 
@@ -47,13 +47,18 @@ impl Diagnosis<'_> {
         for twin in &fabric.duplicates {
             let [first, second] = [twin.first, twin.second].map(|port| fabric.label_id(port));
             let message = format!("two devices have the GUID {}: one at {first} and one at {second}", twin.guid);
-            self.report.add("duplicate_guid", Severity::Error, message, vec![twin.second, twin.first]);
+            self.report.add(FindingKind::DuplicateGuid, Severity::Error, message, vec![twin.second, twin.first]);
         }
         for (at, port) in fabric.end_ports().filter(|(_, port)| port.lid.is_assigned()) {
             let mut holders = port.lid.range(port.lmc).filter_map(|lid| Some((lid, fabric.port_at(lid)?)));
             if let Some((lid, other)) = holders.find(|&(_, holder)| holder != at) {
                 let message = format!("{} and {} both have LID {lid}", fabric.label(other), fabric.label(at));
-                self.report.add("duplicate_lid", Severity::Error, message, vec![fabric.id(at), fabric.id(other)]);
+                self.report.add(
+                    FindingKind::DuplicateLid,
+                    Severity::Error,
+                    message,
+                    vec![fabric.id(at), fabric.id(other)],
+                );
             }
         }
     }
@@ -73,12 +78,12 @@ impl Diagnosis<'_> {
             let mut ports = vec![fabric.id(peer), fabric.id(own)];
             ports.dedup();
             named.extend(ports.iter().copied());
-            self.report.add("silent", Severity::Warning, format!("{who}{place} {what}"), ports).advice =
+            self.report.add(FindingKind::Silent, Severity::Warning, format!("{who}{place} {what}"), ports).advice =
                 "Its link is up. The node may be hung, or the route to it broken.".into();
         }
         for gap in fabric.gaps.iter().filter(|gap| !named.contains(&gap.port)) {
             let message = format!("what is at {} is unknown: {}", fabric.label_id(gap.port), gap.why);
-            self.report.add("unexplored", Severity::Warning, message, vec![gap.port]);
+            self.report.add(FindingKind::Unexplored, Severity::Warning, message, vec![gap.port]);
         }
     }
 
@@ -115,7 +120,7 @@ impl Diagnosis<'_> {
                 count => message += &format!("; {count} ports behind it stall"),
             }
             let (weight, ports) = (victims.len() as u64, link.ends().collect());
-            let evidence = self.report.add_weighted(weight, "congestion", Severity::Warning, message, ports);
+            let evidence = self.report.add_weighted(weight, FindingKind::Congestion, Severity::Warning, message, ports);
             evidence.victims = victims.iter().take(VICTIMS_LISTED).map(|&(_, victim)| fabric.id(victim)).collect();
             evidence.advice = advice.into();
         }
@@ -127,24 +132,30 @@ pub fn route_findings(fabric: &Fabric, verdict: &Verdict) -> Vec<Finding> {
     let switch = |node| fabric.id(PortRef::new(node, 0));
     if let Some(message) = verdict.describe_credit_loop(fabric) {
         let ports = verdict.credit_loop.iter().map(|&port| fabric.id(port)).collect();
-        report.add("credit_loop", Severity::Error, message, ports);
+        report.add(FindingKind::CreditLoop, Severity::Error, message, ports);
     }
     for lost in &verdict.lost {
         let ports = vec![switch(lost.at), fabric.id(lost.to)];
-        report.add_weighted(lost.sources.into(), "lost_route", Severity::Error, lost.describe(fabric), ports);
+        report.add_weighted(lost.sources.into(), FindingKind::LostRoute, Severity::Error, lost.describe(fabric), ports);
     }
     let listed: u64 = verdict.lost.iter().map(|lost| u64::from(lost.sources)).sum();
     if verdict.lost_pairs > listed {
         let message = format!("{} more routes from a switch to a LID are lost", verdict.lost_pairs - listed);
-        report.add("lost_route", Severity::Error, message, Vec::new());
+        report.add(FindingKind::LostRoute, Severity::Error, message, Vec::new());
     }
     for link in &verdict.overloaded {
         let ports = vec![fabric.id(link.port)];
-        report.add_weighted(link.routes.into(), "overloaded_link", Severity::Warning, link.describe(fabric), ports);
+        report.add_weighted(
+            link.routes.into(),
+            FindingKind::OverloadedLink,
+            Severity::Warning,
+            link.describe(fabric),
+            ports,
+        );
     }
     for &node in &verdict.unknown {
         let message = format!("the forwarding table of {} could not be read", fabric.node_label(node));
-        report.add("unread_table", Severity::Warning, message, vec![switch(node)]);
+        report.add(FindingKind::UnreadTable, Severity::Warning, message, vec![switch(node)]);
     }
     report.worst_first()
 }

@@ -5,35 +5,8 @@ use std::time::SystemTime;
 
 use super::roster::{End, Identity};
 use super::text::{Text, labels};
-use crate::api::counters::Counter::{self, *};
+use crate::api::counters::Counter;
 use crate::types::{NodeType, Rate, Speed};
-
-fn stem(counter: Counter) -> &'static str {
-    match counter {
-        SymbolErrors => "symbol_error",
-        LinkRecoveries => "link_error_recovery",
-        LinkDowned => "link_downed",
-        RcvErrors => "receive_errors",
-        RemotePhysicalErrors => "receive_remote_physical_errors",
-        RelayErrors => "receive_switch_relay_errors",
-        XmitDiscards => "transmit_discards",
-        XmitConstraintErrors => "transmit_constraint_errors",
-        RcvConstraintErrors => "receive_constraint_errors",
-        IntegrityErrors => "local_link_integrity_errors",
-        BufferOverruns => "excessive_buffer_overrun_errors",
-        Qp1Dropped => "qp1_dropped",
-        Vl15Dropped => "vl15_dropped",
-        XmitWait => "transmit_wait",
-        XmitData => "transmit_data_bytes",
-        RcvData => "receive_data_bytes",
-        XmitPackets => "transmit_packets",
-        RcvPackets => "receive_packets",
-        UnicastXmitPackets => "unicast_transmit_packets",
-        UnicastRcvPackets => "unicast_receive_packets",
-        MulticastXmitPackets => "multicast_transmit_packets",
-        MulticastRcvPackets => "multicast_receive_packets",
-    }
-}
 
 pub fn write(text: &mut Text, ends: &[End]) -> io::Result<()> {
     states(text, ends)?;
@@ -106,7 +79,10 @@ fn raw_bits_per_second(rate: Rate) -> Option<u64> {
 
 fn counters(text: &mut Text, kind: &str, ends: &[&End]) -> io::Result<()> {
     for counter in Counter::ALL {
-        text.family(format!("infiniband_{kind}_port_{}_total", stem(counter)), format!("{counter}, across clears."));
+        text.family(
+            format!("infiniband_{kind}_port_{}_total", counter.spec().metric),
+            format!("{counter}, across clears."),
+        );
         for (end, record) in ends.iter().filter_map(|end| Some((end, end.record?))) {
             // Traffic that is no longer counted must not look like no traffic. A count of faults is still a floor.
             let counts = counter.is_fault() || !record.last.is_saturated(counter);

@@ -8,6 +8,7 @@ use crate::api::status::Warning;
 use crate::config::sm::Settings;
 use crate::engine::sweep::Journal;
 use crate::model::fabric::{Fabric, PortRef};
+use crate::model::finding::FindingKind;
 use crate::types::{Gid, Guid, Lid};
 use crate::wire::ib::lids::LidRanges;
 
@@ -34,16 +35,20 @@ impl Scheme {
     }
 
     pub fn warnings(self, settings: &Settings) -> impl Iterator<Item = Warning> {
-        let warning = |kind: &str, what: String, key: &str| Warning {
-            kind: kind.into(),
+        let warning = |kind: FindingKind, what: String, key: &str| Warning {
+            kind,
             message: format!("the fabric has {what}, which is kept; the config does not set sm.{key}"),
             ports: Vec::new(),
         };
         let prefix = (settings.subnet_prefix.is_none() && self.prefix != Gid::DEFAULT_PREFIX).then(|| {
-            warning("unconfigured_prefix", format!("the subnet prefix {}", Guid(self.prefix)), "subnet_prefix")
+            warning(
+                FindingKind::UnconfiguredPrefix,
+                format!("the subnet prefix {}", Guid(self.prefix)),
+                "subnet_prefix",
+            )
         });
         let lmc = (settings.lmc.is_none() && self.lmc != 0)
-            .then(|| warning("unconfigured_lmc", format!("LMC {}", self.lmc), "lmc"));
+            .then(|| warning(FindingKind::UnconfiguredLmc, format!("LMC {}", self.lmc), "lmc"));
         prefix.into_iter().chain(lmc)
     }
 }

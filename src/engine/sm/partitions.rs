@@ -12,6 +12,7 @@ use crate::config::sm::Settings;
 use crate::engine::agents::each;
 use crate::formats::partitions::{self, Membership, Partition, Ports};
 use crate::model::fabric::{Fabric, PortRef};
+use crate::model::finding::FindingKind;
 use crate::transport::client::RequestError;
 use crate::types::{Guid, NodeType, PKey, PortId};
 use crate::wire::ib::smp::PKeyTable;
@@ -96,7 +97,7 @@ impl Partitions {
             "the fabric holds partitions that the config does not name, and keeps them: {}{more}",
             keys.join(", ")
         );
-        Some(Warning { kind: "unconfigured_partitions".into(), message, ports })
+        Some(Warning { kind: FindingKind::UnconfiguredPartitions, message, ports })
     }
 
     /// Every partition on the fabric, for the SA. A kept one is taken to carry IPoIB, since its hosts cannot say.

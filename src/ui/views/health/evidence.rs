@@ -4,8 +4,8 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::{kinds, timeline};
-use crate::api::health::Finding;
+use super::timeline;
+use crate::api::health::{Finding, FindingKind};
 use crate::types::PortId;
 use crate::ui::readings::Readings;
 use crate::ui::scene::Scene;
@@ -20,7 +20,7 @@ const LISTED: usize = 8;
 pub fn draw(frame: &mut Frame, area: Rect, scene: &Scene, finding: &Finding, cleared: bool, readings: &Readings) {
     let (theme, evidence) = (&scene.theme, &finding.evidence);
     let note = if cleared { "no longer found".into() } else { finding.severity.to_string() };
-    let mut area = padded(pane(frame, area, theme, &kinds::title(finding), &note));
+    let mut area = padded(pane(frame, area, theme, finding.kind.spec().title, &note));
     let ends = ends(scene, finding);
     let gap = |needed: bool| (4, Vec::from_iter(needed.then(Line::default)));
     let advice = wrap(&evidence.advice, area.width.saturating_sub(2), theme.text).into_iter().enumerate();
@@ -84,11 +84,11 @@ fn cable(scene: &Scene, finding: &Finding, ends: [PortId; 2], cleared: bool) -> 
     }
     let mut arrows = ends.map(|end| evidence.directions.iter().any(|[_, receiver]| *receiver == end));
     let best = || cells::better_rate(scene, scene.port(ends[0])?.0);
-    let caption = match (finding.kind.as_str(), arrows) {
+    let caption = match (finding.kind, arrows) {
         (_, [true, true]) => "damaged both ways".into(),
         (_, [_, true]) => "damaged this way".into(),
-        ("degraded", _) => best().map(|best| format!("could be {best}")).unwrap_or_default(),
-        ("congestion", _) => {
+        (FindingKind::Degraded, _) => best().map(|best| format!("could be {best}")).unwrap_or_default(),
+        (FindingKind::Congestion, _) => {
             arrows[1] = true;
             "starts here".into()
         }

@@ -88,7 +88,8 @@ impl HealthView {
     }
 
     fn admits(&self, finding: &Finding) -> bool {
-        let words = || format!("{} {} {} {}", finding.severity, finding.kind, kinds::title(finding), finding.message);
+        let words =
+            || format!("{} {} {} {}", finding.severity, finding.kind, finding.kind.spec().title, finding.message);
         (finding.severity > Severity::Note || !self.faults_only) && text::contains_all(&words(), &self.filter)
     }
 
@@ -141,7 +142,7 @@ impl HealthView {
             if cleared.is_some() {
                 return cleared_row(scene, finding);
             }
-            let title = Span::styled(format!(" {}", kinds::title(finding)), theme.level(finding.severity));
+            let title = Span::styled(format!(" {}", finding.kind.spec().title), theme.level(finding.severity));
             vec![vec![theme.mark(finding.severity), title].into(), finding.message.as_str().into()]
         });
     }
@@ -227,7 +228,7 @@ fn ticket(scene: &Scene, finding: &Finding) -> String {
     let end = |&port: &PortId| format!("{} is {port}", scene.label_beside(port, finding.ports[0]));
     let ends: Vec<String> = finding.ports.iter().take(2).map(end).collect();
     let ends = if ends.is_empty() { String::new() } else { format!(" ({})", ends.join(", ")) };
-    about::stamped(scene, &format!("{}: {}{ends}", kinds::title(finding), finding.message))
+    about::stamped(scene, &format!("{}: {}{ends}", finding.kind.spec().title, finding.message))
 }
 
 /// How the link stands now. A finding also goes when its link does, and that is no repair.

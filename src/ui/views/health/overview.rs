@@ -4,9 +4,9 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
-use super::kinds::{self, Area};
+use super::kinds;
 use crate::api::counters::units;
-use crate::api::health::Health;
+use crate::api::health::{Area, Health};
 use crate::ui::scene::Scene;
 use crate::ui::views::parts::WIDE;
 use crate::ui::widgets::{boxed, lines, padded, take_rows};
@@ -40,7 +40,7 @@ pub fn draw(frame: &mut Frame, area: &mut Rect, scene: &Scene) {
     let inside = padded(boxed(frame, place, theme, border, title, &scene.window_label()));
     let places: [Rect; 5] = inside.layout(&Layout::horizontal([Constraint::Fill(1); 5]).spacing(1));
     for ((part, name), mut place) in TILES.into_iter().zip(places) {
-        let findings = || health.findings.iter().filter(|finding| kinds::area(finding) == part);
+        let findings = || health.findings.iter().filter(|finding| finding.kind.spec().area == part);
         let worst = findings().next().map(|finding| finding.severity);
         // Beyond the listed findings there may be more, and errors and congestion show only in counters.
         let counted = matches!(part, Area::Cables | Area::Traffic);

@@ -1,6 +1,6 @@
 //! Each hot spot, with its victims beneath the port that they wait for.
 
-use crate::api::health::Finding;
+use crate::api::health::{Finding, FindingKind};
 use crate::types::PortId;
 use crate::ui::scene::Scene;
 
@@ -12,7 +12,7 @@ pub struct Row {
 }
 
 pub fn hot_spots(scene: &Scene) -> impl Iterator<Item = &Finding> {
-    scene.health.findings.iter().filter(|finding| finding.kind == "congestion")
+    scene.health.findings.iter().filter(|finding| finding.kind == FindingKind::Congestion)
 }
 
 /// A hot spot is kept whole if any of its ports is wanted.
