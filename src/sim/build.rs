@@ -39,6 +39,7 @@ pub fn world(topology: &Topology, seed: u64) -> Result<World, SimError> {
         waiting: Vec::new(),
         load: Default::default(),
         journal: tokio::sync::broadcast::Sender::new(1024),
+        smps_in_flight: FxHashMap::default(),
         short_mads: false,
         under_way: false,
     };
@@ -266,6 +267,10 @@ fn capabilities(node: &Node) -> (u32, u16) {
         if node.generation >= since {
             (mask, mask2) = (mask | bits, mask2 | bits2);
         }
+    }
+    if node.info.is_nvidia() && !node.is_switch() {
+        mask |= capability::MASK2;
+        mask2 |= capability2::VIRTUALIZATION;
     }
     (mask, mask2)
 }

@@ -8,6 +8,7 @@ use super::SimError;
 use super::counters::Counter;
 use super::link::TRAINING;
 use super::model::{CableIx, Flapping, NodeIx};
+use super::quirk::Quirk;
 use super::world::{Event, World};
 use crate::types::{Guid, Name, PortId, PortState, Rate, Speed, Width};
 use crate::wire::ib::notice::Trap;
@@ -78,12 +79,35 @@ pub enum Fault {
     Silence {
         node: Guid,
     },
+    /// The node's agents answer this late.
+    SlowAgents {
+        node: Guid,
+        #[serde(with = "humantime_serde")]
+        by: Duration,
+    },
+    /// An NVIDIA switch says whether it routes adaptively.
+    AdaptiveRouting {
+        node: Guid,
+        #[serde(default = "yes")]
+        enabled: bool,
+    },
+    /// An NVIDIA adapter says whether it has virtual ports.
+    VirtualPorts {
+        node: Guid,
+        #[serde(default = "yes")]
+        enabled: bool,
+    },
+    /// An NVIDIA device says that it has this many planes.
+    Planes {
+        node: Guid,
+        count: u8,
+    },
     /// The node shows the GUIDs of another.
     DuplicateGuid {
         node: Guid,
         of: Guid,
     },
-    /// Ends silence and a duplicate GUID.
+    /// Ends silence, slowness and a duplicate GUID.
     Restore {
         node: Guid,
     },
@@ -105,6 +129,10 @@ pub enum Fault {
 
 fn training() -> Duration {
     TRAINING
+}
+
+fn yes() -> bool {
+    true
 }
 
 fn one() -> u32 {
@@ -221,6 +249,22 @@ impl World {
                 world.nodes[node].quirks.silent = true;
                 "answers nothing".into()
             }),
+            Fault::SlowAgents { node, by } => {
+                self.set_quirk(node, Quirk::Slow(by))?;
+                self.on_node(node, |_, _| format!("answers {} late", humantime::format_duration(by)))
+            }
+            Fault::AdaptiveRouting { node, enabled } => {
+                self.set_quirk(node, Quirk::AdaptiveRouting(enabled))?;
+                self.on_node(node, |_, _| format!("has adaptive routing {}", if enabled { "on" } else { "off" }))
+            }
+            Fault::VirtualPorts { node, enabled } => {
+                self.set_quirk(node, Quirk::VirtualPorts(enabled))?;
+                self.on_node(node, |_, _| format!("has virtual ports {}", if enabled { "on" } else { "off" }))
+            }
+            Fault::Planes { node, count } => {
+                self.set_quirk(node, Quirk::Planes(count))?;
+                self.on_node(node, |_, _| format!("has a plane count of {count}"))
+            }
             Fault::DuplicateGuid { node, of } => {
                 let twin = self.find_node(of)?;
                 self.on_node(node, |world, node| {
@@ -230,6 +274,7 @@ impl World {
             }
             Fault::Restore { node } => self.on_node(node, |world, node| {
                 world.nodes[node].quirks.silent = false;
+                world.nodes[node].quirks.answer_delay = Duration::ZERO;
                 world.set_twin(node, None);
                 "answers as itself".into()
             }),

@@ -50,6 +50,13 @@ pub struct Host {
     awaited: FxHashMap<(Class, u64), Awaited>,
 }
 
+/// The SMPs that the clients of one port have sent, and that have neither been answered nor timed out.
+#[derive(Default)]
+pub struct InFlight {
+    now: usize,
+    pub most: usize,
+}
+
 struct Awaited {
     to: Address,
     header: Header,
@@ -160,7 +167,12 @@ impl Transport for Attachment {
 impl Drop for Attachment {
     fn drop(&mut self) {
         let _ = self.set_sm(false);
-        self.simulator.with(|world| world.hosts.remove(&self.id));
+        self.simulator.with(|world| {
+            let Some(host) = world.hosts.remove(&self.id) else { return };
+            for (class, _) in host.awaited.into_keys() {
+                world.note_settled(self.port, class);
+            }
+        });
     }
 }
 
@@ -206,7 +218,12 @@ impl World {
             return Err(rejected("a request with that transaction id is still in flight"));
         }
         if !timeout.is_zero() {
-            host.awaited.insert(key, Awaited { to: *to, header, until });
+            let is_new = host.awaited.insert(key, Awaited { to: *to, header, until }).is_none();
+            if is_new && header.class.is_smp() {
+                let smps = self.smps_in_flight.entry(from).or_default();
+                smps.now += 1;
+                smps.most = smps.most.max(smps.now);
+            }
         }
         self.under_way = false;
         self.transmit(from, frame, mad);
@@ -265,6 +282,16 @@ impl World {
         if let Some(&Awaited { to, header, .. }) = host.awaited.get(&key).filter(|awaited| awaited.until <= self.now) {
             host.awaited.remove(&key);
             host.inbox.push(to, &header.to_bytes(), true);
+            let port = host.port;
+            self.note_settled(port, header.class);
+        }
+    }
+
+    fn note_settled(&mut self, port: PortIx, class: Class) {
+        if class.is_smp()
+            && let Some(smps) = self.smps_in_flight.get_mut(&port)
+        {
+            smps.now -= 1;
         }
     }
 
@@ -274,6 +301,7 @@ impl World {
         let Some(host) = self.hosts.get_mut(&id).filter(|host| host.port == end) else { return };
         if host.awaited.remove(&(header.class, header.transaction)).is_some() {
             host.inbox.push(from, mad, false);
+            self.note_settled(end, header.class);
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::counters::Counter;
 use super::model::{Node, PortIx, Switch};
 use super::{SimError, Simulator};
-use crate::types::{Guid, Lid, PKey, PortId, PortNumber};
+use crate::types::{Guid, Key, Lid, PKey, PortId, PortNumber};
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::PortInfo;
 use crate::wire::ib::smp::{NO_ROUTE, SwitchInfo};
@@ -93,6 +93,20 @@ impl Simulator {
     /// How many SMPs have found a VL15 buffer full.
     pub fn vl15_drops(&self) -> u64 {
         self.with(|world| world.vl15_drops)
+    }
+
+    /// The M_Key that guards the port: on a switch, that of port 0.
+    pub fn m_key(&self, port: PortId) -> Result<Key, SimError> {
+        self.with(|world| Ok(world.ports[world.end_port(world.find_port(port)?)].info.m_key))
+    }
+
+    /// The most SMPs from the clients at a port that have awaited their answers at one time. An answer takes no time
+    /// unless [`Quirk::Slow`](super::Quirk::Slow) or a fault delays it, so until then this is at most 1.
+    pub fn most_smps_in_flight(&self, port: PortId) -> Result<usize, SimError> {
+        self.with(|world| {
+            let end = world.end_port(world.find_port(port)?);
+            Ok(world.smps_in_flight.get(&end).map_or(0, |smps| smps.most))
+        })
     }
 
     fn with_switch<T>(&self, guid: Guid, read: impl FnOnce(&Switch) -> T) -> Result<T, SimError> {

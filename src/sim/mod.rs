@@ -23,6 +23,7 @@ pub mod serve;
 mod subnet_agent;
 mod traffic;
 mod traps;
+mod vendor_agent;
 mod world;
 
 use std::sync::{Arc, Mutex, PoisonError};

@@ -90,7 +90,7 @@ impl Simulator {
 fn offer_node_repair(node: &Node, offers: &mut Offers) {
     if !node.powered {
         offers.fault(format!("Power on {}", node.label()), Fault::PowerOn { node: node.guid });
-    } else if node.quirks.silent || node.twin.is_some() {
+    } else if node.quirks.silent || !node.quirks.answer_delay.is_zero() || node.twin.is_some() {
         offers.fault(format!("Let {} answer as itself again", node.label()), Fault::Restore { node: node.guid });
     }
 }

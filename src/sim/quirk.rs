@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use super::SimError;
+use super::fault::require;
 use super::world::World;
 use crate::types::{Guid, Key, Mtu, PKey, PortNumber};
 use crate::wire::ib::perf;
 use crate::wire::ib::port_info::VirtualLanes;
-use crate::wire::mad::{Class, Header, Status};
+use crate::wire::mad::{Class, Header, Method, Status};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Quirk {
@@ -23,7 +24,17 @@ pub enum Quirk {
     Ignore { class: Class, attribute: u16, port: Option<PortNumber> },
     /// Drops this share of the requests that come in by one port or by any, for one attribute or for all.
     Flaky { arrival: Option<PortNumber>, attribute: Option<u16>, chance: f64 },
-    /// Ends every `Refuse` and `Ignore`.
+    /// Answers Gets of an SMP attribute, but neither carries out nor answers its Sets.
+    IgnoreSets { attribute: u16 },
+    /// Its agents act at once, but answer this late. Zero ends it.
+    Slow(Duration),
+    /// An NVIDIA switch says that it routes adaptively.
+    AdaptiveRouting(bool),
+    /// An NVIDIA adapter says that it has virtual ports.
+    VirtualPorts(bool),
+    /// An NVIDIA device says that it has this many planes. From 2 up, an adapter says that it uses them.
+    Planes(u8),
+    /// Ends every `Refuse`, `Ignore` and `IgnoreSets`.
     AnswerAll,
     /// Shows extended speeds only to a request that sets bit 31 of the modifier.
     ShyExtendedSpeeds,
@@ -41,6 +52,11 @@ pub struct Quirks {
     pub shy_extended_speeds: bool,
     pub perf_capabilities: Option<(u16, u32)>,
     pub vl15: Option<Vl15Buffer>,
+    pub answer_delay: Duration,
+    pub adaptive_routing: bool,
+    pub virtual_ports: bool,
+    pub planes: u8,
+    ignored_sets: Vec<u16>,
     refused: Vec<(Class, u16, Status)>,
     ignored: Vec<(Class, u16, Option<PortNumber>)>,
     flaky: Vec<(Option<PortNumber>, Option<u16>, f64)>,
@@ -66,7 +82,8 @@ impl Quirks {
         let matches = |&(class, attribute, port): &(_, _, Option<_>)| {
             names(header, class, attribute) && port.is_none_or(is_about)
         };
-        self.silent || self.ignored.iter().any(matches)
+        let is_smp_set = header.class.is_smp() && header.method == Method::SET;
+        self.silent || is_smp_set && self.ignored_sets.contains(&header.attribute) || self.ignored.iter().any(matches)
     }
 }
 
@@ -108,7 +125,29 @@ impl World {
                 node.quirks.flaky.retain(|rule| rule.0 != arrival);
                 node.quirks.flaky.push((arrival, attribute, chance));
             }
-            Quirk::AnswerAll => (node.quirks.refused, node.quirks.ignored) = (Vec::new(), Vec::new()),
+            Quirk::IgnoreSets { attribute } => node.quirks.ignored_sets.push(attribute),
+            Quirk::Slow(delay) => node.quirks.answer_delay = delay,
+            Quirk::AdaptiveRouting(on) => {
+                require(node.info.is_nvidia() && node.is_switch(), || {
+                    format!("{} is not an NVIDIA switch", node.label())
+                })?;
+                node.quirks.adaptive_routing = on;
+            }
+            Quirk::VirtualPorts(on) => {
+                require(node.info.is_nvidia() && !node.is_switch(), || {
+                    format!("{} is not an NVIDIA adapter", node.label())
+                })?;
+                node.quirks.virtual_ports = on;
+            }
+            Quirk::Planes(planes) => {
+                require(node.info.is_nvidia(), || format!("{} is not an NVIDIA device", node.label()))?;
+                node.quirks.planes = planes;
+            }
+            Quirk::AnswerAll => {
+                node.quirks.refused.clear();
+                node.quirks.ignored.clear();
+                node.quirks.ignored_sets.clear();
+            }
             Quirk::ShyExtendedSpeeds => node.quirks.shy_extended_speeds = true,
             Quirk::MKey { key, protect } => end_ports.for_each(|port| {
                 let info = &mut self.ports[port].info;

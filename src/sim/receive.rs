@@ -9,6 +9,7 @@ use super::world::{Event, World};
 use crate::transport::{Address, GlobalRoute};
 use crate::types::{Gid, Key, Lid};
 use crate::wire::ib::notice::Trap;
+use crate::wire::ib::port_info::PortInfo;
 use crate::wire::ib::smp::{SmInfo, SmpHeader};
 use crate::wire::mad::{Class, Header, MAD_SIZE, Method, Status};
 use crate::wire::{Attribute, Layout};
@@ -77,6 +78,10 @@ impl World {
             return;
         }
         let Some(wait) = self.queue_for_agent(port, &header, mad) else { return };
+        if self.names_a_locked_port(port, &header, mad, frame.slid) {
+            return;
+        }
+        let wait = wait.saturating_add(self.node_of(port).quirks.answer_delay);
         let Some(status) = self.serve(port, header, mad, for_client) else { return };
         header.reply(status).encode(mad);
         let frame = self.reply_frame(end, frame, from);
@@ -181,11 +186,19 @@ impl World {
             port.extras().lease_ends = Some(self.now + lease);
             self.schedule(lease, Event::LeaseEnds { port: end });
         }
-        // Reporting a refused repression would only bring another.
-        if header.method != Method::TRAP_REPRESS {
-            self.raise_bad_m_key(end, header, sender);
-        }
+        self.raise_bad_m_key(end, header, mad, sender);
         false
+    }
+
+    /// PortInfo can name an adapter's other port, whose own M_Key must then match too.
+    fn names_a_locked_port(&mut self, arrival: PortIx, header: &Header, mad: &[u8], sender: Lid) -> bool {
+        if !header.class.is_smp() || header.attribute != PortInfo::ID || self.node_of(arrival).is_switch() {
+            return false;
+        }
+        match self.select_port(arrival, header.modifier.to_le_bytes()[0]) {
+            Some(named) if named != arrival => !self.check_m_key(named, header, mad, sender),
+            _ => false,
+        }
     }
 
     /// With its SM gone, a port lets its M_Key be read, so that another SM can take over.

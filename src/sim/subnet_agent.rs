@@ -43,7 +43,7 @@ impl World {
                 multicast_table(self.switch(request.port)?, ports, request)
             }
             MellanoxPortInfo::ID => self.serve_mellanox_port_info(request),
-            _ => Err(Status::UNSUPPORTED_ATTRIBUTE),
+            _ => super::vendor_agent::serve(self.node_of(request.port), request),
         }
     }
 

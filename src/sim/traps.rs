@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::forward::Frame;
 use super::model::PortIx;
 use super::world::{Event, World};
-use crate::types::{Guid, Lid};
+use crate::types::{Guid, Key, Lid};
 use crate::wire::Layout;
 use crate::wire::ib::notice::{ChangeDetails, Notice, NoticeType, PortDetails, SwitchDetails, Trap};
 use crate::wire::ib::smp;
@@ -23,11 +23,12 @@ layout! {
     }
 
     /// The details of trap 256.
-    pub struct BadMKeyDetails[14] {
+    pub struct BadMKeyDetails[22] {
         sender: Lid = (16, 16),
         method: Method = (48, 8),
         attribute: u16 = (64, 16),
         modifier: u32 = (80, 32),
+        m_key: Key = (112, 64),
     }
 
     /// The details of traps 257 and 258.
@@ -73,9 +74,16 @@ impl World {
         self.post(end, NoticeType::INFORMATIONAL, Trap::LOCAL_CHANGE, &details);
     }
 
-    pub fn raise_bad_m_key(&mut self, end: PortIx, header: &Header, sender: Lid) {
+    pub fn raise_bad_m_key(&mut self, end: PortIx, header: &Header, mad: &[u8], sender: Lid) {
         let Header { method, attribute, modifier, .. } = *header;
-        self.post(end, NoticeType::SECURITY, Trap::BAD_M_KEY, &BadMKeyDetails { sender, method, attribute, modifier });
+        // An SM that has the wrong key would otherwise be sent a new trap for each repression, without pause.
+        let is_pending = self.ports[end].extras().traps.iter().any(|pending| pending.notice.trap == Trap::BAD_M_KEY);
+        if method == Method::TRAP_REPRESS && is_pending {
+            return;
+        }
+        let m_key = smp::SmpHeader::decode(mad).unwrap_or_default().m_key;
+        let details = BadMKeyDetails { sender, method, attribute, modifier, m_key };
+        self.post(end, NoticeType::SECURITY, Trap::BAD_M_KEY, &details);
     }
 
     pub fn raise_violation(&mut self, end: PortIx, trap: Trap, frame: &Frame, key: u32) {

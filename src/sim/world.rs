@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use tokio::sync::broadcast;
 
 use super::forward::Frame;
-use super::host::{Host, HostId};
+use super::host::{Host, HostId, InFlight};
 use super::model::{Cable, CableIx, Node, NodeIx, Port, PortIx, Table};
 use super::traffic::Load;
 use super::{SimError, Step};
@@ -29,6 +29,7 @@ pub struct World {
     pub random: fastrand::Rng,
     pub received: FxHashMap<(Class, Method, u16), u64>,
     pub vl15_drops: u64,
+    pub smps_in_flight: FxHashMap<PortIx, InFlight>,
     /// Steps whose times count from when an SM first activates a link.
     pub waiting: Vec<(Duration, Step)>,
     pub load: Load,

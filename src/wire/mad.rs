@@ -12,6 +12,14 @@ use crate::types::{Gid, Lid, PKey};
 
 /// The length of a MAD on an InfiniBand wire. Replies that the kernel has reassembled are longer.
 pub const MAD_SIZE: usize = 256;
+/// The most that an Omni-Path MAD holds (`OPA_MGMT_MAD_SIZE` in the kernel's `ib_mad.h`).
+pub const OPA_MAD_SIZE: usize = 2048;
+
+/// The first byte of a MAD, which says whose layouts the rest has. One fabric may carry both.
+pub mod base_version {
+    pub const INFINIBAND: u8 = 1;
+    pub const OMNI_PATH: u8 = 0x80;
+}
 
 codes! {
     pub struct Class(u8) {
@@ -171,7 +179,7 @@ layout! {
 impl Header {
     pub fn request<A: Attribute>(class: Class, method: Method, modifier: u32) -> Self {
         Self {
-            base_version: 1,
+            base_version: base_version::INFINIBAND,
             class,
             class_version: class.version(),
             method,
@@ -179,6 +187,26 @@ impl Header {
             modifier,
             ..Self::default()
         }
+    }
+
+    /// Whether a message that starts with this header may be `length` bytes long. No length suits a base version that
+    /// fabtop does not know.
+    pub fn is_well_formed(&self, length: usize) -> bool {
+        /// The common, RMPP and SA headers. RMPP carries any amount of data after them, or none.
+        const SA_HEADERS: usize = 56;
+        /// Omni-Path cuts a MAD off after its data, which starts here (`struct opa_smp` in the kernel's `opa_smi.h`).
+        const OPA_LID_ROUTED_DATA: usize = 32;
+        const OPA_DIRECTED_DATA: usize = 176;
+
+        let allowed = match (self.base_version, self.class) {
+            (base_version::INFINIBAND | base_version::OMNI_PATH, Class::SA) => SA_HEADERS..=usize::MAX,
+            (base_version::INFINIBAND, _) => MAD_SIZE..=MAD_SIZE,
+            (base_version::OMNI_PATH, Class::SUBNET) => OPA_LID_ROUTED_DATA..=OPA_MAD_SIZE,
+            (base_version::OMNI_PATH, Class::DIRECTED) => OPA_DIRECTED_DATA..=OPA_MAD_SIZE,
+            (base_version::OMNI_PATH, _) => Self::SIZE..=OPA_MAD_SIZE,
+            _ => return false,
+        };
+        allowed.contains(&length)
     }
 
     /// The header that answers this request.

@@ -8,7 +8,9 @@ mod demo;
 mod faults;
 mod forwarding;
 mod kernel;
+mod m_keys;
 mod ports;
+mod quirks;
 mod scenarios;
 mod serving;
 #[path = "../support/mod.rs"]

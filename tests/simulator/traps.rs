@@ -6,6 +6,7 @@ use fabtop::sim::Fault;
 use fabtop::transport::Packet;
 use fabtop::wire::Layout;
 use fabtop::wire::ib::notice::{ChangeDetails, Notice, PortDetails, Trap};
+use fabtop::wire::ib::port_info::capability;
 use fabtop::wire::ib::smp::{DATA, NodeDescription};
 use fabtop::wire::mad::{Status, payload};
 
@@ -62,4 +63,22 @@ async fn traps_carry_their_details() {
     assert!(notice(renamed).details::<ChangeDetails>().description_changed);
     assert_eq!(notice(integrity).details::<PortDetails>(), PortDetails { lid: lid("right"), port: 2 });
     assert_eq!(bench.client.get::<NodeDescription>(to("beta"), 0).unwrap().unwrap().name().raw(), "bravo");
+}
+
+#[tokio::test(start_paused = true)]
+async fn trap_144_tells_when_another_manager_comes_and_goes() {
+    let bench = managed().await;
+    let announces_an_sm = || {
+        let [trap] = &bench.client.arrivals()[..] else { panic!("one trap") };
+        assert_eq!(notice(trap).trap, Trap::LOCAL_CHANGE);
+        assert_eq!(notice(trap).issuer_lid, lid("gamma"));
+        notice(trap).details::<ChangeDetails>().capability_mask & capability::IS_SM != 0
+    };
+    let standby = bench.attach("gamma", 1);
+    standby.0.set_sm(true).unwrap();
+    wait(1).await;
+    assert!(announces_an_sm());
+    drop(standby);
+    wait(1).await;
+    assert!(!announces_an_sm());
 }

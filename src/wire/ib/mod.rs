@@ -5,3 +5,4 @@ pub mod notice;
 pub mod perf;
 pub mod port_info;
 pub mod smp;
+pub mod vendor;

@@ -41,6 +41,8 @@ pub mod capability {
 
 /// Bits of `capability_mask2`.
 pub mod capability2 {
+    /// The port answers `VirtualizationInfo`.
+    pub const VIRTUALIZATION: u16 = 1 << 2;
     pub const WIDTH_2X: u16 = 1 << 4;
     pub const HDR: u16 = 1 << 5;
     pub const NDR: u16 = 1 << 10;

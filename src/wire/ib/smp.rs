@@ -196,6 +196,14 @@ impl NodeDescription {
 }
 
 impl NodeInfo {
+    /// The vendor id of Mellanox, which NVIDIA's devices still carry.
+    pub const NVIDIA: u32 = 0x0002c9;
+
+    /// Whether the attributes in [`super::vendor`] may be asked of it.
+    pub fn is_nvidia(&self) -> bool {
+        self.vendor_id == Self::NVIDIA
+    }
+
     /// Whether it is a SHARP aggregation node, which sits inside a switch and is no host.
     pub fn is_aggregation_node(&self) -> bool {
         self.node_type == NodeType::CA && self.device_id == 0xcf09
@@ -233,4 +241,8 @@ crate::wire::layout::catalogue!(
     MulticastForwardingTable,
     SmInfo,
     MellanoxPortInfo,
+    super::vendor::VendorCapabilities,
+    super::vendor::AdaptiveRoutingInfo,
+    super::vendor::MellanoxNodeInfo,
+    super::vendor::VirtualizationInfo,
 );
