@@ -1,11 +1,11 @@
 //! Requests for sweeps, actions on ports and the SM's own counters.
 
-use std::fmt;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::status::SweepReport;
+pub use crate::model::event::Action;
 use crate::types::{Name, PhysicalState, PortId, PortState, Rate};
 
 super::requests!(Control {
@@ -28,24 +28,6 @@ pub struct Sweep {
 impl Sweep {
     pub const NOW: Self = Self { only_if_first: false };
     pub const FIRST: Self = Self { only_if_first: true };
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Action {
-    Reset,
-    Disable,
-    Enable,
-    /// Zero the port's hardware counters, for everyone.
-    Clear,
-    /// End the quarantine of the port's cable.
-    Release,
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
 }
 
 /// Asks what an action would do, for the confirmation. It changes nothing.

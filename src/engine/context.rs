@@ -54,11 +54,12 @@ impl Context {
         client.set_m_key(options.config.keys.m_key.unwrap_or_default());
         let config = watch::Sender::new(Arc::new(options.config.clone()));
         let clock = Clock::start();
+        let events = Events::new(publish.events.clone(), clock.clone());
         Self {
             driver: Driver::infiniband(client.clone(), guard.clone()),
-            events: Events::new(publish.events.clone(), clock.clone()),
             settings: Settings::new(config.subscribe()),
-            state_files: StateFiles::new(options.state_dir.clone()),
+            state_files: StateFiles::new(options.state_dir.clone(), events.clone()),
+            events,
             clock,
             client,
             config,

@@ -40,11 +40,11 @@ impl Service {
             }
             Command::ListDisabled(_) => Answer::ListDisabled(self.actions.disabled()),
             Command::ReadStats(_) => Answer::ReadStats(Stats {
-                rows: cx.meter.rows(&cx.client),
+                rows: cx.meter.rows(&cx.driver.packet_stats()),
                 sweeps: self.reports.borrow().clone().into(),
             }),
             Command::ResetStats(_) => {
-                cx.meter.reset(&cx.client);
+                cx.meter.reset(&cx.driver.packet_stats());
                 Answer::ResetStats(())
             }
             Command::Reload(_) => {

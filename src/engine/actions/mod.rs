@@ -15,7 +15,7 @@ use super::Context;
 use super::sm::Quarantine;
 use crate::api::Failure;
 use crate::api::control::{Act, Action, ActionNote, ActionOutcome, ActionPlan, DisabledPort};
-use crate::model::event::{EventKind, Level};
+use crate::model::event::{ActionEvent, EventKind, Level};
 use crate::model::fabric::{Fabric, PortRef};
 use crate::transport::client::{Policy, RequestError};
 use crate::types::{DirectedRoute, PhysicalState, PortId, PortState};
@@ -93,9 +93,9 @@ impl Actions {
         let user = act.user.unwrap_or_else(own_user);
         let reason = act.reason.filter(|reason| !reason.trim().is_empty());
         let cable = if action == Action::Clear { fabric.label(port) } else { fabric.cable_label(port) };
-        let because = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
         let ports: Vec<PortId> = [Some(id), peer.filter(|_| action != Action::Clear)].into_iter().flatten().collect();
-        cx.event(Level::Info, EventKind::Action, format!("{user}: {action} {cable}{because}"), ports.clone());
+        let started = ActionEvent::Started { user: user.clone().into(), action, port: id, label: cable.clone(), reason: reason.clone().map(Into::into) };
+cx.events.emit(Level::Info, EventKind::Action, started, ports.clone());
 
         let note = ActionNote { time: cx.now(), user: user.into(), reason: reason.map(Into::into) };
         let outcome = match action {

@@ -5,6 +5,7 @@
 //! `ib` turns them into InfiniBand's MADs.
 
 pub mod ib;
+mod packet_stats;
 
 use std::sync::Arc;
 

@@ -54,7 +54,7 @@ pub fn start(cx: &Arc<Context>, counters: &counters::Service, listener: std::net
             let cx = cx.clone();
             move || {
                 let (fabric, departed) = seen.borrow().clone();
-                let (status, stats) = (cx.handle.status.borrow().clone(), cx.meter.rows(&cx.client));
+                let (status, stats) = (cx.handle.status.borrow().clone(), cx.meter.rows(&cx.driver.packet_stats()));
                 let (summary, health) = (cx.handle.summary.borrow().clone(), cx.handle.health.borrow().clone());
                 Scrape { fabric, departed, store: counters.snapshot(), status, summary, health, stats }
             }

@@ -11,4 +11,4 @@ pub mod triggers;
 pub use clock::Clock;
 pub use events::Events;
 pub use settings::Settings;
-pub use state_files::StateFiles;
+pub use state_files::{StateFiles, on_disk};

@@ -279,7 +279,7 @@ impl Sweeper {
         (self.count, self.failures) = (report.number, 0);
         cx.meter.count("state changes", if report.full { "full sweeps" } else { "light sweeps" });
         cx.meter.peak("sweep time (ms)", report.took.as_millis() as u64);
-        cx.meter.roll_over(&cx.client);
+        cx.meter.roll_over(&cx.driver.packet_stats());
         if report.full || changed || !report.done.is_empty() {
             let level = if report.problems.is_empty() { Level::Info } else { Level::Warning };
             cx.event(level, EventKind::Sweep, report.to_string(), Vec::new());

@@ -1,6 +1,7 @@
 //! InfiniBand's driver.
 
 pub mod held;
+mod packet_stats;
 
 use std::sync::Arc;
 
