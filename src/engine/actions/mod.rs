@@ -94,8 +94,14 @@ impl Actions {
         let reason = act.reason.filter(|reason| !reason.trim().is_empty());
         let cable = if action == Action::Clear { fabric.label(port) } else { fabric.cable_label(port) };
         let ports: Vec<PortId> = [Some(id), peer.filter(|_| action != Action::Clear)].into_iter().flatten().collect();
-        let started = ActionEvent::Started { user: user.clone().into(), action, port: id, label: cable.clone(), reason: reason.clone().map(Into::into) };
-cx.events.emit(Level::Info, EventKind::Action, started, ports.clone());
+        let started = ActionEvent::Started {
+            user: user.clone().into(),
+            action,
+            port: id,
+            label: cable.clone(),
+            reason: reason.clone().map(Into::into),
+        };
+        cx.events.emit(Level::Info, EventKind::Action, started, ports.clone());
 
         let note = ActionNote { time: cx.now(), user: user.into(), reason: reason.map(Into::into) };
         let outcome = match action {

@@ -43,7 +43,10 @@ struct Backlog {
 impl StateFiles {
     /// Without a folder nothing is stored.
     pub fn new(folder: Option<PathBuf>, events: Events) -> Self {
-        Self(folder.map(|path| Arc::new(Folder { path, events, files: Mutex::default(), writers: watch::Sender::new(0) })))
+        Self(
+            folder
+                .map(|path| Arc::new(Folder { path, events, files: Mutex::default(), writers: watch::Sender::new(0) })),
+        )
     }
 
     /// The path of a file, which may not exist yet.

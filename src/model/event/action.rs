@@ -34,8 +34,14 @@ impl fmt::Display for Action {
 /// What came of an action, for the port that it was carried out on.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ActionEffect {
-    LinkUp { state: PortState, rate: Rate },
-    LinkDown { state: PortState, physical_state: PhysicalState },
+    LinkUp {
+        state: PortState,
+        rate: Rate,
+    },
+    LinkDown {
+        state: PortState,
+        physical_state: PhysicalState,
+    },
     /// The port accepted the change, but its state could not be read afterwards.
     Silent,
     Cleared,

@@ -57,14 +57,20 @@ pub enum Count {
     Entered(SmState),
 
     /// A generic trap that the standard names.
-    Trap { number: u16, name: &'static str },
+    Trap {
+        number: u16,
+        name: &'static str,
+    },
     OtherTraps,
     TrapsRepressed,
 
     MulticastRounds,
     MulticastRowsWritten,
 
-    SaRequest { method: WireName, record: WireName },
+    SaRequest {
+        method: WireName,
+        record: WireName,
+    },
     SaStatus(WireName),
     SaDuplicates,
     SaInvalid,
@@ -86,8 +92,14 @@ pub enum Count {
     Malformed,
     RequestsNotServed,
     ReceiveDrops,
-    Request { method: &'static str, attribute: &'static str },
-    ReplyStatus { code: u16, name: WireName },
+    Request {
+        method: &'static str,
+        attribute: &'static str,
+    },
+    ReplyStatus {
+        code: u16,
+        name: WireName,
+    },
 
     /// Made by the methods that take strings.
     Untyped(Group, &'static str, &'static str),

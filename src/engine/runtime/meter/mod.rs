@@ -55,14 +55,18 @@ impl Meter {
 
     /// To be replaced by [`Self::add`].
     pub fn count_pair(&self, group: &'static str, first: &'static str, second: &'static str) {
-        let groups = [Group::Multicast, Group::Sa, Group::SaReports, Group::SaRequests, Group::SaStatuses, Group::Traps];
+        let groups =
+            [Group::Multicast, Group::Sa, Group::SaReports, Group::SaRequests, Group::SaStatuses, Group::Traps];
         let group = groups.into_iter().find(|known| known.name() == group).unwrap_or(Group::StateChanges);
         self.add(Count::Untyped(group, first, second));
     }
 
     /// To be replaced by [`Self::observe`].
     pub fn peak(&self, name: &'static str, value: u64) {
-        self.observe(if name == Peak::SweepMillis.name() { Peak::SweepMillis } else { Peak::SaRequestsInProgress }, value);
+        self.observe(
+            if name == Peak::SweepMillis.name() { Peak::SweepMillis } else { Peak::SaRequestsInProgress },
+            value,
+        );
     }
 
     /// Makes this sweep's column the last sweep's.
