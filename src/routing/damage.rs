@@ -1,9 +1,9 @@
 //! What is wrong with the tables that the switches hold.
 
 use super::graph::{Graph, Target};
+use super::tables::NO_ROUTE;
 use super::traffic::Traffic;
 use crate::types::PortNumber;
-use crate::wire::ib::smp::NO_ROUTE;
 
 /// Routes are counted as pairs of a sender and a data LID.
 pub struct Damage<'a> {

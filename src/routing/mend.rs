@@ -10,9 +10,9 @@ use super::levels::Levels;
 use super::ranks::Ranks;
 use super::search::{Impasse, Terms};
 use super::shave::shave;
+use super::tables::NO_ROUTE;
 use super::tree::Tree;
 use crate::types::PortNumber;
-use crate::wire::ib::smp::NO_ROUTE;
 
 /// The price of changing one more entry of a broken route. It is well under a hop, so that routes stay short.
 const CHANGE: f32 = 0.2;

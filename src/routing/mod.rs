@@ -6,9 +6,11 @@
 
 mod aliases;
 mod balance;
+mod changes;
 mod damage;
 mod draft;
 mod graph;
+mod ids;
 mod levels;
 mod mend;
 mod plan;
@@ -19,11 +21,11 @@ mod shave;
 mod spread;
 mod tables;
 mod traffic;
-mod transfer;
 mod tree;
 mod verify;
 
+pub use changes::{Change, changes};
 pub use plan::{RoutingError, compute};
-pub use tables::Routes;
-pub use transfer::{Change, Programmed, changes, program, read};
+pub use rollout::{BlockRollout, Rollout, Shortfall, Write, WriteOutcome};
+pub use tables::{BLOCK, Block, NO_ROUTE, Routes};
 pub use verify::{Cause, Lost, Overload, Verdict, verify};

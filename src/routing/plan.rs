@@ -41,6 +41,8 @@ impl From<Impasse> for RoutingError {
 
 /// Verified tables for a fabric whose switches hold `held`. The same arguments always give the same tables.
 pub fn compute(fabric: &Fabric, held: &Routes) -> Result<Routes, RoutingError> {
+    // A half-written mixture of old and new tables is no guide, so the work goes on from the last plan.
+    let held = &held.as_planned();
     let graph = Graph::new(fabric);
     let (cables, addresses) = (graph.cable_marks(), Some(graph.address_mark()));
     if held.addresses == addresses && held.past.as_ref().is_some_and(|past| past.cables == cables && !past.provisional)

@@ -3,158 +3,273 @@
 //! A LID's entries all lie in one block number, so each block number is a problem of its own. It is written in
 //! rounds. The writes of a round may land in any order, so a switch joins only if no mixture closes a circle.
 
-use super::graph::NONE;
-use super::tables::{BLOCK, block_of};
-use super::{Change, Routes};
+use super::changes::{Change, blocks_to_write};
+use super::ids::{SwitchId, count};
+use super::tables::{BLOCK, Block, NO_ROUTE, Routes, block_of};
 use crate::model::fabric::{Fabric, NodeId, PortRef};
-use crate::types::{Lid, PortNumber};
-use crate::wire::ib::smp::NO_ROUTE;
+use crate::types::{Guid, Lid, PortNumber};
 
-pub type Block = [PortNumber; BLOCK];
-
-/// The switches with their old and new tables. Every cable counts here, since old routes may use an excluded one.
-pub struct Wiring<'a> {
+/// The way from the tables that the switches hold to those that are wanted.
+pub struct Rollout<'a> {
     fabric: &'a Fabric,
-    nodes: Vec<NodeId>,
-    /// For each switch and port, the switch at the far end.
-    peers: Vec<Vec<u32>>,
-    old: Vec<&'a [PortNumber]>,
-    new: Vec<&'a [PortNumber]>,
+    held: &'a Routes,
+    wanted: &'a Routes,
+    switches: Vec<Switch<'a>>,
 }
 
-impl<'a> Wiring<'a> {
+struct Switch<'a> {
+    node: NodeId,
+    guid: Guid,
+    /// The switch at the far end of each port. Every cable counts, since old routes may use an excluded one.
+    peers: Vec<SwitchId>,
+    old: &'a [PortNumber],
+    new: &'a [PortNumber],
+    in_doubt: &'a [(usize, Block)],
+}
+
+/// One block for one switch.
+#[derive(Clone, Copy)]
+pub struct Write {
+    pub switch: NodeId,
+    pub block: u32,
+    pub ports: Block,
+    id: SwitchId,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WriteOutcome {
+    Confirmed,
+    /// It was sent, and may or may not have landed.
+    InDoubt,
+    NotSent,
+}
+
+/// A block that a switch did not get as it was wanted.
+pub struct Shortfall {
+    switch: SwitchId,
+    block: usize,
+    state: BlockState,
+}
+
+impl<'a> Rollout<'a> {
     pub fn new(fabric: &'a Fabric, held: &'a Routes, wanted: &'a Routes) -> Self {
         let nodes: Vec<NodeId> = fabric.switches().map(|(id, _)| id).collect();
-        let index = |peer: PortRef| Some(nodes.binary_search(&peer.node).ok()? as u32);
-        let peers = |&node: &NodeId| fabric[node].ports.iter().map(|port| port.peer.and_then(index).unwrap_or(NONE));
-        let tables =
-            |routes: &'a Routes| nodes.iter().map(|&id| routes.table(fabric[id].guid).unwrap_or_default()).collect();
-        let peers = nodes.iter().map(|node| peers(node).collect()).collect();
-        Self { fabric, peers, old: tables(held), new: tables(wanted), nodes }
+        let switch_at = |peer: Option<PortRef>| {
+            let position = peer.and_then(|peer| nodes.binary_search(&peer.node).ok());
+            position.map_or(SwitchId::NONE, SwitchId::new)
+        };
+        let switches = fabric.switches().map(|(id, node)| Switch {
+            node: id,
+            guid: node.guid,
+            peers: node.ports.iter().map(|port| switch_at(port.peer)).collect(),
+            old: held.table(node.guid).unwrap_or_default(),
+            new: wanted.table(node.guid).unwrap_or_default(),
+            in_doubt: held.in_doubt(node.guid),
+        });
+        Self { fabric, held, wanted, switches: switches.collect() }
     }
 
-    pub fn node(&self, switch: usize) -> NodeId {
-        self.nodes[switch]
-    }
-
-    /// Each block number with the switches that need it. Those that mend a broken path come first.
-    pub fn rollouts(&self, changes: &[Change]) -> Vec<(usize, Vec<usize>)> {
-        let blocks = self.new.iter().map(|table| table.len().div_ceil(BLOCK)).max().unwrap_or(0);
-        let mut rollouts: Vec<(usize, Vec<usize>)> = (0..blocks).map(|block| (block, Vec::new())).collect();
+    /// The work for each block number. Those that repair a broken path come first.
+    pub fn blocks(&self, changes: &[Change]) -> impl Iterator<Item = BlockRollout<'_>> + use<'_, 'a> {
+        let block_count = self.switches.iter().map(|switch| switch.new.len().div_ceil(BLOCK)).max().unwrap_or(0);
+        let mut waiting: Vec<Vec<SwitchId>> = vec![Vec::new(); block_count];
         for change in changes {
-            let Ok(switch) = self.nodes.binary_search(&change.switch) else { continue };
-            change.blocks.iter().for_each(|&block| rollouts[usize::from(block)].1.push(switch));
+            let Ok(position) = self.switches.binary_search_by_key(&change.switch, |switch| switch.node) else {
+                continue;
+            };
+            for &block in &change.blocks {
+                waiting[block].push(SwitchId::new(position));
+            }
         }
-        rollouts.retain(|(_, switches)| !switches.is_empty());
-        rollouts.sort_by_cached_key(|(block, switches)| !switches.iter().any(|&at| self.has_dead_end(at, *block)));
-        rollouts
+        let mut blocks: Vec<_> = waiting.into_iter().enumerate().filter(|(_, switches)| !switches.is_empty()).collect();
+        blocks.sort_by_cached_key(|(block, switches)| {
+            let is_urgent = switches.iter().any(|&switch| self.has_dead_end(switch, *block));
+            !is_urgent
+        });
+        blocks.into_iter().map(|(block, switches)| BlockRollout::new(&self.switches, block, switches))
+    }
+
+    /// What the switches hold once every block has been tried. The rest of the plan is kept as their backlog.
+    pub fn in_force(&self, mut shortfalls: Vec<Shortfall>) -> Routes {
+        let mut in_force = self.wanted.clone();
+        for switch in self.switches.iter().filter(|switch| self.fabric[switch.node].stale) {
+            if !blocks_to_write(switch.guid, self.held, self.wanted).is_empty() {
+                in_force.fall_behind(switch.guid, switch.old.to_vec(), switch.in_doubt.to_vec());
+            }
+        }
+        shortfalls.sort_by_key(|shortfall| (shortfall.switch, shortfall.block));
+        for shortfalls in shortfalls.chunk_by(|a, b| a.switch == b.switch) {
+            let switch = &self.switches[shortfalls[0].switch];
+            let mut confirmed = switch.new.to_vec();
+            let mut in_doubt = Vec::new();
+            for Shortfall { block, state, .. } in shortfalls {
+                let start = block * BLOCK;
+                for (entry, &port) in confirmed.iter_mut().skip(start).zip(&state.confirmed) {
+                    *entry = port;
+                }
+                // What lay beyond the end of the old table is still unknown.
+                if switch.old.len() < start + BLOCK {
+                    confirmed.truncate(switch.old.len().max(start));
+                }
+                in_doubt.extend(state.unconfirmed.iter().map(|&ports| (*block, ports)));
+            }
+            in_force.fall_behind(switch.guid, confirmed, in_doubt);
+        }
+        in_force
     }
 
     /// Whether a switch drops, or sends astray, a LID of this block for which it gets a route.
-    fn has_dead_end(&self, switch: usize, block: usize) -> bool {
-        let (old, new) = (padded(self.old[switch], block), padded(self.new[switch], block));
-        let leads_on = |slot: usize| {
-            let exit = self.fabric[self.nodes[switch]].ports.get(usize::from(old[slot]));
-            let peer = exit.and_then(|exit| self.fabric.routable_peer(PortRef::new(self.nodes[switch], exit.number)));
-            let owner = self.fabric.port_at(Lid((block * BLOCK + slot) as u32));
-            peer.is_some_and(|peer| self.fabric[peer.node].is_switch() || Some(peer) == owner)
+    fn has_dead_end(&self, switch: SwitchId, block: usize) -> bool {
+        let switch = &self.switches[switch];
+        let old = padded_block(switch.old, block);
+        let new = padded_block(switch.new, block);
+        let old_entry_works = |slot: usize| {
+            let Some(exit) = self.fabric[switch.node].ports.get(usize::from(old[slot])) else { return false };
+            let Some(peer) = self.fabric.routable_peer(PortRef::new(switch.node, exit.number)) else { return false };
+            let lid = Lid(count(block * BLOCK + slot));
+            self.fabric[peer.node].is_switch() || self.fabric.port_at(lid) == Some(peer)
         };
-        (0..BLOCK).any(|slot| old[slot] != new[slot] && new[slot] != NO_ROUTE && !leads_on(slot))
-    }
-
-    fn peer(&self, switch: usize, port: PortNumber) -> Option<usize> {
-        self.peers[switch].get(usize::from(port)).filter(|&&peer| peer != NONE).map(|&peer| peer as usize)
+        (0..BLOCK).any(|slot| old[slot] != new[slot] && new[slot] != NO_ROUTE && !old_entry_works(slot))
     }
 }
 
-fn padded(table: &[PortNumber], block: usize) -> Block {
-    let (mut ports, known) = ([NO_ROUTE; BLOCK], block_of(table, block));
+impl Switch<'_> {
+    fn peer(&self, port: PortNumber) -> Option<SwitchId> {
+        self.peers.get(usize::from(port)).copied().filter(|&peer| peer != SwitchId::NONE)
+    }
+}
+
+fn padded_block(table: &[PortNumber], block: usize) -> Block {
+    let known = block_of(table, block);
+    let mut ports = [NO_ROUTE; BLOCK];
     ports[..known.len()].copy_from_slice(known);
     ports
 }
 
-/// One block number on its way from old to new.
-pub struct Rollout<'a> {
-    wiring: &'a Wiring<'a>,
-    block: usize,
-    waiting: Vec<usize>,
-    /// What each switch holds, and what it may hold instead: a write is under way, or failed and may have landed.
-    holds: Vec<[Block; 2]>,
-    /// Where there were no routes, new entries alone cannot circle.
-    was_empty: bool,
-    /// The number of the last search that passed each switch.
-    seen: Vec<u32>,
-    searches: u32,
-    open: Vec<usize>,
+/// What one block of one switch holds.
+#[derive(Clone)]
+struct BlockState {
+    confirmed: Block,
+    /// What it may hold instead: writes that are under way, or that failed and may have landed all the same.
+    unconfirmed: Vec<Block>,
 }
 
-impl<'a> Rollout<'a> {
-    pub fn new(wiring: &'a Wiring<'a>, block: usize, waiting: Vec<usize>) -> Self {
-        let holds: Vec<[Block; 2]> = wiring.old.iter().map(|table| [padded(table, block); 2]).collect();
-        let was_empty = holds.iter().all(|[ports, _]| *ports == [NO_ROUTE; BLOCK]);
-        Self { wiring, block, waiting, was_empty, seen: vec![0; holds.len()], holds, searches: 0, open: Vec::new() }
+/// One block number on its way from old to new, on all switches.
+pub struct BlockRollout<'a> {
+    switches: &'a [Switch<'a>],
+    block: usize,
+    waiting: Vec<SwitchId>,
+    failed: Vec<SwitchId>,
+    states: Vec<BlockState>,
+    /// Where there were no routes, new entries alone cannot circle.
+    was_empty: bool,
+    /// For each switch, the number of the last search for a circle that passed it.
+    last_search: Vec<u32>,
+    searches: u32,
+    to_visit: Vec<SwitchId>,
+}
+
+impl<'a> BlockRollout<'a> {
+    fn new(switches: &'a [Switch<'a>], block: usize, waiting: Vec<SwitchId>) -> Self {
+        let state_of = |switch: &Switch| BlockState {
+            confirmed: padded_block(switch.old, block),
+            unconfirmed: switch.in_doubt.iter().filter(|(number, _)| *number == block).map(|doubt| doubt.1).collect(),
+        };
+        let states: Vec<BlockState> = switches.iter().map(state_of).collect();
+        let was_empty = states.iter().all(|state| state.confirmed == [NO_ROUTE; BLOCK] && state.unconfirmed.is_empty());
+        Self {
+            switches,
+            block,
+            waiting,
+            failed: Vec::new(),
+            states,
+            was_empty,
+            last_search: vec![0; switches.len()],
+            searches: 0,
+            to_visit: Vec::new(),
+        }
     }
 
     /// The writes that are safe now. Each must be settled before the next round. Empty when no more can be done.
-    pub fn next_round(&mut self) -> Vec<(usize, Block)> {
+    pub fn next_round(&mut self) -> Vec<Write> {
         let mut round = Vec::new();
         for switch in std::mem::take(&mut self.waiting) {
             let new = self.new_ports(switch);
             if self.was_empty || (0..BLOCK).all(|slot| self.is_safe(switch, slot, new[slot])) {
-                self.holds[switch][1] = new;
-                round.push((switch, new));
+                round.push(self.begin_write(switch, new));
             } else {
                 self.waiting.push(switch);
             }
         }
-        if round.is_empty() {
-            // The LIDs of this block need opposite orders, so some switches are written twice.
-            for switch in self.waiting.clone() {
-                let (old, new) = (self.holds[switch][0], self.new_ports(switch));
-                let part =
-                    std::array::from_fn(
-                        |slot| if self.is_safe(switch, slot, new[slot]) { new[slot] } else { old[slot] },
-                    );
-                self.holds[switch][1] = part;
-                round.extend((part != old).then_some((switch, part)));
+        if round.is_empty() { self.partial_round() } else { round }
+    }
+
+    /// Where the LIDs of a block need opposite orders, some switches first get only the entries that are safe.
+    fn partial_round(&mut self) -> Vec<Write> {
+        let mut round = Vec::new();
+        for switch in self.waiting.clone() {
+            let mut ports = self.states[switch].confirmed;
+            for (slot, port) in self.new_ports(switch).into_iter().enumerate() {
+                if self.is_safe(switch, slot, port) {
+                    ports[slot] = port;
+                }
+            }
+            if ports != self.states[switch].confirmed {
+                round.push(self.begin_write(switch, ports));
             }
         }
         round
     }
 
-    pub fn settle(&mut self, switch: usize, written: bool) {
-        if written {
-            self.holds[switch][0] = self.holds[switch][1];
-        } else {
-            self.waiting.retain(|&waiting| waiting != switch);
+    fn begin_write(&mut self, id: SwitchId, ports: Block) -> Write {
+        self.states[id].unconfirmed.push(ports);
+        Write { switch: self.switches[id].node, block: count(self.block), ports, id }
+    }
+
+    pub fn settle(&mut self, write: &Write, outcome: WriteOutcome) {
+        let state = &mut self.states[write.id];
+        if outcome == WriteOutcome::Confirmed {
+            state.confirmed = write.ports;
+            state.unconfirmed.clear();
+            return;
         }
+        state.unconfirmed.pop();
+        if outcome == WriteOutcome::InDoubt && !state.unconfirmed.contains(&write.ports) {
+            state.unconfirmed.push(write.ports);
+        }
+        self.waiting.retain(|&waiting| waiting != write.id);
+        self.failed.push(write.id);
     }
 
-    /// The switches whose new entries would circle through one that could not be written, and what they hold.
-    pub fn withheld(&self) -> impl Iterator<Item = (usize, Block)> {
-        self.waiting.iter().map(|&switch| (switch, self.holds[switch][0]))
+    /// The switches whose write failed, and those whose new entries would circle through one of these.
+    pub fn shortfalls(self) -> Vec<Shortfall> {
+        let behind = self.failed.iter().chain(&self.waiting);
+        behind.map(|&switch| Shortfall { switch, block: self.block, state: self.states[switch].clone() }).collect()
     }
 
-    fn new_ports(&self, switch: usize) -> Block {
-        padded(self.wiring.new[switch], self.block)
+    fn new_ports(&self, switch: SwitchId) -> Block {
+        padded_block(self.switches[switch].new, self.block)
     }
 
     /// Whether a packet that leaves `switch` by `port` can never come back to it.
-    fn is_safe(&mut self, switch: usize, slot: usize, port: PortNumber) -> bool {
-        if self.holds[switch][0][slot] == port {
+    fn is_safe(&mut self, switch: SwitchId, slot: usize, port: PortNumber) -> bool {
+        if self.states[switch].confirmed[slot] == port {
             return true;
         }
         self.searches += 1;
-        self.open.clear();
-        self.open.extend(self.wiring.peer(switch, port));
-        while let Some(at) = self.open.pop() {
+        self.to_visit.clear();
+        self.to_visit.extend(self.switches[switch].peer(port));
+        while let Some(at) = self.to_visit.pop() {
             if at == switch {
                 return false;
             }
-            if std::mem::replace(&mut self.seen[at], self.searches) != self.searches {
-                let [now, soon] = [0, 1].map(|which| self.holds[at][which][slot]);
-                self.open.extend(self.wiring.peer(at, now));
-                self.open.extend(self.wiring.peer(at, soon).filter(|_| soon != now));
+            if self.last_search[at] == self.searches {
+                continue;
+            }
+            self.last_search[at] = self.searches;
+            let state = &self.states[at];
+            for ports in std::iter::once(&state.confirmed).chain(&state.unconfirmed) {
+                self.to_visit.extend(self.switches[at].peer(ports[slot]));
             }
         }
         true

@@ -8,19 +8,32 @@ use rustc_hash::FxHashMap;
 
 use super::graph::{Graph, Target};
 use crate::types::{Guid, Lid, PortNumber};
-use crate::wire::ib::smp::{LinearForwardingTable, NO_ROUTE};
 
-/// How many LIDs one SMP carries.
-pub const BLOCK: usize = LinearForwardingTable::LIDS;
+/// The entry of a LID that a switch drops.
+pub const NO_ROUTE: PortNumber = PortNumber::MAX;
+/// How many entries of a table are read or written at once.
+pub const BLOCK: usize = 64;
+
+pub type Block = [PortNumber; BLOCK];
 
 /// The forwarding tables of a fabric's switches. Clones share the tables.
 #[derive(Clone, Default)]
 pub struct Routes {
     tables: Arc<FxHashMap<Guid, Arc<[PortNumber]>>>,
+    /// The switches that did not get all that was planned for them.
+    pub(super) backlog: Arc<FxHashMap<Guid, Backlog>>,
     /// None for tables that were read from the switches.
     pub(super) past: Option<Arc<Past>>,
     /// The graph's address mark, as long as the tables are exactly those that were verified.
     pub(super) addresses: Option<u64>,
+}
+
+/// What remains to be written to one switch.
+#[derive(Clone)]
+pub struct Backlog {
+    pub planned: Arc<[PortNumber]>,
+    /// Writes that were not confirmed, each with its block number. The switch may hold any of them.
+    pub in_doubt: Vec<(usize, Block)>,
 }
 
 /// What tables were computed for, which tells the next computation what is new.
@@ -65,11 +78,49 @@ impl Routes {
             Arc::make_mut(&mut self.tables).remove(&switch);
             self.addresses = None;
         }
+        self.drop_backlog(switch);
     }
 
     pub fn insert(&mut self, switch: Guid, table: impl Into<Arc<[PortNumber]>>) {
         Arc::make_mut(&mut self.tables).insert(switch, table.into());
         self.addresses = None;
+        self.drop_backlog(switch);
+    }
+
+    /// Whether some switch has yet to get all that was planned for it.
+    pub fn has_backlog(&self) -> bool {
+        !self.backlog.is_empty()
+    }
+
+    fn drop_backlog(&mut self, switch: Guid) {
+        if self.backlog.contains_key(&switch) {
+            Arc::make_mut(&mut self.backlog).remove(&switch);
+            self.addresses = None;
+        }
+    }
+
+    /// The writes that a switch did not confirm, each with its block number.
+    pub(super) fn in_doubt(&self, switch: Guid) -> &[(usize, Block)] {
+        self.backlog.get(&switch).map_or(&[], |backlog| &backlog.in_doubt)
+    }
+
+    /// Notes that a switch holds only `confirmed`, and not the table that is planned for it here.
+    pub(super) fn fall_behind(&mut self, switch: Guid, confirmed: Vec<PortNumber>, in_doubt: Vec<(usize, Block)>) {
+        let tables = Arc::make_mut(&mut self.tables);
+        let planned =
+            if confirmed.is_empty() { tables.remove(&switch) } else { tables.insert(switch, confirmed.into()) };
+        if let Some(planned) = planned {
+            Arc::make_mut(&mut self.backlog).insert(switch, Backlog { planned, in_doubt });
+        }
+    }
+
+    /// The tables as they would be had every write succeeded.
+    pub(super) fn as_planned(&self) -> Self {
+        let mut planned = Self { backlog: Arc::default(), ..self.clone() };
+        for (&switch, backlog) in self.backlog.iter() {
+            Arc::make_mut(&mut planned.tables).insert(switch, backlog.planned.clone());
+        }
+        planned
     }
 
     /// The tables in the graph's order. An unknown one is empty.

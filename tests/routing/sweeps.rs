@@ -8,11 +8,13 @@ use std::time::Duration;
 use fabtop::api::control::Sweep;
 use fabtop::config::transport::Settings;
 use fabtop::engine::Role;
+use fabtop::engine::driver::Driver;
 use fabtop::formats::topology::Cable;
 use fabtop::model::fabric::Fabric;
 use fabtop::routing::{self, Routes};
 use fabtop::sim::{Fault, Simulator};
 use fabtop::transport::client::Client;
+use fabtop::transport::guard::{Access, Guard};
 use fabtop::transport::inbox::ReceiveStats;
 use fabtop::transport::{Address, LocalPort, Packet, Transport, TransportError};
 use fabtop::types::{Guid, Lid, PortId};
@@ -120,13 +122,14 @@ async fn manager(lab: &Lab) -> (Running, Arc<Spy>) {
 }
 
 /// A fabric that a manager has brought up and left, and a client on it.
-async fn left_alone(shape: &str) -> (Lab, Arc<Fabric>, Arc<Spy>, Client) {
+async fn left_alone(shape: &str) -> (Lab, Arc<Fabric>, Arc<Spy>, Driver) {
     let lab = Lab::shape(shape);
     let fabric = lab.engine(Role::Manager, None).await.snapshot();
     let spy = Spy::new(&lab);
-    let client = Client::new(spy.clone(), &Settings::default());
+    let guard = Arc::new(Guard::new(spy.clone(), Access::Manage));
+    let client = Client::new(guard.clone(), &Settings::default());
     tokio::spawn(client.clone().run());
-    (lab, fabric, spy, client)
+    (lab, fabric, spy, Driver::infiniband(client, guard))
 }
 
 fn trunks(lab: &Lab) -> Vec<Cable> {
@@ -187,12 +190,12 @@ async fn neither_a_sweep_without_change_nor_a_restart_writes_a_table() {
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn no_packet_circles_while_all_routes_change() {
-    let (lab, fabric, spy, client) = left_alone("torus:5,3,1,1").await;
+    let (lab, fabric, spy, driver) = left_alone("torus:5,3,1,1").await;
     // Writes overtake one another on cables of different lengths.
     for (cable, micros) in trunks(&lab).into_iter().zip([900, 10, 3000, 40, 1500].into_iter().cycle()) {
         lab.sim.apply(&Fault::Delay { port: cable.a, by: Duration::from_micros(micros) }).unwrap();
     }
-    let ours = routing::read(&client, &fabric).await;
+    let ours = driver.read_routes(&fabric).await;
     assert_eq!(ours, spy.tables());
     // The long way round, wherever a ring's cable is missing.
     let site = Site((&*fabric).into());
@@ -200,7 +203,7 @@ async fn no_packet_circles_while_all_routes_change() {
         |skip| Site::without_cables(&site, &site.trunks().into_iter().skip(skip).step_by(3).collect::<Vec<_>>()).cold();
     let mut held = ours.clone();
     for wanted in [around(0), around(1), shortest_paths(&fabric, |_, ports| ports - 1), around(2), ours] {
-        let done = routing::program(&client, &fabric, &held, &wanted).await;
+        let done = driver.write_routes(&fabric, &held, &wanted).await;
         assert!(done.failed.is_empty() && done.in_force == wanted && spy.tables() == wanted);
         assert_eq!(spy.take_writes().len() as u64, done.blocks);
         held = wanted;
@@ -209,19 +212,19 @@ async fn no_packet_circles_while_all_routes_change() {
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_broken_path_is_written_before_those_that_work() {
-    let (lab, fabric, spy, client) = left_alone("fat-tree2:32").await;
+    let (lab, fabric, spy, driver) = left_alone("fat-tree2:32").await;
     let (sound, leaf) = (spy.tables(), lab.port("leaf003", 0).guid);
     let mut broken = sound.clone();
     let (_, lid) = hosts(&fabric).into_iter().find(|&(_, lid)| lid.index() / 64 == 7).unwrap();
     set_entry(&mut broken, leaf, lid, NO_ROUTE);
-    routing::program(&client, &fabric, &sound, &broken).await;
+    driver.write_routes(&fabric, &sound, &broken).await;
     assert_eq!(spy.take_writes(), [7]);
 
     let mut wanted = sound.clone();
     for lid in (2..7).map(|block| Lid(block * 64)) {
         set_entry(&mut wanted, leaf, lid, if sound.port(leaf, lid) == Some(20) { 21 } else { 20 });
     }
-    routing::program(&client, &fabric, &broken, &wanted).await;
+    driver.write_routes(&fabric, &broken, &wanted).await;
     assert_eq!(spy.take_writes(), [7, 2, 3, 4, 5, 6]);
 }
 
@@ -229,18 +232,18 @@ async fn a_broken_path_is_written_before_those_that_work() {
 async fn writes_that_would_circle_through_a_silent_switch_are_withheld() {
     let mut withheld = 0;
     for silent in 0..6 {
-        let (lab, fabric, spy, client) = left_alone("torus:6,1,1,1").await;
+        let (lab, fabric, spy, driver) = left_alone("torus:6,1,1,1").await;
         let site = Site((&*fabric).into());
         let [one_way, other_way] = [0, 3].map(|gap| site.without_cables(&site.trunks()[gap..=gap]).cold());
-        routing::program(&client, &fabric, &spy.tables(), &one_way).await;
+        driver.write_routes(&fabric, &spy.tables(), &one_way).await;
         let mut others = site.switches();
         let silent = others.remove(silent);
         lab.sim.apply(&Fault::Silence { node: silent }).unwrap();
 
-        let done = routing::program(&client, &fabric, &one_way, &other_way).await;
+        let done = driver.write_routes(&fabric, &one_way, &other_way).await;
         spy.take_writes();
         assert_eq!(done.failed.iter().map(|(id, _)| fabric[*id].guid).collect::<Vec<_>>(), [silent]);
-        assert_eq!(done.in_force.table(silent), None);
+        assert_eq!(done.in_force.table(silent), one_way.table(silent));
         let held = spy.tables();
         assert!(others.iter().all(|&switch| done.in_force.table(switch) == held.table(switch)));
         withheld += others.iter().filter(|&&switch| other_way.table(switch) != held.table(switch)).count();

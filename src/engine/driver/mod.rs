@@ -4,6 +4,7 @@
 //! back. Each file here holds one topic's operations and the values that they pass. The file of the same name under
 //! `ib` turns them into InfiniBand's MADs.
 
+pub mod forwarding;
 pub mod ib;
 mod packet_stats;
 

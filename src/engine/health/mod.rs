@@ -172,7 +172,7 @@ impl Service {
         if fabric.from_sa {
             return Err(Failure::new("checking routes takes SMPs, which this port cannot send"));
         }
-        let routes = routing::read(&self.cx.client, &fabric).await;
+        let routes = self.cx.driver.read_routes(&fabric).await;
         off_thread(move || subnet::route_findings(&fabric, &routing::verify(&fabric, &routes))).await
     }
 }

@@ -197,7 +197,7 @@ impl Manager {
         }
         if new_term {
             journal.stage(Stage::Route);
-            self.switches.adopt(&setter, fabric).await;
+            self.switches.adopt(&self.cx.driver, fabric).await;
         }
         self.switches.review(fabric);
 
@@ -260,7 +260,7 @@ impl Manager {
             setter.journal.stage(Stage::Route);
             let wanted = self.switches.compute(fabric).await?;
             setter.journal.stage(Stage::Program);
-            let failures = self.switches.program(setter, fabric, wanted, settings).await;
+            let failures = self.switches.program(&self.cx.driver, setter, fabric, wanted, settings).await;
             if failures.is_empty() && !self.switches.routes.is_provisional() {
                 break;
             }

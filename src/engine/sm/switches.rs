@@ -9,6 +9,7 @@ use super::setter::Setter;
 use crate::api::Failure;
 use crate::config::sm::Settings;
 use crate::engine::agents::each;
+use crate::engine::driver::Driver;
 use crate::model::fabric::{Fabric, NodeId, PortRef};
 use crate::routing::{self, Routes};
 use crate::types::{Guid, Lid};
@@ -30,8 +31,8 @@ pub struct Switches {
 
 impl Switches {
     /// On becoming master: reads what the switches hold, so that sound tables are kept.
-    pub async fn adopt(&mut self, setter: &Setter<'_>, fabric: &Fabric) {
-        self.routes = routing::read(setter.agents.client, fabric).await;
+    pub async fn adopt(&mut self, driver: &Driver, fabric: &Fabric) {
+        self.routes = driver.read_routes(fabric).await;
         self.boots.clear();
         self.mark(fabric);
     }
@@ -72,6 +73,7 @@ impl Switches {
     /// Sends the blocks that differ. A top rises before them, the only order known to suit all firmware, and falls after.
     pub async fn program(
         &mut self,
+        driver: &Driver,
         setter: &Setter<'_>,
         fabric: &mut Fabric,
         wanted: Routes,
@@ -86,7 +88,7 @@ impl Switches {
                 setter.journal.did("forwarding blocks written", blocks.len() as u64);
             }
         } else {
-            let done = routing::program(setter.agents.client, fabric, &self.routes, &wanted).await;
+            let done = driver.write_routes(fabric, &self.routes, &wanted).await;
             setter.journal.did("forwarding blocks written", done.blocks);
             self.routes = done.in_force;
             failures.extend(done.failed.into_iter().map(|(switch, why)| (PortRef::new(switch, 0), why)));

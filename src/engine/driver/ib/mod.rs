@@ -1,5 +1,6 @@
 //! InfiniBand's driver.
 
+mod forwarding;
 pub mod held;
 mod packet_stats;
 
