@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::failure::Danger;
 use super::status::SweepReport;
 pub use crate::model::event::Action;
 use crate::types::{Name, PhysicalState, PortId, PortState, Rate};
@@ -45,10 +46,10 @@ pub struct ActionPlan {
     pub peer: Option<PortId>,
     /// A sentence that names both ends, such as `Reset the link leaf1:3 <-> node7:1?`.
     pub question: String,
-    /// The hosts that would lose the rest of the fabric, for a moment or until the port is enabled.
+    /// The adapters that would lose the rest of the fabric, for a moment or until the port is enabled.
     pub cut_off: Vec<Name>,
     /// Why it will be refused unless forced.
-    pub danger: Option<String>,
+    pub danger: Option<Danger>,
 }
 
 /// Carries out a plan that the operator has confirmed.
@@ -59,6 +60,14 @@ pub struct Act {
     pub reason: Option<String>,
     /// Who asks. The daemon fills this in from the socket; None is the engine's own user.
     pub user: Option<String>,
+}
+
+/// The name for [`Act::user`]. It may ask a directory service, and so block.
+pub fn user_name(uid: u32) -> String {
+    match nix::unistd::User::from_uid(uid.into()) {
+        Ok(Some(user)) => user.name,
+        _ => format!("uid {uid}"),
+    }
 }
 
 impl ActionPlan {

@@ -6,6 +6,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::control::Sweep;
 use super::counters::Summary;
+use super::failure::HostFailure;
 use super::health::Health;
 use super::status::Status;
 use super::{Answer, Command, Failure, Request};
@@ -45,7 +46,7 @@ pub struct Publishers {
 impl Handle {
     pub fn new(status: Status) -> (Self, Publishers, mpsc::Receiver<Call>) {
         let (calls, queue) = mpsc::channel(COMMAND_QUEUE);
-        let to = Publishers {
+        let publishers = Publishers {
             status: watch::Sender::new(status),
             fabric: watch::Sender::default(),
             summary: watch::Sender::default(),
@@ -54,19 +55,19 @@ impl Handle {
         };
         let handle = Self {
             calls,
-            status: to.status.subscribe(),
-            fabric: to.fabric.subscribe(),
-            summary: to.summary.subscribe(),
-            health: to.health.subscribe(),
-            events: to.events.subscribe(),
+            status: publishers.status.subscribe(),
+            fabric: publishers.fabric.subscribe(),
+            summary: publishers.summary.subscribe(),
+            health: publishers.health.subscribe(),
+            events: publishers.events.subscribe(),
         };
-        (handle, to, queue)
+        (handle, publishers, queue)
     }
 
     /// Dropping the future cancels the request. Sweeps and actions on ports still run to their end.
     pub async fn ask<R: Request>(&self, request: R) -> Result<R::Answer, Failure> {
         let answer = self.call(request.into_command()).await?;
-        R::from_answer(answer).ok_or_else(|| Failure::new("the engine answered another question"))
+        R::from_answer(answer).ok_or(HostFailure::WrongAnswer.into())
     }
 
     pub async fn call(&self, command: Command) -> Result<Answer, Failure> {
@@ -82,7 +83,10 @@ impl Handle {
     }
 
     fn why_stopped(&self) -> Failure {
-        Failure::new(self.status.borrow().failure.clone().unwrap_or("the engine has stopped".into()))
+        match &self.status.borrow().failure {
+            Some(cause) => HostFailure::EngineFailed { cause: cause.to_string() }.into(),
+            None => HostFailure::EngineStopped.into(),
+        }
     }
 
     /// The latest snapshot.

@@ -36,8 +36,7 @@ macro_rules! requests {
             $($request($request),)*
         }
 
-        // An answer is moved once, from the engine to whoever asked, so boxing would gain nothing.
-        #[allow(clippy::large_enum_variant)]
+        #[allow(clippy::large_enum_variant, reason = "it is moved once, so boxing would gain nothing")]
         #[derive(Debug, serde::Serialize, serde::Deserialize)]
         pub enum Answer {
             $($request($answer),)*
@@ -71,13 +70,13 @@ use requests;
 
 macro_rules! areas {
     ($($area:ident($module:ident),)*) => {
-        #[allow(clippy::large_enum_variant)]
+        #[allow(clippy::large_enum_variant, reason = "it is moved once, so boxing would gain nothing")]
         #[derive(Clone, Debug, Serialize, Deserialize)]
         pub enum Command {
             $($area($module::Command),)*
         }
 
-        #[allow(clippy::large_enum_variant)]
+        #[allow(clippy::large_enum_variant, reason = "it is moved once, so boxing would gain nothing")]
         #[derive(Debug, Serialize, Deserialize)]
         pub enum Answer {
             $($area($module::Answer),)*

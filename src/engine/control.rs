@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::actions::Actions;
-use super::runtime::tasks::spawn_local;
+use super::actions::{self, Actions};
+use super::runtime::tasks::{EssentialTask, spawn_essential, spawn_local};
 use super::sweep::{Reports, Sweeper};
 use super::{Context, Role};
 use crate::api::Failure;
@@ -24,8 +24,16 @@ pub struct Service {
 impl Service {
     pub fn start(cx: &Arc<Context>) -> Self {
         let (reports, quarantine) = (Reports::default(), Rc::new(RefCell::default()));
-        spawn_local(Sweeper::new(cx, reports.clone(), quarantine.clone()).run());
-        Self { cx: cx.clone(), reports, actions: Rc::new(Actions::new(cx, quarantine)) }
+        spawn_essential(EssentialTask::Sweeper, Sweeper::new(cx, reports.clone(), quarantine.clone()).run());
+        let handles = actions::Handles {
+            driver: cx.driver.clone(),
+            handle: cx.handle.clone(),
+            clock: cx.clock.clone(),
+            events: cx.events.clone(),
+            sweeps: cx.sweeps.clone(),
+            quarantine,
+        };
+        Self { cx: cx.clone(), reports, actions: Rc::new(Actions::new(handles, &cx.state_files)) }
     }
 
     pub async fn handle(&self, command: Command) -> Result<Answer, Failure> {
@@ -38,7 +46,7 @@ impl Service {
                 let done = spawn_local(self.actions.clone().act(request)).await;
                 Answer::Act(done.map_err(Failure::new)??)
             }
-            Command::ListDisabled(_) => Answer::ListDisabled(self.actions.disabled()),
+            Command::ListDisabled(_) => Answer::ListDisabled(self.actions.disabled().await),
             Command::ReadStats(_) => Answer::ReadStats(Stats {
                 rows: cx.meter.rows(&cx.driver.packet_stats()),
                 sweeps: self.reports.borrow().clone().into(),

@@ -31,7 +31,7 @@ use tokio::sync::mpsc;
 use crate::api::status::{Origin, Status};
 use crate::api::{Answer, Call, Command, Failure, Handle};
 use crate::config::Config;
-use crate::model::event::{EventKind, Level};
+use crate::model::event::{EventKind, HostEvent, Level};
 use crate::sim::Simulator;
 use crate::transport::Transport;
 use crate::transport::capture::Capture;
@@ -134,7 +134,12 @@ impl Engine {
         self.cx.clone()
     }
 
-    /// Runs until the port is gone. Dropping the future stops the engine and all its tasks.
+    /// Whoever stops the engine flushes these afterwards.
+    pub fn state_files(&self) -> runtime::StateFiles {
+        self.cx.state_files.clone()
+    }
+
+    /// Runs until the port is gone, or a task has failed. Dropping the future stops the engine and all its tasks.
     pub async fn run(self) {
         let Self { cx, mut calls, metrics } = self;
         let serve = async {
@@ -143,12 +148,20 @@ impl Engine {
             loop {
                 tokio::select! {
                     Some(call) = calls.recv() => drop(spawn_local(services.clone().serve(call))),
-                    closed = &mut client => break closed.map_or_else(|why| why.to_string(), |why| why.to_string()),
+                    Ok(closed) = &mut client => break closed,
                 }
             }
         };
-        let why = tasks::scope(serve).await;
-        cx.event(Level::Error, EventKind::Adapter, &why, Vec::new());
+        let (kind, ended) = match tasks::scope(serve).await {
+            Ok(closed) => (EventKind::Adapter, HostEvent::PortClosed { cause: closed.to_string() }),
+            Err(failure) => (EventKind::Manager, HostEvent::TaskFailed(failure)),
+        };
+        if cx.is_manager() {
+            // The port may stay open for a while yet, and a standby takes over as soon as IsSM is gone.
+            let _ = cx.guard.set_sm(false);
+        }
+        let why = ended.to_string();
+        cx.events.emit(Level::Error, kind, ended, Vec::new());
         cx.publish.status.send_modify(|status| (status.failure, status.progress) = (Some(why), None));
     }
 }
@@ -160,12 +173,18 @@ impl Services {
         if let Some(listener) = metrics {
             metrics::start(cx, &counters, listener);
         }
+        let local = local::Handles {
+            driver: cx.driver.clone(),
+            handle: cx.handle.clone(),
+            events: cx.events.clone(),
+            sweeps: cx.sweeps.clone(),
+        };
         Self {
             control: control::Service::start(cx),
             history: history::Service::start(cx, &counters, &health),
-            local: local::Service::start(cx),
+            local: local::Service::start(local, cx.options.capture.clone(), cx.options.continuous),
             sa: sa::Service::start(cx),
-            rehearsal: rehearsal::Service::start(cx),
+            rehearsal: rehearsal::Service::start(cx.options.simulator.clone(), cx.events.clone()),
             counters,
             health,
         }

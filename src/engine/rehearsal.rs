@@ -1,59 +1,58 @@
 //! Faults on a simulated fabric. The rest of the engine learns of them only by MADs, as it would on hardware.
 
-use std::sync::Arc;
-
+use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
-use super::Context;
+use super::runtime::Events;
+use super::runtime::tasks::spawn_local;
 use crate::api::Failure;
+use crate::api::failure::HostFailure;
 use crate::api::sim::{Answer, Command, Inject, ListFaults, Step};
-use crate::model::event::{EventKind, Level};
+use crate::model::event::{EventKind, HostEvent, Level};
+use crate::sim::{SimError, Simulator};
 
 pub struct Service {
-    cx: Arc<Context>,
-    reporter: Option<tokio::task::JoinHandle<()>>,
+    /// None on a real fabric.
+    simulator: Option<Simulator>,
+    events: Events,
 }
 
 impl Service {
-    /// Copies what a scenario does into the event log.
-    pub fn start(cx: &Arc<Context>) -> Self {
-        let reporter = cx.options.simulator.as_ref().map(|simulator| {
-            let (cx, mut journal) = (cx.clone(), simulator.journal());
-            tokio::spawn(async move {
-                loop {
-                    let (level, message) = match journal.recv().await {
-                        Ok(Ok(done)) => (Level::Info, done),
-                        Ok(Err(why)) => (Level::Warning, why.to_string()),
-                        Err(RecvError::Lagged(count)) => (Level::Info, format!("{count} steps at once")),
-                        Err(RecvError::Closed) => return,
-                    };
-                    cx.event(level, EventKind::Simulator, format!("scenario: {message}"), Vec::new());
-                }
-            })
-        });
-        Self { cx: cx.clone(), reporter }
+    pub fn start(simulator: Option<Simulator>, events: Events) -> Self {
+        if let Some(simulator) = &simulator {
+            spawn_local(log_scenario(simulator.journal(), events.clone()));
+        }
+        Self { simulator, events }
     }
 
     pub async fn handle(&self, command: Command) -> Result<Answer, Failure> {
-        let simulator = self.cx.options.simulator.as_ref();
-        let simulator = simulator.ok_or_else(|| Failure::new("faults can be made only on a simulated fabric"))?;
+        let simulator = self.simulator.as_ref().ok_or(HostFailure::NotSimulated)?;
+        let refused = |why: SimError| HostFailure::SimulatorRefused { cause: why.to_string() };
         match command {
             Command::ListFaults(ListFaults { node, port }) => {
-                simulator.offers(node, port).map(Answer::ListFaults).map_err(Failure::new)
+                Ok(Answer::ListFaults(simulator.offers(node, port).map_err(refused)?))
             }
             Command::ListRepairs(_) => Ok(Answer::ListRepairs(simulator.repairs())),
             Command::Inject(Inject(step)) => {
-                let done = simulator.take(&step).map_err(Failure::new)?;
+                let done = simulator.take(&step).map_err(refused)?;
                 let port = if let Step::Fault(fault) = &step { fault.cable() } else { None };
-                self.cx.event(Level::Info, EventKind::Simulator, format!("simulated: {done}"), Vec::from_iter(port));
+                let event = HostEvent::Injected { step: done.clone() };
+                self.events.emit(Level::Info, EventKind::Simulator, event, Vec::from_iter(port));
                 Ok(Answer::Inject(done))
             }
         }
     }
 }
 
-impl Drop for Service {
-    fn drop(&mut self) {
-        self.reporter.iter().for_each(tokio::task::JoinHandle::abort);
+/// Copies what a scenario does into the event log.
+async fn log_scenario(mut journal: Receiver<Result<String, SimError>>, events: Events) {
+    loop {
+        let (level, event) = match journal.recv().await {
+            Ok(Ok(step)) => (Level::Info, HostEvent::ScenarioStep { step }),
+            Ok(Err(why)) => (Level::Warning, HostEvent::ScenarioStepFailed { cause: why.to_string() }),
+            Err(RecvError::Lagged(count)) => (Level::Info, HostEvent::ScenarioStepsMissed { count }),
+            Err(RecvError::Closed) => return,
+        };
+        events.emit(level, EventKind::Simulator, event, Vec::new());
     }
 }

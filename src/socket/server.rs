@@ -16,9 +16,9 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
 use super::{FromDaemon, LARGEST_REQUEST, LARGEST_UPDATE, ToDaemon, encode, greet, receive};
+use crate::api::control::user_name;
 use crate::api::status::{Connection, Status};
 use crate::api::{Command, Failure, Handle, control};
-use crate::engine::actions::user_name;
 
 const MOST_CONNECTIONS: usize = 64;
 /// For each connection. More wait in the socket's own buffer.

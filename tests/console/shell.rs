@@ -17,7 +17,7 @@ use crate::pages::open;
 use crate::rig::{self, LARGE, Rig, SMALL};
 use crate::stage::Stage;
 
-fn with_plans(danger: Option<&'static str>) -> Stage {
+fn with_plans(danger: Option<fabtop::api::failure::Danger>) -> Stage {
     let stage = Stage::demo();
     stage.answer(move |command| {
         let Command::Control(control::Command::PlanAction(ask)) = command else { return None };
@@ -27,7 +27,7 @@ fn with_plans(danger: Option<&'static str>) -> Stage {
             peer: None,
             question: "Do that to leaf07:20 <-> cn042 mlx5_0:1?".into(),
             cut_off: (42..50).map(|number| format!("cn0{number}").into()).collect(),
-            danger: danger.map(String::from),
+            danger,
         })))
     });
     stage
@@ -60,10 +60,10 @@ async fn an_action_is_sent_only_once_it_is_confirmed() {
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_dangerous_action_says_that_it_is_forced() {
-    let stage = with_plans(Some("this is our own link"));
+    let stage = with_plans(Some(fabtop::api::failure::Danger::OwnLink));
     let mut rig = open(&stage.handle, "cn042", SMALL).await;
     rig.press("d tab").await;
-    assert!(rig.screen().contains("✗ This is our own link") && rig.screen().contains("[ Disable by force ]"));
+    assert!(rig.screen().contains("✗ This is fabtop's own link") && rig.screen().contains("[ Disable by force ]"));
     rig.press("enter").await;
     assert!(acts(&stage)[0].force);
 }

@@ -21,12 +21,15 @@ async fn the_views_get_the_port_and_its_packets() {
     let lab = Lab::shape("fat-tree2:4");
     let options = lab.options(Role::Manager, None);
     let (capture, transport) = Capture::wrap(options.transport.clone(), None, &Settings::default()).unwrap();
-    let engine = Running::start(Options { capture: Some(capture), transport, ..options }).await;
+    let engine = Running::start(Options { capture: Some(capture), transport: transport.clone(), ..options }).await;
+    let own = transport.local_port();
 
-    let (host, own) = (engine.ask(Adapters).await.unwrap(), engine.cx.client.transport().local_port());
+    let host = engine.ask(Adapters).await.unwrap();
     let port = host.adapters[0].port(host.in_use.port).unwrap();
     assert_eq!(host.adapters[0].name, host.in_use.device);
-    assert_eq!((port.state, port.lid, port.gids[0].1.guid()), (PortState::ACTIVE, own.lid, own.port_guid));
+    assert_eq!(port.state, PortState::ACTIVE);
+    assert_eq!(port.lid, own.lid);
+    assert_eq!(port.gids[0].1.guid(), own.port_guid);
 
     let latest = engine.ask(Packets { filter: "sent set linearforwarding".into(), limit: 4 }).await.unwrap();
     assert_eq!(latest.messages.len(), 4);
@@ -38,16 +41,20 @@ async fn an_event_of_our_port_is_logged_and_prompts_a_sweep_at_once() {
     let lab = Lab::shape("fat-tree2:4");
     let _master = lab.engine(Role::Manager, None).await;
     let engine = lab.engine(Role::Observer, Some(lab.port("node00002", 1))).await;
+    let handles = local::Handles {
+        driver: engine.cx.driver.clone(),
+        handle: engine.cx.handle.clone(),
+        events: engine.cx.events.clone(),
+        sweeps: engine.cx.sweeps.clone(),
+    };
     for (port, change, level, sweeps) in [
         (2, Change::PortDown, Level::Info, false),
         (1, Change::PortDown, Level::Error, true),
         (1, Change::Sm, Level::Info, true),
     ] {
-        let (event, seen) = (
-            AdapterEvent { device: "mlx5_0".into(), port: Some(port), change },
-            engine.events.borrow().last_sequence(),
-        );
-        local::react(&engine.cx, &event);
+        let event = AdapterEvent { device: "mlx5_0".into(), port: Some(port), change };
+        let seen = engine.events.borrow().last_sequence();
+        local::react(&handles, &event);
         let logged = engine.events.borrow().since(seen).next().unwrap().clone();
         assert_eq!((logged.kind, logged.level, &logged.message()), (EventKind::Adapter, level, &event.to_string()));
         sleep(Duration::from_secs(1)).await;

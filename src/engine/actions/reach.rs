@@ -5,29 +5,35 @@ use std::collections::VecDeque;
 use crate::model::fabric::{Fabric, PortRef};
 use crate::types::{DirectedRoute, Name};
 
-/// The fabric as seen from our own port without the cable at one port.
-pub struct Without<'a> {
+/// The fabric as seen from our own port, without one cable.
+pub struct Reach<'a> {
     fabric: &'a Fabric,
+    /// The cable's ends, or one port twice if its link is down.
     ends: [PortRef; 2],
-    /// By node, for switches and our own node.
+    /// By node. Only switches and our own node have a route.
     routes: Vec<Option<DirectedRoute>>,
 }
 
-impl<'a> Without<'a> {
-    pub fn cable_at(fabric: &'a Fabric, port: PortRef) -> Self {
+impl<'a> Reach<'a> {
+    pub fn without_cable_at(fabric: &'a Fabric, port: PortRef) -> Self {
         let ends = [port, fabric[port].peer.unwrap_or(port)];
         let mut routes = vec![None; fabric.nodes().len()];
         routes[fabric.local.node.index()] = Some(DirectedRoute::LOCAL);
         let mut queue = VecDeque::from([(fabric.local.node, DirectedRoute::LOCAL)]);
         while let Some((node, route)) = queue.pop_front() {
-            let exits = fabric[node].real_ports().iter().map(|port| PortRef::new(node, port.number));
-            for exit in exits.filter(|exit| !ends.contains(exit) && (fabric[node].is_switch() || *exit == fabric.local))
-            {
-                let next = fabric[exit].peer.map(|peer| peer.node);
-                let next = next.filter(|&next| fabric[next].is_switch() && routes[next.index()].is_none());
-                if let Some((next, route)) = next.zip(route.then(exit.number)) {
-                    routes[next.index()] = Some(route);
-                    queue.push_back((next, route));
+            for port in fabric[node].real_ports() {
+                let exit = PortRef::new(node, port.number);
+                // Our own adapter may have other ports, but an SMP leaves only by the one that we have opened.
+                let can_leave = fabric[node].is_switch() || exit == fabric.local;
+                if can_leave
+                    && !ends.contains(&exit)
+                    && let Some(peer) = port.peer
+                    && fabric[peer.node].is_switch()
+                    && routes[peer.node.index()].is_none()
+                    && let Some(route) = route.then(exit.number)
+                {
+                    routes[peer.node.index()] = Some(route);
+                    queue.push_back((peer.node, route));
                 }
             }
         }
@@ -36,30 +42,36 @@ impl<'a> Without<'a> {
 
     /// A route to one end of the cable that does not cross it. An adapter has none, unless it is our own.
     pub fn route_to(&self, end: PortRef) -> Option<DirectedRoute> {
-        self.routes[end.node.index()].filter(|_| self.fabric[end.node].is_switch() || end == self.fabric.local)
+        if self.fabric[end.node].is_switch() || end == self.fabric.local { self.routes[end.node.index()] } else { None }
     }
 
     /// Whether we would lose our own link, or sight of some switch.
-    pub fn splits_the_fabric(&self) -> bool {
-        let lost_switch = |end: &PortRef| self.fabric[end.node].is_switch() && self.routes[end.node.index()].is_none();
-        self.ends[0] != self.ends[1] && (self.ends.contains(&self.fabric.local) || self.ends.iter().any(lost_switch))
+    pub fn is_split(&self) -> bool {
+        let is_up = self.ends[0] != self.ends[1];
+        let is_lost_switch = |end: &PortRef| self.fabric[end.node].is_switch() && self.route_to(*end).is_none();
+        is_up && (self.ends.contains(&self.fabric.local) || self.ends.iter().any(is_lost_switch))
     }
 
-    /// The hosts on the smaller side, if the cable is the only one between two sides.
-    pub fn hosts_cut_off(&self) -> Vec<Name> {
+    /// The adapters on the smaller side, if the cable is the only one between two sides.
+    pub fn adapters_cut_off(&self) -> Vec<Name> {
         let fabric = self.fabric;
-        let with_us = |port: PortRef| {
-            let switch = fabric[port].peer.filter(|_| !self.ends.contains(&port));
-            port == fabric.local || switch.is_some_and(|peer| self.routes[peer.node.index()].is_some())
-        };
-        let hosts = fabric.end_ports().map(|(at, _)| at).filter(|at| fabric[at.node].is_host());
-        let (near, far): (Vec<PortRef>, Vec<PortRef>) = hosts.partition(|&port| with_us(port));
+        let adapter_ports = fabric.end_ports().map(|(at, _)| at).filter(|at| fabric[at.node].is_host());
+        let (near, far): (Vec<PortRef>, Vec<PortRef>) = adapter_ports.partition(|&port| self.is_on_our_side(port));
         let smaller = if far.len() <= near.len() { far } else { near };
-        let name =
-            |port: PortRef| match fabric[port.node].real_ports().iter().filter(|port| port.peer.is_some()).count() {
-                0 | 1 => fabric.node_label(port.node),
-                _ => fabric.label(port),
-            };
-        smaller.into_iter().map(|port| name(port).into()).collect()
+        smaller.into_iter().map(|port| self.name(port)).collect()
+    }
+
+    fn is_on_our_side(&self, port: PortRef) -> bool {
+        if port == self.fabric.local {
+            return true;
+        }
+        let has_route = |peer: PortRef| self.routes[peer.node.index()].is_some();
+        !self.ends.contains(&port) && self.fabric[port].peer.is_some_and(has_route)
+    }
+
+    /// The port is named only where its adapter has several links.
+    fn name(&self, port: PortRef) -> Name {
+        let links = self.fabric[port.node].real_ports().iter().filter(|port| port.peer.is_some()).count();
+        if links > 1 { self.fabric.label(port).into() } else { self.fabric.node_label(port.node).into() }
     }
 }

@@ -6,7 +6,9 @@
 
 pub mod forwarding;
 pub mod ib;
+pub mod own_port;
 mod packet_stats;
+pub mod port_actions;
 
 use std::sync::Arc;
 

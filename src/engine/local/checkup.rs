@@ -1,25 +1,17 @@
-//! What this host can do, step by step, with the fix for each step that fails. It only asks.
+//! What can be done from a port, step by step, with the fix for each step that fails. It only asks.
 
 use std::fmt;
 use std::sync::Arc;
 
-use nix::sys::resource::{Resource, getrlimit};
 use serde::Serialize;
 
 use crate::config::Config;
-use crate::transport::client::{Client, RequestError};
-use crate::transport::guard::{Access, Guard};
-use crate::transport::umad::{self, Adapter, AdapterPort, Choice, OpenError};
-use crate::transport::verbs::{self, VerbsError};
-use crate::transport::{Address, LocalPort, Transport};
-use crate::types::{DirectedRoute, Lid, PhysicalState, PortState, SmState};
-use crate::wire::Layout;
-use crate::wire::ib::port_info::PortInfo;
-use crate::wire::ib::smp::SmInfo;
-use crate::wire::mad::{Class, ClassPortInfo, Header, Method, Status};
+use crate::engine::driver::Driver;
+use crate::engine::driver::own_port::SmIdentity;
+use crate::transport::umad::AdapterPort;
+use crate::transport::{LocalPort, Transport};
+use crate::types::{Lid, PhysicalState, PortState, SmState};
 
-/// Less locked memory than this is too little for the probe, and for most programs that use RDMA.
-const ENOUGH_LOCKED_MEMORY: u64 = 16 << 20;
 const START_SM: &str = "Start a subnet manager on this fabric, as with fabtop daemon --sm";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -50,88 +42,35 @@ pub struct Check {
 }
 
 impl Check {
-    fn ok(name: &'static str, detail: impl Into<String>) -> Self {
+    pub fn ok(name: &'static str, detail: impl Into<String>) -> Self {
         Self { name, verdict: Verdict::Ok, detail: detail.into(), fix: None }
     }
 
-    fn warning(name: &'static str, detail: impl Into<String>, fix: impl Into<String>) -> Self {
+    pub fn warning(name: &'static str, detail: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { name, verdict: Verdict::Warning, detail: detail.into(), fix: Some(fix.into()) }
     }
 
-    fn failed(name: &'static str, detail: impl Into<String>, fix: impl Into<String>) -> Self {
+    pub fn failed(name: &'static str, detail: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { verdict: Verdict::Failed, ..Self::warning(name, detail, fix) }
-    }
-}
-
-#[derive(Default)]
-pub struct Checkup {
-    pub adapters: Vec<Adapter>,
-    pub choice: Option<Choice>,
-    /// Those that an earlier failure makes pointless are left out.
-    pub checks: Vec<Check>,
-}
-
-/// An error is a mistake in `wanted`. What is wrong with the host is in the checks.
-pub async fn run(wanted: Option<&str>, config: &Config) -> Result<Checkup, OpenError> {
-    let mut checkup = Checkup::default();
-    match checkup.management(wanted, config).await {
-        Ok(()) => {}
-        Err((_, mistake @ (OpenError::BadName(_) | OpenError::NoSuchPort { .. }))) => return Err(mistake),
-        Err((name, error)) => checkup.checks.push(Check::failed(name, error.cause(), error.fix())),
-    }
-    let first = umad::candidates(&checkup.adapters, wanted).ok().and_then(|all| Some(all.first()?.id()));
-    if let Some(port) = checkup.choice.as_ref().map(|choice| choice.services.clone()).or(first) {
-        checkup.checks.push(data_path(verbs::check(&port.device)));
-    } else if let Err(absent) = verbs::built() {
-        checkup.checks.push(data_path(Err(absent)));
-    }
-    Ok(checkup)
-}
-
-impl Checkup {
-    async fn management(&mut self, wanted: Option<&str>, config: &Config) -> Result<(), (&'static str, OpenError)> {
-        self.adapters = umad::adapters().map_err(|error| ("libibumad", error))?;
-        self.checks.push(Check::ok("libibumad", "loaded"));
-        let choice = self.choice.insert(umad::choose(&self.adapters, wanted).map_err(|error| ("port", error))?);
-        let Choice { services, smps, reason } = &*choice;
-        let companion = smps.as_ref().filter(|smps| *smps != services).map(|smps| format!(" (with QP0 on {smps})"));
-        self.checks.push(Check::ok("port", format!("{services}{}, because {reason}", companion.unwrap_or_default())));
-        let transport = umad::open(wanted).map_err(|error| ("permissions", error))?;
-        self.checks.push(match umad::may_manage(smps.as_ref().unwrap_or(services)) {
-            true => Check::ok("permissions", "this user can watch, and can run a subnet manager"),
-            false => Check::warning(
-                "permissions",
-                "this user can watch, but cannot run a subnet manager",
-                "For --sm, run as root, or get read and write access to /dev/infiniband/issm*",
-            ),
-        });
-        let adapter = self.adapters.iter().find(|adapter| adapter.name == services.device);
-        if let Some(port) = adapter.and_then(|adapter| adapter.port(services.port)) {
-            self.checks.extend(fabric(transport, port, config).await);
-        }
-        Ok(())
     }
 }
 
 /// The checks that send MADs. `port` is what the kernel says of the transport's port.
 pub async fn fabric(transport: Arc<dyn Transport>, port: &AdapterPort, config: &Config) -> Vec<Check> {
-    let local = transport.local_port();
-    let client = Client::new(Arc::new(Guard::new(transport, Access::ReadOnly)), &config.transport);
-    client.set_m_key(config.keys.m_key.unwrap_or_default());
-    tokio::select! {
-        checks = ask(&client, &local, port) => checks,
-        gone = client.clone().run() => vec![Check::failed("port", gone.to_string(), "See dmesg for the driver's reason")],
-    }
+    let checks = Driver::ask_read_only(transport, config, async |driver| ask(driver, port).await).await;
+    checks.unwrap_or_else(|gone| vec![Check::failed("port", gone.to_string(), "See dmesg for the driver's reason")])
 }
 
-async fn ask(client: &Client, local: &LocalPort, port: &AdapterPort) -> Vec<Check> {
-    let mut checks = vec![link(port), qp0(client, local).await];
+async fn ask(driver: &Driver, port: &AdapterPort) -> Vec<Check> {
+    let own_port = driver.own_port();
+    let mut checks = vec![link(port), qp0(driver, &own_port).await];
     if port.state <= PortState::DOWN {
         return checks;
     }
-    checks.extend([management_pkey(port), master(client, local).await]);
-    if port.state == PortState::ACTIVE && local.sm_lid != Lid::NONE {
-        checks.push(administrator(client, local).await);
+    checks.push(management_pkey(port));
+    checks.push(master(driver, &own_port).await);
+    if port.state == PortState::ACTIVE && own_port.sm_lid != Lid::NONE {
+        checks.push(administrator(driver, own_port.sm_lid).await);
     }
     checks
 }
@@ -148,13 +87,13 @@ fn link(port: &AdapterPort) -> Check {
     }
 }
 
-async fn qp0(client: &Client, local: &LocalPort) -> Check {
-    if !local.has_qp0 {
+async fn qp0(driver: &Driver, own_port: &LocalPort) -> Check {
+    if !own_port.has_qp0 {
         let detail = "there is none, as on a virtual function: the topology comes from the SA";
         return Check::warning("QP0", detail, "For --sm and for actions on ports, use a physical function");
     }
-    match client.get::<PortInfo>(DirectedRoute::LOCAL, 0).await {
-        Ok(_) => Check::ok("QP0", "the port's own agent answers SMPs"),
+    match driver.ping_own_agent().await {
+        Ok(()) => Check::ok("QP0", "the port's own agent answers SMPs"),
         Err(error) => Check::failed(
             "QP0",
             format!("asking the port's own agent failed ({error}); an M_Key may protect it"),
@@ -164,66 +103,46 @@ async fn qp0(client: &Client, local: &LocalPort) -> Check {
 }
 
 fn management_pkey(port: &AdapterPort) -> Check {
+    const NAME: &str = "P_Key";
     const FIX: &str = "Make this port a full member of the default partition, in the master's partitions.conf";
-    match port.management_pkey_index().map(|index| (index, port.pkeys[usize::from(index)])) {
-        Some((index, key)) if key.is_full() => Check::ok("P_Key", format!("{key} is at index {index}")),
-        Some((index, key)) => Check::warning(
-            "P_Key",
-            format!("{key} is at index {index}: other limited members' counters are hidden"),
-            FIX,
-        ),
-        None => {
-            Check::failed("P_Key", "the port has no management P_Key, so the SA and counters are out of reach", FIX)
-        }
+    let Some(index) = port.management_pkey_index() else {
+        return Check::failed(NAME, "the port has no management P_Key, so the SA and counters are out of reach", FIX);
+    };
+    let key = port.pkeys[usize::from(index)];
+    if key.is_full() {
+        Check::ok(NAME, format!("{key} is at index {index}"))
+    } else {
+        Check::warning(NAME, format!("{key} is at index {index}: other limited members' counters are hidden"), FIX)
     }
 }
 
-async fn master(client: &Client, local: &LocalPort) -> Check {
-    let lid = local.sm_lid;
+async fn master(driver: &Driver, own_port: &LocalPort) -> Check {
+    const NAME: &str = "master SM";
+    let lid = own_port.sm_lid;
     if lid == Lid::NONE {
-        return Check::failed("master SM", "none has configured this port", START_SM);
+        return Check::failed(NAME, "none has configured this port", START_SM);
     }
-    if !local.has_qp0 {
-        return Check::ok("master SM", format!("the port names LID {lid}; without a QP0 it cannot be asked"));
+    if !own_port.has_qp0 {
+        return Check::ok(NAME, format!("the port names LID {lid}; without a QP0 it cannot be asked"));
     }
-    let name = "master SM";
-    match client.get::<SmInfo>(lid, 0).await {
-        Ok(SmInfo { guid, priority, state: SmState::MASTER, .. }) => {
-            Check::ok(name, format!("{guid} at LID {lid}, with priority {priority}"))
+    match driver.identify_sm_at(lid).await {
+        Ok(SmIdentity { guid, priority, state: SmState::MASTER }) => {
+            Check::ok(NAME, format!("{guid} at LID {lid}, with priority {priority}"))
         }
-        Ok(SmInfo { state, .. }) => {
-            Check::warning(name, format!("the SM at LID {lid} is {state}"), "Try again once the election is over")
+        Ok(SmIdentity { state, .. }) => {
+            Check::warning(NAME, format!("the SM at LID {lid} is {state}"), "Try again once the election is over")
         }
-        Err(error) => Check::failed(name, format!("asking LID {lid}, the last master, failed ({error})"), START_SM),
+        Err(error) => Check::failed(NAME, format!("asking LID {lid}, the last master, failed ({error})"), START_SM),
     }
 }
 
-async fn administrator(client: &Client, local: &LocalPort) -> Check {
-    let request = Header::request::<ClassPortInfo>(Class::SA, Method::GET, 0).into_mad();
-    let to = Address { sl: local.sm_sl, ..client.service(local.sm_lid) };
-    let reply = client.request(to, request, None).await.and_then(|reply| match Header::decode(&reply)?.status {
-        Status::OK => Ok(()),
-        status => Err(RequestError::Refused(status)),
-    });
-    match reply {
-        Ok(()) => Check::ok("SA", format!("it answers at LID {}", local.sm_lid)),
+async fn administrator(driver: &Driver, lid: Lid) -> Check {
+    match driver.ping_sa().await {
+        Ok(()) => Check::ok("SA", format!("it answers at LID {lid}")),
         Err(error) => Check::failed(
             "SA",
-            format!("asking LID {} failed ({error})", local.sm_lid),
+            format!("asking LID {lid} failed ({error})"),
             "Mend any failure above; otherwise see the master's log, since it may be overloaded",
         ),
-    }
-}
-
-fn data_path(opened: Result<(), VerbsError>) -> Check {
-    let locked = getrlimit(Resource::RLIMIT_MEMLOCK).map_or(u64::MAX, |(soft, _)| soft);
-    match opened {
-        Err(error) => Check::warning("verbs", error.cause(), error.fix()),
-        Ok(()) if locked < ENOUGH_LOCKED_MEMORY && !nix::unistd::geteuid().is_root() => Check::warning(
-            "verbs",
-            format!("the device opens, but this user may lock only {} KiB of memory", locked >> 10),
-            "Raise memlock in /etc/security/limits.conf, or LimitMEMLOCK for a service",
-        ),
-        Ok(()) => Check::ok("verbs", "the device opens; fabtop probe tests its data path"),
     }
 }

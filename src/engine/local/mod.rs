@@ -1,124 +1,113 @@
 //! The local adapter: its description, its own events, and the packets that pass it.
 
+mod adapter_events;
 pub mod checkup;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use tokio::sync::mpsc;
-use tokio::task::spawn_blocking;
+use tokio::sync::watch;
 
-use super::Context;
-use super::runtime::tasks::spawn_local;
+use super::driver::Driver;
+use super::runtime::Events;
+use super::runtime::tasks::{off_thread, spawn_local};
 use crate::api::Failure;
+use crate::api::failure::HostFailure;
 use crate::api::local::{Adapter, AdapterPort, Answer, Command, DevicePort, Host, Latest, Packets};
-use crate::model::event::{EventKind, Level};
-use crate::model::fabric::Fabric;
-use crate::transport::capture::Filter;
-use crate::transport::verbs::{AdapterEvent, Change, Watcher};
-use crate::transport::{LocalPort, umad};
+use crate::model::event::{EventKind, HostEvent, Level};
+use crate::model::fabric::{Fabric, Port};
+use crate::transport::capture::{Capture, Filter};
+use crate::transport::umad;
+use crate::transport::verbs::{VerbsError, Watcher};
 use crate::types::Gid;
-
-/// A storm of events beyond this many is not logged. The sweep that the first one prompts finds the outcome.
-const EVENT_QUEUE: usize = 64;
-/// A transport may go on describing its port as it was for a moment.
-const SETTLING: Duration = Duration::from_secs(1);
+pub use adapter_events::{Handles, react};
 
 pub struct Service {
-    cx: Arc<Context>,
-    watcher: Result<Watcher, String>,
+    engine: Handles,
+    capture: Option<Arc<Capture>>,
+    simulated: bool,
+    watcher: Result<Watcher, NoEvents>,
+}
+
+/// Why the adapter's own events do not reach the event log.
+#[derive(Debug, thiserror::Error)]
+enum NoEvents {
+    #[error("a simulated adapter has no events of its own")]
+    Simulated,
+    #[error("this engine does only what it is asked")]
+    NotContinuous,
+    #[error(transparent)]
+    Verbs(VerbsError),
 }
 
 impl Service {
-    pub fn start(cx: &Arc<Context>) -> Self {
-        if let Some(capture) = &cx.options.capture {
-            let (cx, mut stopped) = (cx.clone(), capture.stopped.subscribe());
-            spawn_local(async move {
-                if let Ok(Some(why)) = stopped.wait_for(Option::is_some).await.map(|why| why.clone()) {
-                    cx.event(Level::Warning, EventKind::Adapter, why, Vec::new());
-                }
-            });
+    /// Only a `continuous` engine watches for its adapter's events.
+    pub fn start(engine: Handles, capture: Option<Arc<Capture>>, continuous: bool) -> Self {
+        if let Some(capture) = &capture {
+            spawn_local(report_end_of_capture(capture.stopped.subscribe(), engine.events.clone()));
         }
-        Self { cx: cx.clone(), watcher: watch(cx) }
+        let simulated = engine.handle.status.borrow().origin.simulated;
+        let watcher = if simulated {
+            Err(NoEvents::Simulated)
+        } else if continuous {
+            adapter_events::watch(engine.clone()).map_err(NoEvents::Verbs)
+        } else {
+            Err(NoEvents::NotContinuous)
+        };
+        Self { engine, capture, simulated, watcher }
     }
 
     pub async fn handle(&self, command: Command) -> Result<Answer, Failure> {
         match command {
-            Command::Adapters(_) => self.host().await.map(Answer::Adapters),
-            Command::Packets(wanted) => self.packets(wanted).await.map(Answer::Packets),
+            Command::Adapters(_) => Ok(Answer::Adapters(self.host().await?)),
+            Command::Packets(wanted) => Ok(Answer::Packets(self.packets(wanted).await?)),
         }
     }
 
-    async fn host(&self) -> Result<Host, Failure> {
-        let transport = self.cx.client.transport();
-        let local = transport.local_port();
-        let adapters = match self.cx.options.origin.simulated {
-            true => simulated_adapter(&self.cx.fabric(), &local).into_iter().collect(),
-            false => spawn_blocking(umad::adapters).await.map_err(Failure::new)?.map_err(Failure::new)?,
+    async fn host(&self) -> Result<Host, HostFailure> {
+        let own_port = self.engine.driver.own_port();
+        let adapters = if self.simulated {
+            Vec::from_iter(simulated_adapter(&self.engine.driver, &self.engine.handle.snapshot()))
+        } else {
+            off_thread(umad::adapters).await.map_err(|why| HostFailure::AdaptersNotListed { cause: why.to_string() })?
         };
         Ok(Host {
             adapters,
-            in_use: DevicePort { device: local.device.into(), port: local.number },
-            has_qp0: local.has_qp0,
-            no_events: self.watcher.as_ref().err().cloned(),
-            receive: transport.receive_stats(),
+            in_use: DevicePort { device: own_port.device.into(), port: own_port.number },
+            has_qp0: own_port.has_qp0,
+            no_events: self.watcher.as_ref().err().map(NoEvents::to_string),
+            receive: self.engine.driver.receive_stats(),
         })
     }
 
-    async fn packets(&self, Packets { filter, limit }: Packets) -> Result<Latest, Failure> {
-        let capture = self.cx.options.capture.clone().ok_or_else(|| Failure::new("this engine keeps no packets"))?;
-        spawn_blocking(move || capture.latest(&Filter::new(&filter), limit)).await.map_err(Failure::new)
+    async fn packets(&self, Packets { filter, limit }: Packets) -> Result<Latest, HostFailure> {
+        let capture = self.capture.clone().ok_or(HostFailure::NoPackets)?;
+        Ok(off_thread(move || capture.latest(&Filter::new(&filter), limit)).await)
     }
 }
 
-fn watch(cx: &Arc<Context>) -> Result<Watcher, String> {
-    if cx.options.origin.simulated {
-        return Err("a simulated adapter has no events of its own".into());
-    }
-    if !cx.options.continuous {
-        return Err("this engine does only what it is asked".into());
-    }
-    let (tell, mut events) = mpsc::channel(EVENT_QUEUE);
-    let device = cx.client.transport().local_port().device.into();
-    let watcher = Watcher::start(&device, move |event| drop(tell.try_send(event))).map_err(|why| why.to_string())?;
-    let cx = cx.clone();
-    spawn_local(async move {
-        while let Some(event) = events.recv().await {
-            react(&cx, &event);
-        }
-    });
-    Ok(watcher)
-}
-
-/// Logs an event of the engine's device, and sweeps at once if it concerns the engine's port.
-pub fn react(cx: &Arc<Context>, event: &AdapterEvent) {
-    let ours = event.port.is_none_or(|port| port == cx.client.transport().local_port().number);
-    let fabric = cx.fabric();
-    let port = (ours && !fabric.is_empty()).then(|| fabric.id(fabric.local));
-    let level = if ours && event.change.is_fault() { Level::Error } else { Level::Info };
-    let message = event.to_string();
-    cx.event(level, EventKind::Adapter, &message, port.into_iter().collect());
-    match event.change {
-        _ if !ours => return,
-        Change::Gids | Change::DeviceRemoved => return,
-        // A master causes most of its own port's events, so it first looks only there.
-        change if cx.subnet.borrow().is_some() && !change.is_fault() => cx.sweeps.light(&message, port.map(|p| p.guid)),
-        _ => cx.sweeps.full(&message),
-    }
-    if event.change == Change::PKeys {
-        let client = cx.client.clone();
-        client.refresh_pkey_index();
-        spawn_local(async move {
-            tokio::time::sleep(SETTLING).await;
-            client.refresh_pkey_index();
-        });
+async fn report_end_of_capture(mut stopped: watch::Receiver<Option<String>>, events: Events) {
+    let cause = stopped.wait_for(Option::is_some).await.map(|cause| cause.clone());
+    if let Ok(Some(cause)) = cause {
+        events.emit(Level::Warning, EventKind::Adapter, HostEvent::CaptureStopped { cause }, Vec::new());
     }
 }
 
 /// The node that the engine is attached to, as the last sweep saw it.
-fn simulated_adapter(fabric: &Fabric, local: &LocalPort) -> Option<Adapter> {
+fn simulated_adapter(driver: &Driver, fabric: &Fabric) -> Option<Adapter> {
     let node = fabric.graph().node_weight(fabric.local.node)?;
-    let ports = fabric.end_ports().filter(|(at, _)| at.node == fabric.local.node).map(|(_, port)| AdapterPort {
+    let ports = fabric.end_ports().filter(|(at, _)| at.node == fabric.local.node);
+    Some(Adapter {
+        name: driver.own_port().device.into(),
+        node_type: node.kind,
+        model: "simulated".into(),
+        node_guid: node.guid,
+        ports: ports.map(|(_, port)| simulated_port(driver, port)).collect(),
+        ..Adapter::default()
+    })
+}
+
+fn simulated_port(driver: &Driver, port: &Port) -> AdapterPort {
+    AdapterPort {
         number: port.number,
         state: port.state,
         physical_state: port.physical_state,
@@ -126,19 +115,11 @@ fn simulated_adapter(fabric: &Fabric, local: &LocalPort) -> Option<Adapter> {
         guid: port.guid,
         lid: port.lid,
         lmc: port.lmc,
-        sm_lid: port.info.sm_lid,
-        sm_sl: port.info.sm_sl,
-        capability_mask: port.info.capability_mask,
+        sm_lid: port.setup.sm_lid,
+        sm_sl: port.setup.sm_sl,
+        capability_mask: driver.capability_mask(port),
         pkeys: port.pkeys.as_deref().unwrap_or_default().to_vec(),
-        gids: vec![(0, Gid::new(port.info.gid_prefix, port.guid))],
+        gids: vec![(0, Gid::new(port.setup.subnet_prefix, port.guid))],
         ..AdapterPort::default()
-    });
-    Some(Adapter {
-        name: local.device.as_str().into(),
-        node_type: node.kind,
-        model: "simulated".into(),
-        node_guid: node.guid,
-        ports: ports.collect(),
-        ..Adapter::default()
-    })
+    }
 }

@@ -1,6 +1,7 @@
 //! What every area of the engine runs on. Each handle is cheap to clone, and an area is given only those it needs.
 
 mod clock;
+mod disk;
 mod events;
 pub mod meter;
 mod settings;
@@ -9,6 +10,7 @@ pub mod tasks;
 pub mod triggers;
 
 pub use clock::Clock;
+pub use disk::{DiskQueue, on_disk};
 pub use events::Events;
 pub use settings::Settings;
-pub use state_files::{StateFiles, on_disk};
+pub use state_files::StateFiles;

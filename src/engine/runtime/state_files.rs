@@ -2,7 +2,7 @@
 //! which hangs holds up no work on the fabric.
 
 use std::collections::BTreeMap;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
@@ -11,12 +11,11 @@ use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
+use super::disk::{DISK_TIMEOUT, disk_hangs, on_disk};
 use super::events::Events;
 use crate::formats::text;
 use crate::model::event::{EventKind, HostEvent, Level};
 
-/// A disk that takes longer than this over one small file is taken to hang.
-pub const DISK_TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Default)]
@@ -80,15 +79,6 @@ impl StateFiles {
         let mut writers = folder.writers.subscribe();
         let _ = timeout(DISK_TIMEOUT, writers.wait_for(|&count| count == 0)).await;
     }
-}
-
-/// Does file I/O off the engine's thread, and gives up waiting for a disk that hangs.
-pub async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
-    timeout(DISK_TIMEOUT, spawn_blocking(work)).await.map_err(|_| disk_hangs())??
-}
-
-fn disk_hangs() -> io::Error {
-    io::Error::new(ErrorKind::TimedOut, format!("the disk has not answered for {} s", DISK_TIMEOUT.as_secs()))
 }
 
 impl Folder {
@@ -166,5 +156,48 @@ async fn watch_writer(folder: Weak<Folder>, file: PathBuf, mut writer: JoinHandl
         if let Some(folder) = folder.upgrade() {
             folder.start_writer(file);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::runtime::Clock;
+    use crate::model::event::{EventLog, Fact};
+
+    fn files_in(folder: &Path) -> (StateFiles, watch::Receiver<EventLog>) {
+        let (log, logged) = watch::channel(EventLog::default());
+        (StateFiles::new(Some(folder.into()), Events::new(log, Clock::start())), logged)
+    }
+
+    #[tokio::test]
+    async fn the_last_contents_win() {
+        let folder = tempfile::tempdir().unwrap();
+        let (files, _) = files_in(folder.path());
+        assert!(files.read("file", |_| ()).await.unwrap().is_none());
+        for contents in 0..=100 {
+            files.store("file", vec![contents]);
+        }
+        files.flush().await;
+        assert_eq!(files.read("file", |file| std::fs::read(file).unwrap()).await.unwrap(), Some(vec![100]));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_failure_is_told_once_and_tried_until_it_is_over() {
+        let folder = tempfile::tempdir().unwrap();
+        let (files, logged) = files_in(folder.path());
+        let file = folder.path().join("file");
+        std::fs::create_dir(&file).unwrap();
+        files.store("file", b"kept".into());
+        sleep(RETRY_PAUSE * 5 / 2).await;
+        std::fs::remove_dir(&file).unwrap();
+        sleep(RETRY_PAUSE).await;
+
+        assert_eq!(std::fs::read(&file).unwrap(), b"kept");
+        let facts: Vec<Fact> = logged.borrow().since(0).map(|event| event.fact.clone()).collect();
+        assert!(
+            matches!(facts[..], [Fact::Host(HostEvent::NotStored { .. }), Fact::Host(HostEvent::StoredAgain { .. })]),
+            "{facts:?}"
+        );
     }
 }

@@ -1,6 +1,7 @@
 //! The event log. An event holds a typed [`Fact`], whose sentence is made only to be shown.
 
 mod action;
+mod adapter;
 mod counters;
 mod host;
 mod manager;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::types::PortId;
 use crate::types::name::printable;
 pub use action::*;
+pub use adapter::{AdapterChange, AdapterEvent};
 pub use counters::*;
 pub use host::*;
 pub use manager::*;

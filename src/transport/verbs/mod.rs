@@ -4,17 +4,16 @@
 
 #[cfg(feature = "verbs")]
 mod device;
-mod event;
 pub mod probe;
 mod ring;
 #[cfg(feature = "verbs")]
 mod watch;
 
+pub use crate::model::event::{AdapterChange as Change, AdapterEvent};
 #[cfg(not(feature = "verbs"))]
 pub use absent::{Watcher, check, probe_port};
 #[cfg(feature = "verbs")]
 pub use device::{check, probe_port};
-pub use event::{AdapterEvent, Change};
 pub use ring::RingStats;
 #[cfg(feature = "verbs")]
 pub use watch::Watcher;

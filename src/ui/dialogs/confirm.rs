@@ -59,8 +59,10 @@ impl Confirm {
             Action::Clear => ("▲ Other tools lose these totals too. Z zeroes only your view.", theme.warning),
             Action::Enable | Action::Release => ("Routes may use the link again once it is Active.", theme.dim),
         };
-        let danger =
-            plan.danger.iter().flat_map(|why| wrap(&format!("✗ {}", text::capitalised(why)), width, theme.bad));
+        let danger = plan
+            .danger
+            .iter()
+            .flat_map(|why| wrap(&format!("✗ {}", text::capitalised(&why.to_string())), width, theme.bad));
         [wrap(&plan.question, width, theme.strong), vec![Line::default()], wrap(effect, width, style), danger.collect()]
             .concat()
     }

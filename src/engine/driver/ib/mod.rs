@@ -2,7 +2,9 @@
 
 mod forwarding;
 pub mod held;
+mod own_port;
 mod packet_stats;
+mod port_actions;
 
 use std::sync::Arc;
 

@@ -1,5 +1,7 @@
 //! `fabtop doctor`.
 
+mod host;
+
 use std::io::{self, Write};
 use std::time::SystemTime;
 
@@ -8,11 +10,12 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::{Outcome, Session, output};
-use crate::engine::local::checkup::{self, Checkup, Verdict};
+use crate::engine::local::checkup::Verdict;
 use crate::transport::umad::{self, Adapter, Candidate, LinkLayer};
 use crate::transport::verbs::{self, Change, Watcher};
 use crate::types::name::printable;
 use crate::types::{Lid, PortState};
+use host::Checkup;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -32,11 +35,12 @@ pub fn require_own_host(session: &Session, subcommand: &str) -> Result<()> {
 
 pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     require_own_host(session, "doctor")?;
-    let (wanted, as_json) = (session.options.device.as_deref(), session.options.json);
+    let wanted = session.options.device.as_deref();
+    let as_json = session.options.json;
     if args.watch {
         return watch(wanted, as_json).await;
     }
-    let checkup = checkup::run(wanted, &session.config).await?;
+    let checkup = Checkup::run(wanted, &session.config).await?;
     if as_json {
         output::json(&to_json(&checkup))?;
     } else {
@@ -50,37 +54,32 @@ fn ports(adapters: &[Adapter]) -> Vec<Candidate<'_>> {
 }
 
 fn to_json(Checkup { adapters, choice, checks }: &Checkup) -> serde_json::Value {
-    let port = |at: &Candidate| {
-        let Candidate { adapter, port } = at;
-        json!({
-            "device": adapter.name, "port": port.number, "model": adapter.model, "firmware": adapter.firmware,
-            "link_layer": port.link_layer, "state": port.state.to_string(),
-            "physical_state": port.physical_state.to_string(), "guid": port.guid, "lid": port.lid,
-            "sm_lid": port.sm_lid, "gids": port.gids.iter().map(|(_, gid)| gid).collect::<Vec<_>>(),
-        })
-    };
+    let ports: Vec<_> = ports(adapters).into_iter().map(port_json).collect();
     let chosen = choice.as_ref().map(|choice| choice.services.to_string());
-    json!({"ports": ports(adapters).iter().map(port).collect::<Vec<_>>(), "chosen": chosen, "checks": checks})
+    json!({"ports": ports, "chosen": chosen, "checks": checks})
+}
+
+fn port_json(Candidate { adapter, port }: Candidate) -> serde_json::Value {
+    json!({
+        "device": adapter.name,
+        "port": port.number,
+        "model": adapter.model,
+        "firmware": adapter.firmware,
+        "link_layer": port.link_layer,
+        "state": port.state.to_string(),
+        "physical_state": port.physical_state.to_string(),
+        "guid": port.guid,
+        "lid": port.lid,
+        "sm_lid": port.sm_lid,
+        "gids": port.gids.iter().map(|(_, gid)| gid).collect::<Vec<_>>(),
+    })
 }
 
 fn describe(out: &mut dyn Write, Checkup { adapters, choice, checks }: &Checkup) -> io::Result<()> {
-    let row = |at: Candidate| {
-        let Candidate { adapter, port } = at;
-        let chosen = choice.as_ref().is_some_and(|choice| choice.services == at.id());
-        let known = |known: bool, text: String| if known { text } else { "-".into() };
-        vec![
-            format!("{} {}", if chosen { '*' } else { ' ' }, at.id()),
-            port.link_layer.to_string(),
-            format!("{}/{}", port.state, port.physical_state),
-            known(port.state > PortState::DOWN && port.gigabits > 0, format!("{} Gb/s", port.gigabits)),
-            known(port.link_layer == LinkLayer::InfiniBand && port.lid != Lid::NONE, port.lid.to_string()),
-            port.guid.to_string(),
-            format!("{} {}", adapter.model, adapter.firmware).trim().into(),
-        ]
-    };
     if !adapters.is_empty() {
-        let headings = ["  PORT", "LINK", "STATE", ">RATE", ">LID", "GUID", "MODEL"];
-        output::table(out, &headings, ports(adapters).into_iter().map(row))?;
+        let is_chosen = |at: Candidate| choice.as_ref().is_some_and(|choice| choice.services == at.id());
+        let rows = ports(adapters).into_iter().map(|at| port_row(at, is_chosen(at)));
+        output::table(out, &["  PORT", "LINK", "STATE", ">RATE", ">LID", "GUID", "MODEL"], rows)?;
         writeln!(out)?;
     }
     for check in checks {
@@ -92,27 +91,46 @@ fn describe(out: &mut dyn Write, Checkup { adapters, choice, checks }: &Checkup)
     Ok(())
 }
 
+fn port_row(at: Candidate, is_chosen: bool) -> Vec<String> {
+    let Candidate { adapter, port } = at;
+    let has_rate = port.state > PortState::DOWN && port.gigabits > 0;
+    let has_lid = port.link_layer == LinkLayer::InfiniBand && port.lid != Lid::NONE;
+    vec![
+        format!("{} {}", if is_chosen { '*' } else { ' ' }, at.id()),
+        port.link_layer.to_string(),
+        format!("{}/{}", port.state, port.physical_state),
+        if has_rate { format!("{} Gb/s", port.gigabits) } else { "-".into() },
+        if has_lid { port.lid.to_string() } else { "-".into() },
+        port.guid.to_string(),
+        format!("{} {}", adapter.model, adapter.firmware).trim().into(),
+    ]
+}
+
 /// Ends by itself only when every device has gone.
 async fn watch(wanted: Option<&str>, as_json: bool) -> Result<Outcome> {
     verbs::built()?;
     let adapters = umad::adapters()?;
     let mut devices: Vec<_> = umad::candidates(&adapters, wanted)?.iter().map(|at| &at.adapter.name).collect();
     devices.dedup();
-    let (tell, mut events) = mpsc::unbounded_channel();
-    let start = |device| {
-        let tell = tell.clone();
-        Watcher::start(device, move |event| drop(tell.send(event)))
-    };
-    let watchers = devices.iter().copied().map(start).collect::<Result<Vec<_>, _>>()?;
-    output::say(format_args!("watching {}", devices.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")));
-    let mut left = watchers.len();
-    while let Some(event) = events.recv().await {
+
+    let (queue, mut events) = mpsc::unbounded_channel();
+    let mut watchers = Vec::new();
+    for device in &devices {
+        let queue = queue.clone();
+        watchers.push(Watcher::start(device, move |event| drop(queue.send(event)))?);
+    }
+    let names: Vec<String> = devices.iter().map(ToString::to_string).collect();
+    output::say(format_args!("watching {}", names.join(", ")));
+
+    let mut devices_left = watchers.len();
+    while devices_left > 0
+        && let Some(event) = events.recv().await
+    {
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let object = json!({"time": time, "device": event.device, "port": event.port, "change": event.change});
         output::print(|out| if as_json { writeln!(out, "{object}") } else { writeln!(out, "{time} {event}") })?;
-        left -= usize::from(event.change == Change::DeviceRemoved);
-        if left == 0 {
-            break;
+        if event.change == Change::DeviceRemoved {
+            devices_left -= 1;
         }
     }
     Ok(Outcome::Found)

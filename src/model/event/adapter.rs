@@ -11,12 +11,12 @@ pub struct AdapterEvent {
     pub device: Name,
     /// None when it concerns the whole device.
     pub port: Option<PortNumber>,
-    pub change: Change,
+    pub change: AdapterChange,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Change {
+pub enum AdapterChange {
     PortUp,
     PortDown,
     Lid,
@@ -28,7 +28,7 @@ pub enum Change {
     DeviceRemoved,
 }
 
-impl Change {
+impl AdapterChange {
     /// From an `ibv_event_type`. The other codes concern queues, which a watcher does not have.
     pub fn from_code(code: u32) -> Option<Self> {
         Some(match code {
@@ -52,15 +52,15 @@ impl Change {
 impl fmt::Display for AdapterEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let what = match self.change {
-            Change::PortUp => "is up",
-            Change::PortDown => "went down",
-            Change::Lid => "has a new LID",
-            Change::PKeys => "has a new P_Key table",
-            Change::Sm => "has a new subnet manager",
-            Change::Reregister => "was asked by its subnet manager to register again",
-            Change::Gids => "has a new GID table",
-            Change::DeviceFailed => "had a fatal error",
-            Change::DeviceRemoved => "was removed",
+            AdapterChange::PortUp => "is up",
+            AdapterChange::PortDown => "went down",
+            AdapterChange::Lid => "has a new LID",
+            AdapterChange::PKeys => "has a new P_Key table",
+            AdapterChange::Sm => "has a new subnet manager",
+            AdapterChange::Reregister => "was asked by its subnet manager to register again",
+            AdapterChange::Gids => "has a new GID table",
+            AdapterChange::DeviceFailed => "had a fatal error",
+            AdapterChange::DeviceRemoved => "was removed",
         };
         match self.port {
             Some(port) => write!(f, "{}:{port} {what}", self.device),

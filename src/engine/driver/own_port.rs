@@ -1,0 +1,85 @@
+//! The port that the engine sends from, and the questions of `fabtop doctor`.
+
+use std::sync::Arc;
+
+use super::{Driver, RequestError};
+use crate::config::Config;
+use crate::model::fabric::Port;
+use crate::transport::client::Client;
+use crate::transport::guard::{Access, Guard};
+use crate::transport::inbox::ReceiveStats;
+use crate::transport::{LocalPort, Transport, TransportError};
+use crate::types::{Guid, Lid, SmState};
+
+/// What a subnet manager says of itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SmIdentity {
+    pub guid: Guid,
+    pub priority: u8,
+    pub state: SmState,
+}
+
+impl Driver {
+    /// Runs `questions` without an engine, on a driver that can change nothing. It fails if the port goes away.
+    pub async fn ask_read_only<T>(
+        transport: Arc<dyn Transport>,
+        config: &Config,
+        questions: impl AsyncFnOnce(&Self) -> T,
+    ) -> Result<T, TransportError> {
+        let guard = Arc::new(Guard::new(transport, Access::ReadOnly));
+        let client = Client::new(guard.clone(), &config.transport);
+        client.set_m_key(config.keys.m_key.unwrap_or_default());
+        let driver = Self::infiniband(client.clone(), guard);
+        tokio::select! {
+            answers = questions(&driver) => Ok(answers),
+            gone = client.run() => Err(gone),
+        }
+    }
+
+    /// What the host knows of our port. It sends nothing.
+    pub fn own_port(&self) -> LocalPort {
+        match self {
+            Self::InfiniBand(driver) => driver.client.transport().local_port(),
+        }
+    }
+
+    /// A port's flags as the kernel would show them on its host.
+    pub fn capability_mask(&self, port: &Port) -> u32 {
+        match self {
+            Self::InfiniBand(_) => super::ib::held::port_info(port).capability_mask,
+        }
+    }
+
+    pub fn receive_stats(&self) -> ReceiveStats {
+        match self {
+            Self::InfiniBand(driver) => driver.client.transport().receive_stats(),
+        }
+    }
+
+    /// Looks up the management P_Key again, which moves when an SM rewrites our port's table.
+    pub fn follow_management_pkey(&self) {
+        match self {
+            Self::InfiniBand(driver) => driver.client.refresh_pkey_index(),
+        }
+    }
+
+    /// Succeeds if our own port's agent answers an SMP.
+    pub async fn ping_own_agent(&self) -> Result<(), RequestError> {
+        match self {
+            Self::InfiniBand(driver) => driver.ping_own_agent().await,
+        }
+    }
+
+    /// Succeeds if the SA answers at the LID that our port names for it.
+    pub async fn ping_sa(&self) -> Result<(), RequestError> {
+        match self {
+            Self::InfiniBand(driver) => driver.ping_sa().await,
+        }
+    }
+
+    pub async fn identify_sm_at(&self, lid: Lid) -> Result<SmIdentity, RequestError> {
+        match self {
+            Self::InfiniBand(driver) => driver.identify_sm_at(lid).await,
+        }
+    }
+}
