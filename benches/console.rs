@@ -128,7 +128,7 @@ fn key_waits() -> Vec<Duration> {
     const KEYS: usize = 500;
     let cursor = |pty: &Pty| (0..SIZE.1).find(|&row| pty.parser.screen().cell(row, 1).unwrap().contents() == "▌");
     let mut pty = Pty::run(&[FABTOP, "--sim", LARGEST], SIZE);
-    pty.sees("39,366 hosts");
+    pty.sees("39,366 adapters");
     pty.press("2 E");
     pty.until("the tree", |pty| cursor(pty).is_some() && pty.screen().contains("Active"));
     let mut waits = Vec::new();

@@ -1,209 +1,169 @@
-//! When each shared action is possible, and what it does.
+//! What each shared action does.
 
 use std::time::SystemTime;
 
 use super::console::{Console, Order};
-use super::context::Effect;
-use super::dialogs::{Confirm, FilterLine, Help, Palette, QuitQuestion};
-use super::keys::{self, Action, Binding, Step, Tab};
+use super::dialogs::{Confirm, FilterLine, Help, Palette, QuitQuestion, ViewMenu};
+use super::keys::Action;
 use super::theme::Theme;
 use super::view::View;
 use super::{text, views};
-use crate::api::control::{self, Sweep};
+use crate::api::control::Sweep;
 use crate::api::counters::Window;
-use crate::api::status::{Connection, SweepReport};
+use crate::api::status::Connection;
 use crate::model::event::Level;
-use crate::types::{PhysicalState, PortId, SmState};
-
-/// How many pages may lie open on a tab. Beyond that the oldest is forgotten.
-const DEEPEST: usize = 32;
+use crate::types::{PortId, SmState};
 
 impl Console {
-    /// The actions that are possible now. Of two with one key, the first wins.
-    pub(super) fn offered(&mut self) -> Vec<Binding<Action>> {
-        let (view, _) = self.focus();
-        let (mut rows, typing) = (view.offered(), view.field().is_some());
-        let modal = typing || self.dialog.is_some();
-        let shared = keys::TABLE.iter().flat_map(|section| section.rows).filter(|row| match row.action {
-            Action::Go(_) | Action::Redraw | Action::Suspend => true,
-            Action::Back if modal => true,
-            Action::Quit if modal => true,
-            action => !modal && self.obstacle(action).is_none(),
-        });
-        for row in shared.copied().collect::<Vec<_>>() {
-            if row.keys.first().is_none_or(|key| !rows.iter().any(|own| own.keys.contains(key))) {
-                rows.push(if modal && row.action == Action::Quit { Binding { hint: "", ..row } } else { row });
-            }
-        }
-        rows
-    }
-
-    /// Why an action is not possible now. It is empty where that goes without saying.
-    pub(super) fn obstacle(&self, action: Action) -> Option<&'static str> {
-        let (scene, page) = (&self.cx.scene, self.page());
-        let selected = page.view.port(scene);
-        let cable = selected.filter(|id| id.port != 0);
-        let unless = |possible: bool, why| (!possible).then_some(why);
-        let no_port = unless(cable.is_some(), "Select a port first");
-        match action {
-            Action::Inspect => unless(selected.is_some() && page.view.subject() != selected, ""),
-            Action::Copy => unless(selected.is_some() || page.view.ticket(scene).is_some(), "Nothing here to copy"),
-            Action::Pin => no_port,
-            Action::Peer => no_port.or(unless(cable.and_then(|id| scene.peer(id)).is_some(), "This port has no peer")),
-            Action::Port(action) => {
-                let ends = [cable, cable.and_then(|id| scene.peer(id))];
-                let mut ends = ends.into_iter().filter_map(|id| Some(scene.port(id?)?.1));
-                let disabled = ends.clone().any(|port| port.physical_state == PhysicalState::DISABLED);
-                let applies = match action {
-                    control::Action::Enable => unless(disabled, "This port is not disabled; D lists those that are"),
-                    control::Action::Reset | control::Action::Disable => unless(!disabled, "This port is disabled"),
-                    control::Action::Release => {
-                        unless(ends.any(|port| port.excluded.is_some()), "This link is not in quarantine")
-                    }
-                    control::Action::Clear => None,
-                };
-                unless(!scene.status.read_only, "This console is read-only")
-                    .or(unless(scene.status.connection != Connection::Reconnecting, "The daemon is not answering"))
-                    .or(unless(scene.past.is_none(), "This is the past: Esc leads back to the present"))
-                    .or(no_port)
-                    .or(applies)
-            }
-            Action::Faults => unless(scene.status.origin.simulated, "Faults can be made only on a simulated fabric")
-                .or(unless(!scene.status.read_only, "This console is read-only")),
-            Action::Filter => unless(page.view.filter_examples().is_some(), ""),
-            Action::Step(Step::Later | Step::FarLater) => unless(scene.past.is_some(), "This is the present"),
-            Action::Back => unless(
-                self.stacks[self.tab as usize].len() > 1 || !page.filter.is_empty() || !scene.is_live() || scene.zoomed,
-                "",
-            ),
-            _ => None,
-        }
-    }
-
     pub(super) fn run(&mut self, action: Action) {
-        let selected = self.page().view.port(&self.cx.scene);
-        self.cx.scene.last_port = selected.or(self.cx.scene.last_port);
-        match (action, selected) {
-            (Action::Own(row), _) => {
+        let selected = self.tabs.page().view.port(&self.cx.scene);
+        if selected.is_some() {
+            self.cx.scene.last_port = selected;
+        }
+        match action {
+            Action::Own(row) => {
                 let (view, cx) = self.focus();
                 view.run(row, cx);
             }
-            (Action::Go(motion), _) => {
+            Action::Go(motion) => {
                 let (view, cx) = self.focus();
                 view.go(motion, cx);
             }
-            (Action::Back, _) => self.back(),
-            (Action::Show(tab), _) => self.show(tab),
-            (Action::NextTab, _) => self.tab = Tab::ALL[(self.tab as usize + 1) % Tab::ALL.len()],
-            (Action::PreviousTab, _) => self.tab = Tab::ALL[(self.tab as usize + Tab::ALL.len() - 1) % Tab::ALL.len()],
-            (Action::Inspect, Some(port)) => self.inspect(port),
-            (Action::Peer, Some(port)) => self.jump_to_peer(port),
-            (Action::Pin, Some(port)) => self.pin(port),
-            (Action::Port(action), Some(port)) => self.dialog = Some(Box::new(Confirm::new(action, port, &self.cx))),
-            (Action::Inspect | Action::Peer | Action::Pin | Action::Port(_), None) => {}
-            (Action::Copy, _) => {
-                let scene = &self.cx.scene;
-                let line = self.page().view.ticket(scene).or_else(|| Some(views::ticket(scene, selected?)));
-                self.cx.effects.extend(line.map(Effect::Copy));
+            Action::Back => self.back(),
+            Action::Show(index) => self.tabs.show(index),
+            Action::ViewMenu => self.open_dialog(ViewMenu::new(&self.tabs)),
+            Action::NextTab => self.tabs.show_next(),
+            Action::PreviousTab => self.tabs.show_previous(),
+            Action::Inspect | Action::Peer | Action::Pin | Action::Port(_) => {
+                if let Some(port) = selected {
+                    self.run_on_port(action, port);
+                }
             }
-            (Action::Filter, _) => {
-                let page = self.page();
-                let examples = page.view.filter_examples().unwrap_or_default();
-                self.dialog = Some(Box::new(FilterLine::new(&page.filter, examples)));
+            Action::Copy => self.copy(selected),
+            Action::Filter => self.edit_filter(),
+            Action::Find => {
+                self.show_whole_tree();
+                self.edit_filter();
             }
-            (Action::Find, _) => {
-                self.tab = Tab::Fabric;
-                self.stack().truncate(1);
-                self.page_mut().0.set_filter(String::new());
-                self.run(Action::Filter);
+            Action::Palette => {
+                let offered = self.offered();
+                self.open_dialog(Palette::new(offered));
             }
-            (Action::Palette, _) => self.dialog = Some(Box::new(Palette::new(self.offered()))),
-            (Action::Help, _) => self.dialog = Some(Box::new(Help::new(self.page().view.offered()))),
-            (Action::Sweep, _) => self.sweep(),
-            (Action::Disabled, _) => self.open(Box::<views::Disabled>::default()),
-            (Action::Faults, _) => self.dialog = Some(Box::new(views::Faults::new(selected, &self.cx))),
-            (Action::Window, _) => {
-                let windows = [Window::FIVE_MINUTES, Window::HOUR, Window::DAY];
-                let shown = windows.iter().position(|&window| window == self.cx.scene.window());
-                let window = windows[shown.map_or(0, |shown| (shown + 1) % windows.len())];
-                self.feed.set_window(window, &mut self.cx);
-                self.cx.say(Level::Info, format!("Counting over the {window}. Z counts from now on."));
-            }
-            (Action::Zero, _) => {
+            Action::Help => self.open_dialog(Help::new(&self.tabs)),
+            Action::Sweep => self.sweep(),
+            Action::Disabled => self.tabs.open_page(Box::<views::Disabled>::default()),
+            Action::Faults => self.open_dialog(views::Faults::new(selected, &self.cx)),
+            Action::Window => self.next_window(),
+            Action::Zero => {
                 self.feed.resume(&mut self.cx);
                 self.feed.set_window(Window::Since(SystemTime::now()), &mut self.cx);
                 self.cx.say(Level::Info, "Counting from now on, in this console only. w goes back.");
             }
-            (Action::Step(step), _) => self.feed.step(step, &mut self.cx),
-            (Action::Freeze, _) if self.cx.scene.is_live() => self.cx.scene.frozen = true,
-            (Action::Freeze, _) => self.feed.resume(&mut self.cx),
-            (Action::Zoom, _) => self.cx.scene.zoomed ^= true,
-            (Action::Theme(theme), _) => self.cx.scene.theme = Theme::new(theme),
-            (Action::Mouse, _) => {
-                self.mouse ^= true;
+            Action::Step(step) => self.feed.step(step, &mut self.cx),
+            Action::Freeze if self.cx.scene.is_live() => self.cx.scene.frozen = true,
+            Action::Freeze => self.feed.resume(&mut self.cx),
+            Action::Zoom => self.cx.scene.zoomed = !self.cx.scene.zoomed,
+            Action::Theme(theme) => self.cx.scene.theme = Theme::new(theme),
+            Action::Mouse => {
+                self.mouse = !self.mouse;
                 self.cx.say(Level::Info, if self.mouse { "The mouse is on" } else { "The mouse is off" });
             }
-            (Action::Redraw, _) => self.repaint(),
-            (Action::Suspend, _) if self.is_real_master() => {
+            Action::Redraw => self.repaint(),
+            Action::Suspend if self.is_real_master() => {
                 self.cx.say(Level::Warning, "Not suspended: that would stop this fabric's master SM");
             }
-            (Action::Suspend, _) => self.orders.push(Order::Suspend),
-            (Action::Quit, _) if self.is_real_master() => self.dialog = Some(Box::<QuitQuestion>::default()),
-            (Action::Quit, _) if self.dialog.is_some() => self.back(),
-            (Action::Quit, _) => self.orders.push(Order::Quit),
+            Action::Suspend => self.orders.push(Order::Suspend),
+            Action::Quit if self.is_real_master() => self.open_dialog(QuitQuestion::default()),
+            Action::Quit if self.dialog.is_some() => self.back(),
+            Action::Quit => self.orders.push(Order::Quit),
         }
     }
 
+    fn run_on_port(&mut self, action: Action, port: PortId) {
+        match action {
+            Action::Inspect => self.inspect(port),
+            Action::Peer => self.jump_to_peer(port),
+            Action::Pin => self.toggle_pin(port),
+            Action::Port(action) => self.open_dialog(Confirm::new(action, port, &self.cx)),
+            _ => {}
+        }
+    }
+
+    /// Whether stopping this process would leave a real fabric without its master.
     fn is_real_master(&self) -> bool {
         let status = &self.cx.scene.status;
         status.sm == Some(SmState::MASTER) && !status.origin.simulated && status.connection == Connection::InProcess
     }
 
-    /// A tab's key also closes what was opened over it, so that the digits always lead to the same place.
-    fn show(&mut self, tab: Tab) {
-        self.tab = tab;
-        self.stack().truncate(1);
+    fn open_dialog(&mut self, dialog: impl View + 'static) {
+        self.dialog = Some(Box::new(dialog));
     }
 
     /// Undoes the innermost thing that stands between the operator and a tab's plain, live view.
     fn back(&mut self) {
-        if self.dialog.take().is_some() {
-            return;
-        }
-        if !self.page().filter.is_empty() {
-            self.page_mut().0.set_filter(String::new());
-        } else if self.stack().len() > 1 {
-            self.stack().pop();
-        } else if !std::mem::take(&mut self.cx.scene.zoomed) {
+        if self.dialog.is_some() {
+            self.dialog = None;
+        } else if !self.tabs.page().filter.is_empty() {
+            self.tabs.page_mut().clear_filter();
+        } else if self.tabs.has_open_page() {
+            self.tabs.close_page();
+        } else if self.cx.scene.zoomed {
+            self.cx.scene.zoomed = false;
+        } else {
             self.feed.resume(&mut self.cx);
         }
     }
 
-    fn open(&mut self, view: Box<dyn View>) {
-        let stack = self.stack();
-        if stack.len() > DEEPEST {
-            stack.remove(1);
+    fn copy(&mut self, selected: Option<PortId>) {
+        if let Some(text) = self.tabs.page().view.ticket(&self.cx.scene) {
+            self.cx.copy(text);
+        } else if let Some(port) = selected {
+            self.cx.copy(views::ticket(&self.cx.scene, port));
         }
-        stack.push(view.into());
     }
 
-    pub(super) fn inspect(&mut self, port: PortId) {
+    fn edit_filter(&mut self) {
+        let page = self.tabs.page();
+        let examples = page.view.filter_examples().unwrap_or_default();
+        self.open_dialog(FilterLine::new(&page.filter, examples));
+    }
+
+    fn show_whole_tree(&mut self) {
+        self.tabs.show_by_key(views::FABRIC_KEY);
+        self.tabs.page_mut().clear_filter();
+    }
+
+    fn next_window(&mut self) {
+        let window = match self.cx.scene.window() {
+            Window::FIVE_MINUTES => Window::HOUR,
+            Window::HOUR => Window::DAY,
+            _ => Window::FIVE_MINUTES,
+        };
+        self.feed.set_window(window, &mut self.cx);
+        self.cx.say(Level::Info, format!("Counting over the {window}. Z counts from now on."));
+    }
+
+    fn inspect(&mut self, port: PortId) {
         match self.cx.scene.port(port) {
-            Some(_) => self.open(views::page(port)),
+            Some(_) => self.tabs.open_page(views::page(port)),
             None => self.cx.say(Level::Warning, format!("{port} is no longer on the fabric")),
         }
     }
 
+    /// Selects a port in the Fabric tree.
     pub(super) fn reveal(&mut self, port: PortId) {
-        self.show(Tab::Fabric);
-        // The tree lists a host beside the switch port that it hangs on.
+        // The tree lists an adapter in the row of the switch port that it is cabled to.
         let scene = &self.cx.scene;
-        let is_host = scene.port(port).is_some_and(|(at, _)| !scene.fabric[at.node].is_switch());
-        let port = scene.peer(port).filter(|_| is_host).unwrap_or(port);
-        let (page, cx) = self.page_mut();
-        page.set_filter(String::new());
-        page.view.update(cx);
-        if !page.view.reveal(port, &cx.scene) {
+        let is_adapter = scene.fabric.find(port).is_some_and(|at| !scene.fabric[at.node].is_switch());
+        let listed = if is_adapter { scene.peer(port).unwrap_or(port) } else { port };
+        self.show_whole_tree();
+        self.tabs.page_mut().view.update(&mut self.cx);
+        self.select_or_inspect(listed);
+    }
+
+    fn select_or_inspect(&mut self, port: PortId) {
+        let selected = self.tabs.page_mut().view.reveal(port, &self.cx.scene);
+        if !selected {
             self.inspect(port);
         }
     }
@@ -211,34 +171,34 @@ impl Console {
     fn jump_to_peer(&mut self, port: PortId) {
         let scene = &self.cx.scene;
         let Some(peer) = scene.peer(port) else { return };
-        if scene.port(peer).is_none() {
+        if scene.port(peer).is_some() {
+            self.select_or_inspect(peer);
+        } else {
             let gone = format!("{} is no longer on the fabric", scene.label_beside(peer, port));
-            return self.cx.say(Level::Warning, gone);
-        }
-        let (page, cx) = self.page_mut();
-        if !page.view.reveal(peer, &cx.scene) {
-            self.inspect(peer);
+            self.cx.say(Level::Warning, gone);
         }
     }
 
-    fn pin(&mut self, port: PortId) {
-        let (label, pins) = (self.cx.scene.fabric.label_id(port), &mut self.cx.scene.pins);
-        let said = if pins.extract_if(.., |pinned| *pinned == port).count() > 0 {
-            format!("Unpinned {label}")
+    fn toggle_pin(&mut self, port: PortId) {
+        let label = self.cx.scene.fabric.label_id(port);
+        let pins = &mut self.cx.scene.pins;
+        if pins.contains(&port) {
+            pins.retain(|&pinned| pinned != port);
+            self.cx.say(Level::Info, format!("Unpinned {label}"));
         } else {
             pins.push(port);
-            format!("Pinned {label} at the top of the Fabric view")
-        };
-        self.cx.say(Level::Info, said);
+            self.cx.say(Level::Info, format!("Pinned {label} at the top of the Fabric view"));
+        }
     }
 
     fn sweep(&mut self) {
         let engine = self.cx.engine.clone();
         self.cx.say(Level::Info, "Sweeping…");
         self.cx.errand(async move {
-            let SweepReport { number, took, configured, .. } = engine.ask(Sweep::NOW).await?;
-            let did = if configured { "checked and configured" } else { "rediscovered" };
-            Ok(format!("Sweep {number} {did} the fabric in {}. Press 8 for its stages.", text::took(took)))
+            let report = engine.ask(Sweep::NOW).await?;
+            let did = if report.configured { "checked and configured" } else { "rediscovered" };
+            let took = text::took(report.took);
+            Ok(format!("Sweep {} {did} the fabric in {took}. Press 8 for its stages.", report.number))
         });
     }
 }

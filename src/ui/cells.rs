@@ -9,14 +9,15 @@ use super::theme::Theme;
 use super::widgets::gauge;
 use crate::api::counters::{Counter, Freshness, PortCounters, units};
 use crate::api::health::Severity;
-use crate::model::fabric::{Node, PortRef};
+use crate::model::fabric::{Fabric, Node, PortRef};
 use crate::types::{Guid, Name, PhysicalState, PortId, PortState, Rate};
 
 /// How wide a column of [`state`] must be.
 pub const STATE_WIDTH: u16 = 8;
 /// How wide a column of [`load`] must be.
-pub const LOAD_WIDTH: u16 = 4 + 1 + GAUGE as u16;
-const GAUGE: usize = 8;
+pub const LOAD_WIDTH: u16 = FIGURE_WIDTH + 1 + GAUGE_WIDTH;
+const FIGURE_WIDTH: u16 = 4;
+const GAUGE_WIDTH: u16 = 8;
 
 /// The sign of a finding, or a blank.
 pub fn mark(theme: &Theme, severity: Option<Severity>) -> Span<'static> {
@@ -30,10 +31,15 @@ pub fn name(node: &Node) -> String {
 
 fn plain(name: &Name, guid: Guid) -> String {
     let name = name.to_string();
-    let managed = name.strip_prefix("MF0;").and_then(|rest| rest.strip_suffix("/U1")?.split_once(':'));
-    // The boards of a director switch differ only in the part after the model.
-    let name = managed.filter(|(_, model)| !model.contains('/')).map_or(name.as_str(), |(own, _)| own).trim();
+    let name = managed_switch_name(&name).unwrap_or(&name).trim();
     if name.is_empty() { guid.to_string() } else { name.into() }
+}
+
+/// The `leaf1` of `MF0;leaf1:MQM8700/U1`, which is how NVIDIA's managed switches describe themselves.
+fn managed_switch_name(description: &str) -> Option<&str> {
+    let (name, model) = description.strip_prefix("MF0;")?.strip_suffix("/U1")?.split_once(':')?;
+    // The boards of a director switch differ only in the part after the model.
+    if model.contains('/') { None } else { Some(name) }
 }
 
 /// `name:port` in two spans, for a column that is [`keeping_end`](super::widgets::Column::keeping_end).
@@ -48,7 +54,8 @@ fn numbered(theme: &Theme, name: String, id: PortId) -> Line<'static> {
 
 /// As [`label`], for the other end of a port's cable or what was there last.
 pub fn peer(scene: &Scene, at: PortRef) -> Line<'static> {
-    let (theme, port) = (&scene.theme, &scene.fabric[at]);
+    let theme = &scene.theme;
+    let port = &scene.fabric[at];
     match (port.peer, &port.lost) {
         (Some(peer), _) if scene.fabric[peer.node].internal => Line::styled("internal (SHARP)", theme.dim),
         (Some(peer), _) => label(scene, scene.fabric.id(peer)),
@@ -60,27 +67,81 @@ pub fn peer(scene: &Scene, at: PortRef) -> Line<'static> {
     }
 }
 
-pub fn state(scene: &Scene, at: PortRef) -> Line<'static> {
-    let (word, style) = state_word(scene, at);
-    Line::styled(word, style)
+/// The one thing that says most about a link.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LinkState {
+    Unknown,
+    Disabled,
+    Quarantined,
+    /// Kept out of the routes, with no time set for its return.
+    Unrouted,
+    /// Down, though it once had a peer.
+    Lost,
+    Unused,
+    Stale,
+    Active,
+    Init,
+    Armed,
 }
 
-/// The one word that says most about a link.
-pub fn state_word(scene: &Scene, at: PortRef) -> (&'static str, Style) {
-    let Scene { theme, fabric, .. } = scene;
-    let port = &fabric[at];
-    let ends = || [Some(at), port.peer].into_iter().flatten();
-    match ends().find_map(|end| fabric[end].excluded.as_ref()) {
-        _ if !port.known => ("Unknown", theme.warning),
-        _ if port.physical_state == PhysicalState::DISABLED => ("Disabled", theme.accent),
-        Some(exclusion) if exclusion.until.is_some() => ("Quarant.", theme.warning),
-        Some(_) => ("Unrouted", theme.warning),
-        None if !port.is_up() => ("Down", if port.lost.is_some() { theme.bad } else { theme.dim }),
-        None if ends().any(|end| fabric[end.node].stale) => ("Stale", theme.warning),
-        None if port.is_active() => ("Active", theme.good),
-        None => (if port.state == PortState::INIT { "Init" } else { "Armed" }, theme.warning),
+impl LinkState {
+    pub fn of(fabric: &Fabric, at: PortRef) -> Self {
+        let port = &fabric[at];
+        let ends = || [Some(at), port.peer].into_iter().flatten();
+        if !port.known {
+            Self::Unknown
+        } else if port.physical_state == PhysicalState::DISABLED {
+            Self::Disabled
+        } else if let Some(exclusion) = ends().find_map(|end| fabric[end].excluded.as_ref()) {
+            if exclusion.until.is_some() { Self::Quarantined } else { Self::Unrouted }
+        } else if !port.is_up() {
+            if port.lost.is_some() { Self::Lost } else { Self::Unused }
+        } else if ends().any(|end| fabric[end.node].stale) {
+            Self::Stale
+        } else if port.is_active() {
+            Self::Active
+        } else if port.state == PortState::INIT {
+            Self::Init
+        } else {
+            Self::Armed
+        }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Unknown => "Unknown",
+            Self::Disabled => "Disabled",
+            Self::Quarantined => "Quarantined",
+            Self::Unrouted => "Unrouted",
+            Self::Lost | Self::Unused => "Down",
+            Self::Stale => "Stale",
+            Self::Active => "Active",
+            Self::Init => "Init",
+            Self::Armed => "Armed",
+        }
+    }
+
+    /// At most [`STATE_WIDTH`] wide.
+    pub fn short_word(self) -> &'static str {
+        if self == Self::Quarantined { "Quarant." } else { self.word() }
+    }
+
+    pub fn style(self, theme: &Theme) -> Style {
+        match self {
+            Self::Disabled => theme.accent,
+            Self::Lost => theme.bad,
+            Self::Unused => theme.dim,
+            Self::Active => theme.good,
+            Self::Unknown | Self::Quarantined | Self::Unrouted | Self::Stale | Self::Init | Self::Armed => theme.warning,
+        }
     }
 }
+
+pub fn state(scene: &Scene, at: PortRef) -> Line<'static> {
+    let link = LinkState::of(&scene.fabric, at);
+    Line::styled(link.short_word(), link.style(&scene.theme))
+}
+
 
 /// The rate that both ends could reach, if the link runs below it.
 pub fn better_rate(scene: &Scene, at: PortRef) -> Option<Rate> {
@@ -102,7 +163,7 @@ pub fn rate(scene: &Scene, at: PortRef) -> Line<'static> {
 pub fn load(theme: &Theme, share: Option<f32>) -> Line<'static> {
     let Some(share) = share.map(f64::from) else { return Line::default() };
     let mut line = Line::from(format!("{:>4} ", text::percent(share)));
-    line.extend(gauge(theme, share, GAUGE, theme.heat(share)));
+    line.extend(gauge(theme, share, GAUGE_WIDTH.into(), theme.heat(share)));
     line
 }
 
@@ -122,18 +183,22 @@ pub fn bit_rate(theme: &Theme, bytes_per_second: Option<f64>) -> Line<'static> {
 /// How fast a counter rises, or why that is not known.
 pub fn speed(theme: &Theme, counters: Option<&PortCounters>, counter: Counter) -> Line<'static> {
     let Some(counters) = counters else { return Line::default() };
-    match (counters.freshness, counters[counter]) {
-        (Freshness::Unread, _) => Line::default(),
-        (Freshness::Stale, _) => Line::styled("stale", theme.warning),
-        (_, None) => Line::styled("n/a", theme.dim),
-        (_, Some(value)) if value.saturated => Line::styled("saturated", theme.warning),
-        (_, Some(value)) => match (value.rate, counter.bytes_each()) {
-            (rate, Some(bytes)) => bit_rate(theme, rate.map(|rate| rate * bytes as f64)),
-            (Some(0.0), None) => Line::styled("0", theme.dim),
-            (Some(rate), None) => format!("{}/s", units::count(rate)).into(),
-            (None, None) => Line::styled("–", theme.dim),
-        },
+    let value = match (counters.freshness, counters[counter]) {
+        (Freshness::Unread, _) => return Line::default(),
+        (Freshness::Stale, _) => return Line::styled("stale", theme.warning),
+        (_, None) => return Line::styled("n/a", theme.dim),
+        (_, Some(value)) if value.saturated => return Line::styled("saturated", theme.warning),
+        (_, Some(value)) => value,
+    };
+    match (value.rate, counter.bytes_each()) {
+        (rate, Some(bytes)) => bit_rate(theme, rate.map(|rate| rate * bytes as f64)),
+        (Some(rate), None) => per_second(theme, rate),
+        (None, None) => Line::styled("–", theme.dim),
     }
+}
+
+pub fn per_second(theme: &Theme, rate: f64) -> Line<'static> {
+    if rate == 0.0 { Line::styled("0", theme.dim) } else { format!("{}/s", units::count(rate)).into() }
 }
 
 /// A rise of fault counters.

@@ -9,56 +9,43 @@ use tokio::time::{Instant, sleep_until};
 use tui_input::InputRequest;
 use tui_input::backend::crossterm::to_input_request;
 
+use super::availability::{self, Unavailable};
+use super::bars::{footer, header};
 use super::context::{Context, Effect};
 use super::feed::Feed;
-use super::keys::{self, Action, Motion, Tab};
+use super::keys::{self, Action, Binding, Motion};
 use super::scene::Scene;
-use super::view::View;
-use super::{chrome, views};
+use super::tabs::Tabs;
+use super::view::{View, ViewSpec};
+use super::views::VIEWS;
 use crate::api::Handle;
 use crate::config;
 use crate::model::event::Level;
 
 /// However fast the engine's state changes, it is taken in only this often. Keys are answered at once.
-const PACE: Duration = Duration::from_millis(100);
+const UPDATE_INTERVAL: Duration = Duration::from_millis(100);
 const WHEEL_ROWS: usize = 3;
 /// The most characters that a field takes, so that a stray paste cannot stall the screen.
-const LONGEST_FIELD: usize = 500;
+const MAX_FIELD_LENGTH: usize = 500;
 
 pub struct Console {
     pub(super) cx: Context,
     pub(super) feed: Feed,
-    pub(super) tab: Tab,
-    /// For each tab its own view, and the pages that were opened over it.
-    pub(super) stacks: Vec<Vec<Page>>,
+    pub(super) tabs: Tabs,
     pub(super) dialog: Option<Box<dyn View>>,
     pub(super) orders: Vec<Order>,
     pub(super) mouse: bool,
-    tab_areas: Vec<(Rect, Action)>,
+    /// What a click on the line of tabs does, as it was last drawn.
+    click_targets: Vec<(Rect, Action)>,
+    /// As it was last worded. The screen is drawn again when the words change.
     sweep_age: String,
     started: Instant,
     started_at: SystemTime,
     updated: Instant,
 }
 
-pub struct Page {
-    pub view: Box<dyn View>,
-    pub filter: String,
-    pub filter_error: Option<String>,
-}
 
-impl From<Box<dyn View>> for Page {
-    fn from(view: Box<dyn View>) -> Self {
-        Self { view, filter: String::new(), filter_error: None }
-    }
-}
 
-impl Page {
-    pub fn set_filter(&mut self, text: String) {
-        self.filter_error = self.view.set_filter(&text).err();
-        self.filter = text;
-    }
-}
 
 /// What the console wants of its terminal.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,15 +59,19 @@ pub enum Order {
 impl Console {
     /// It must live inside a `LocalSet`.
     pub fn new(engine: Handle, settings: &config::Console) -> Self {
+        Self::with_views(engine, settings, VIEWS)
+    }
+
+    /// As [`Self::new`], with another table of views, which must not be empty.
+    pub fn with_views(engine: Handle, settings: &config::Console, views: &'static [ViewSpec]) -> Self {
         Self {
             feed: Feed::new(&engine),
             cx: Context::new(engine, Scene::new(settings.theme)),
-            tab: Tab::Health,
-            stacks: Tab::ALL.map(|tab| vec![views::of(tab).into()]).into(),
+            tabs: Tabs::new(views),
             dialog: None,
             orders: Vec::new(),
             mouse: settings.mouse,
-            tab_areas: Vec::new(),
+            click_targets: Vec::new(),
             sweep_age: String::new(),
             started: Instant::now(),
             started_at: SystemTime::now(),
@@ -92,7 +83,7 @@ impl Console {
     pub async fn changed(&mut self) {
         let wake = self.cx.waker();
         let news = async {
-            sleep_until(self.updated + PACE).await;
+            sleep_until(self.updated + UPDATE_INTERVAL).await;
             self.feed.changed().await;
         };
         tokio::select! {
@@ -113,8 +104,7 @@ impl Console {
         self.feed.update(&mut self.cx);
         self.cx.update();
         loop {
-            let (page, cx) = self.page_mut();
-            page.view.update(cx);
+            self.tabs.page_mut().view.update(&mut self.cx);
             if let Some(dialog) = &mut self.dialog {
                 dialog.update(&mut self.cx);
             }
@@ -123,21 +113,23 @@ impl Console {
             }
             self.apply_effects();
         }
-        let age = chrome::sweep_age(&self.cx.scene);
-        self.cx.stale |= std::mem::replace(&mut self.sweep_age, age) != self.sweep_age;
+        let sweep_age = header::sweep_age(&self.cx.scene);
+        if sweep_age != self.sweep_age {
+            self.sweep_age = sweep_age;
+            self.cx.redraw();
+        }
         self.cx.stale
     }
 
     pub fn draw(&mut self, frame: &mut Frame) {
         let parts = [Constraint::Length(2), Constraint::Fill(1), Constraint::Length(2)];
-        let [top, body, foot] = frame.area().layout(&Layout::vertical(parts));
-        let (whole, offered) = (frame.area(), self.offered());
-        frame.buffer_mut().set_style(whole, self.cx.scene.theme.text);
-        self.tab_areas = chrome::header(frame, top, &self.cx.scene, self.tab);
-        let has_dialog = self.dialog.is_some();
-        let (page, cx) = self.page_mut();
-        page.view.draw(frame, body, &cx.scene);
-        chrome::footer(frame, foot, cx, &offered, page, has_dialog);
+        let screen = frame.area();
+        let [top, body, foot] = screen.layout(&Layout::vertical(parts));
+        let offered = self.offered();
+        frame.buffer_mut().set_style(screen, self.cx.scene.theme.text);
+        self.click_targets = header::draw(frame, top, &self.cx.scene, &self.tabs);
+        self.tabs.page_mut().view.draw(frame, body, &self.cx.scene);
+        footer::draw(frame, foot, &self.cx, &offered, self.tabs.page(), self.dialog.is_some());
         if let Some(dialog) = &mut self.dialog {
             dialog.draw(frame, body, &self.cx.scene);
         }
@@ -151,9 +143,9 @@ impl Console {
             Event::Key(key) if key.kind != KeyEventKind::Release => self.press(key),
             Event::Paste(text) => {
                 let letters = text.trim().chars().map(|letter| if letter.is_control() { ' ' } else { letter });
-                self.edit(letters.take(LONGEST_FIELD).map(InputRequest::InsertChar));
+                self.edit(letters.take(MAX_FIELD_LENGTH).map(InputRequest::InsertChar));
             }
-            Event::Mouse(mouse) if self.point(mouse) => {}
+            Event::Mouse(mouse) if self.handle_mouse(mouse) => {}
             Event::Resize(..) => {}
             _ => return,
         }
@@ -175,24 +167,63 @@ impl Console {
         self.cx.redraw();
     }
 
+    /// The actions that are possible now. Of two with one key, the first wins.
+    pub(super) fn offered(&mut self) -> Vec<Binding<Action>> {
+        let (view, _) = self.focus();
+        let mut rows = view.offered();
+        let is_modal = view.field().is_some() || self.dialog.is_some();
+        let view_keys = self.tabs.bindings();
+        for mut row in keys::shared().copied().chain(view_keys) {
+            let is_possible = match row.action {
+                Action::Go(_) | Action::Redraw | Action::Suspend => true,
+                Action::Back | Action::Quit if is_modal => true,
+                _ if is_modal => false,
+                action => availability::check(action, &self.cx.scene, &self.tabs).is_ok(),
+            };
+            let is_shadowed = |key| rows.iter().any(|earlier| earlier.keys.contains(key));
+            if !is_possible || row.keys.first().is_some_and(is_shadowed) {
+                continue;
+            }
+            // In a field `q` is a letter, so its hint would mislead.
+            if is_modal && row.action == Action::Quit {
+                row.hint = "";
+            }
+            rows.push(row);
+        }
+        rows
+    }
+
     fn press(&mut self, key: KeyEvent) {
         self.cx.message = None;
-        // An empty field has no use for the arrows, so they are the view's.
-        let is_empty = self.focus().0.field().is_some_and(|field| field.value().is_empty());
-        let is_idle = is_empty && matches!(key.code, KeyCode::Left | KeyCode::Right);
-        if !is_idle && to_input_request(&Event::Key(key)).is_some_and(|request| self.edit([request])) {
+        if self.type_into_field(key) {
             return;
         }
         let name = keys::name(key);
-        let bound = |row: &keys::Binding<Action>| row.keys.contains(&name.as_str());
-        match self.offered().into_iter().find(bound) {
-            Some(row) => self.run(row.action),
-            None if self.dialog.is_some() => {}
-            None => {
-                let mut rows = keys::TABLE.iter().flat_map(|section| section.rows).filter(|row| bound(row));
-                if let Some(why) = rows.find_map(|row| self.obstacle(row.action).filter(|why| !why.is_empty())) {
-                    self.cx.say(Level::Warning, why);
-                }
+        if let Some(row) = self.offered().iter().find(|row| row.keys.contains(&name.as_str())) {
+            return self.run(row.action);
+        }
+        let (view, cx) = self.focus();
+        view.unbound_key(&name, cx);
+        if self.dialog.is_none() {
+            self.explain_unavailable(&name);
+        }
+    }
+
+    /// Says whether a field took the key.
+    fn type_into_field(&mut self, key: KeyEvent) -> bool {
+        let (view, _) = self.focus();
+        let is_empty = view.field().is_some_and(|field| field.value().is_empty());
+        // An empty field has no use for the arrows, so they are the view's.
+        if is_empty && matches!(key.code, KeyCode::Left | KeyCode::Right) {
+            return false;
+        }
+        to_input_request(&Event::Key(key)).is_some_and(|request| self.edit([request]))
+    }
+
+    fn explain_unavailable(&mut self, key: &str) {
+        for row in keys::shared().filter(|row| row.keys.contains(&key)) {
+            if let Err(Unavailable::Because(why)) = availability::check(row.action, &self.cx.scene, &self.tabs) {
+                return self.cx.say(Level::Warning, why);
             }
         }
     }
@@ -203,9 +234,11 @@ impl Console {
         let Some(field) = view.field() else { return false };
         let mut edited = false;
         for request in requests {
-            if !matches!(request, InputRequest::InsertChar(_)) || field.value().chars().count() < LONGEST_FIELD {
-                edited |= field.handle(request).is_some_and(|change| change.value);
+            let is_full = field.value().chars().count() >= MAX_FIELD_LENGTH;
+            if is_full && matches!(request, InputRequest::InsertChar(_)) {
+                continue;
             }
+            edited |= field.handle(request).is_some_and(|change| change.value);
         }
         if edited {
             view.edited(cx);
@@ -214,21 +247,33 @@ impl Console {
     }
 
     /// Says whether the mouse did anything.
-    fn point(&mut self, mouse: MouseEvent) -> bool {
-        let at = Position::new(mouse.column, mouse.row);
-        let tab = self.tab_areas.iter().find(|(area, _)| area.contains(at)).filter(|_| self.dialog.is_none());
-        match (mouse.kind, tab.map(|&(_, show)| show)) {
-            (MouseEventKind::ScrollUp, _) => (0..WHEEL_ROWS).for_each(|_| self.run(Action::Go(Motion::Up))),
-            (MouseEventKind::ScrollDown, _) => (0..WHEEL_ROWS).for_each(|_| self.run(Action::Go(Motion::Down))),
-            (MouseEventKind::Down(MouseButton::Left), Some(show)) => self.run(show),
-            (MouseEventKind::Down(MouseButton::Left), None) => {
-                if self.focus().0.click(at) {
-                    self.press(KeyCode::Enter.into());
-                }
-            }
+    fn handle_mouse(&mut self, mouse: MouseEvent) -> bool {
+        match mouse.kind {
+            MouseEventKind::ScrollUp => self.scroll(Motion::Up),
+            MouseEventKind::ScrollDown => self.scroll(Motion::Down),
+            MouseEventKind::Down(MouseButton::Left) => self.click(Position::new(mouse.column, mouse.row)),
             _ => return false,
         }
         true
+    }
+
+    fn scroll(&mut self, motion: Motion) {
+        for _ in 0..WHEEL_ROWS {
+            self.run(Action::Go(motion));
+        }
+    }
+
+    fn click(&mut self, at: Position) {
+        if self.dialog.is_none()
+            && let Some(&(_, action)) = self.click_targets.iter().find(|(area, _)| area.contains(at))
+        {
+            return self.run(action);
+        }
+        let (view, _) = self.focus();
+        let was_selected = view.click(at);
+        if was_selected {
+            self.press(KeyCode::Enter.into());
+        }
     }
 
     fn apply_effects(&mut self) {
@@ -236,15 +281,11 @@ impl Console {
             self.cx.redraw();
             match effect {
                 Effect::Run(action) => self.run(action),
-                Effect::MovePage(motion) => {
-                    let (page, cx) = self.page_mut();
-                    page.view.go(motion, cx);
-                }
-                Effect::Inspect(port) => self.inspect(port),
+                Effect::MovePage(motion) => self.tabs.page_mut().view.go(motion, &mut self.cx),
                 Effect::Reveal(port) => self.reveal(port),
                 Effect::Dialog(dialog) => self.dialog = Some(dialog),
                 Effect::CloseDialog => self.dialog = None,
-                Effect::SetFilter(text) => self.page_mut().0.set_filter(text),
+                Effect::SetFilter(text) => self.tabs.page_mut().set_filter(text),
                 Effect::Copy(text) => {
                     let lines = text.lines().count();
                     let what = if lines > 1 { format!("{lines} lines") } else { text.clone() };
@@ -256,21 +297,12 @@ impl Console {
         }
     }
 
-    pub(super) fn stack(&mut self) -> &mut Vec<Page> {
-        &mut self.stacks[self.tab as usize]
-    }
 
-    pub(super) fn page(&self) -> &Page {
-        self.stacks[self.tab as usize].last().expect("a tab's own view is never closed")
-    }
 
-    pub(super) fn page_mut(&mut self) -> (&mut Page, &mut Context) {
-        (self.stacks[self.tab as usize].last_mut().expect("a tab's own view is never closed"), &mut self.cx)
-    }
 
     /// The view that gets the keys.
     pub(super) fn focus(&mut self) -> (&mut dyn View, &mut Context) {
-        let page = self.stacks[self.tab as usize].last_mut().map(|page| &mut page.view);
-        (self.dialog.as_mut().or(page).expect("a tab's own view is never closed").as_mut(), &mut self.cx)
+        let view = self.dialog.as_mut().unwrap_or(&mut self.tabs.page_mut().view);
+        (view.as_mut(), &mut self.cx)
     }
 }

@@ -14,8 +14,8 @@ use crate::model::event::Level;
 use crate::types::PortId;
 use crate::types::name::printable;
 
-/// How many seconds a message stays. Trouble stays twice as long.
-const MESSAGE_SECONDS: u64 = 6;
+const NOTICE_SECONDS: u64 = 6;
+const WARNING_SECONDS: u64 = 12;
 
 pub struct Context {
     pub engine: Handle,
@@ -27,14 +27,14 @@ pub struct Context {
     /// The screen no longer shows the state.
     pub stale: bool,
     wake: Rc<Notify>,
-    errands: Vec<Remote<String>>,
+    jobs: Vec<Remote<String>>,
 }
 
 /// A line at the foot of the screen.
 pub struct Message {
     pub level: Level,
     pub text: String,
-    pub until: u64,
+    pub last_second: u64,
 }
 
 /// What a view leaves to the shell.
@@ -42,7 +42,6 @@ pub enum Effect {
     Run(Action),
     /// Moves in the page beneath a dialog.
     MovePage(Motion),
-    Inspect(PortId),
     /// Selects a port in the Fabric tree.
     Reveal(PortId),
     Dialog(Box<dyn View>),
@@ -62,7 +61,7 @@ impl Context {
             effects: VecDeque::new(),
             stale: true,
             wake: Rc::default(),
-            errands: Vec::new(),
+            jobs: Vec::new(),
         }
     }
 
@@ -75,9 +74,11 @@ impl Context {
         self.stale = true;
     }
 
+    /// Shows a message at the foot of the screen, until the next key or for a few seconds.
     pub fn say(&mut self, level: Level, text: impl ToString) {
-        let until = self.second + MESSAGE_SECONDS * if level == Level::Info { 1 } else { 2 };
-        self.message = Some(Message { level, text: printable(&text.to_string().replace('\n', " ")).into(), until });
+        let seconds = if level == Level::Info { NOTICE_SECONDS } else { WARNING_SECONDS };
+        let one_line = text.to_string().replace('\n', " ");
+        self.message = Some(Message { level, text: printable(&one_line).into(), last_second: self.second + seconds });
         self.redraw();
     }
 
@@ -86,10 +87,6 @@ impl Context {
         self.effects.push_back(Effect::Copy(text));
     }
 
-    /// Opens a port's page over this view, or for port 0 its switch's.
-    pub fn inspect(&mut self, port: PortId) {
-        self.effects.push_back(Effect::Inspect(port));
-    }
 
     pub fn open_dialog(&mut self, dialog: impl View + 'static) {
         self.effects.push_back(Effect::Dialog(Box::new(dialog)));
@@ -99,23 +96,23 @@ impl Context {
         self.effects.push_back(Effect::CloseDialog);
     }
 
-    /// Starts work that outlives the view, and says how it ended.
+    /// Starts work that outlives the view. How it ends is shown as a message.
     pub fn errand(&mut self, work: impl Future<Output = Result<String, Failure>> + 'static) {
-        let mut errand = Remote::default();
-        errand.start(self, work);
-        self.errands.push(errand);
+        let mut job = Remote::default();
+        job.start(self, work);
+        self.jobs.push(job);
     }
 
-    /// Reports the errands that have ended, and takes down a message that has had its time.
+    /// Reports the jobs that have ended, and removes a message that has expired.
     pub fn update(&mut self) {
-        for mut errand in std::mem::take(&mut self.errands) {
-            match errand.take(self) {
+        for mut job in std::mem::take(&mut self.jobs) {
+            match job.take(self) {
                 Some(Ok(done)) => self.say(Level::Info, done),
                 Some(Err(failure)) => self.say(Level::Error, failure),
-                None => self.errands.push(errand),
+                None => self.jobs.push(job),
             }
         }
-        if self.message.take_if(|message| message.until < self.second).is_some() {
+        if self.message.take_if(|message| message.last_second < self.second).is_some() {
             self.redraw();
         }
     }

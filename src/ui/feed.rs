@@ -7,7 +7,7 @@ use tokio::sync::watch;
 
 use super::context::Context;
 use super::keys::Step;
-use super::remote::Remote;
+use super::remote::{Remote, replace_large};
 use super::scene::Moment;
 use crate::api::Handle;
 use crate::api::counters::{ReadSummary, Summary, Window};
@@ -16,27 +16,28 @@ use crate::api::history::{Past, ReadPast};
 use crate::model::event::{EventLog, Level};
 use crate::model::fabric::Fabric;
 
-const FAR: Duration = Duration::from_secs(600);
+const FAR_STEP: Duration = Duration::from_secs(600);
 
 pub struct Feed {
     streams: Handle,
+    /// The figures over the operator's own window. The streams carry only those over the engine's.
     windowed: Remote<(Summary, Health)>,
-    /// The engine has counted more than `windowed` was asked about.
-    behind: bool,
+    /// The engine has counted more since `windowed` was asked for.
+    windowed_is_old: bool,
     past: Remote<Past>,
 }
 
 impl Feed {
     pub fn new(engine: &Handle) -> Self {
         let mut feed =
-            Self { streams: engine.clone(), windowed: Remote::default(), behind: false, past: Remote::default() };
+            Self { streams: engine.clone(), windowed: Remote::default(), windowed_is_old: false, past: Remote::default() };
         feed.catch_up();
         feed
     }
 
     /// Waits for news in any stream.
     pub async fn changed(&mut self) {
-        async fn news<T>(stream: &mut watch::Receiver<T>) {
+        async fn change<T>(stream: &mut watch::Receiver<T>) {
             match stream.changed().await {
                 Ok(()) => stream.mark_changed(),
                 Err(_) => std::future::pending().await,
@@ -44,11 +45,11 @@ impl Feed {
         }
         let Handle { status, fabric, summary, health, events, .. } = &mut self.streams;
         tokio::select! {
-            () = news(status) => {}
-            () = news(fabric) => {}
-            () = news(summary) => {}
-            () = news(health) => {}
-            () = news(events) => {}
+            () = change(status) => {}
+            () = change(fabric) => {}
+            () = change(summary) => {}
+            () = change(health) => {}
+            () = change(events) => {}
         }
     }
 
@@ -63,7 +64,7 @@ impl Feed {
     }
 
     pub fn update(&mut self, cx: &mut Context) {
-        if let Some(status) = news(&mut self.streams.status).filter(|status| *status != cx.scene.status) {
+        if let Some(status) = take_new(&mut self.streams.status) && status != cx.scene.status {
             cx.scene.status = status;
             cx.redraw();
         }
@@ -72,8 +73,11 @@ impl Feed {
             Some(Err(failure)) => cx.say(Level::Warning, failure),
             None => {}
         }
-        let Handle { fabric, summary, health, events, .. } = &mut self.streams;
-        let (fabric, summary, health, events) = (news(fabric), news(summary), news(health), news(events));
+        // These are taken even if they will not be shown, or `changed` would return at once for ever.
+        let fabric = take_new(&mut self.streams.fabric);
+        let events = take_new(&mut self.streams.events);
+        let mut summary = take_new(&mut self.streams.summary);
+        let mut health = take_new(&mut self.streams.health);
         if !cx.scene.is_live() {
             return self.windowed.expire();
         }
@@ -84,30 +88,41 @@ impl Feed {
             cx.scene.events = events;
             cx.redraw();
         }
-        self.behind |= summary.is_some() || health.is_some();
-        let (summary, health) = match cx.scene.chosen_window {
-            None => (summary, health),
-            Some(window) => self.windowed(window, cx).unzip(),
-        };
-        cx.stale |= summary.is_some() || health.is_some();
-        cx.scene.summary = summary.unwrap_or_else(|| cx.scene.summary.clone());
-        cx.scene.health = health.unwrap_or_else(|| cx.scene.health.clone());
+        self.windowed_is_old |= summary.is_some() || health.is_some();
+        if let Some(window) = cx.scene.chosen_window {
+            (summary, health) = self.poll_windowed(window, cx).unzip();
+        }
+        if let Some(summary) = summary {
+            cx.scene.summary = summary;
+            cx.redraw();
+        }
+        if let Some(health) = health {
+            cx.scene.health = health;
+            cx.redraw();
+        }
     }
 
-    fn windowed(&mut self, window: Window, cx: &mut Context) -> Option<(Arc<Summary>, Arc<Health>)> {
+    fn poll_windowed(&mut self, window: Window, cx: &mut Context) -> Option<(Arc<Summary>, Arc<Health>)> {
         let answer = self.windowed.take(cx);
-        if !self.windowed.is_waiting() && std::mem::take(&mut self.behind) {
+        if self.windowed_is_old && !self.windowed.is_waiting() {
+            self.windowed_is_old = false;
             let engine = cx.engine.clone();
             self.windowed.start(cx, async move {
                 tokio::try_join!(engine.ask(ReadSummary { window }), engine.ask(ReadHealth { window }))
             });
         }
-        let (summary, health) = answer?.inspect_err(|failure| cx.say(Level::Warning, failure)).ok()?;
-        Some((summary.into(), health.into()))
+        match answer? {
+            Ok((summary, health)) => Some((summary.into(), health.into())),
+            Err(failure) => {
+                cx.say(Level::Warning, failure);
+                None
+            }
+        }
     }
 
     pub fn set_window(&mut self, window: Window, cx: &mut Context) {
-        cx.scene.chosen_window = Some(window).filter(|&window| window != self.streams.summary.borrow().window);
+        let engine_window = self.streams.summary.borrow().window;
+        cx.scene.chosen_window = if window == engine_window { None } else { Some(window) };
         cx.scene.frozen = false;
         self.windowed.expire();
         self.catch_up();
@@ -117,17 +132,19 @@ impl Feed {
     }
 
     pub fn step(&mut self, step: Step, cx: &mut Context) {
-        let (shown, now) = (cx.scene.time(), cx.scene.now);
+        let shown = cx.scene.time();
+        let now = cx.scene.now;
+        let next_record = cx.scene.past.and_then(|moment| moment.later);
         let time = match (step, cx.scene.past) {
             (Step::Earlier, None) => Some(now),
             (Step::Earlier | Step::FarEarlier, Some(Moment { earlier: None, .. })) => {
                 return cx.say(Level::Info, "This is the oldest record");
             }
             (Step::Earlier, Some(moment)) => moment.earlier,
-            (Step::FarEarlier, _) => Some(shown.checked_sub(FAR).unwrap_or(SystemTime::UNIX_EPOCH)),
-            (Step::Later, past) => past.and_then(|moment| moment.later),
-            // The next record may lie beyond a gap of more than one stride.
-            (Step::FarLater, past) => past.and_then(|it| Some(it.later?.max(shown + FAR))).filter(|&time| time < now),
+            (Step::FarEarlier, _) => Some(shown.checked_sub(FAR_STEP).unwrap_or(SystemTime::UNIX_EPOCH)),
+            (Step::Later, _) => next_record,
+            // The next record may lie beyond a gap of more than one step.
+            (Step::FarLater, _) => next_record.map(|next| next.max(shown + FAR_STEP)).filter(|&time| time < now),
         };
         match time {
             Some(time) => self.past.ask(cx, ReadPast { time, window: cx.scene.window() }),
@@ -135,15 +152,16 @@ impl Feed {
         }
     }
 
-    /// Back to the present, and moving.
+    /// Goes back to the present, and follows it.
     pub fn resume(&mut self, cx: &mut Context) {
-        (cx.scene.past, cx.scene.frozen) = (None, false);
+        cx.scene.past = None;
+        cx.scene.frozen = false;
         self.past.expire();
         self.catch_up();
     }
 }
 
-fn news<T: Clone>(stream: &mut watch::Receiver<T>) -> Option<T> {
+fn take_new<T: Clone>(stream: &mut watch::Receiver<T>) -> Option<T> {
     let latest = stream.borrow_and_update();
     latest.has_changed().then(|| latest.clone())
 }
@@ -151,14 +169,16 @@ fn news<T: Clone>(stream: &mut watch::Receiver<T>) -> Option<T> {
 fn show_past(past: Past, cx: &mut Context) {
     let scene = &mut cx.scene;
     scene.past = Some(Moment { time: past.time, earlier: past.earlier, later: past.later });
-    (scene.summary, scene.health, scene.events) = (past.summary, past.health, EventLog::default());
-    past.events.into_iter().for_each(|event| scene.events.push(event));
+    scene.summary = past.summary;
+    scene.health = past.health;
+    scene.events = EventLog::default();
+    for event in past.events {
+        scene.events.push(event);
+    }
     show_fabric(past.fabric, cx);
 }
 
 fn show_fabric(fabric: Arc<Fabric>, cx: &mut Context) {
-    let old = std::mem::replace(&mut cx.scene.fabric, fabric);
-    // Freeing a large snapshot takes longer than a key may wait.
-    tokio::task::spawn_blocking(move || drop(old));
+    replace_large(&mut cx.scene.fabric, fabric);
     cx.redraw();
 }

@@ -2,11 +2,12 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
+use super::cells::LinkState;
 use super::scene::Scene;
-use super::{cells, text};
+use super::text;
 use crate::api::counters::Loads;
 use crate::model::fabric::{Fabric, PortRef};
-use crate::types::{Guid, Lid, Speed, Width};
+use crate::types::{Guid, Lid, PortNumber, Speed, Width};
 
 pub const EXAMPLES: &str = "a name, GUID or LID, or speed<HDR width<4x errors>0 load>80 state=down";
 const FIELDS: &str = "name, peer, guid, lid, port, tier, state, width, speed, load or errors";
@@ -22,14 +23,16 @@ pub struct Filter {
 
 struct Term {
     test: Test,
+    /// False after `!` or with `!=`.
     wanted: bool,
 }
 
 enum Test {
-    /// The port's own node, or the host that is cabled to it.
+    /// The port's own node, or the adapter that is cabled to it.
     Device(Word),
     Peer(Word),
     State(String),
+    /// Holds if the port's figure compares with the number in one of these ways.
     Figure(Figure, &'static [Ordering], u64),
 }
 
@@ -48,24 +51,42 @@ enum Figure {
 #[derive(Default)]
 struct Word {
     name: Option<String>,
-    /// Some of a GUID's hex digits, and how many.
-    digits: Option<(u64, usize)>,
+    digits: Option<HexDigits>,
     lid: Option<Lid>,
-    numbered: Option<(Box<Word>, u8)>,
+    /// The word as `NODE:PORT`.
+    numbered: Option<(Box<Word>, PortNumber)>,
+}
+
+/// A run of digits from anywhere in a GUID.
+#[derive(Clone, Copy)]
+struct HexDigits {
+    value: u64,
+    count: usize,
+}
+
+impl HexDigits {
+    const IN_A_GUID: usize = 16;
+
+    fn parse(word: &str) -> Option<Self> {
+        let digits = word.strip_prefix("0x").unwrap_or(word);
+        let value = u64::from_str_radix(digits, 16).ok()?;
+        Some(Self { value, count: digits.len().min(Self::IN_A_GUID) })
+    }
+
+    fn occur_in(self, guid: Guid) -> bool {
+        let mask = u64::MAX >> (64 - 4 * self.count);
+        (0..=Self::IN_A_GUID - self.count).any(|skipped| (guid.0 >> (4 * skipped)) & mask == self.value)
+    }
 }
 
 impl Filter {
     /// The terms stay as they were if the text is wrong.
     pub fn set(&mut self, text: &str) -> Result<(), String> {
-        let mut words: Vec<String> = Vec::new();
-        for word in text.to_lowercase().split_whitespace() {
-            let continues = word.starts_with(['<', '>', '=']) || word.starts_with("!=");
-            match words.last_mut().filter(|last| continues || last.ends_with(SIGNS)) {
-                Some(last) => last.push_str(word),
-                None => words.push(word.into()),
-            }
+        let mut terms = Vec::new();
+        for word in split_terms(&text.to_lowercase()) {
+            terms.extend(Term::parse(&word)?);
         }
-        self.terms = words.iter().filter_map(|word| Term::parse(word).transpose()).collect::<Result<_, _>>()?;
+        self.terms = terms;
         Ok(())
     }
 
@@ -94,10 +115,24 @@ impl Filter {
     }
 }
 
+/// Splits at spaces, except at those around a comparison: `errors > 0` is one term.
+fn split_terms(text: &str) -> Vec<String> {
+    let mut terms: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        let starts_with_sign = word.starts_with(['<', '>', '=']) || word.starts_with("!=");
+        match terms.last_mut() {
+            Some(last) if starts_with_sign || last.ends_with(SIGNS) => last.push_str(word),
+            _ => terms.push(word.into()),
+        }
+    }
+    terms
+}
+
 impl Term {
     /// A term whose value has yet to be typed is None.
     fn parse(word: &str) -> Result<Option<Self>, String> {
-        let (word, wanted) = word.strip_prefix('!').map_or((word, true), |rest| (rest, false));
+        let wanted = !word.starts_with('!');
+        let word = word.strip_prefix('!').unwrap_or(word);
         let Some(sign) = word.find(SIGNS) else {
             return Ok((!word.is_empty()).then(|| Self { test: Test::Device(Word::any(word)), wanted }));
         };
@@ -106,13 +141,14 @@ impl Term {
         if value.is_empty() {
             return Ok(None);
         }
-        let (orders, wanted): (&[Ordering], _) = match &rest[..rest.len() - value.len()] {
-            "=" | "==" => (&[Equal], wanted),
-            "!=" => (&[Equal], !wanted),
-            "<" => (&[Less], wanted),
-            "<=" => (&[Less, Equal], wanted),
-            ">" => (&[Greater], wanted),
-            ">=" => (&[Greater, Equal], wanted),
+        let comparison = &rest[..rest.len() - value.len()];
+        let wanted = if comparison == "!=" { !wanted } else { wanted };
+        let orders: &[Ordering] = match comparison {
+            "=" | "==" | "!=" => &[Equal],
+            "<" => &[Less],
+            "<=" => &[Less, Equal],
+            ">" => &[Greater],
+            ">=" => &[Greater, Equal],
             other => return Err(format!("{other} is no comparison: use = != < <= > or >=")),
         };
         let number = || value.trim_end_matches('%').parse().map_err(|_| format!("{field} takes a whole number"));
@@ -122,94 +158,113 @@ impl Term {
             "name" => Test::Device(Word { name: Some(value.into()), ..Word::default() }),
             "peer" => Test::Peer(Word::any(value)),
             "guid" => {
-                Test::Device(Word { digits: Some(hex(value).ok_or("guid takes hex digits")?), ..Word::default() })
+                let digits = HexDigits::parse(value).ok_or("guid takes hex digits")?;
+                Test::Device(Word { digits: Some(digits), ..Word::default() })
             }
             "state" => Test::State(value.into()),
             "lid" => figure(Figure::Lid, number()?),
             "port" => figure(Figure::Port, number()?),
-            "tier" => figure(Figure::Tier, number()?),
+            "tier" => figure(Figure::Tier, named_tier(value).map_or_else(number, Ok)?),
             "load" => figure(Figure::Load, number()?),
             "errors" => figure(Figure::Errors, number()?),
             "width" => figure(Figure::Lanes, value.parse::<Width>()?.lanes().unwrap_or_default().into()),
-            "speed" => figure(Figure::Speed, rank(value.parse()?).unwrap_or_default()),
+            "speed" => figure(Figure::Speed, speed_rank(value.parse()?).unwrap_or_default()),
             _ => return Err(format!("the fields are {FIELDS}")),
         };
         Ok(Some(Self { test, wanted }))
     }
 }
 
-fn rank(speed: Speed) -> Option<u64> {
+fn speed_rank(speed: Speed) -> Option<u64> {
     Speed::ALL.iter().position(|&known| known == speed).map(|rank| rank as u64)
 }
 
-fn hex(word: &str) -> Option<(u64, usize)> {
-    let digits = word.strip_prefix("0x").unwrap_or(word);
-    Some((u64::from_str_radix(digits, 16).ok()?, digits.len().min(16)))
+/// The tier of `leaf`, `spine` or `core`.
+fn named_tier(word: &str) -> Option<u64> {
+    let is_named = |&tier: &u8| text::tier_names(tier).is_some_and(|(name, _)| name == word);
+    (1..=u8::MAX).find(is_named).map(u64::from)
 }
 
 impl Test {
+    /// None if the figure that it tests is unknown.
     fn holds(&self, scene: &Scene, loads: &Loads, at: PortRef) -> Option<bool> {
-        let (fabric, port) = (&*scene.fabric, &scene.fabric[at]);
-        let was = |word: &Word| port.lost.as_ref().is_some_and(|lost| word.is(lost.name.raw(), lost.port.guid));
-        let (figure, orders, limit) = match self {
+        let fabric = &*scene.fabric;
+        let port = &fabric[at];
+        let names_lost_peer =
+            |word: &Word| port.lost.as_ref().is_some_and(|lost| word.matches(lost.name.raw(), lost.port.guid));
+        Some(match self {
             Self::Device(word) => {
-                let host = || scene.host_end(at).is_some_and(|host| word.names(fabric, host));
-                return Some(word.names(fabric, at) || host() || was(word));
+                let names_adapter = || scene.host_end(at).is_some_and(|adapter| word.names(fabric, adapter));
+                word.names(fabric, at) || names_adapter() || names_lost_peer(word)
             }
-            Self::Peer(word) => return Some(port.peer.is_some_and(|peer| word.names(fabric, peer)) || was(word)),
-            Self::State(word) => {
-                // Either may be cut short: `dis` is Disabled, and `quarantined` is Quarant.
-                let shown = cells::state_word(scene, at).0.trim_end_matches('.');
-                return Some(shown.bytes().zip(word.bytes()).all(|(a, b)| a.eq_ignore_ascii_case(&b)));
+            Self::Peer(word) => port.peer.is_some_and(|peer| word.names(fabric, peer)) || names_lost_peer(word),
+            Self::State(typed) => {
+                // Only the letters that both have count, so `dis` is Disabled and `initialize` is Init.
+                let name = LinkState::of(fabric, at).word();
+                let typed = typed.trim_end_matches('.');
+                name.bytes().zip(typed.bytes()).all(|(a, b)| a.eq_ignore_ascii_case(&b))
             }
-            Self::Figure(figure, orders, limit) => (figure, orders, limit),
-        };
+            Self::Figure(figure, orders, limit) => orders.contains(&figure.of(scene, loads, at)?.cmp(limit)),
+        })
+    }
+}
+
+impl Figure {
+    fn of(self, scene: &Scene, loads: &Loads, at: PortRef) -> Option<u64> {
+        let fabric = &*scene.fabric;
+        let port = &fabric[at];
         let load = |at| loads.get(fabric.id(at));
-        let value: u64 = match figure {
-            Figure::Lid => fabric.lid(scene.host_end(at).unwrap_or(at)).0.into(),
-            Figure::Port => at.number.into(),
-            Figure::Tier => fabric[at.node].tier.into(),
-            Figure::Lanes => port.rate?.width.lanes()?.into(),
-            Figure::Speed => rank(port.rate?.speed)?,
-            Figure::Load => load(at).load?.into(),
-            Figure::Errors => [at].into_iter().chain(scene.host_end(at)).map(|at| u64::from(load(at).errors)).sum(),
+        let value: u64 = match self {
+            Self::Lid => fabric.lid(scene.host_end(at).unwrap_or(at)).0.into(),
+            Self::Port => at.number.into(),
+            Self::Tier => fabric[at.node].tier.into(),
+            Self::Lanes => port.rate?.width.lanes()?.into(),
+            Self::Speed => speed_rank(port.rate?.speed)?,
+            Self::Load => load(at).load?.into(),
+            Self::Errors => [at].into_iter().chain(scene.host_end(at)).map(|at| u64::from(load(at).errors)).sum(),
         };
-        Some(orders.contains(&value.cmp(limit)))
+        Some(value)
     }
 }
 
 impl Word {
     fn any(word: &str) -> Self {
-        let numbered = word.rsplit_once(':').and_then(|(node, number)| Some((node, number.parse().ok()?)));
-        Self { numbered: numbered.map(|(node, number)| (Self::node(node).into(), number)), ..Self::node(word) }
+        let mut any = Self::node(word);
+        if let Some((node, number)) = word.rsplit_once(':')
+            && let Ok(number) = number.parse()
+        {
+            any.numbered = Some((Self::node(node).into(), number));
+        }
+        any
     }
 
     fn node(word: &str) -> Self {
         // The colon before a port's number is typed a moment before the number.
         let word = word.trim_end_matches(':');
+        let may_be_guid = word.starts_with("0x") || word.len() >= BARE_GUID_DIGITS;
+        // `042` is a part of a name such as cn042.
+        let may_be_lid = !word.starts_with('0');
         Self {
             name: Some(word.into()),
-            digits: hex(word).filter(|_| word.starts_with("0x") || word.len() >= BARE_GUID_DIGITS),
-            lid: word.parse().ok().filter(|_| !word.starts_with('0')).map(Lid),
+            digits: if may_be_guid { HexDigits::parse(word) } else { None },
+            lid: if may_be_lid { word.parse().ok().map(Lid) } else { None },
             numbered: None,
         }
     }
 
     fn names(&self, fabric: &Fabric, at: PortRef) -> bool {
         let node = &fabric[at.node];
-        self.is(node.name.raw(), node.guid)
+        self.matches(node.name.raw(), node.guid)
             || self.is_in(node.end_port(at.number).guid)
             || self.lid.is_some_and(|lid| fabric.port_at(lid).is_some_and(|holder| holder.node == at.node))
             || self.numbered.as_ref().is_some_and(|(word, number)| *number == at.number && word.names(fabric, at))
     }
 
-    fn is(&self, name: &str, guid: Guid) -> bool {
+    fn matches(&self, name: &str, guid: Guid) -> bool {
         self.name.as_ref().is_some_and(|part| text::contains(name, part)) || self.is_in(guid)
     }
 
     fn is_in(&self, guid: Guid) -> bool {
-        self.digits.is_some_and(|(digits, count)| {
-            (0..=16 - count).any(|skipped| (guid.0 >> (4 * skipped)) & (u64::MAX >> (64 - 4 * count)) == digits)
-        })
+        self.digits.is_some_and(|digits| digits.occur_in(guid))
     }
 }

@@ -1,5 +1,5 @@
-//! The table of actions. Keys, hints, the palette and the help all come from it, and from the rows that the view on
-//! screen adds.
+//! The table of actions. Keys, hints, the palette and the help all come from it, from the table of views, and from the
+//! rows that the view on screen adds.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
@@ -28,6 +28,16 @@ impl<A> Binding<A> {
     }
 }
 
+impl Binding<Action> {
+    /// What the help and the palette say of it.
+    pub fn description(&self) -> String {
+        match self.action {
+            Action::Show(_) => format!("{}: {}", self.hint, self.help),
+            _ => self.help.into(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Motion {
     Up,
@@ -49,26 +59,7 @@ pub enum Step {
     FarLater,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tab {
-    Health,
-    Fabric,
-    Map,
-    Load,
-    Trace,
-    Query,
-    Events,
-    Manager,
-    Local,
-    Packets,
-}
 
-impl Tab {
-    pub const ALL: [Self; 10] = {
-        use Tab::*;
-        [Health, Fabric, Map, Load, Trace, Query, Events, Manager, Local, Packets]
-    };
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -76,7 +67,9 @@ pub enum Action {
     Own(usize),
     Go(Motion),
     Back,
-    Show(Tab),
+    /// The tab at this place in the line of tabs.
+    Show(usize),
+    ViewMenu,
     NextTab,
     PreviousTab,
     Inspect,
@@ -109,7 +102,10 @@ pub struct Section {
     pub rows: &'static [Binding<Action>],
 }
 
-pub const TABLE: [&Section; 4] = [&SELECTION, &GENERAL, &VIEWS, &MOVING];
+/// The rows that do not depend on which views there are, or on which is shown.
+pub fn shared() -> impl Iterator<Item = &'static Binding<Action>> {
+    [&SELECTION, &GENERAL, &VIEWS, &MOVING].into_iter().flat_map(|section| section.rows)
+}
 
 pub const SELECTION: Section = Section {
     title: "The selected port",
@@ -130,7 +126,8 @@ pub const GENERAL: Section = Section {
     title: "Anywhere",
     rows: &[
         bind(Action::Filter, &["/"], "filter", "Filter this list"),
-        bind(Action::Find, &["/"], "find", "Find a host, switch or port"),
+        bind(Action::Find, &["/"], "find", "Find an adapter, switch or port"),
+        bind(Action::ViewMenu, &["V"], "views", "List every view"),
         bind(Action::Palette, &[":"], "commands", "Run a command by name"),
         bind(Action::Sweep, &["s"], "sweep", "Sweep the fabric now"),
         bind(Action::Disabled, &["D"], "disabled", "List the disabled ports"),
@@ -141,7 +138,7 @@ pub const GENERAL: Section = Section {
         bind(Action::Step(Step::FarEarlier), &["{"], "", "Go ten minutes back in time"),
         bind(Action::Step(Step::FarLater), &["}"], "", "Go ten minutes forward in time"),
         bind(Action::Zero, &["Z"], "", "Zero the view: count from now on"),
-        bind(Action::Freeze, &["F"], "freeze", "Freeze or thaw the screen"),
+        bind(Action::Freeze, &["F"], "freeze", "Freeze or resume the screen"),
         bind(Action::Zoom, &["z"], "zoom", "Zoom the main pane in or out"),
         bind(Action::Theme(Theme::Dark), &[], "", "Use the dark theme"),
         bind(Action::Theme(Theme::Light), &[], "", "Use the light theme"),
@@ -154,20 +151,10 @@ pub const GENERAL: Section = Section {
     ],
 };
 
-/// The hints here are the names on the tabs.
+/// Each view adds a row with its own key.
 pub const VIEWS: Section = Section {
     title: "Views",
     rows: &[
-        bind(Action::Show(Tab::Health), &["1"], "Health", "Health: what is wrong, worst first"),
-        bind(Action::Show(Tab::Fabric), &["2"], "Fabric", "Fabric: the tree of switches and ports"),
-        bind(Action::Show(Tab::Map), &["3"], "Map", "Map: the heat of every port"),
-        bind(Action::Show(Tab::Load), &["4"], "Load", "Load: congestion and the busiest ports"),
-        bind(Action::Show(Tab::Trace), &["5"], "Trace", "Trace: the path from A to B"),
-        bind(Action::Show(Tab::Query), &["6"], "Query", "Query: ask the SA"),
-        bind(Action::Show(Tab::Events), &["7"], "Events", "Events: what happened and what changed"),
-        bind(Action::Show(Tab::Manager), &["8"], "SM", "SM: sweeps, managers and their counters"),
-        bind(Action::Show(Tab::Local), &["9"], "Local", "Local: this host's adapters"),
-        bind(Action::Show(Tab::Packets), &["0"], "Packets", "Packets: the latest MADs, decoded"),
         bind(Action::NextTab, &["tab"], "", "The next view"),
         bind(Action::PreviousTab, &["shift-tab"], "", "The previous view"),
     ],
@@ -216,7 +203,7 @@ mod tests {
 
     #[test]
     fn only_filter_and_find_share_a_key() {
-        let mut keys: Vec<_> = TABLE.iter().flat_map(|section| section.rows).flat_map(|row| row.keys).collect();
+        let mut keys: Vec<_> = shared().flat_map(|row| row.keys).collect();
         keys.sort();
         let shared: Vec<_> = keys.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| *pair[0]).collect();
         assert_eq!(shared, ["/"]);
@@ -225,7 +212,7 @@ mod tests {
     #[test]
     fn the_manual_has_every_action() {
         let manual = include_str!("../../docs/console.md");
-        for row in TABLE.iter().flat_map(|section| section.rows) {
+        for row in shared() {
             assert!(manual.contains(row.help), "docs/console.md lacks {:?}", row.help);
         }
     }

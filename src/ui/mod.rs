@@ -4,24 +4,27 @@
 //! it update, and draw it when it says that something has changed.
 
 mod actions;
-pub mod cells;
-mod chrome;
+mod availability;
+mod bars;
+mod cells;
 mod composer;
 mod console;
-pub mod context;
+mod context;
+mod convert;
 mod dialogs;
 mod feed;
 mod filter;
-pub mod keys;
-pub mod readings;
-pub mod remote;
-pub mod scene;
+mod keys;
+mod readings;
+mod remote;
+mod scene;
+mod tabs;
 mod terminal;
-pub mod text;
-pub mod theme;
-pub mod view;
+mod text;
+mod theme;
+mod view;
 mod views;
-pub mod widgets;
+mod widgets;
 
 use std::io;
 
@@ -33,6 +36,8 @@ use crate::api::Handle;
 use crate::config;
 pub use console::{Console, Order};
 use terminal::Screen;
+pub use view::{ViewGroup, ViewSpec};
+pub use views::VIEWS;
 
 /// Takes over the terminal until the operator quits.
 pub async fn run(engine: Handle, settings: &config::Console) -> io::Result<()> {
@@ -40,11 +45,11 @@ pub async fn run(engine: Handle, settings: &config::Console) -> io::Result<()> {
     if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
         settings.theme = config::Theme::Colorless;
     }
-    let mut endings = Vec::new();
+    let mut stop_signals = Vec::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup(), SignalKind::quit()] {
-        endings.push(signal(kind)?);
+        stop_signals.push(signal(kind)?);
     }
-    let mut ended = futures::future::select_all(endings.iter_mut().map(|signal| Box::pin(signal.recv())));
+    let mut stopped = futures::future::select_all(stop_signals.iter_mut().map(|signal| Box::pin(signal.recv())));
     let mut continued = signal(SignalKind::from_raw(libc::SIGCONT))?;
 
     let mut screen = Screen::open()?;
@@ -69,7 +74,7 @@ pub async fn run(engine: Handle, settings: &config::Console) -> io::Result<()> {
         }
         tokio::select! {
             biased;
-            _ = &mut ended => return Ok(()),
+            _ = &mut stopped => return Ok(()),
             _ = continued.recv() => console.repaint(),
             event = events.next() => match event {
                 Some(event) => console.handle(event?),

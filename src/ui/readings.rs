@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::context::Context;
-use super::remote::Remote;
+use super::remote::{Remote, replace_large};
 use super::scene::Period;
 use crate::api::counters::{Loads, PortCounters, ReadLoads, ReadPorts};
 use crate::api::history::{ReadPastLoads, ReadPastPorts};
@@ -19,20 +19,22 @@ pub struct Readings {
 }
 
 impl Readings {
-    /// The first `charts` ports get their series. Says whether the counters have changed.
-    pub fn watch(&mut self, cx: &mut Context, ports: Vec<PortId>, charts: usize) -> bool {
-        let (window, time) = cx.scene.period();
-        let wanted = Some((ports.clone(), (window, time)));
+    /// The first `charts` ports also get their series over time.
+    pub fn watch(&mut self, cx: &mut Context, ports: Vec<PortId>, charts: usize) {
+        let period = cx.scene.period();
+        let wanted = Some((ports.clone(), period));
         if self.asked != wanted {
             self.asked = wanted;
             self.answer.expire();
         }
-        let read = ReadPorts { ports, window, watch: time.is_none(), charts };
-        !read.ports.is_empty()
-            && self.answer.refresh_with(cx, |answer, cx| match time {
-                Some(time) => answer.ask(cx, ReadPastPorts { time, read }),
-                None => answer.ask(cx, read),
-            })
+        if ports.is_empty() {
+            return;
+        }
+        let read = ReadPorts { ports, window: period.window, watch: period.end.is_none(), charts };
+        self.answer.refresh_with(cx, |answer, cx| match period.end {
+            Some(time) => answer.ask(cx, ReadPastPorts { time, read }),
+            None => answer.ask(cx, read),
+        });
     }
 
     pub fn get(&self, port: PortId) -> Option<&PortCounters> {
@@ -53,20 +55,21 @@ impl NodeLoads {
     /// None is every node.
     pub fn watch(&mut self, cx: &mut Context, nodes: Option<Vec<Guid>>) {
         if let Some(Ok(loads)) = self.answer.take(cx) {
-            let old = std::mem::replace(&mut self.loads, loads.into());
-            tokio::task::spawn_blocking(move || drop(old));
+            replace_large(&mut self.loads, loads.into());
         }
         let wanted = Some((nodes.clone(), cx.scene.period()));
-        if self.asked != wanted || (self.round != cx.scene.summary.time && !self.answer.is_waiting()) {
-            (self.asked, self.round) = (wanted, cx.scene.summary.time);
+        let has_new_round = self.round != cx.scene.summary.time;
+        if self.asked != wanted || (has_new_round && !self.answer.is_waiting()) {
+            self.asked = wanted;
+            self.round = cx.scene.summary.time;
             self.answer.start(cx, read_loads(cx.engine.clone(), nodes, cx.scene.period()));
         }
     }
 }
 
-async fn read_loads(engine: Handle, nodes: Option<Vec<Guid>>, (window, time): Period) -> Result<Loads, Failure> {
-    let read = ReadLoads { nodes, window };
-    match time {
+async fn read_loads(engine: Handle, nodes: Option<Vec<Guid>>, period: Period) -> Result<Loads, Failure> {
+    let read = ReadLoads { nodes, window: period.window };
+    match period.end {
         Some(time) => engine.ask(ReadPastLoads { time, read }).await,
         None => engine.ask(read).await,
     }

@@ -3,6 +3,7 @@
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
+use crate::api::failure::ConsoleFailure;
 use super::context::Context;
 use crate::api::{Failure, Request};
 
@@ -43,7 +44,7 @@ impl<T: 'static> Remote<T> {
     where
         T: Send,
     {
-        self.start(cx, async { tokio::task::spawn_blocking(work).await.map_err(Failure::new) });
+        self.start(cx, on_worker_thread(work));
     }
 
     pub fn start(&mut self, cx: &Context, work: impl Future<Output = Result<T, Failure>> + 'static) {
@@ -59,15 +60,19 @@ impl<T: 'static> Remote<T> {
 
     /// Hands over an answer that has just arrived, without keeping it.
     pub fn take(&mut self, cx: &mut Context) -> Option<Result<T, Failure>> {
-        self.arrival().inspect(|_| cx.redraw())
+        let answer = self.arrival()?;
+        cx.redraw();
+        Some(answer)
     }
 
     /// Keeps an answer that has just arrived, and says whether there was one.
     pub fn receive(&mut self, cx: &mut Context) -> bool {
-        self.take(cx).map(|answer| self.latest = Some(answer)).is_some()
+        let Some(answer) = self.take(cx) else { return false };
+        self.latest = Some(answer);
+        true
     }
 
-    /// Asks once a second, unless the screen is held. Says whether the answer has changed.
+    /// Asks once a second, unless the screen is frozen or in the past. Says whether the answer has changed.
     pub fn refresh<R: Request<Answer = T> + 'static>(&mut self, cx: &mut Context, request: impl FnOnce() -> R) -> bool
     where
         T: PartialEq,
@@ -80,12 +85,17 @@ impl<T: 'static> Remote<T> {
     where
         T: PartialEq,
     {
-        let news = self.arrival().filter(|answer| self.latest.as_ref() != Some(answer));
-        let changed = news.map(|answer| self.latest = Some(answer)).is_some();
+        let answer = self.arrival();
+        let changed = answer.is_some() && answer != self.latest;
         if changed {
+            self.latest = answer;
             cx.redraw();
         }
-        if !self.is_waiting() && self.asked.is_none_or(|asked| asked != cx.second && cx.scene.is_live()) {
+        let is_due = match self.asked {
+            Some(second) => second != cx.second && cx.scene.is_live(),
+            None => true,
+        };
+        if is_due && !self.is_waiting() {
             ask(self, cx);
         }
         changed
@@ -93,7 +103,8 @@ impl<T: 'static> Remote<T> {
 
     /// The question has changed, so the next [`Self::refresh`] asks at once.
     pub fn expire(&mut self) {
-        (self.pending, self.asked) = (None, None);
+        self.pending = None;
+        self.asked = None;
     }
 
     fn arrival(&mut self) -> Option<Result<T, Failure>> {
@@ -113,4 +124,16 @@ impl<T: 'static> Remote<T> {
     pub fn failure(&self) -> Option<&Failure> {
         self.latest.as_ref()?.as_ref().err()
     }
+}
+
+/// Runs work that would keep a key waiting.
+pub async fn on_worker_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
+    let result = tokio::task::spawn_blocking(work).await;
+    result.map_err(|error| ConsoleFailure::WorkerStopped { error: error.to_string() }.into())
+}
+
+/// Replaces a large value, and frees the old one on another thread, since that takes longer than a key may wait.
+pub fn replace_large<T: Send + 'static>(place: &mut T, value: T) {
+    let old = std::mem::replace(place, value);
+    tokio::task::spawn_blocking(move || drop(old));
 }

@@ -16,7 +16,7 @@ use crate::types::PortId;
 pub struct Scene {
     pub theme: Theme,
     pub now: SystemTime,
-    /// Always the present one. What follows it may be frozen, or from the past.
+    /// Always the present one. The fabric, summary, health and events may be frozen, or from the past.
     pub status: Status,
     pub fabric: Arc<Fabric>,
     pub summary: Arc<Summary>,
@@ -41,8 +41,13 @@ pub struct Moment {
     pub later: Option<SystemTime>,
 }
 
-/// What counters are counted over: a window, and the moment in the past at which it ends.
-pub type Period = (Window, Option<SystemTime>);
+/// What counters are counted over.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Period {
+    pub window: Window,
+    /// The moment in the past at which the window ends. None is the present.
+    pub end: Option<SystemTime>,
+}
 
 impl Scene {
     pub fn new(theme: config::Theme) -> Self {
@@ -77,7 +82,7 @@ impl Scene {
     }
 
     pub fn period(&self) -> Period {
-        (self.window(), self.past.map(|moment| moment.time))
+        Period { window: self.window(), end: self.past.map(|moment| moment.time) }
     }
 
     /// `last 5 min`, or `since 12:00:07`.
@@ -102,7 +107,7 @@ impl Scene {
         self.fabric[at].peer.filter(|peer| !self.fabric[peer.node].is_switch())
     }
 
-    /// The worst finding about a port, or about the host at its other end.
+    /// The worst finding about a port, or about the adapter at its other end.
     pub fn fault(&self, at: PortRef) -> Option<Severity> {
         [at].into_iter().chain(self.host_end(at)).filter_map(|end| self.health.of_port(self.fabric.id(end))).max()
     }
@@ -118,12 +123,16 @@ impl Scene {
     /// The findings about a port's cable, worst first.
     pub fn findings(&self, id: PortId) -> impl Iterator<Item = &Finding> {
         let peer = self.peer(id);
-        self.health.findings.iter().filter(move |it| it.ports.iter().any(|&port| port == id || Some(port) == peer))
+        let is_on_cable = move |&port: &PortId| port == id || Some(port) == peer;
+        self.health.findings.iter().filter(move |finding| finding.ports.iter().any(is_on_cable))
     }
 
     /// Why there is no fabric to show.
     pub fn absence(&self) -> Option<String> {
-        self.fabric.is_empty().then(|| match (&self.status.failure, self.status.progress) {
+        if !self.fabric.is_empty() {
+            return None;
+        }
+        Some(match (&self.status.failure, self.status.progress) {
             (Some(failure), _) => format!("The fabric could not be read: {failure}"),
             (None, Some(sweep)) => format!("First sweep: {}, {} packets", sweep.stage, text::count(sweep.packets)),
             (None, None) => "Waiting for the first sweep".into(),
@@ -142,6 +151,7 @@ impl<T> Default for Seen<T> {
 
 impl<T> Seen<T> {
     pub fn is_new(&mut self, part: &Arc<T>) -> bool {
-        !std::mem::replace(&mut self.0, Arc::downgrade(part)).ptr_eq(&self.0)
+        let before = std::mem::replace(&mut self.0, Arc::downgrade(part));
+        !before.ptr_eq(&self.0)
     }
 }

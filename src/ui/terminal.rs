@@ -27,7 +27,7 @@ impl Screen {
     pub fn open() -> io::Result<Self> {
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
-            give_back();
+            restore();
             report(panic);
         }));
         let backend = CrosstermBackend::new(BufWriter::with_capacity(FRAME_BYTES, stdout()));
@@ -58,14 +58,14 @@ impl Screen {
     }
 
     pub fn set_mouse(&mut self, on: bool) -> io::Result<()> {
-        match (std::mem::replace(&mut self.mouse, on), on) {
-            (false, true) => execute!(stdout(), EnableMouseCapture),
-            (true, false) => execute!(stdout(), DisableMouseCapture),
-            _ => Ok(()),
+        if self.mouse == on {
+            return Ok(());
         }
+        self.mouse = on;
+        if on { execute!(stdout(), EnableMouseCapture) } else { execute!(stdout(), DisableMouseCapture) }
     }
 
-    /// OSC 52, which also works through ssh.
+    /// Sets the clipboard with OSC 52 (xterm's "Manipulate Selection Data"), which also works through ssh.
     pub fn copy(&mut self, text: &str) -> io::Result<()> {
         write!(stdout(), "\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text))?;
         stdout().flush()
@@ -73,7 +73,7 @@ impl Screen {
 
     /// Stops the job as Ctrl-Z does outside raw mode, and returns once it is continued.
     pub fn suspend(&mut self) -> io::Result<()> {
-        give_back();
+        restore();
         kill(Pid::from_raw(0), Signal::SIGTSTP)?;
         self.take()
     }
@@ -81,11 +81,11 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        give_back();
+        restore();
     }
 }
 
-fn give_back() {
+fn restore() {
     if TAKEN.swap(false, Ordering::SeqCst) {
         // The terminal may be gone, and then there is nobody to tell.
         let _ = execute!(stdout(), DisableMouseCapture, DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);

@@ -20,7 +20,7 @@ pub fn count(number: u64) -> String {
     text
 }
 
-/// `1 host`, `2 hosts`, `3 switches`.
+/// `1 adapter`, `2 adapters`, `3 switches`.
 pub fn plural(number: usize, noun: &str) -> String {
     let ending = match number {
         1 => "",
@@ -28,6 +28,16 @@ pub fn plural(number: usize, noun: &str) -> String {
         _ => "s",
     };
     format!("{} {noun}{ending}", count(number as u64))
+}
+
+/// What the switches of a tier are called, one and several. Tier 1 holds the adapters.
+pub fn tier_names(tier: u8) -> Option<(&'static str, &'static str)> {
+    match tier {
+        1 => Some(("leaf", "Leaves")),
+        2 => Some(("spine", "Spines")),
+        3 => Some(("core", "Core")),
+        _ => None,
+    }
 }
 
 pub fn percent(share: f64) -> String {
@@ -82,10 +92,15 @@ pub fn contains_all(text: &str, words: &str) -> bool {
 
 /// Orders names as people do: `leaf2` before `leaf10`.
 pub fn natural_order(a: &str, b: &str) -> Ordering {
+    /// Splits a name into numbers and single other bytes. Numbers compare by their length first, and sort before
+    /// the rest.
     fn runs(text: &str) -> impl Iterator<Item = (usize, &[u8])> {
         text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(|run| {
-            let figures = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
-            if run[0].is_ascii_digit() { (figures.len(), figures) } else { (usize::MAX, run) }
+            if !run[0].is_ascii_digit() {
+                return (usize::MAX, run);
+            }
+            let leading_zeros = run.iter().take_while(|&&digit| digit == b'0').count();
+            (run.len() - leading_zeros, &run[leading_zeros..])
         })
     }
     runs(a).cmp(runs(b))

@@ -4,6 +4,7 @@ use ratatui::style::{Modifier, Style};
 use ratatui::text::Span;
 use serde::{Deserialize, Deserializer};
 
+use super::convert::whole;
 use crate::api::health::Severity;
 use crate::config;
 use crate::model::event::Level;
@@ -35,7 +36,7 @@ theme! {
     warning,
     bad,
     selected,
-    /// The ground of the header and of input fields.
+    /// The background of the header and of input fields.
     bar,
     badge,
     notice,
@@ -57,7 +58,7 @@ impl Theme {
     /// The style for a share between 0 and 1.
     pub fn heat(&self, share: f64) -> Style {
         let last = self.heat.len() - 1;
-        self.heat[((share * last as f64).ceil() as usize).min(last)]
+        self.heat[whole((share * last as f64).ceil()).min(last)]
     }
 
     pub fn level(&self, level: impl Into<Level>) -> Style {
@@ -101,7 +102,7 @@ fn parse(text: &str) -> Result<Style, String> {
             "reverse" => style.add_modifier(Modifier::REVERSED),
             "underline" => style.add_modifier(Modifier::UNDERLINED),
             "on" => style.bg(colour(words.next().unwrap_or_default())?),
-            ink => style.fg(colour(ink)?),
+            foreground => style.fg(colour(foreground)?),
         };
     }
     Ok(style)

@@ -1,4 +1,4 @@
-//! What the shell asks of a view. Tabs, the pages opened over them and dialogs are all views.
+//! How a view is declared, and what the shell asks of it. Tabs, the pages opened over them and dialogs are all views.
 
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
@@ -9,6 +9,43 @@ use super::keys::{Action, Binding, Motion};
 use super::scene::Scene;
 use super::widgets::Cursor;
 use crate::types::PortId;
+
+/// The declaration of a view that has a tab. Its key, its tab, and its rows in the menu of views, the help and the
+/// palette all come from this.
+#[derive(Clone, Copy)]
+pub struct ViewSpec {
+    pub title: &'static str,
+    /// A digit, or a capital letter that no other action uses.
+    pub key: &'static str,
+    pub group: ViewGroup,
+    /// Follows the title wherever the view is listed.
+    pub about: &'static str,
+    pub create: fn() -> Box<dyn View>,
+}
+
+/// Views that stand together. Where the tabs do not all fit, a group folds into its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ViewGroup {
+    /// What the fabric is made of, and what is wrong with it.
+    Status,
+    /// What the counters say.
+    Traffic,
+    /// Tools for finding a cause.
+    Diagnose,
+    /// The subnet manager, and this host's part in the fabric.
+    Manage,
+}
+
+impl ViewGroup {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Status => "Status",
+            Self::Traffic => "Traffic",
+            Self::Diagnose => "Diagnose",
+            Self::Manage => "Manage",
+        }
+    }
+}
 
 /// A view's own rows in the table of actions. They win over the shared rows with the same keys.
 pub trait Keys {
@@ -25,11 +62,16 @@ pub trait Keys {
 
 /// [`Keys`] without its type, so that the shell can hold any view.
 pub trait AnyKeys {
+    /// Every key that the view ever takes for itself.
+    fn declared_keys(&self) -> Vec<&'static str>;
     fn offered(&self) -> Vec<Binding<Action>>;
     fn run(&mut self, row: usize, cx: &mut Context);
 }
 
 impl<V: Keys> AnyKeys for V {
+    fn declared_keys(&self) -> Vec<&'static str> {
+        V::KEYS.iter().flat_map(|row| row.keys).copied().collect()
+    }
     fn offered(&self) -> Vec<Binding<Action>> {
         let rows = V::KEYS.iter().enumerate().filter(|(_, row)| self.offers(row.action));
         rows.map(|(index, row)| row.with(Action::Own(index))).collect()
@@ -58,6 +100,9 @@ pub trait View: AnyKeys {
         }
     }
 
+    /// A key that no row of the table of actions takes, named as [`super::keys::name`] does.
+    fn unbound_key(&mut self, _key: &str, _cx: &mut Context) {}
+
     /// Returns whether the click fell on what was selected already, which then counts as Enter.
     fn click(&mut self, at: Position) -> bool {
         self.cursor().is_some_and(|cursor| cursor.click(at))
@@ -83,7 +128,7 @@ pub trait View: AnyKeys {
         None
     }
 
-    /// The field being typed in. It gets all text and editing keys, and the shared letters and digits rest.
+    /// The field being typed in. It gets all text and editing keys, so the shared letters and digits do nothing.
     fn field(&mut self) -> Option<&mut Input> {
         None
     }

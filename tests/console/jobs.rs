@@ -64,7 +64,7 @@ fn reset_the_narrow_link_and_watch_it_return() {
         pty.press("j j");
         selects(pty, "runs at 1x HDR");
         pty.press("r");
-        pty.sees("This cuts off 1 host");
+        pty.sees("This cuts off 1 adapter");
         pty.sees("leaf07:20 <-> cn042 mlx5_0:1?");
         pty.press("tab enter");
         pty.sees("leaf07:20 is Active at 4x HDR");
@@ -78,7 +78,7 @@ fn disable_the_flapping_link_with_a_reason_and_enable_it_later() {
         pty.press("j");
         selects(pty, "leaf09:35");
         pty.press("d");
-        pty.sees("No host is cut off");
+        pty.sees("No adapter is cut off");
         pty.write("ticket 4711");
         pty.press("tab enter");
         pty.sees("is Down (Disabled)");
@@ -182,7 +182,7 @@ fn watch_sweep_reset_query_and_quit() {
     pty.press("s");
     pty.sees("checked and configured");
     pty.press("r");
-    pty.sees("This cuts off 1 host");
+    pty.sees("This cuts off 1 adapter");
     pty.press("tab enter");
     pty.sees("leaf02:1 is Active at 4x HDR");
     pty.press("6 j j enter");

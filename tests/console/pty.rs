@@ -39,7 +39,7 @@ impl Pty {
     /// `fabtop --demo`, once it shows its fabric.
     pub fn demo(size: (u16, u16)) -> Self {
         let mut pty = Self::run(&[FABTOP, "--demo"], size);
-        pty.sees(" hosts");
+        pty.sees(" adapters");
         pty
     }
 

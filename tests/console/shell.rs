@@ -76,7 +76,7 @@ async fn a_confirmation_names_both_ends_and_the_host_cut_off() {
     rig.write("gpu001").await;
     rig.press("enter d").await;
     rig.sees("Disable the link leaf02:1 <-> gpu001 mlx5_0:1?").await;
-    rig.sees("This cuts off 1 host until it is enabled: gpu001").await;
+    rig.sees("This cuts off 1 adapter until it is enabled: gpu001").await;
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

@@ -25,7 +25,7 @@ fn quitting_and_signals_restore_the_terminal() {
     let endings = [Ok("q"), Ok("ctrl-c"), Err(Signal::SIGTERM), Err(Signal::SIGINT), Err(Signal::SIGHUP)];
     for ending in endings {
         let mut pty = Pty::run(&TINY, SMALL);
-        pty.sees("8 hosts");
+        pty.sees("8 adapters");
         pty.write(":mouse\r");
         pty.until("the mouse", |pty| pty.parser.screen().mouse_protocol_mode() != vt100::MouseProtocolMode::None);
         assert!(!is_restored(&pty));
@@ -60,11 +60,11 @@ async fn a_panic_on_any_thread_restores_the_terminal() {
 fn ctrl_z_suspends_and_fg_resumes() {
     let mut pty = Pty::run(&["sh", "-i"], SMALL);
     pty.write(&format!("'{}'\n", TINY.join("' '")));
-    pty.sees("8 hosts");
+    pty.sees("8 adapters");
     pty.press("ctrl-z");
     pty.until("the shell", |pty| pty.screen().to_lowercase().contains("stopped") && !pty.parser.screen().hide_cursor());
     pty.write("fg\n");
-    pty.sees("8 hosts");
+    pty.sees("8 adapters");
     pty.press("2");
     pty.sees("Tier 1");
     pty.press("q");
@@ -75,7 +75,7 @@ fn ctrl_z_suspends_and_fg_resumes() {
 fn no_color_picks_the_colourless_theme() {
     for (setting, is_coloured) in [("NO_COLOR=1", false), ("NO_COLOR=", true)] {
         let mut pty = Pty::run(&[&["env", setting], &TINY[..]].concat(), SMALL);
-        pty.sees("8 hosts");
+        pty.sees("8 adapters");
         let badge = pty.parser.screen().cell(0, 2).unwrap();
         assert_eq!((badge.bgcolor() != vt100::Color::Default, badge.inverse()), (is_coloured, !is_coloured));
     }
@@ -112,7 +112,7 @@ fn an_attached_console_reconnects_by_itself() {
         std::thread::sleep(Duration::from_millis(20));
     }
     let mut pty = Pty::run(&[FABTOP, &format!("--attach={}", socket.display())], SMALL);
-    pty.sees("8 hosts");
+    pty.sees("8 adapters");
     pty.press("2");
     drop(first);
     pty.sees("RECONNECTING");

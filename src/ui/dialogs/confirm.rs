@@ -5,6 +5,8 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use tui_input::Input;
 
+use crate::ui::theme::Theme;
+use super::buttons::{Button, buttons};
 use crate::api::control::{Action, ActionPlan, PlanAction};
 use crate::model::event::Level;
 use crate::types::PortId;
@@ -17,14 +19,14 @@ use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{labelled_field, lines, popup, take_rows, wrap};
 
 const WIDTH: u16 = 68;
-const HOSTS_NAMED: usize = 6;
+const ADAPTERS_NAMED: usize = 6;
 
 pub struct Confirm {
     action: Action,
     plan: Remote<ActionPlan>,
     reason: Input,
-    /// Whether the focus has moved from Cancel to the deed. While a reason is typed it is on neither.
-    armed: Option<bool>,
+    /// While a reason is typed, neither button has the focus.
+    focus: Option<Button>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,33 +41,44 @@ impl Confirm {
     pub fn new(action: Action, port: PortId, cx: &Context) -> Self {
         let mut plan = Remote::default();
         plan.ask(cx, PlanAction { action, port });
-        Self { action, plan, reason: Input::default(), armed: Some(false) }
+        Self { action, plan, reason: Input::default(), focus: Some(Button::Cancel) }
     }
 
-    fn story(&self, scene: &Scene, width: u16) -> Vec<Line<'static>> {
-        let theme = &scene.theme;
+    fn explanation(&self, theme: &Theme, width: u16) -> Vec<Line<'static>> {
         let Some(plan) = self.plan.get() else { return wrap("Working out what this would do…", width, theme.dim) };
-        let named: Vec<String> = plan.cut_off.iter().take(HOSTS_NAMED).map(ToString::to_string).collect();
-        let more = match plan.cut_off.len() - named.len() {
-            0 => String::new(),
-            more => format!(" and {more} more"),
-        };
-        let until = if self.action == Action::Reset { "until the link is back" } else { "until it is enabled" };
-        let hosts = text::plural(plan.cut_off.len(), "host");
-        let cut_off = format!("▲ This cuts off {hosts} {until}: {}{more}", named.join(", "));
-        let (effect, style) = match self.action {
-            _ if !named.is_empty() => (cut_off.as_str(), theme.warning),
-            Action::Reset | Action::Disable => ("✓ No host is cut off.", theme.good),
-            Action::Clear => ("▲ Other tools lose these totals too. Z zeroes only your view.", theme.warning),
-            Action::Enable | Action::Release => ("Routes may use the link again once it is Active.", theme.dim),
-        };
-        let danger = plan
-            .danger
-            .iter()
-            .flat_map(|why| wrap(&format!("✗ {}", text::capitalised(&why.to_string())), width, theme.bad));
-        [wrap(&plan.question, width, theme.strong), vec![Line::default()], wrap(effect, width, style), danger.collect()]
-            .concat()
+        let mut text = wrap(&plan.question, width, theme.strong);
+        text.push(Line::default());
+        text.extend(match self.action {
+            _ if !plan.cut_off.is_empty() => wrap(&cut_off_warning(plan), width, theme.warning),
+            Action::Reset | Action::Disable => wrap("✓ No adapter is cut off.", width, theme.good),
+            Action::Clear => wrap("▲ Other tools lose these totals too. Z zeroes only your view.", width, theme.warning),
+            Action::Enable | Action::Release => wrap("Routes may use the link again once it is Active.", width, theme.dim),
+        });
+        if let Some(danger) = &plan.danger {
+            text.extend(wrap(&format!("✗ {}", text::capitalised(&danger.to_string())), width, theme.bad));
+        }
+        text
     }
+
+    fn send(&self, plan: &ActionPlan, cx: &mut Context) {
+        let reason = Some(self.reason.value().trim().to_owned()).filter(|reason| !reason.is_empty());
+        let force = plan.danger.is_some();
+        let request = plan.clone().confirm(reason, force);
+        let engine = cx.engine.clone();
+        cx.say(Level::Info, format!("Sending the {}…", self.action));
+        cx.errand(async move { Ok(engine.ask(request).await?.message) });
+    }
+}
+
+fn cut_off_warning(plan: &ActionPlan) -> String {
+    let named: Vec<String> = plan.cut_off.iter().take(ADAPTERS_NAMED).map(ToString::to_string).collect();
+    let more = match plan.cut_off.len() - named.len() {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    let until = if plan.action == Action::Reset { "until the link is back" } else { "until it is enabled" };
+    let adapters = text::plural(plan.cut_off.len(), "adapter");
+    format!("▲ This cuts off {adapters} {until}: {}{more}", named.join(", "))
 }
 
 impl Keys for Confirm {
@@ -80,21 +93,21 @@ impl Keys for Confirm {
     fn offers(&self, key: Key) -> bool {
         match key {
             Key::Switch => true,
-            Key::Next => self.armed.is_none(),
+            Key::Next => self.focus.is_none(),
             // Nobody confirms a plan that they have not been shown.
-            Key::Confirm => self.armed == Some(true) && self.plan.get().is_some(),
-            Key::Cancel => self.armed == Some(false),
+            Key::Confirm => self.focus == Some(Button::Confirm) && self.plan.get().is_some(),
+            Key::Cancel => self.focus == Some(Button::Cancel),
         }
     }
 
     fn act(&mut self, key: Key, cx: &mut Context) {
         match (key, self.plan.get()) {
-            (Key::Switch | Key::Next, _) => return self.armed = Some(self.armed != Some(true)),
+            (Key::Switch | Key::Next, _) => {
+                self.focus = Some(self.focus.map_or(Button::Confirm, Button::other));
+                return;
+            }
             (Key::Confirm, Some(plan)) => {
-                let reason = Some(self.reason.value().trim().to_owned()).filter(|reason| !reason.is_empty());
-                let (engine, act) = (cx.engine.clone(), plan.clone().confirm(reason, plan.danger.is_some()));
-                cx.say(Level::Info, format!("Sending the {}…", self.action));
-                cx.errand(async move { Ok(engine.ask(act).await?.message) });
+                self.send(plan, cx);
             }
             _ => cx.say(Level::Info, "Cancelled: nothing was sent. To confirm, Tab to the other button first."),
         }
@@ -116,20 +129,20 @@ impl View for Confirm {
     }
 
     fn edited(&mut self, _: &mut Context) {
-        self.armed = None;
+        self.focus = None;
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
         let theme = &scene.theme;
-        let story = self.story(scene, WIDTH.min(area.width.saturating_sub(4)));
-        let mut deed = text::capitalised(&self.action.to_string());
-        let mut area = popup(frame, area, theme, &deed, (WIDTH, story.len() + 6));
+        let explanation = self.explanation(theme, WIDTH.min(area.width.saturating_sub(4)));
+        let mut label = text::capitalised(&self.action.to_string());
+        let mut area = popup(frame, area, theme, &label, (WIDTH, explanation.len() + 6));
         if self.plan.get().is_some_and(|plan| plan.danger.is_some()) {
-            deed += " by force";
+            label += " by force";
         }
         take_rows(&mut area, 1);
-        lines(frame, &mut area, story.into_iter().chain([Line::default()]));
+        lines(frame, &mut area, explanation.into_iter().chain([Line::default()]));
         labelled_field(frame, &mut area, theme, ["Reason", "optional, for the log"], &self.reason, true);
-        lines(frame, &mut area, [Line::default(), super::buttons(theme, &deed, self.armed)]);
+        lines(frame, &mut area, [Line::default(), buttons(theme, &label, self.focus)]);
     }
 }

@@ -4,6 +4,8 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
+use crate::ui::convert::to_cells;
+use crate::ui::tabs::Tabs;
 use crate::api::control;
 use crate::model::event::Level;
 use crate::ui::context::Context;
@@ -15,30 +17,60 @@ use crate::ui::widgets::{Cursor, lines, popup, unpadded};
 
 const COLUMN_WIDTH: u16 = 58;
 /// What the first page must hold, however small the screen.
-const BASICS: [Action; 8] = {
-    use Action::*;
-    [NextTab, Find, Inspect, Back, Sweep, Port(control::Action::Reset), Palette, Quit]
-};
+const BASICS: [Action; 9] = [
+    Action::NextTab,
+    Action::ViewMenu,
+    Action::Find,
+    Action::Inspect,
+    Action::Back,
+    Action::Sweep,
+    Action::Port(control::Action::Reset),
+    Action::Palette,
+    Action::Quit,
+];
 
 pub struct Help {
     /// The rows of the view beneath.
     own: Vec<Binding<Action>>,
+    /// The rows that lead to the views.
+    views: Vec<Binding<Action>>,
     cursor: Cursor,
 }
 
 impl Help {
-    pub fn new(own: Vec<Binding<Action>>) -> Self {
-        Self { own, cursor: Cursor::default() }
+    pub fn new(tabs: &Tabs) -> Self {
+        let views = tabs.bindings().chain(keys::VIEWS.rows.iter().copied()).collect();
+        Self { own: tabs.page().view.offered(), views, cursor: Cursor::default() }
+    }
+
+    fn columns(&self, theme: &Theme, width: u16) -> Vec<Vec<Line<'static>>> {
+        let binding_of = |action: &Action| keys::shared().find(|row| row.action == *action).copied();
+        let basics: Vec<_> = BASICS.iter().filter_map(binding_of).collect();
+        let basics = section(theme, "To begin with", &basics);
+        let own = section(theme, "This view", &self.own);
+        let selection = section(theme, keys::SELECTION.title, keys::SELECTION.rows);
+        let general = section(theme, keys::GENERAL.title, keys::GENERAL.rows);
+        let views = section(theme, keys::VIEWS.title, &self.views);
+        let moving = section(theme, keys::MOVING.title, keys::MOVING.rows);
+        if width >= 2 * COLUMN_WIDTH + 4 {
+            vec![[basics, own, selection, views].concat(), [general, moving, signs(theme)].concat()]
+        } else {
+            vec![[basics, own, selection, general, views, moving, signs(theme)].concat()]
+        }
     }
 }
 
 fn section(theme: &Theme, title: &'static str, rows: &[Binding<Action>]) -> Vec<Line<'static>> {
-    let entries = rows.iter().map(|row| {
+    if rows.is_empty() {
+        return Vec::new();
+    }
+    let mut text = vec![Line::styled(title, theme.strong)];
+    for row in rows {
         let keys = if row.keys.is_empty() { ":".into() } else { row.keys.join(" ") };
-        Line::from(vec![Span::styled(format!("{keys:>11}  "), theme.key), row.help.into()])
-    });
-    let heading = Line::styled(title, theme.strong);
-    if rows.is_empty() { Vec::new() } else { [heading].into_iter().chain(entries).chain([Line::default()]).collect() }
+        text.push(Line::from(vec![Span::styled(format!("{keys:>11}  "), theme.key), row.description().into()]));
+    }
+    text.push(Line::default());
+    text
 }
 
 fn signs(theme: &Theme) -> Vec<Line<'static>> {
@@ -48,9 +80,12 @@ fn signs(theme: &Theme) -> Vec<Line<'static>> {
         (theme.mark(Level::Info), "Worth knowing, and no fault"),
         (Span::styled("↓", theme.warning), "The link could be wider or faster"),
     ];
-    let entries =
-        signs.map(|(sign, meaning)| Line::from(vec![" ".repeat(10).into(), sign, "  ".into(), meaning.into()]));
-    [Line::styled("Signs", theme.strong)].into_iter().chain(entries).chain([Line::default()]).collect()
+    let mut text = vec![Line::styled("Signs", theme.strong)];
+    for (sign, meaning) in signs {
+        text.push(Line::from(vec![" ".repeat(10).into(), sign, "  ".into(), meaning.into()]));
+    }
+    text.push(Line::default());
+    text
 }
 
 impl Keys for Help {
@@ -69,19 +104,11 @@ impl View for Help {
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
         let theme = &scene.theme;
-        let [selection, general, views, moving] = keys::TABLE.map(|part| section(theme, part.title, part.rows));
-        let rows = keys::TABLE.iter().flat_map(|part| part.rows);
-        let basics: Vec<_> =
-            BASICS.iter().filter_map(|&it| rows.clone().find(|row| row.action == it)).copied().collect();
-        let own = [section(theme, "To begin with", &basics), section(theme, "This view", &self.own)].concat();
-        let moving = [moving, signs(theme)].concat();
-        let columns = match area.width >= 2 * COLUMN_WIDTH + 4 {
-            true => vec![[own, selection, views].concat(), [general, moving].concat()],
-            false => vec![[own, selection, general, views, moving].concat()],
-        };
+        let columns = self.columns(theme, area.width);
+        // Each column ends with a blank line, which is not shown.
         let height = columns.iter().map(Vec::len).max().unwrap_or(1) - 1;
         let title = if height + 2 > area.height.into() { "Keys (↓ for more)" } else { "Keys" };
-        let area = popup(frame, area, theme, title, (COLUMN_WIDTH * columns.len() as u16, height));
+        let area = popup(frame, area, theme, title, (COLUMN_WIDTH * to_cells(columns.len()), height));
         let top = self.cursor.scroll(unpadded(area), height).start;
         self.cursor.scrollbar(frame, theme, height);
         let places = Layout::horizontal(vec![Constraint::Fill(1); columns.len()]).split(area);

@@ -51,7 +51,7 @@ impl View for Palette {
 
     fn edited(&mut self, _: &mut Context) {
         let typed = self.input.value().trim().to_lowercase();
-        let found = |row: &&Binding<Action>| text::contains_all(&format!("{} {}", row.hint, row.help), &typed);
+        let found = |row: &&Binding<Action>| text::contains_all(&format!("{} {}", row.hint, row.description()), &typed);
         self.matches = self.all.iter().filter(found).copied().collect();
         // `:q` quits and `:health` shows that view, whatever else holds those letters.
         self.matches.sort_by_key(|row| {
@@ -71,7 +71,7 @@ impl View for Palette {
         }
         table(frame, unpadded(area), theme, &COLUMNS, (&mut self.cursor, self.matches.len()), |index| {
             let row = &self.matches[index];
-            vec![row.help.into(), Line::styled(row.keys.first().copied().unwrap_or_default(), theme.key)]
+            vec![row.description().into(), Line::styled(row.keys.first().copied().unwrap_or_default(), theme.key)]
         });
     }
 }

@@ -50,7 +50,7 @@ pub fn ticket(scene: &Scene, id: PortId) -> String {
     let mut parts = vec![[id].into_iter().chain(scene.peer(id)).map(end).collect::<Vec<_>>().join(" <-> ")];
     if let Some((at, port)) = scene.port(id) {
         let rate = port.rate.filter(|_| id.port != 0).map(|rate| format!(" {rate}")).unwrap_or_default();
-        parts.push(format!("{}{rate}", cells::state_word(scene, at).0));
+        parts.push(format!("{}{rate}", cells::LinkState::of(&scene.fabric, at).word()));
     }
     parts.extend(scene.findings(id).map(|finding| finding.message.clone()));
     stamped(scene, &parts.join("; "))

@@ -1,4 +1,4 @@
-//! A file for each tab and page.
+//! The table of views, and a file or folder for each view and page.
 
 mod about;
 mod disabled;
@@ -11,6 +11,7 @@ mod local;
 mod manager;
 mod map;
 mod packets;
+mod pages;
 mod parts;
 mod port;
 mod port_row;
@@ -18,38 +19,58 @@ mod switch;
 mod trace;
 
 use super::composer::Composer;
-use super::keys::Tab;
-use super::view::View;
-use crate::types::PortId;
+use super::view::{ViewGroup, ViewSpec};
 pub use about::ticket;
 pub use disabled::Disabled;
 pub use faults::Faults;
+pub use pages::page;
 
-pub fn of(tab: Tab) -> Box<dyn View> {
-    match tab {
-        Tab::Health => Box::<health::HealthView>::default(),
-        Tab::Fabric => Box::<fabric::Tree>::default(),
-        Tab::Map => Box::<map::MapView>::default(),
-        Tab::Load => Box::<load::LoadView>::default(),
-        Tab::Trace => Box::<trace::TraceView>::default(),
-        Tab::Query => Box::<Composer>::default(),
-        Tab::Events => Box::<events::Events>::default(),
-        Tab::Manager => Box::<manager::ManagerView>::default(),
-        Tab::Local => Box::<local::LocalView>::default(),
-        Tab::Packets => Box::<packets::PacketsView>::default(),
+/// The key of the view to which searches and jumps lead.
+pub const FABRIC_KEY: &str = "2";
+
+/// Every view that has a tab. Within a group, the tabs are in this order.
+pub const VIEWS: &[ViewSpec] = &[
+    ViewSpec { title: "Health", key: "1", group: ViewGroup::Status, about: "what is wrong, worst first", create: || Box::<health::HealthView>::default() },
+    ViewSpec { title: "Fabric", key: FABRIC_KEY, group: ViewGroup::Status, about: "the tree of switches and ports", create: || Box::<fabric::Tree>::default() },
+    ViewSpec { title: "Map", key: "3", group: ViewGroup::Traffic, about: "the heat of every port", create: || Box::<map::MapView>::default() },
+    ViewSpec { title: "Load", key: "4", group: ViewGroup::Traffic, about: "congestion and the busiest ports", create: || Box::<load::LoadView>::default() },
+    ViewSpec { title: "Trace", key: "5", group: ViewGroup::Diagnose, about: "the path from A to B", create: || Box::<trace::TraceView>::default() },
+    ViewSpec { title: "Query", key: "6", group: ViewGroup::Diagnose, about: "ask the SA", create: || Box::<Composer>::default() },
+    ViewSpec { title: "Events", key: "7", group: ViewGroup::Diagnose, about: "what happened and what changed", create: || Box::<events::Events>::default() },
+    ViewSpec { title: "SM", key: "8", group: ViewGroup::Manage, about: "sweeps, managers and their counters", create: || Box::<manager::ManagerView>::default() },
+    ViewSpec { title: "Local", key: "9", group: ViewGroup::Manage, about: "this host's adapters", create: || Box::<local::LocalView>::default() },
+    ViewSpec { title: "Packets", key: "0", group: ViewGroup::Manage, about: "the latest MADs, decoded", create: || Box::<packets::PacketsView>::default() },
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::types::{Guid, PortId};
+    use crate::ui::keys;
+
+    #[test]
+    fn nothing_else_takes_the_key_of_a_view() {
+        let mut taken: Vec<&str> = keys::shared().flat_map(|row| row.keys).copied().collect();
+        for spec in VIEWS {
+            taken.extend((spec.create)().declared_keys());
+        }
+        for port in [0, 1] {
+            taken.extend(page(PortId { guid: Guid(1), port }).declared_keys());
+        }
+        for spec in VIEWS {
+            assert!(!taken.contains(&spec.key), "the key of {} is taken", spec.title);
+            taken.push(spec.key);
+        }
+    }
+
+    #[test]
+    fn the_manual_has_every_view() {
+        let manual = include_str!("../../../docs/console.md");
+        for spec in VIEWS {
+            let row = format!("| `{}` | {} | {}: {} |", spec.key, spec.group.title(), spec.title, spec.about);
+            assert!(manual.contains(&row), "docs/console.md lacks {row}");
+        }
     }
 }
 
-/// A port's page, or for port 0 its switch's.
-pub fn page(port: PortId) -> Box<dyn View> {
-    if port.port == 0 { Box::new(switch::SwitchPage::new(port.guid, false)) } else { preview(port) }
-}
 
-/// As [`page`], for a pane that takes no keys.
-fn preview(port: PortId) -> Box<dyn View> {
-    if port.port == 0 {
-        Box::new(switch::SwitchPage::new(port.guid, true))
-    } else {
-        Box::new(port::PortPage::new(port))
-    }
-}

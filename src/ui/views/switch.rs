@@ -46,10 +46,16 @@ impl Order {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Placement {
+    FullScreen,
+    /// Beside the tree, where it takes no keys.
+    Preview,
+}
+
 pub struct SwitchPage {
     guid: Guid,
-    /// It lies beside the tree, and takes no keys.
-    preview: bool,
+    placement: Placement,
     ports: Vec<PortNumber>,
     cursor: Cursor,
     order: Order,
@@ -68,19 +74,18 @@ pub enum Key {
 }
 
 impl SwitchPage {
-    pub fn new(guid: Guid, preview: bool) -> Self {
-        let (ports, cursor, filter, readings, loads) = Default::default();
+    pub fn new(guid: Guid, placement: Placement) -> Self {
         Self {
             guid,
-            preview,
-            ports,
-            cursor,
+            placement,
+            ports: Vec::new(),
+            cursor: Cursor::default(),
             order: Order::Port,
             reversed: false,
             reordered: false,
-            filter,
-            readings,
-            loads,
+            filter: Filter::default(),
+            readings: Readings::default(),
+            loads: NodeLoads::default(),
         }
     }
 
@@ -192,7 +197,7 @@ impl View for SwitchPage {
         let arrow = if self.order.descends() != self.reversed { "▼" } else { "▲" };
         let (mut columns, sorted) = (COLUMNS, self.order as usize);
         let title = format!("{}{arrow}", columns[sorted].title);
-        if !self.preview {
+        if self.placement == Placement::FullScreen {
             columns[sorted] = columns[sorted].optional(0);
             columns[sorted].title = &title;
         }
@@ -205,9 +210,9 @@ impl View for SwitchPage {
                 .chain(PortRow::new(scene, &self.readings, at).cells())
                 .collect()
         };
-        match self.preview {
-            true => listing(frame, area, theme, &columns, (0..self.ports.len()).map(row)),
-            false => table(frame, area, theme, &columns, (&mut self.cursor, self.ports.len()), row),
+        match self.placement {
+            Placement::Preview => listing(frame, area, theme, &columns, (0..self.ports.len()).map(row)),
+            Placement::FullScreen => table(frame, area, theme, &columns, (&mut self.cursor, self.ports.len()), row),
         }
     }
 

@@ -8,16 +8,17 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 use ratatui::widgets::{Sparkline, Widget};
 
-use super::placeholder;
+use crate::ui::convert::whole;
+use super::paragraph::placeholder;
 use crate::api::counters::{Point, Traffic, units};
 use crate::ui::text;
 use crate::ui::theme::Theme;
 
 /// The shares of a link's rate at which the axis may end.
-const TOPS: [f64; 5] = [0.01, 0.1, 0.25, 0.5, 1.0];
+const AXIS_TOPS: [f64; 5] = [0.01, 0.1, 0.25, 0.5, 1.0];
 const AXIS_WIDTH: u16 = 6;
 /// The chart's height in the sparkline's whole numbers.
-const STEPS: f64 = 10_000.0;
+const FULL_BAR: f64 = 10_000.0;
 
 pub struct Chart<'a> {
     pub points: &'a [Point],
@@ -36,41 +37,51 @@ impl Chart<'_> {
     pub fn draw(&self, frame: &mut Frame, area: Rect, theme: &Theme) {
         let [plot, foot] = area.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]));
         let [axis, plot] = plot.layout(&Layout::horizontal([Constraint::Length(AXIS_WIDTH), Constraint::Fill(1)]));
-        let Some(end) = self.points.last().map(|point| point.time).filter(|_| !plot.is_empty()) else {
-            return placeholder(frame, area, theme.dim, "No rates yet");
+        let newest = match self.points.last() {
+            Some(point) if !plot.is_empty() => point.time,
+            _ => return placeholder(frame, area, theme.dim, "No rates yet"),
         };
-        let ends = || (0..plot.width).rev().map(|back| end.checked_sub(self.step * u32::from(back)));
-        let rates: Vec<_> = ends().map(|end| self.mean(end?)).collect();
-        let peak = rates.iter().flatten().fold(1.0, |peak: f64, bytes| peak.max(bytes * 8.0));
-        let (top, label) = match self.capacity.map(|bits| bits as f64) {
-            Some(bits) => {
-                let share = TOPS.into_iter().find(|share| share * bits >= peak).unwrap_or(1.0);
-                (share * bits, text::percent(share))
-            }
-            None => (peak, units::count(peak)),
-        };
+        let column_end = |back: u16| newest.checked_sub(self.step * u32::from(back));
+        let column_ends: Vec<_> = (0..plot.width).rev().map(column_end).collect();
+        let rates: Vec<_> = column_ends.iter().map(|&end| self.mean(end?)).collect();
+        let peak_bits = rates.iter().flatten().fold(1.0, |peak: f64, bytes| peak.max(bytes * 8.0));
+        let (top_bits, top_label) = self.axis_top(peak_bits);
+
         // Any traffic at all shows as an eighth of a cell.
-        let least = (STEPS / f64::from(plot.height) / 8.0).ceil();
-        let height = |bytes: f64| if bytes > 0.0 { (bytes * 8.0 / top * STEPS).max(least) as u64 } else { 0 };
-        let bars = Sparkline::default().data(rates.iter().map(|rate| rate.map(height))).max(STEPS as u64);
+        let least_bar = (FULL_BAR / f64::from(plot.height) / 8.0).ceil();
+        let bar = |bytes: f64| {
+            let height = if bytes > 0.0 { (bytes * 8.0 / top_bits * FULL_BAR).max(least_bar) } else { 0.0 };
+            whole(height) as u64
+        };
+        let bars = Sparkline::default().data(rates.iter().map(|rate| rate.map(bar))).max(whole(FULL_BAR) as u64);
         let buffer = frame.buffer_mut();
         bars.style(self.style).render(plot, buffer);
         for (index, row) in axis.rows().enumerate() {
-            let tick = if index == 0 { format!("{label}┤") } else { "│".into() };
+            let tick = if index == 0 { format!("{top_label}┤") } else { "│".into() };
             Line::styled(tick, theme.dim).right_aligned().render(row, buffer);
         }
-
         Line::styled(format!("{:>5}└{}", 0, "─".repeat(plot.width.into())), theme.dim).render(foot, buffer);
-        let foot = Rect { x: plot.x, width: plot.width, ..foot };
-        for (cell, end) in foot.columns().zip(ends()) {
+        self.annotate_time_axis(frame, Rect { x: plot.x, width: plot.width, ..foot }, theme, &column_ends);
+    }
+
+    /// The bits a second at which the axis ends, and its label there.
+    fn axis_top(&self, peak_bits: f64) -> (f64, String) {
+        let Some(capacity) = self.capacity.map(|bits| bits as f64) else { return (peak_bits, units::count(peak_bits)) };
+        let share = AXIS_TOPS.into_iter().find(|share| share * capacity >= peak_bits).unwrap_or(1.0);
+        (share * capacity, text::percent(share))
+    }
+
+    /// Marks the columns with errors, and says how far back the chart reaches.
+    fn annotate_time_axis(&self, frame: &mut Frame, axis: Rect, theme: &Theme, column_ends: &[Option<SystemTime>]) {
+        for (cell, end) in axis.columns().zip(column_ends) {
             if end.is_some_and(|end| self.within(self.errors, end).iter().any(|point| point.errors > 0)) {
-                Line::styled("✗", theme.bad).render(cell, buffer);
+                frame.render_widget(Line::styled("✗", theme.bad), cell);
             }
         }
-        if foot.width >= 24 {
-            let span = self.step * u32::from(plot.width);
+        if axis.width >= 24 {
+            let span = self.step * u32::from(axis.width);
             let span = if span.as_secs() < 600 { format!("{} s", span.as_secs()) } else { units::span(span) };
-            Line::styled(format!(" -{span} "), theme.dim).render(foot, buffer);
+            frame.render_widget(Line::styled(format!(" -{span} "), theme.dim), axis);
         }
     }
 
@@ -104,7 +115,7 @@ mod tests {
         let points = [(10, Some(1.0)), (20, Some(2.0)), (21, Some(4.0)), (22, Some(8.0)), (30, None)].map(point);
         let step = Duration::from_secs(2);
         let chart =
-            Chart { points: &points, rate: |it| it.xmit, errors: &[], capacity: None, step, style: Style::new() };
+            Chart { points: &points, rate: |traffic| traffic.xmit, errors: &[], capacity: None, step, style: Style::new() };
         let means = [8, 10, 14, 22, 26].map(|second| chart.mean(at(second)));
         assert_eq!(means, [None, Some(1.0), Some(2.0), Some(6.0), None]);
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 
+use crate::ui::convert::to_cells;
 use crate::ui::keys::Motion;
 use crate::ui::theme::Theme;
 
@@ -16,7 +17,7 @@ pub struct Cursor {
     /// Where the rows were last drawn.
     area: Rect,
     /// Another list has the keys, so the selection is not shown.
-    pub idle: bool,
+    pub unfocused: bool,
 }
 
 impl Cursor {
@@ -35,7 +36,8 @@ impl Cursor {
         if self.offset > 0 {
             self.offset = (self.offset + index).saturating_sub(self.index);
         }
-        (self.index, self.len) = (index, len);
+        self.index = index;
+        self.len = len;
     }
 
     /// It is another list now, which is shown from its top as far as the selection allows.
@@ -60,25 +62,39 @@ impl Cursor {
 
     /// Selects the row at a position, and says whether it was selected already.
     pub fn click(&mut self, at: Position) -> bool {
-        let row = self.area.contains(at).then(|| self.offset + usize::from(at.y - self.area.y));
-        row.filter(|&row| row < self.len).is_some_and(|row| std::mem::replace(&mut self.index, row) == row)
+        if !self.area.contains(at) {
+            return false;
+        }
+        let row = self.offset + usize::from(at.y - self.area.y);
+        if row >= self.len {
+            return false;
+        }
+        let was_selected = self.index == row;
+        self.index = row;
+        was_selected
     }
 
     /// Scrolls as little as keeps the selection in `area`, and returns the rows to draw there.
     pub fn show(&mut self, area: Rect, len: usize) -> Range<usize> {
         let height = usize::from(area.height);
-        (self.area, self.len, self.index) = (area, len, self.index.min(len.saturating_sub(1)));
-        let lowest = (self.index + 1).saturating_sub(height.max(1));
-        self.offset = self.offset.min(len.saturating_sub(height)).clamp(lowest, self.index);
+        self.place(area, len);
+        let least_offset = (self.index + 1).saturating_sub(height.max(1));
+        self.offset = self.offset.min(len.saturating_sub(height)).clamp(least_offset, self.index);
         self.visible()
     }
 
     /// As [`Self::show`], for text in which nothing is selected: the cursor is its top line.
     pub fn scroll(&mut self, area: Rect, len: usize) -> Range<usize> {
-        let tops = len.saturating_sub(area.height.into()) + 1;
-        (self.area, self.len, self.index) = (area, tops, self.index.min(tops - 1));
+        let possible_tops = len.saturating_sub(area.height.into()) + 1;
+        self.place(area, possible_tops);
         self.offset = self.index;
         self.offset..len.min(self.offset + usize::from(area.height))
+    }
+
+    fn place(&mut self, area: Rect, len: usize) {
+        self.area = area;
+        self.len = len;
+        self.index = self.index.min(len.saturating_sub(1));
     }
 
     pub fn visible(&self) -> Range<usize> {
@@ -87,8 +103,8 @@ impl Cursor {
 
     /// Marks the selected row, over its first column.
     pub fn highlight(&self, frame: &mut Frame, theme: &Theme) {
-        if self.visible().contains(&self.index) && !self.area.is_empty() && !self.idle {
-            let row = Rect { y: self.area.y + (self.index - self.offset) as u16, height: 1, ..self.area };
+        if self.visible().contains(&self.index) && !self.area.is_empty() && !self.unfocused {
+            let row = Rect { y: self.area.y + to_cells(self.index - self.offset), height: 1, ..self.area };
             frame.buffer_mut().set_style(row, theme.selected);
             frame.buffer_mut().set_string(row.x, row.y, "▌", theme.accent);
         }
@@ -103,7 +119,7 @@ impl Cursor {
         let thumb = (height * height / len).max(1);
         let top = self.offset * (height - thumb) / (len - height);
         for row in top..top + thumb {
-            if let Some(cell) = frame.buffer_mut().cell_mut((self.area.right(), self.area.y + row as u16)) {
+            if let Some(cell) = frame.buffer_mut().cell_mut((self.area.right(), self.area.y + to_cells(row))) {
                 cell.set_symbol("┃").set_style(theme.dim);
             }
         }
@@ -116,7 +132,8 @@ mod tests {
 
     #[test]
     fn the_selection_keeps_its_place_on_screen_when_rows_come_above_it() {
-        let (mut cursor, area) = (Cursor::default(), Rect::new(0, 0, 10, 5));
+        let mut cursor = Cursor::default();
+        let area = Rect::new(0, 0, 10, 5);
         cursor.select(20);
         assert_eq!(cursor.show(area, 100), 16..21);
         cursor.follow(103, Some(23));

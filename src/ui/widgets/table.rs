@@ -4,36 +4,39 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::{Cursor, clip, clip_middle, lines, padded, take_rows};
+use super::area::{padded, take_rows};
+use super::cursor::Cursor;
+use super::paragraph::{clip, clip_middle, lines};
 use crate::ui::theme::Theme;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Column<'a> {
     pub title: &'a str,
     width: u16,
-    widest: u16,
-    right: bool,
-    optional: u8,
+    max_width: u16,
+    align_right: bool,
+    /// 0 for a column that is never dropped.
+    drop_rank: u8,
     keep_end: bool,
 }
 
 impl<'a> Column<'a> {
     pub const fn left(title: &'a str, width: u16) -> Self {
-        Self { title, width, widest: width, right: false, optional: 0, keep_end: false }
+        Self { title, width, max_width: width, align_right: false, drop_rank: 0, keep_end: false }
     }
 
     pub const fn right(title: &'a str, width: u16) -> Self {
-        Self { right: true, ..Self::left(title, width) }
+        Self { align_right: true, ..Self::left(title, width) }
     }
 
     /// It takes a share of the spare room, up to this width.
-    pub const fn up_to(self, widest: u16) -> Self {
-        Self { widest, ..self }
+    pub const fn up_to(self, max_width: u16) -> Self {
+        Self { max_width, ..self }
     }
 
     /// It is dropped if there is no room, the highest rank first.
     pub const fn optional(self, rank: u8) -> Self {
-        Self { optional: rank, ..self }
+        Self { drop_rank: rank, ..self }
     }
 
     /// A cell that is too long keeps its last span, such as the number after a name.
@@ -56,14 +59,16 @@ impl<'a> Columns<'a> {
             shown.map(|column| usize::from(column.width) + gap).sum::<usize>().saturating_sub(gap)
         };
         while needed(&columns, 1) > width.into() {
-            let least = columns.iter_mut().filter(|c| c.optional > 0 && c.width > 0).max_by_key(|c| c.optional);
-            let Some(least) = least else { break };
-            (least.width, least.widest) = (0, 0);
+            let droppable = columns.iter_mut().filter(|column| column.drop_rank > 0 && column.width > 0);
+            let Some(dropped) = droppable.max_by_key(|column| column.drop_rank) else { break };
+            dropped.width = 0;
+            dropped.max_width = 0;
         }
+        // The wider gap is taken only if that still leaves each column a cell to grow by.
         let gap = if needed(&columns, 3) <= width.into() { 2 } else { 1 };
         for _ in needed(&columns, gap)..width.into() {
-            let narrowest = columns.iter_mut().filter(|c| c.width < c.widest).min_by_key(|c| c.width);
-            let Some(narrowest) = narrowest else { break };
+            let growable = columns.iter_mut().filter(|column| column.width < column.max_width);
+            let Some(narrowest) = growable.min_by_key(|column| column.width) else { break };
             narrowest.width += 1;
         }
         Self { columns, gap }
@@ -85,12 +90,13 @@ impl<'a> Columns<'a> {
         let mut spans = Vec::with_capacity(self.columns.len() * 2);
         let mut blank = 0;
         for (column, cell) in self.columns.iter().zip(cells).filter(|(column, _)| column.width > 0) {
-            let cell = if column.keep_end { clip_middle } else { clip }(cell, column.width.into());
-            let spare = usize::from(column.width).saturating_sub(cell.width());
-            let (before, after) = if column.right { (spare, 0) } else { (0, spare) };
+            let width = usize::from(column.width);
+            let cell = if column.keep_end { clip_middle(cell, width) } else { clip(cell, width) };
+            let spare = width.saturating_sub(cell.width());
+            let before = if column.align_right { spare } else { 0 };
             spans.push(Span::raw(" ".repeat(blank + before)));
             spans.extend(cell.spans.into_iter().map(|span| Span::styled(span.content, cell.style.patch(span.style))));
-            blank = after + self.gap;
+            blank = spare - before + self.gap;
         }
         spans.into()
     }
@@ -106,7 +112,7 @@ pub fn table<'a>(
     (cursor, len): (&mut Cursor, usize),
     mut row: impl FnMut(usize) -> Vec<Line<'a>>,
 ) {
-    let fitted = head(frame, &mut area, theme, columns);
+    let fitted = draw_header(frame, &mut area, theme, columns);
     lines(frame, &mut padded(area), cursor.show(area, len).map(|index| fitted.line(row(index))));
     cursor.highlight(frame, theme);
     cursor.scrollbar(frame, theme, len);
@@ -120,11 +126,11 @@ pub fn listing<'a>(
     columns: &[Column],
     rows: impl Iterator<Item = Vec<Line<'a>>>,
 ) {
-    let fitted = head(frame, &mut area, theme, columns);
+    let fitted = draw_header(frame, &mut area, theme, columns);
     lines(frame, &mut padded(area), rows.map(|cells| fitted.line(cells)));
 }
 
-fn head<'a>(frame: &mut Frame, area: &mut Rect, theme: &Theme, columns: &[Column<'a>]) -> Columns<'a> {
+fn draw_header<'a>(frame: &mut Frame, area: &mut Rect, theme: &Theme, columns: &[Column<'a>]) -> Columns<'a> {
     let fitted = Columns::fit(columns, area.width.saturating_sub(2));
     if columns.iter().any(|column| !column.title.is_empty()) {
         lines(frame, &mut padded(take_rows(area, 1)), [fitted.header(theme)]);

@@ -6,7 +6,7 @@ mod rows;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::{about, port_row};
+use super::{about, pages, port_row};
 use crate::api::counters::{Loads, Summary};
 use crate::api::health::Health;
 use crate::model::fabric::{Fabric, PortRef};
@@ -178,7 +178,7 @@ impl View for Tree {
         if !self.has_room {
             self.preview = None;
         } else if let Some(port) = subject.filter(|_| self.preview.as_ref().and_then(|it| it.subject()) != subject) {
-            self.preview = Some(super::preview(port));
+            self.preview = Some(pages::preview(port));
             cx.redraw();
         }
         self.preview.iter_mut().for_each(|preview| preview.update(cx));

@@ -95,7 +95,8 @@ impl HealthView {
 
     fn choose_rows(&mut self, cx: &Context) {
         let (health, before) = (cx.scene.health.clone(), self.selected().cloned());
-        let same_period = std::mem::replace(&mut self.period, (health.window, cx.scene.period().1)) == self.period;
+        let period = Period { window: health.window, ..cx.scene.period() };
+        let same_period = std::mem::replace(&mut self.period, period) == period;
         let admitted = health.findings.iter().filter(|finding| self.admits(finding));
         self.rows = admitted.map(|finding| Row { finding: finding.clone(), cleared: None }).collect();
         let mut found = None;

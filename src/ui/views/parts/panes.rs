@@ -57,7 +57,7 @@ impl<const N: usize> Panes<N> {
     ) -> Rect {
         self.areas.iter_mut().filter(|other| other.intersects(area)).for_each(|other| *other = Rect::ZERO);
         self.areas[index] = area;
-        self.cursors[index].idle = index != self.focus;
+        self.cursors[index].unfocused = index != self.focus;
         let names = turns.iter().flat_map(|&(list, name)| {
             [Span::styled(" · ", theme.faint), Span::styled(name, if list == index { theme.strong } else { theme.dim })]
         });

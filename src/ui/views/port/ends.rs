@@ -64,7 +64,9 @@ impl<'a> Ends<'a> {
             _ => Line::styled("no cable", theme.dim),
         };
         let state = |end: &End, at| {
-            let (word, style) = cells::state_word(scene, at);
+            let link = cells::LinkState::of(&scene.fabric, at);
+            let word = link.short_word();
+            let style = link.style(theme);
             let (more, tone) = match end.counters.map(|it| (it.freshness, it.read_at)) {
                 _ if !scene.fabric[at].is_up() => (scene.fabric[at].physical_state.to_string(), theme.dim),
                 Some((Freshness::Stale, Some(time))) => (format!("last read {}", text::clock(time)), theme.warning),

@@ -4,6 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
+use super::buttons::{Button, buttons};
 use crate::ui::context::{Context, Effect};
 use crate::ui::keys::{Binding, bind};
 use crate::ui::scene::Scene;
@@ -18,7 +19,7 @@ Traffic goes on without it, but no link comes up and no path query is answered u
 
 #[derive(Default)]
 pub struct QuitQuestion {
-    armed: bool,
+    focus: Button,
 }
 
 #[derive(Clone, Copy)]
@@ -36,8 +37,8 @@ impl Keys for QuitQuestion {
 
     fn act(&mut self, key: Key, cx: &mut Context) {
         match key {
-            Key::Switch => self.armed ^= true,
-            Key::Choose if self.armed => cx.effects.push_back(Effect::Quit),
+            Key::Switch => self.focus = self.focus.other(),
+            Key::Choose if self.focus == Button::Confirm => cx.effects.push_back(Effect::Quit),
             Key::Choose => cx.close_dialog(),
         }
     }
@@ -47,7 +48,7 @@ impl View for QuitQuestion {
     fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
         let mut text = vec![Line::default()];
         text.extend(wrap(WARNING, WIDTH.min(area.width.saturating_sub(4)), scene.theme.text));
-        text.extend([Line::default(), super::buttons(&scene.theme, "Quit", Some(self.armed)), Line::default()]);
+        text.extend([Line::default(), buttons(&scene.theme, "Quit", Some(self.focus)), Line::default()]);
         let mut area = popup(frame, area, &scene.theme, "Stop managing the fabric?", (WIDTH, text.len()));
         lines(frame, &mut area, text);
     }

@@ -1,0 +1,76 @@
+//! When each shared action is possible.
+
+use super::keys::{Action, Step};
+use super::scene::Scene;
+use super::tabs::Tabs;
+use crate::api::control;
+use crate::api::status::Connection;
+use crate::types::{PhysicalState, PortId};
+
+/// Why an action is not possible now.
+pub enum Unavailable {
+    /// It goes without saying, so the key just does nothing.
+    Silently,
+    Because(&'static str),
+}
+
+pub fn check(action: Action, scene: &Scene, tabs: &Tabs) -> Result<(), Unavailable> {
+    let page = tabs.page();
+    let selected = || page.view.port(scene);
+    match action {
+        Action::Inspect => require_silently(selected().is_some_and(|port| page.view.subject() != Some(port))),
+        Action::Copy => require(selected().is_some() || page.view.ticket(scene).is_some(), "Nothing here to copy"),
+        Action::Pin => external_port(selected()).map(drop),
+        Action::Peer => require(scene.peer(external_port(selected())?).is_some(), "This port has no peer"),
+        Action::Port(action) => check_port_action(action, selected(), scene),
+        Action::Faults => {
+            require(scene.status.origin.simulated, "Faults can be made only on a simulated fabric")?;
+            require_writable(scene)
+        }
+        Action::Filter => require_silently(page.view.filter_examples().is_some()),
+        Action::Step(Step::Later | Step::FarLater) => require(scene.past.is_some(), "This is the present"),
+        Action::Back => {
+            require_silently(tabs.has_open_page() || !page.filter.is_empty() || !scene.is_live() || scene.zoomed)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_port_action(action: control::Action, selected: Option<PortId>, scene: &Scene) -> Result<(), Unavailable> {
+    require_writable(scene)?;
+    require(scene.status.connection != Connection::Reconnecting, "The daemon is not answering")?;
+    require(scene.past.is_none(), "This is the past: Esc leads back to the present")?;
+    let near = external_port(selected)?;
+
+    let mut is_disabled = false;
+    let mut is_excluded = false;
+    for end in [Some(near), scene.peer(near)].into_iter().flatten() {
+        if let Some((_, port)) = scene.port(end) {
+            is_disabled |= port.physical_state == PhysicalState::DISABLED;
+            is_excluded |= port.excluded.is_some();
+        }
+    }
+    match action {
+        control::Action::Enable => require(is_disabled, "This port is not disabled; D lists those that are"),
+        control::Action::Reset | control::Action::Disable => require(!is_disabled, "This port is disabled"),
+        control::Action::Release => require(is_excluded, "This link is not in quarantine"),
+        control::Action::Clear => Ok(()),
+    }
+}
+
+/// The selected port, unless it is a switch's port 0, which takes no cable.
+fn external_port(selected: Option<PortId>) -> Result<PortId, Unavailable> {
+    selected.filter(|id| id.port != 0).ok_or(Unavailable::Because("Select a port first"))
+}
+
+fn require_writable(scene: &Scene) -> Result<(), Unavailable> {
+    require(!scene.status.read_only, "This console is read-only")
+}
+
+fn require(holds: bool, otherwise: &'static str) -> Result<(), Unavailable> {
+    if holds { Ok(()) } else { Err(Unavailable::Because(otherwise)) }
+}
+
+fn require_silently(holds: bool) -> Result<(), Unavailable> {
+    if holds { Ok(()) } else { Err(Unavailable::Silently) }
+}

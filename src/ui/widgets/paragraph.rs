@@ -1,0 +1,114 @@
+//! Lines of text: clipped, wrapped and drawn.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use super::area::take_rows;
+use crate::ui::convert::to_cells;
+
+/// Draws lines from the top of `area`, as many as fit, and takes their rows off it.
+pub fn lines<'a>(frame: &mut Frame, area: &mut Rect, lines: impl IntoIterator<Item = Line<'a>>) {
+    for line in lines.into_iter().take(area.height.into()) {
+        frame.render_widget(clip(line, area.width.into()), take_rows(area, 1));
+    }
+}
+
+/// Says in the middle of an empty pane why it is empty.
+pub fn placeholder(frame: &mut Frame, area: Rect, style: Style, text: &str) {
+    let text = wrap(text, area.width.saturating_sub(4).min(76), style);
+    let mut area = area.centered_vertically(Constraint::Length(to_cells(text.len()).min(area.height)));
+    lines(frame, &mut area, text.into_iter().map(Line::centered));
+}
+
+/// Cuts a line to `width` cells, ending it with an ellipsis if anything is lost.
+pub fn clip(mut line: Line<'_>, width: usize) -> Line<'_> {
+    if line.width() <= width {
+        return line;
+    }
+    let mut room = width.saturating_sub(1);
+    let mut kept = Vec::new();
+    for span in line.spans {
+        if let Some(left) = room.checked_sub(span.width()) {
+            room = left;
+            kept.push(span);
+            continue;
+        }
+        let mut start = String::new();
+        for grapheme in span.content.graphemes(true) {
+            let Some(left) = room.checked_sub(grapheme.width()) else { break };
+            room = left;
+            start += grapheme;
+        }
+        if width > 0 {
+            kept.push(Span::styled(start + "…", span.style));
+        }
+        break;
+    }
+    line.spans = kept;
+    line
+}
+
+/// As [`clip`], but the last of several spans stays whole if it can.
+pub fn clip_middle(mut line: Line<'_>, width: usize) -> Line<'_> {
+    let several = line.spans.len() > 1;
+    let end = line.spans.pop_if(|end| several && end.width() < width);
+    let mut line = clip(line, width - end.as_ref().map_or(0, Span::width));
+    line.spans.extend(end);
+    line
+}
+
+/// Breaks text at spaces, and within a word that is longer than a line.
+pub fn wrap(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
+    let width = usize::from(width.max(2));
+    let mut lines = Vec::new();
+    for paragraph in text.lines() {
+        let mut line = String::new();
+        let mut used = 0;
+        for word in paragraph.split_inclusive(' ') {
+            for (offset, grapheme) in word.grapheme_indices(true) {
+                // A word begins on this line only if all of it fits.
+                let needed = if offset == 0 { word.trim_end().width().max(grapheme.width()) } else { grapheme.width() };
+                if used > 0 && grapheme != " " && used + needed > width {
+                    lines.push(Line::styled(line.trim_end().to_owned(), style));
+                    line.clear();
+                    used = 0;
+                }
+                line += grapheme;
+                used += grapheme.width();
+            }
+        }
+        lines.push(Line::styled(line.trim_end().to_owned(), style));
+    }
+    lines
+}
+
+/// Wraps text to the right of `lead`, which stands before its first line. `width` is that of the text alone.
+pub fn wrap_after(lead: Span<'static>, text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
+    let indent = Span::styled(" ".repeat(lead.width()), lead.style);
+    let mut lines = wrap(text, width, style);
+    for (index, line) in lines.iter_mut().enumerate() {
+        line.spans.insert(0, if index == 0 { lead.clone() } else { indent.clone() });
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clipping_never_splits_a_wide_character() {
+        let clipped = |width| clip(Line::from(vec!["ab".into(), "計算機".into()]), width).to_string();
+        assert_eq!([0, 1, 4, 5, 7, 8].map(clipped), ["", "…", "ab…", "ab計…", "ab計算…", "ab計算機"]);
+    }
+
+    #[test]
+    fn wrapping_keeps_every_word() {
+        let lines: Vec<_> = wrap("one two 0x0123456789\nend", 8, Style::new()).iter().map(Line::to_string).collect();
+        assert_eq!(lines, ["one two", "0x012345", "6789", "end"]);
+    }
+}
