@@ -6,6 +6,7 @@
 pub mod control;
 pub mod counters;
 pub mod failure;
+pub mod fields;
 mod handle;
 pub mod health;
 pub mod history;

@@ -132,7 +132,9 @@ impl LinkState {
             Self::Lost => theme.bad,
             Self::Unused => theme.dim,
             Self::Active => theme.good,
-            Self::Unknown | Self::Quarantined | Self::Unrouted | Self::Stale | Self::Init | Self::Armed => theme.warning,
+            Self::Unknown | Self::Quarantined | Self::Unrouted | Self::Stale | Self::Init | Self::Armed => {
+                theme.warning
+            }
         }
     }
 }
@@ -141,7 +143,6 @@ pub fn state(scene: &Scene, at: PortRef) -> Line<'static> {
     let link = LinkState::of(&scene.fabric, at);
     Line::styled(link.short_word(), link.style(&scene.theme))
 }
-
 
 /// The rate that both ends could reach, if the link runs below it.
 pub fn better_rate(scene: &Scene, at: PortRef) -> Option<Rate> {
@@ -170,6 +171,12 @@ pub fn load(theme: &Theme, share: Option<f32>) -> Line<'static> {
 /// The busier direction's share of the link's rate.
 pub fn busier(counters: &PortCounters) -> Option<f32> {
     counters.xmit_load.into_iter().chain(counters.rcv_load).reduce(f32::max)
+}
+
+/// The rise of the fault counters at the ends of a cable. A stale end counts only if it saw errors: its 0 proves nothing.
+pub fn known_errors(ends: [Option<&PortCounters>; 2]) -> Option<u64> {
+    let counted = ends.into_iter().flatten().filter(|end| end.freshness == Freshness::Fresh || end.errors > 0);
+    counted.map(|end| end.errors).reduce(u64::saturating_add)
 }
 
 pub fn bit_rate(theme: &Theme, bytes_per_second: Option<f64>) -> Line<'static> {

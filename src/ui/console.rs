@@ -44,9 +44,6 @@ pub struct Console {
     updated: Instant,
 }
 
-
-
-
 /// What the console wants of its terminal.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Order {
@@ -296,9 +293,6 @@ impl Console {
             }
         }
     }
-
-
-
 
     /// The view that gets the keys.
     pub(super) fn focus(&mut self) -> (&mut dyn View, &mut Context) {

@@ -87,7 +87,6 @@ impl Context {
         self.effects.push_back(Effect::Copy(text));
     }
 
-
     pub fn open_dialog(&mut self, dialog: impl View + 'static) {
         self.effects.push_back(Effect::Dialog(Box::new(dialog)));
     }

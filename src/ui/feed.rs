@@ -29,8 +29,12 @@ pub struct Feed {
 
 impl Feed {
     pub fn new(engine: &Handle) -> Self {
-        let mut feed =
-            Self { streams: engine.clone(), windowed: Remote::default(), windowed_is_old: false, past: Remote::default() };
+        let mut feed = Self {
+            streams: engine.clone(),
+            windowed: Remote::default(),
+            windowed_is_old: false,
+            past: Remote::default(),
+        };
         feed.catch_up();
         feed
     }
@@ -64,7 +68,9 @@ impl Feed {
     }
 
     pub fn update(&mut self, cx: &mut Context) {
-        if let Some(status) = take_new(&mut self.streams.status) && status != cx.scene.status {
+        if let Some(status) = take_new(&mut self.streams.status)
+            && status != cx.scene.status
+        {
             cx.scene.status = status;
             cx.redraw();
         }

@@ -59,8 +59,6 @@ pub enum Step {
     FarLater,
 }
 
-
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     /// A row of the view's own table.

@@ -3,8 +3,8 @@
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
-use crate::api::failure::ConsoleFailure;
 use super::context::Context;
+use crate::api::failure::ConsoleFailure;
 use crate::api::{Failure, Request};
 
 /// The latest answer to a question. It stays until the next one arrives. Asking anew, or dropping this, cancels

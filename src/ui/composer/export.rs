@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -11,10 +12,11 @@ use ratatui::text::Line;
 use tui_input::Input;
 
 use super::results::Results;
-use crate::api::Failure;
+use crate::api::failure::ConsoleFailure;
 use crate::api::sa::Records;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
+use crate::ui::remote::on_worker_thread;
 use crate::ui::scene::Scene;
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
@@ -43,48 +45,80 @@ pub enum Key {
 
 impl Format {
     fn extension(self) -> &'static str {
-        if self == Self::Csv { "csv" } else { "json" }
+        match self {
+            Self::Csv => "csv",
+            Self::Json => "json",
+        }
+    }
+
+    fn of_file(path: &Path) -> Option<Self> {
+        let extension = path.extension()?;
+        [Self::Csv, Self::Json].into_iter().find(|format| extension.eq_ignore_ascii_case(format.extension()))
+    }
+
+    fn other(self) -> Self {
+        match self {
+            Self::Csv => Self::Json,
+            Self::Json => Self::Csv,
+        }
     }
 }
 
 impl Export {
     pub fn new(format: Format, results: &Results) -> Option<Self> {
-        let (records, stamp) =
-            (results.records.clone()?, text::local_time(std::time::SystemTime::now(), "%Y%m%d-%H%M%S"));
+        let records = results.records.clone()?;
+        let stamp = text::local_time(SystemTime::now(), "%Y%m%d-%H%M%S");
         let file = format!("{}-{stamp}.{}", records.record.name, format.extension()).into();
         Some(Self { records, shown: results.shown.clone(), format, file, problem: None })
     }
 
     fn path(&self) -> PathBuf {
         let typed = Path::new(self.file.value().trim());
-        typed.strip_prefix("~").ok().zip(std::env::home_dir()).map_or(typed.into(), |(rest, home)| home.join(rest))
+        match (typed.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => typed.into(),
+        }
     }
 
     fn format(&self) -> Format {
-        let named =
-            |format: &Format| self.path().extension().is_some_and(|it| it.eq_ignore_ascii_case(format.extension()));
-        [Format::Csv, Format::Json].into_iter().find(named).unwrap_or(self.format)
+        Format::of_file(&self.path()).unwrap_or(self.format)
     }
 
+    fn switch_format(&mut self) {
+        self.format = self.format().other();
+        let renamed = Path::new(self.file.value()).with_extension(self.format.extension());
+        self.file = renamed.display().to_string().into();
+        self.problem = None;
+    }
+
+    /// Creates the file at once, so that a wrong name can be corrected in the dialog, and fills it in the background.
     fn write(&mut self, cx: &mut Context) -> io::Result<()> {
-        let (path, format) = (std::path::absolute(self.path())?, self.format());
-        let mut out = BufWriter::new(File::create_new(&path)?);
-        let (records, shown) = (self.records.clone(), std::mem::take(&mut self.shown));
-        let work = move || {
-            let rows = shown.iter().map(|&index| records.row(index));
-            let written = if format == Format::Csv {
-                records.write_csv(rows, &mut out)
-            } else {
-                records.write_json(rows, &mut out)
-            };
-            written
-                .and_then(|()| out.flush())
-                .map_err(|why| Failure::new(format!("{} is incomplete: {why}", path.display())))?;
-            Ok(format!("Exported {} to {}", text::plural(shown.len(), "record"), path.display()))
-        };
-        cx.errand(async { tokio::task::spawn_blocking(work).await.map_err(Failure::new)? });
+        let path = std::path::absolute(self.path())?;
+        let file = File::create_new(&path)?;
+        let format = self.format();
+        let records = self.records.clone();
+        let shown = std::mem::take(&mut self.shown);
+        cx.errand(async move {
+            let count = text::plural(shown.len(), "record");
+            let written = on_worker_thread(move || write_rows(file, format, &records, &shown)).await?;
+            let path = path.display().to_string();
+            match written {
+                Ok(()) => Ok(format!("Exported {count} to {path}")),
+                Err(error) => Err(ConsoleFailure::ExportIncomplete { path, error: error.to_string() }.into()),
+            }
+        });
         Ok(())
     }
+}
+
+fn write_rows(file: File, format: Format, records: &Records, indices: &[usize]) -> io::Result<()> {
+    let mut out = BufWriter::new(file);
+    let rows = indices.iter().map(|&index| records.row(index));
+    match format {
+        Format::Csv => records.write_csv(rows, &mut out)?,
+        Format::Json => records.write_json(rows, &mut out)?,
+    }
+    out.flush()
 }
 
 impl Keys for Export {
@@ -95,19 +129,16 @@ impl Keys for Export {
     ];
 
     fn act(&mut self, key: Key, cx: &mut Context) {
-        if matches!(key, Key::OtherFormat) {
-            self.format = if self.format() == Format::Csv { Format::Json } else { Format::Csv };
-            self.file =
-                Path::new(self.file.value()).with_extension(self.format.extension()).display().to_string().into();
-            return self.edited(cx);
+        match key {
+            Key::OtherFormat => self.switch_format(),
+            Key::Write => match self.write(cx) {
+                Ok(()) => cx.close_dialog(),
+                Err(why) if why.kind() == io::ErrorKind::AlreadyExists => {
+                    self.problem = Some("That file exists: give another name".into());
+                }
+                Err(why) => self.problem = Some(text::capitalised(&why.to_string())),
+            },
         }
-        self.problem = match self.write(cx) {
-            Ok(()) => return cx.close_dialog(),
-            Err(why) if why.kind() == io::ErrorKind::AlreadyExists => {
-                Some("That file exists: give another name".into())
-            }
-            Err(why) => Some(text::capitalised(&why.to_string())),
-        };
     }
 }
 
@@ -121,16 +152,16 @@ impl View for Export {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let (theme, count) = (&scene.theme, text::plural(self.shown.len(), "record"));
+        let theme = &scene.theme;
+        let count = text::plural(self.shown.len(), "record");
         let title = format!("Export {count} as {}", self.format().extension().to_uppercase());
         let mut area = popup(frame, area, theme, &title, (64, 3));
         labelled_field(frame, &mut area, theme, ["File", "a name that ends in .csv or .json"], &self.file, true);
         take_rows(&mut area, 1);
-        let usual = || Line::styled("Every field of the rows that pass the filter, in their order", theme.dim);
-        lines(
-            frame,
-            &mut area,
-            [self.problem.as_ref().map_or_else(usual, |why| Line::styled(format!("✗ {why}"), theme.bad))],
-        );
+        let remark = match &self.problem {
+            Some(why) => Line::styled(format!("✗ {why}"), theme.bad),
+            None => Line::styled("Every field of the rows that pass the filter, in their order", theme.dim),
+        };
+        lines(frame, &mut area, [remark]);
     }
 }

@@ -7,12 +7,13 @@ use tui_input::Input;
 
 use crate::api::sa::{Completion, Problem, Query, Question};
 use crate::types::name::printable;
+use crate::ui::convert::to_cells;
 use crate::ui::keys::Motion;
 use crate::ui::scene::Scene;
 use crate::ui::theme::Theme;
 use crate::ui::widgets::{Column, Cursor, field, lines, listing, padded, pane, table, take_rows, wrap};
 
-const COMPLETIONS: usize = 50;
+const MAX_COMPLETIONS: usize = 50;
 
 pub struct Form {
     pub question: Question,
@@ -29,8 +30,15 @@ pub struct Form {
 
 impl Form {
     pub fn new(question: Question, needs: &'static [&'static str], scene: &Scene) -> Self {
-        let (compiled, (input, cursor, completions, taken)) = (question.compile(&scene.fabric), Default::default());
-        let mut form = Self { question, input, needs, cursor, completions, taken, compiled };
+        let mut form = Self {
+            compiled: question.compile(&scene.fabric),
+            question,
+            input: Input::default(),
+            needs,
+            cursor: Cursor::default(),
+            completions: Vec::new(),
+            taken: None,
+        };
         form.select(form.first_needed().unwrap_or(0), scene);
         form
     }
@@ -58,11 +66,13 @@ impl Form {
 
     pub fn edited(&mut self, scene: &Scene) {
         let Some((input, _)) = self.question.terms.get(self.cursor.index()) else { return };
-        (self.completions, self.taken) = (input.complete(self.input.value(), &scene.fabric, COMPLETIONS), None);
-        self.take_in(scene);
+        self.completions = input.complete(self.input.value(), &scene.fabric, MAX_COMPLETIONS);
+        self.taken = None;
+        self.compile(scene);
     }
 
-    fn take_in(&mut self, scene: &Scene) {
+    /// Copies the selected field's text into the question, and checks the whole.
+    fn compile(&mut self, scene: &Scene) {
         if let Some((_, text)) = self.question.terms.get_mut(self.cursor.index()) {
             *text = self.input.value().into();
         }
@@ -71,18 +81,24 @@ impl Form {
 
     /// Puts the next completion in the field. If none would change it, goes to the next field.
     pub fn complete(&mut self, scene: &Scene) {
-        let next = self.taken.map_or(0, |taken| taken + 1).checked_rem(self.completions.len());
-        let differs = |&next: &usize| self.completions.len() > 1 || self.completions[next].text != self.input.value();
-        let Some(next) = next.filter(differs) else {
-            return self.select((self.cursor.index() + 1) % self.question.terms.len().max(1), scene);
+        let has_nothing_new = match &self.completions[..] {
+            [] => true,
+            [only] => only.text == self.input.value(),
+            _ => false,
         };
-        (self.input, self.taken) = (self.completions[next].text.as_str().into(), Some(next));
-        self.take_in(scene);
+        if has_nothing_new {
+            let next_field = (self.cursor.index() + 1) % self.question.terms.len().max(1);
+            return self.select(next_field, scene);
+        }
+        let next = self.taken.map_or(0, |taken| taken + 1) % self.completions.len();
+        self.input = self.completions[next].text.as_str().into();
+        self.taken = Some(next);
+        self.compile(scene);
     }
 
     /// The question, once it is whole and right. Until then this moves to what is missing or wrong.
     pub fn submit(&mut self, scene: &Scene) -> Option<Question> {
-        self.take_in(scene);
+        self.compile(scene);
         if self.is_unfinished() {
             self.complete(scene);
         }
@@ -94,7 +110,7 @@ impl Form {
         None
     }
 
-    /// Whether the selected field is wrong as it stands, and a completion would mend it.
+    /// Whether the selected field is wrong as it stands, and a completion would put it right.
     fn is_unfinished(&self) -> bool {
         let typed = self.taken.is_none() && !self.input.value().trim().is_empty();
         typed && self.problem_row() == Some(self.cursor.index()) && !self.completions.is_empty()
@@ -106,31 +122,39 @@ impl Form {
     }
 
     pub fn point_at_problem(&mut self, scene: &Scene) {
-        self.problem_row().into_iter().for_each(|row| self.select(row, scene));
+        if let Some(row) = self.problem_row() {
+            self.select(row, scene);
+        }
     }
 
     pub fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let (theme, width) = (&scene.theme, area.width.saturating_sub(4));
+        let theme = &scene.theme;
+        let width = area.width.saturating_sub(4);
         let mut commands = command_lines(theme, &self.question, self.compiled.as_ref().ok(), width);
-        if let Some(problem) = self.compiled.as_ref().err().filter(|_| !self.is_unfinished()) {
-            let first = problem.to_string().lines().next().map(|line| format!("✗ {}", printable(line)));
-            commands.extend(wrap(&first.unwrap_or_default(), width, theme.bad));
+        if let Err(problem) = &self.compiled
+            && !self.is_unfinished()
+        {
+            // Any further lines list candidates, which the completions show already.
+            let problem = problem.to_string();
+            let first_line = problem.lines().next().unwrap_or_default();
+            commands.extend(wrap(&format!("✗ {}", printable(first_line)), width, theme.bad));
         }
-        let height = Constraint::Length(commands.len().clamp(2, 6) as u16 + 2);
+        let height = Constraint::Length(to_cells(commands.len().clamp(2, 6)) + 2);
         let [top, foot] = area.layout(&Layout::vertical([Constraint::Fill(1), height]));
         let left = Constraint::Length((top.width / 2).min(64));
         let [left, right] = top.layout(&Layout::horizontal([left, Constraint::Fill(1)]));
         self.draw_fields(frame, left, theme);
-        self.draw_values(frame, right, theme);
+        self.draw_completions(frame, right, theme);
         let mask = self.compiled.as_ref().map(|query| format!("mask {:#x}", query.mask.0)).unwrap_or_default();
         let foot = pane(frame, foot, theme, "The same from a shell", &mask);
         lines(frame, &mut padded(foot), commands);
     }
 
     fn draw_fields(&mut self, frame: &mut Frame, area: Rect, theme: &Theme) {
-        let (terms, wrong) = (&self.question.terms, self.problem_row().filter(|_| !self.is_unfinished()));
+        let terms = &self.question.terms;
+        let wrong = if self.is_unfinished() { None } else { self.problem_row() };
         let area = pane(frame, area, theme, self.question.record.aliases[1], "↑↓ field");
-        let widest = terms.iter().map(|(input, _)| input.name.len() as u16).max().unwrap_or(0).min(area.width / 2);
+        let widest = terms.iter().map(|(input, _)| to_cells(input.name.len())).max().unwrap_or(0).min(area.width / 2);
         let columns = [Column::left("", widest), Column::left("", area.width.saturating_sub(widest + 3))];
         let empty = |name| if self.needs.contains(&name) { "needed" } else { "any" };
         table(frame, area, theme, &columns, (&mut self.cursor, terms.len()), |row| {
@@ -142,25 +166,32 @@ impl Form {
             vec![Line::styled(input.name, if wrong == Some(row) { theme.bad } else { theme.text }), value]
         });
         if let Some(row) = self.cursor.visible().position(|row| row == self.cursor.index()) {
-            let (x, width) = (area.x + widest + 2, area.width.saturating_sub(widest + 3));
-            let place = Rect { x, y: area.y + row as u16, width, height: 1 }.intersection(area);
+            let width = area.width.saturating_sub(widest + 3);
+            let place = Rect { x: area.x + widest + 2, y: area.y + to_cells(row), width, height: 1 }.intersection(area);
             frame.render_widget(ratatui::widgets::Clear, place);
             field(frame, place, theme, &self.input, empty(terms[self.cursor.index()].0.name), true);
         }
     }
 
-    fn draw_values(&self, frame: &mut Frame, area: Rect, theme: &Theme) {
+    fn draw_completions(&self, frame: &mut Frame, area: Rect, theme: &Theme) {
         let Some((input, _)) = self.question.terms.get(self.cursor.index()) else { return };
         let mut area = pane(frame, area, theme, input.name, if self.completions.is_empty() { "" } else { "tab" });
         let hint = wrap(&input.hint(), area.width.saturating_sub(2), theme.dim);
         lines(frame, &mut padded(take_rows(&mut area, hint.len() + 1)), hint);
         let next = self.taken.or(self.is_unfinished().then_some(0));
         let first = next.unwrap_or(0).saturating_sub(usize::from(area.height.saturating_sub(1)));
-        let widest =
-            self.completions.iter().map(|it| it.text.len()).max().unwrap_or(0).min(usize::from(area.width) * 2 / 3);
-        let columns = [Column::left("", widest as u16 + 2), Column::left("", 9).up_to(60)];
+        let widest = self
+            .completions
+            .iter()
+            .map(|completion| completion.text.len())
+            .max()
+            .unwrap_or(0)
+            .min(usize::from(area.width) * 2 / 3);
+        let columns = [Column::left("", to_cells(widest) + 2), Column::left("", 9).up_to(60)];
         let rows = self.completions.iter().enumerate().skip(first).map(|(index, Completion { text, about })| {
-            let (mark, style) = if next == Some(index) { ("›", theme.key) } else { (" ", theme.text) };
+            let is_next = next == Some(index);
+            let mark = if is_next { "›" } else { " " };
+            let style = if is_next { theme.key } else { theme.text };
             vec![Line::styled(format!("{mark} {}", printable(text)), style), Line::styled(about, theme.dim)]
         });
         listing(frame, area, theme, &columns, rows);

@@ -7,11 +7,11 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::run::Run;
+use crate::api::fields::RecordType;
 use crate::api::sa::Question;
 use crate::ui::scene::Scene;
 use crate::ui::text;
 use crate::ui::widgets::{Column, Cursor, pane, table};
-use crate::wire::sa::RecordType;
 
 const COLUMNS: [Column; 3] =
     [Column::left("", 7).optional(1), Column::left("", 24).up_to(48), Column::left("", 20).up_to(100)];
@@ -29,7 +29,7 @@ const fn preset(title: &'static str, words: &'static [&'static str], needs: &'st
 }
 
 const PRESETS: [Preset; 9] = [
-    preset("Paths between two hosts", &["path"], &["slid", "dlid"]),
+    preset("Paths between two adapters", &["path"], &["slid", "dlid"]),
     preset("Paths from this port", &["path"], &["slid"]),
     preset("All switches", &["node", "node_type=switch"], &[]),
     preset("All adapters", &["node", "node_type=ca"], &[]),
@@ -44,13 +44,10 @@ impl Preset {
     /// One that needs a single port takes the one that was last selected, in any view.
     pub fn question(&self, scene: &Scene) -> Question {
         let mut words: Vec<String> = self.words[1..].iter().map(|&word| word.into()).collect();
-        if let ([field @ ("slid" | "port_gid")], Some((at, _))) =
-            (self.needs, scene.last_port.and_then(|id| scene.port(id)))
+        if let [field @ ("slid" | "port_gid")] = self.needs
+            && let Some(port) = last_selected_port(scene)
         {
-            let (fabric, at) = (&scene.fabric, scene.host_end(at).unwrap_or(at));
-            let named = Some(fabric.label(at)).filter(|label| fabric.resolve_port(label) == Ok(at));
-            let guid = fabric[at.node].end_port(at.number).guid;
-            words.push(format!("{field}={}", named.unwrap_or_else(|| guid.to_string())));
+            words.push(format!("{field}={port}"));
         }
         Question::parse(self.words[0], &words).expect("a test asks every preset")
     }
@@ -59,6 +56,19 @@ impl Preset {
         let question = self.question(scene);
         let open = self.needs.iter().filter(|name| question.given().all(|(input, _)| input.name != **name));
         open.fold(question.words(), |line, name| format!("{line} {name}=…"))
+    }
+}
+
+/// By its name if that leads to no other port, and else by its GUID.
+fn last_selected_port(scene: &Scene) -> Option<String> {
+    let fabric = &scene.fabric;
+    let selected = fabric.find(scene.last_port?)?;
+    let at = scene.host_end(selected).unwrap_or(selected);
+    let label = fabric.label(at);
+    if fabric.resolve_port(&label).is_ok_and(|found| found == at) {
+        Some(label)
+    } else {
+        Some(fabric[at.node].end_port(at.number).guid.to_string())
     }
 }
 
@@ -93,7 +103,8 @@ impl Menu {
     }
 
     pub fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene, history: &VecDeque<Run>) {
-        let (theme, len) = (&scene.theme, PRESETS.len() + history.len() + RecordType::all().len());
+        let theme = &scene.theme;
+        let len = PRESETS.len() + history.len() + RecordType::all().len();
         let area = pane(frame, area, theme, "Ask the SA", "a preset, an earlier query or any record");
         table(frame, area, theme, &COLUMNS, (&mut self.cursor, len), |row| {
             let (kind, title, about) = match choice(row, history.len()) {

@@ -29,8 +29,9 @@ use record::RecordPage;
 use results::Results;
 use run::Run;
 
-/// The history keeps this many queries, and fewer if they hold more than this many records together.
-const HISTORY: (usize, usize) = (20, 1_000_000);
+const MAX_QUERIES_KEPT: usize = 20;
+/// Older queries are dropped once those kept hold this many records together.
+const MAX_RECORDS_KEPT: usize = 1_000_000;
 
 #[derive(Default)]
 pub struct Composer {
@@ -85,7 +86,7 @@ impl Keys for Composer {
     ];
 
     fn offers(&self, key: Key) -> bool {
-        let results = self.results.as_ref().filter(|_| self.form.is_none());
+        let results = self.shown_results();
         let row = results.and_then(Results::selected);
         match key {
             Key::Choose => self.form.is_none() && self.results.is_none(),
@@ -99,66 +100,108 @@ impl Keys for Composer {
     }
 
     fn act(&mut self, key: Key, cx: &mut Context) {
-        match (key, &mut self.form, &mut self.results) {
-            (Key::Choose, ..) => self.choose(cx),
-            (Key::Submit, Some(form), _) => {
-                if let Some(question) = form.submit(&cx.scene) {
-                    self.ask(question, cx);
-                }
-            }
-            (Key::Complete, Some(form), _) => form.complete(&cx.scene),
-            (Key::PreviousField, Some(form), _) => form.go(Motion::Up, &cx.scene),
-            (Key::CopyForm, Some(form), _) => cx.copy(form.question.command_line()),
-            (Key::CloseForm, ..) => self.form = None,
-            (Key::Back, ..) => self.results = None,
-            (Key::Sort, _, Some(results)) => results.sort_by_next(),
-            (Key::Reverse, _, Some(results)) => results.reverse(),
-            (Key::Export(format), _, Some(results)) => {
-                Export::new(format, results).into_iter().for_each(|dialog| cx.open_dialog(dialog));
-            }
-            (Key::Open, _, Some(results)) => {
-                results.selected().into_iter().for_each(|(all, row)| cx.open_dialog(RecordPage::new(all, row)));
-            }
-            (Key::Members, _, Some(results)) => {
-                let group = results.selected().and_then(|(records, row)| record::group(records, row));
-                let question = group.and_then(|mgid| Question::parse("mcmember", &[format!("mgid={mgid}")]).ok());
-                question.into_iter().for_each(|question| self.ask(question, cx));
-            }
-            (Key::Tree, ..) => match self.port(&cx.scene) {
+        match key {
+            Key::Choose => self.choose(cx),
+            Key::Submit | Key::Complete | Key::PreviousField | Key::CopyForm => self.act_on_form(key, cx),
+            Key::CloseForm => self.form = None,
+            Key::Sort | Key::Reverse | Key::Export(_) | Key::Open | Key::Members => self.act_on_results(key, cx),
+            Key::Back => self.results = None,
+            Key::Tree => match self.port(&cx.scene) {
                 Some(port) => cx.effects.push_back(Effect::Reveal(port)),
                 None => cx.say(Level::Warning, "This record names no port on the fabric"),
             },
-            (Key::Edit, ..) => self.form = self.current().map(|run| Form::new(run.question.clone(), &[], &cx.scene)),
-            (Key::Again, ..) => {
-                self.current().map(|run| run.question.clone()).into_iter().for_each(|it| self.ask(it, cx))
+            Key::Edit => self.form = self.current().map(|run| Form::new(run.question.clone(), &[], &cx.scene)),
+            Key::Again => {
+                if let Some(run) = self.current() {
+                    self.ask(run.question.clone(), cx);
+                }
             }
-            (Key::Cancel, ..) => {
-                let ticket = self.current().map(Run::ticket);
-                self.history.iter_mut().filter(|run| Some(run.ticket()) == ticket).for_each(Run::cancel);
+            Key::Cancel => {
+                if let Some(index) = self.current_index() {
+                    self.history[index].cancel();
+                }
             }
-            _ => {}
         }
     }
 }
 
 impl Composer {
-    /// The query whose results are shown, or that is selected in the history.
-    fn current(&self) -> Option<&Run> {
+    /// The results, unless the form lies over them.
+    fn shown_results(&self) -> Option<&Results> {
+        if self.form.is_some() { None } else { self.results.as_ref() }
+    }
+
+    /// The place in the history of the query whose results are shown, or that is selected in the menu.
+    fn current_index(&self) -> Option<usize> {
         match (&self.results, self.menu.selected(self.history.len())) {
-            (Some(results), _) => self.history.iter().find(|run| run.ticket() == results.ticket),
-            (None, Choice::Earlier(index)) => self.history.get(index),
+            (Some(results), _) => self.history.iter().position(|run| run.ticket() == results.ticket),
+            (None, Choice::Earlier(index)) => Some(index),
             (None, _) => None,
         }
     }
 
+    fn current(&self) -> Option<&Run> {
+        self.history.get(self.current_index()?)
+    }
+
+    fn act_on_form(&mut self, key: Key, cx: &mut Context) {
+        let Some(form) = &mut self.form else { return };
+        match key {
+            Key::Submit => {
+                if let Some(question) = form.submit(&cx.scene) {
+                    self.ask(question, cx);
+                }
+            }
+            Key::Complete => form.complete(&cx.scene),
+            Key::PreviousField => form.go(Motion::Up, &cx.scene),
+            Key::CopyForm => cx.copy(form.question.command_line()),
+            _ => {}
+        }
+    }
+
+    fn act_on_results(&mut self, key: Key, cx: &mut Context) {
+        let Some(results) = &mut self.results else { return };
+        let Some((records, row)) = results.selected() else { return };
+        match key {
+            Key::Sort => results.sort_by_next(),
+            Key::Reverse => results.reverse(),
+            Key::Export(format) => {
+                if let Some(dialog) = Export::new(format, results) {
+                    cx.open_dialog(dialog);
+                }
+            }
+            Key::Open => cx.open_dialog(RecordPage::new(records, row)),
+            Key::Members => {
+                if let Some(mgid) = record::group(records, row)
+                    && let Ok(question) = Question::parse("mcmember", &[format!("mgid={mgid}")])
+                {
+                    self.ask(question, cx);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The newest query and the one on screen always stay.
+    fn trim_history(&mut self) {
+        let shown = self.results.as_ref().map(|results| results.ticket);
+        let mut queries = 0;
+        let mut records = 0;
+        self.history.retain(|run| {
+            queries += 1;
+            records += run.records().map_or(0, |found| found.rows().len());
+            let is_within_limits = queries <= MAX_QUERIES_KEPT && records <= MAX_RECORDS_KEPT;
+            queries == 1 || Some(run.ticket()) == shown || is_within_limits
+        });
+    }
+
     fn choose(&mut self, cx: &mut Context) {
-        let (question, needed) = match self.menu.selected(self.history.len()) {
+        let (form, is_preset) = match self.menu.selected(self.history.len()) {
             Choice::Earlier(index) => return self.show(index, cx),
-            Choice::Record(record) => (Question::new(record), None),
-            Choice::Preset(preset) => (preset.question(&cx.scene), Some(preset.needs)),
+            Choice::Record(record) => (Form::new(Question::new(record), &[], &cx.scene), false),
+            Choice::Preset(preset) => (Form::new(preset.question(&cx.scene), preset.needs, &cx.scene), true),
         };
-        let form = Form::new(question, needed.unwrap_or_default(), &cx.scene);
-        if form.question.terms.is_empty() || needed.is_some() && form.is_complete() {
+        if form.question.terms.is_empty() || (is_preset && form.is_complete()) {
             self.ask(form.question, cx);
         } else {
             self.form = Some(form);
@@ -167,8 +210,10 @@ impl Composer {
 
     fn ask(&mut self, question: Question, cx: &mut Context) {
         let Ok(query) = question.compile(&cx.scene.fabric) else {
-            self.form = Some(Form::new(question, &[], &cx.scene));
-            return self.form.iter_mut().for_each(|form| form.point_at_problem(&cx.scene));
+            let mut form = Form::new(question, &[], &cx.scene);
+            form.point_at_problem(&cx.scene);
+            self.form = Some(form);
+            return;
         };
         self.history.retain(|run| run.question != question);
         self.history.push_front(Run::start(question, query, cx));
@@ -177,25 +222,26 @@ impl Composer {
     }
 
     fn show(&mut self, index: usize, cx: &mut Context) {
-        (self.form, self.results) = (None, self.history.get(index).map(|run| Results::new(run.ticket())));
+        self.form = None;
+        self.results = self.history.get(index).map(|run| Results::new(run.ticket()));
         cx.effects.push_back(Effect::SetFilter(String::new()));
     }
 }
 
 impl View for Composer {
     fn update(&mut self, cx: &mut Context) {
-        let (shown, mut held, mut count) = (self.results.as_ref().map(|results| results.ticket), 0, 0);
-        self.history.retain_mut(|run| {
+        for run in &mut self.history {
             run.update(cx);
-            (held, count) = (held + run.records().map_or(0, |records| records.rows().len()), count + 1);
-            count == 1 || Some(run.ticket()) == shown || count <= HISTORY.0 && held <= HISTORY.1
-        });
+        }
+        self.trim_history();
         let records = self.current().and_then(Run::records).cloned();
-        self.results.iter_mut().for_each(|results| results.update(records.as_ref(), cx));
+        if let Some(results) = &mut self.results {
+            results.update(records.as_ref(), cx);
+        }
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let run = self.history.iter().find(|run| self.results.as_ref().is_some_and(|it| it.ticket == run.ticket()));
+        let run = self.current_index().map(|index| &self.history[index]);
         match (&mut self.form, self.results.as_mut().zip(run)) {
             (Some(form), _) => form.draw(frame, area, scene),
             (None, Some((results, run))) => results.draw(frame, area, scene, run),
@@ -204,17 +250,23 @@ impl View for Composer {
     }
 
     fn cursor(&mut self) -> Option<&mut Cursor> {
-        let list = self.results.as_mut().map_or(&mut self.menu.cursor, |results| &mut results.cursor);
-        self.form.is_none().then_some(list)
+        match (&self.form, &mut self.results) {
+            (Some(_), _) => None,
+            (None, Some(results)) => Some(&mut results.cursor),
+            (None, None) => Some(&mut self.menu.cursor),
+        }
     }
 
     fn go(&mut self, motion: Motion, cx: &mut Context) {
-        self.form.iter_mut().for_each(|form| form.go(motion, &cx.scene));
-        self.cursor().into_iter().for_each(|cursor| cursor.go(motion));
+        if let Some(form) = &mut self.form {
+            form.go(motion, &cx.scene);
+        } else if let Some(cursor) = self.cursor() {
+            cursor.go(motion);
+        }
     }
 
     fn port(&self, scene: &Scene) -> Option<PortId> {
-        let (records, row) = self.results.as_ref().filter(|_| self.form.is_none())?.selected()?;
+        let (records, row) = self.shown_results()?.selected()?;
         record::port(records, row, &scene.fabric)
     }
 
@@ -227,7 +279,9 @@ impl View for Composer {
     }
 
     fn edited(&mut self, cx: &mut Context) {
-        self.form.iter_mut().for_each(|form| form.edited(&cx.scene));
+        if let Some(form) = &mut self.form {
+            form.edited(&cx.scene);
+        }
     }
 
     fn filter_examples(&self) -> Option<&'static str> {

@@ -3,10 +3,10 @@
 use std::cmp::Ordering;
 
 use super::record;
+use crate::api::fields::{Field, Kind, same_word};
 use crate::api::sa::Records;
 use crate::model::fabric::Fabric;
 use crate::ui::text;
-use crate::wire::field::{Field, Kind, same_word};
 
 #[derive(Clone, Default)]
 pub struct Order {
@@ -23,6 +23,25 @@ enum Term {
     Compare(&'static Field, Ordering, String),
 }
 
+impl Term {
+    fn parse(records: &Records, word: &str) -> Result<Self, String> {
+        let Some((name, value)) = word.split_once(['=', '<', '>']) else { return Ok(Self::Word(word.into())) };
+        let Some(field) = records.fields().find(|field| same_word(field.name, name)) else {
+            return Err(format!("no field is named {name:?}: use {}", records.record.columns.join(", ")));
+        };
+        if value.is_empty() {
+            // Until the value has been typed, every record passes.
+            return Ok(Self::Word(String::new()));
+        }
+        let order = match word.as_bytes()[name.len()] {
+            b'<' => Ordering::Less,
+            b'>' => Ordering::Greater,
+            _ => Ordering::Equal,
+        };
+        Ok(Self::Compare(field, order, value.into()))
+    }
+}
+
 impl Order {
     pub fn is_filtered(&self) -> bool {
         !self.terms.is_empty()
@@ -30,16 +49,11 @@ impl Order {
 
     /// The terms stay as they were if the text is wrong.
     pub fn set_filter(&mut self, records: &Records, text: &str) -> Result<(), String> {
-        let term = |word: &str| {
-            let Some((name, value)) = word.split_once(['=', '<', '>']) else { return Ok(Term::Word(word.into())) };
-            let field = records
-                .fields()
-                .find(|field| same_word(field.name, name))
-                .ok_or_else(|| format!("no field is named {name:?}: use {}", records.record.columns.join(", ")))?;
-            let order = word[name.len()..=name.len()].cmp("=");
-            Ok(if value.is_empty() { Term::Word(String::new()) } else { Term::Compare(field, order, value.into()) })
-        };
-        self.terms = text.to_lowercase().split_whitespace().map(term).collect::<Result<_, String>>()?;
+        let mut terms = Vec::new();
+        for word in text.to_lowercase().split_whitespace() {
+            terms.push(Term::parse(records, word)?);
+        }
+        self.terms = terms;
         Ok(())
     }
 

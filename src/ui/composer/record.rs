@@ -4,40 +4,66 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
+use crate::api::fields::{Field, Kind};
 use crate::api::sa::Records;
 use crate::model::fabric::{Fabric, PortRef};
-use crate::types::{Gid, Guid, Lid, PortId};
+use crate::types::{Gid, Guid, Lid, PortId, PortNumber};
 use crate::ui::cells;
 use crate::ui::context::Context;
+use crate::ui::convert::to_cells;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::scene::Scene;
 use crate::ui::view::{Keys, View};
-use crate::ui::widgets::{Cursor, lines, popup, unpadded, wrap};
-use crate::wire::field::{Field, Kind};
-use crate::wire::sa::{McMemberRecord, NodeRecord};
-use crate::wire::{Layout, bits};
+use crate::ui::widgets::{Cursor, lines, popup, unpadded, wrap_after};
 
 const WIDTH: u16 = 74;
+/// How far above its node's GUID a port's is looked for.
+const MAX_PORT_GUID_OFFSET: u64 = 4;
 
 /// The port whose LID a field holds.
 fn at_lid(field: &Field, row: &[u8], fabric: &Fabric) -> Option<PortRef> {
+    // Other fields of that kind hold a bound, such as the top of a forwarding table.
     let is_address = field.kind == Kind::Lid && field.name.ends_with("lid");
-    fabric.port_at(Lid(field.code(row) as u32)).filter(|_| is_address)
+    if !is_address {
+        return None;
+    }
+    fabric.port_at(Lid(field.code(row).try_into().ok()?))
+}
+
+/// The subnet prefix and the GUID in a field that holds a GID.
+fn gid_halves(field: &Field, row: &[u8]) -> Option<(u64, Guid)> {
+    if field.kind != Kind::Gid {
+        return None;
+    }
+    let lower_half = Field { offset: field.offset + 64, bits: 64, ..*field };
+    Some((field.code(row), Guid(lower_half.code(row))))
 }
 
 /// The port whose GID a field holds.
 fn at_gid(field: &Field, row: &[u8], fabric: &Fabric) -> Option<PortRef> {
-    let guid = (field.kind == Kind::Gid).then(|| Guid(bits::read(row, field.offset + 64, 64)))?;
-    // A port's GUID lies just above its node's. That finds it without a pass over the fabric.
-    let nodes = (0..=4).filter_map(|below| fabric.node_id(Guid(guid.0.checked_sub(below)?)));
-    let mut ports = nodes.flat_map(|node| fabric[node].ports.iter().map(move |port| PortRef::new(node, port.number)));
-    ports.find(|&at| guid != Guid(0) && fabric[at].guid == guid)
+    let (_, guid) = gid_halves(field, row)?;
+    if guid == Guid(0) {
+        return None;
+    }
+    // Vendors number a port's GUID just above its node's. That finds it without a pass over the fabric.
+    (0..=MAX_PORT_GUID_OFFSET).find_map(|offset| {
+        let node = fabric.node_id(Guid(guid.0.checked_sub(offset)?))?;
+        let port = fabric[node].ports.iter().find(|port| port.guid == guid)?;
+        Some(PortRef::new(node, port.number))
+    })
 }
 
 /// The name of the node that a field addresses, unless the record shows it in another field.
 pub fn name(records: &Records, field: &Field, row: &[u8], fabric: &Fabric) -> Option<String> {
-    let by_gid = || at_gid(field, row, fabric).filter(|_| records.record.field("slid").is_none());
-    let at = at_lid(field, row, fabric).or_else(by_gid).filter(|_| !records.record.is::<NodeRecord>())?;
+    if records.record.field("description").is_some() {
+        return None;
+    }
+    let at = match at_lid(field, row, fabric) {
+        Some(at) => at,
+        // A path has each end's LID as well as its GID.
+        None if records.record.field("slid").is_some() => return None,
+        None => at_gid(field, row, fabric)?,
+    };
     Some(cells::name(&fabric[at.node]))
 }
 
@@ -45,13 +71,21 @@ pub fn name(records: &Records, field: &Field, row: &[u8], fabric: &Fabric) -> Op
 pub fn port(records: &Records, row: &[u8], fabric: &Fabric) -> Option<PortId> {
     let address = |field| at_lid(field, row, fabric).or_else(|| at_gid(field, row, fabric));
     let end = fabric.id(records.fields().find_map(address)?);
-    let number = ["port", "from_port", "out_port"].into_iter().find_map(|name| records.record.field(name));
-    let numbered = number.map(|field| PortId { port: field.code(row) as u8, ..end });
-    Some(numbered.filter(|&id| end.port == 0 && fabric.find(id).is_some()).unwrap_or(end))
+    // A switch's LID is that of its port 0. Another field may say which of its ports is meant.
+    if end.port == 0
+        && let Some(field) = ["port", "from_port", "out_port"].into_iter().find_map(|name| records.record.field(name))
+        && let Ok(port) = PortNumber::try_from(field.code(row))
+        && fabric.find(PortId { port, ..end }).is_some()
+    {
+        return Some(PortId { port, ..end });
+    }
+    Some(end)
 }
 
+/// The multicast group that a record is about.
 pub fn group(records: &Records, row: &[u8]) -> Option<Gid> {
-    Some(McMemberRecord::decode(row).ok().filter(|_| records.record.is::<McMemberRecord>())?.mgid)
+    let (prefix, low_bits) = gid_halves(records.record.field("mgid")?, row)?;
+    Some(Gid::new(prefix, low_bits))
 }
 
 /// Every field, with long values wrapped.
@@ -61,12 +95,8 @@ pub fn describe(records: &Records, row: &[u8], scene: &Scene, width: u16) -> Vec
     for field in records.fields() {
         let name = name(records, field, row, &scene.fabric).map(|name| format!("  {name}")).unwrap_or_default();
         let value = format!("{} {name}", field.value(row));
-        for (i, mut line) in wrap(&value, width.saturating_sub(widest as u16), scene.theme.text).into_iter().enumerate()
-        {
-            line.spans
-                .insert(0, Span::styled(format!("{:widest$}", if i == 0 { field.name } else { "" }), scene.theme.dim));
-            all.push(line);
-        }
+        let label = Span::styled(format!("{:widest$}", field.name), scene.theme.dim);
+        all.extend(wrap_after(label, &value, width.saturating_sub(to_cells(widest)), scene.theme.text));
     }
     all
 }

@@ -10,20 +10,24 @@ use super::form::command_lines;
 use super::order::Order;
 use super::record;
 use super::run::Run;
+use crate::api::fields::Field;
 use crate::api::sa::Records;
 use crate::ui::context::Context;
+use crate::ui::convert::to_cells;
 use crate::ui::remote::Remote;
 use crate::ui::scene::Scene;
 use crate::ui::text;
 use crate::ui::widgets::{Column, Cursor, lines, padded, pane, placeholder, table, wrap};
-use crate::wire::field::Field;
 
-/// From this width on, the selected record stands in full beside the table, in a pane this wide.
-const BESIDE: (u16, u16) = (160, 56);
+/// From this width on, the selected record stands in full beside the table.
+const SIDE_PANE_FROM: u16 = 160;
+const SIDE_PANE_WIDTH: u16 = 56;
 /// Columns are as wide as the cells of this many rows from each end need.
-const MEASURED: usize = 100;
+const MEASURED_ROWS: usize = 100;
 /// A column with longer cells than this may be cut down to it.
-const NARROW: usize = 18;
+const NARROW_COLUMN: usize = 18;
+/// The first columns say what a record is about, and are never dropped.
+const KEY_COLUMNS: usize = 2;
 
 #[derive(Default)]
 pub struct Results {
@@ -65,7 +69,8 @@ impl Results {
     }
 
     pub fn reverse(&mut self) {
-        (self.order.reversed, self.stale) = (!self.order.reversed, true);
+        self.order.reversed = !self.order.reversed;
+        self.stale = true;
     }
 
     pub fn update(&mut self, arrived: Option<&Arc<Records>>, cx: &mut Context) {
@@ -79,38 +84,45 @@ impl Results {
         }
         if let Some(Ok(shown)) = self.sorting.take(cx) {
             // Whoever has not moved yet wants to see the new top.
-            let selected = self.shown.get(self.cursor.index()).filter(|_| self.cursor.index() > 0);
-            self.cursor.follow(shown.len(), shown.iter().position(|index| Some(index) == selected).or(Some(0)));
+            let place = match self.shown.get(self.cursor.index()) {
+                Some(selected) if self.cursor.index() > 0 => shown.iter().position(|index| index == selected),
+                _ => None,
+            };
+            self.cursor.follow(shown.len(), place.or(Some(0)));
             self.shown = shown;
         }
     }
 
     pub fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene, run: &Run) {
-        let (theme, width) = (&scene.theme, area.width.saturating_sub(4));
+        let theme = &scene.theme;
+        let width = area.width.saturating_sub(4);
         let mut head = command_lines(theme, &run.question, Some(&run.query), width);
         let withheld = run.records().and_then(|records| records.withheld());
         head.extend(withheld.iter().flat_map(|note| wrap(&format!("▲ {note}"), width, theme.warning)));
-        let height = if scene.zoomed { 0 } else { head.len().min(6) as u16 + 2 };
+        let height = if scene.zoomed { 0 } else { to_cells(head.len().min(6)) + 2 };
         let [top, body] = area.layout(&Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]));
         let top = pane(frame, top, theme, "Query", &run.state(theme).to_string());
         lines(frame, &mut padded(top), head);
 
         let title = run.query.record.answer().aliases[1];
-        let Some(records) = self.records.clone().filter(|_| !self.shown.is_empty()) else {
-            let area = pane(frame, body, theme, title, "");
-            return placeholder(frame, area, theme.text, &run.absence());
+        let records = match &self.records {
+            Some(records) if !self.shown.is_empty() => records.clone(),
+            _ => {
+                let area = pane(frame, body, theme, title, "");
+                return placeholder(frame, area, theme.text, &run.why_empty());
+            }
         };
-        let side = if area.width >= BESIDE.0 && !scene.zoomed { BESIDE.1 } else { 0 };
+        let side = if area.width >= SIDE_PANE_FROM && !scene.zoomed { SIDE_PANE_WIDTH } else { 0 };
         let [left, right] = body.layout(&Layout::horizontal([Constraint::Fill(1), Constraint::Length(side)]));
-        let of = if self.is_filtered() {
-            format!(" that pass, of {}", text::count(records.rows().len() as u64))
-        } else {
-            "".into()
-        };
-        let place = format!("{} of {}{of}", self.cursor.index() + 1, text::count(self.shown.len() as u64));
+        let mut place = format!("{} of {}", self.cursor.index() + 1, text::count(self.shown.len() as u64));
+        if self.is_filtered() {
+            place += &format!(" that pass, of {}", text::count(records.rows().len() as u64));
+        }
         let left = pane(frame, left, theme, title, &place);
         self.draw_table(frame, left, scene, &records);
-        if let Some((_, row)) = self.selected().filter(|_| side > 0) {
+        if side > 0
+            && let Some((_, row)) = self.selected()
+        {
             let mut right = padded(pane(frame, right, theme, "Selected", ""));
             let all = record::describe(&records, row, scene, right.width);
             lines(frame, &mut right, all);
@@ -118,32 +130,51 @@ impl Results {
     }
 
     fn draw_table(&mut self, frame: &mut Frame, area: Rect, scene: &Scene, records: &Records) {
-        let cell = |field: &Field, row| {
-            let name = record::name(records, field, row, &scene.fabric);
-            let name = name.map(|name| Span::styled(format!(" {name}"), scene.theme.dim));
-            Line::from_iter([Span::raw(Records::cell(field, row))].into_iter().chain(name))
-        };
-        let (fields, arrow) = (records.columns(), if self.order.reversed { "↓" } else { "↑" });
-        let title = |(i, field): (usize, &&Field)| {
-            format!("{}{}", field.name, if self.order.column == Some(i) { arrow } else { "" })
-        };
-        let titles: Vec<String> = fields.iter().enumerate().map(title).collect();
-        let count = records.rows().len();
-        let measured = (0..count.min(MEASURED)).flat_map(|i| [records.row(i), records.row(count - 1 - i)]);
-        let column = |(i, title): (usize, &String)| {
-            let widest =
-                measured.clone().map(|row| cell(fields[i], row).width()).max().unwrap_or(0).max(title.chars().count());
-            // An address is of use only when whole, so it stays whole or goes.
-            let value = measured.clone().map(|row| Records::cell(fields[i], row)).filter(|text| !text.contains(' '));
-            let least = widest.min(NARROW).max(value.map(|text| text.len()).max().unwrap_or(0));
-            (least as u16, widest as u16, if i < 2 { 0 } else { i as u8 })
-        };
-        let sizes = titles.iter().enumerate().map(column).zip(&titles);
-        let columns: Vec<Column> = sizes
-            .map(|((least, widest, rank), title)| Column::left(title, least).up_to(widest).optional(rank))
-            .collect();
+        let fields = records.columns();
+        let titles: Vec<String> = fields.iter().enumerate().map(|(index, field)| self.title(index, field)).collect();
+        let mut columns = Vec::with_capacity(fields.len());
+        for (index, (field, title)) in fields.iter().zip(&titles).enumerate() {
+            let drop_rank = if index < KEY_COLUMNS { 0 } else { u8::try_from(index).unwrap_or(u8::MAX) };
+            columns.push(measured_column(scene, records, field, title).optional(drop_rank));
+        }
         table(frame, area, &scene.theme, &columns, (&mut self.cursor, self.shown.len()), |index| {
-            fields.iter().map(|field| cell(field, records.row(self.shown[index]))).collect()
+            let row = records.row(self.shown[index]);
+            fields.iter().map(|field| cell(scene, records, field, row)).collect()
         });
     }
+
+    fn title(&self, column: usize, field: &Field) -> String {
+        if self.order.column != Some(column) {
+            return field.name.into();
+        }
+        format!("{}{}", field.name, if self.order.reversed { "↓" } else { "↑" })
+    }
+}
+
+/// A field's value, and after an address the name of its node.
+fn cell(scene: &Scene, records: &Records, field: &Field, row: &[u8]) -> Line<'static> {
+    let mut line = Line::from(Span::raw(Records::cell(field, row)));
+    if let Some(name) = record::name(records, field, row, &scene.fabric) {
+        line.push_span(Span::styled(format!(" {name}"), scene.theme.dim));
+    }
+    line
+}
+
+fn measured_column<'a>(scene: &Scene, records: &Records, field: &Field, title: &'a str) -> Column<'a> {
+    let count = records.rows().len();
+    let mut widest_cell = title.chars().count();
+    let mut widest_word = 0;
+    for index in 0..count.min(MEASURED_ROWS) {
+        for row in [records.row(index), records.row(count - 1 - index)] {
+            let cell = cell(scene, records, field, row);
+            widest_cell = widest_cell.max(cell.width());
+            let value = &cell.spans[0].content;
+            if !value.contains(' ') {
+                widest_word = widest_word.max(value.len());
+            }
+        }
+    }
+    // An address is of use only when whole, so its column is never narrower than it.
+    let least = widest_cell.min(NARROW_COLUMN).max(widest_word);
+    Column::left(title, to_cells(least)).up_to(to_cells(widest_cell))
 }

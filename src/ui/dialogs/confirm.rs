@@ -5,7 +5,6 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use tui_input::Input;
 
-use crate::ui::theme::Theme;
 use super::buttons::{Button, buttons};
 use crate::api::control::{Action, ActionPlan, PlanAction};
 use crate::model::event::Level;
@@ -15,6 +14,7 @@ use crate::ui::keys::{Binding, bind};
 use crate::ui::remote::Remote;
 use crate::ui::scene::Scene;
 use crate::ui::text;
+use crate::ui::theme::Theme;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{labelled_field, lines, popup, take_rows, wrap};
 
@@ -51,8 +51,12 @@ impl Confirm {
         text.extend(match self.action {
             _ if !plan.cut_off.is_empty() => wrap(&cut_off_warning(plan), width, theme.warning),
             Action::Reset | Action::Disable => wrap("✓ No adapter is cut off.", width, theme.good),
-            Action::Clear => wrap("▲ Other tools lose these totals too. Z zeroes only your view.", width, theme.warning),
-            Action::Enable | Action::Release => wrap("Routes may use the link again once it is Active.", width, theme.dim),
+            Action::Clear => {
+                wrap("▲ Other tools lose these totals too. Z zeroes only your view.", width, theme.warning)
+            }
+            Action::Enable | Action::Release => {
+                wrap("Routes may use the link again once it is Active.", width, theme.dim)
+            }
         });
         if let Some(danger) = &plan.danger {
             text.extend(wrap(&format!("✗ {}", text::capitalised(&danger.to_string())), width, theme.bad));

@@ -4,13 +4,13 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
-use crate::ui::convert::to_cells;
-use crate::ui::tabs::Tabs;
 use crate::api::control;
 use crate::model::event::Level;
 use crate::ui::context::Context;
+use crate::ui::convert::to_cells;
 use crate::ui::keys::{self, Action, Binding, bind};
 use crate::ui::scene::Scene;
+use crate::ui::tabs::Tabs;
 use crate::ui::theme::Theme;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Cursor, lines, popup, unpadded};

@@ -12,8 +12,12 @@ use crate::ui::view::{Keys, View, ViewSpec};
 use crate::ui::widgets::{Column, Cursor, popup, table, unpadded};
 
 const WIDTH: u16 = 68;
-const COLUMNS: [Column; 4] =
-    [Column::left("", 8).optional(2), Column::left("", 1), Column::left("", 10), Column::left("", 20).up_to(WIDTH).optional(1)];
+const COLUMNS: [Column; 4] = [
+    Column::left("", 8).optional(2),
+    Column::left("", 1),
+    Column::left("", 10),
+    Column::left("", 20).up_to(WIDTH).optional(1),
+];
 
 pub struct ViewMenu {
     specs: Vec<&'static ViewSpec>,

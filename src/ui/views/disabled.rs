@@ -27,8 +27,10 @@ const COLUMNS: [Column; 4] = [
 pub struct Disabled {
     list: Remote<Vec<DisabledPort>>,
     cursor: Cursor,
-    /// The list changes only with the fabric, and its notes only with an event.
-    seen: (Seen<Fabric>, u64),
+    /// The list changes only with the fabric.
+    fabric: Seen<Fabric>,
+    /// Its notes change only with an event.
+    last_event: u64,
 }
 
 impl Disabled {
@@ -37,16 +39,35 @@ impl Disabled {
     }
 }
 
-/// The port, and when, by whom and why it was disabled.
-fn words(DisabledPort { label, note, .. }: &DisabledPort) -> [String; 4] {
-    let label = printable(label).into_owned();
-    let Some(note) = note else { return [label, "–".into(), "–".into(), "not by this fabtop".into()] };
-    let reason = note.reason.as_ref().map_or("no reason given".into(), ToString::to_string);
-    [label, text::local_time(note.time, "%b %d %H:%M"), note.user.to_string(), reason]
+/// A disabled port in the words of the table's columns.
+struct Row {
+    label: String,
+    since: String,
+    user: String,
+    reason: String,
+}
+
+impl Row {
+    fn new(port: &DisabledPort) -> Self {
+        let label = printable(&port.label).into_owned();
+        let Some(note) = &port.note else {
+            return Self { label, since: "–".into(), user: "–".into(), reason: "not by this fabtop".into() };
+        };
+        Self {
+            label,
+            since: text::local_time(note.time, "%b %d %H:%M"),
+            user: note.user.to_string(),
+            reason: note.reason.as_ref().map_or("no reason given".into(), ToString::to_string),
+        }
+    }
+
+    fn cells(self) -> Vec<Line<'static>> {
+        vec![self.label.into(), self.since.into(), self.user.into(), self.reason.into()]
+    }
 }
 
 fn sentence(port: &DisabledPort) -> String {
-    let [label, since, user, reason] = words(port);
+    let Row { label, since, user, reason } = Row::new(port);
     match port.note {
         Some(_) => format!("{label} was disabled on {since} by {user}: {reason}"),
         None => format!("{label} was disabled, {reason}"),
@@ -62,14 +83,17 @@ impl Keys for Disabled {
 
 impl View for Disabled {
     fn update(&mut self, cx: &mut Context) {
-        let (selected, last) = (self.port(&cx.scene), cx.scene.events.last_sequence());
+        let selected = self.port(&cx.scene);
         if self.list.receive(cx) {
             let list = self.list.get().map_or(&[][..], Vec::as_slice);
-            self.cursor.follow(list.len(), list.iter().position(|it| Some(it.port) == selected));
+            self.cursor.follow(list.len(), list.iter().position(|disabled| Some(disabled.port) == selected));
         }
-        if !self.list.is_waiting()
-            && self.seen.0.is_new(&cx.scene.fabric) | (std::mem::replace(&mut self.seen.1, last) != last)
-        {
+        if self.list.is_waiting() {
+            return;
+        }
+        let last_event = cx.scene.events.last_sequence();
+        if self.fabric.is_new(&cx.scene.fabric) || self.last_event != last_event {
+            self.last_event = last_event;
             self.list.ask(cx, ListDisabled);
         }
     }
@@ -85,7 +109,7 @@ impl View for Disabled {
             (None, _) => placeholder(frame, area, theme.dim, "Asking…"),
             (Some(list), _) if list.is_empty() => placeholder(frame, area, theme.dim, "No port is disabled"),
             (Some(list), _) => table(frame, area, theme, &COLUMNS, (&mut self.cursor, list.len()), |index| {
-                words(&list[index]).map(Line::from).into()
+                Row::new(&list[index]).cells()
             }),
         }
         let mut strip = padded(strip);

@@ -1,4 +1,4 @@
-//! Breaks and mends a simulated fabric.
+//! The dialog that makes and repairs faults on a simulated fabric.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -6,6 +6,7 @@ use ratatui::text::Line;
 use tui_input::Input;
 
 use crate::api::sim::{Inject, ListFaults, ListRepairs, Offer};
+use crate::api::{Failure, Handle};
 use crate::types::PortId;
 use crate::types::name::printable;
 use crate::ui::context::Context;
@@ -21,46 +22,63 @@ const EXAMPLE: &str = "type to narrow the list, or set a counter: rcverr=500";
 
 pub struct Faults {
     port: Option<PortId>,
-    /// What can be done to the selection, and the repairs of all other faults.
-    offers: Remote<[Vec<Offer>; 2]>,
+    offers: Remote<Offers>,
     /// Each with the name of its group.
     matches: Vec<(&'static str, Offer)>,
     input: Input,
     cursor: Cursor,
     /// Enter came before the offers did.
-    chosen: bool,
+    enter_is_pending: bool,
+}
+
+struct Offers {
+    /// What can be done to the selected port or switch.
+    here: Vec<Offer>,
+    /// The repairs of all other faults.
+    elsewhere: Vec<Offer>,
+}
+
+async fn read_offers(engine: Handle, selected: Option<PortId>) -> Result<Offers, Failure> {
+    let here = match selected {
+        Some(PortId { guid, port: 0 }) => engine.ask(ListFaults { node: guid, port: None }).await?,
+        Some(PortId { guid, port }) => engine.ask(ListFaults { node: guid, port: Some(port) }).await?,
+        None => Vec::new(),
+    };
+    let mut elsewhere = engine.ask(ListRepairs).await?;
+    elsewhere.retain(|repair| here.iter().all(|offer| offer.step != repair.step));
+    Ok(Offers { here, elsewhere })
 }
 
 impl Faults {
     pub fn new(port: Option<PortId>, cx: &Context) -> Self {
-        let (engine, mut offers) = (cx.engine.clone(), Remote::default());
-        offers.start(cx, async move {
-            let own = match port {
-                Some(PortId { guid, port }) => {
-                    engine.ask(ListFaults { node: guid, port: Some(port).filter(|&it| it != 0) }).await?
-                }
-                None => Vec::new(),
-            };
-            let mut repairs = engine.ask(ListRepairs).await?;
-            repairs.retain(|repair| own.iter().all(|offer| offer.step != repair.step));
-            Ok([own, repairs])
-        });
-        Self { port, offers, matches: Vec::new(), input: Input::default(), cursor: Cursor::default(), chosen: false }
+        let mut offers = Remote::default();
+        offers.start(cx, read_offers(cx.engine.clone(), port));
+        Self {
+            port,
+            offers,
+            matches: Vec::new(),
+            input: Input::default(),
+            cursor: Cursor::default(),
+            enter_is_pending: false,
+        }
     }
 
     fn narrow(&mut self) {
         let typed = self.input.value().to_lowercase();
-        self.matches = match typed.split_once('=').zip(self.port) {
-            Some(((name, value), port)) => {
-                let offers = value.trim().parse().map(|value| Offer::set_counter(port, name.trim(), value));
-                offers.into_iter().flatten().map(|offer| ("Counters", offer)).collect()
+        self.matches.clear();
+        if let Some(port) = self.port
+            && let Some((counter, value)) = typed.split_once('=')
+        {
+            if let Ok(value) = value.trim().parse() {
+                let offers = Offer::set_counter(port, counter.trim(), value);
+                self.matches.extend(offers.into_iter().map(|offer| ("Counters", offer)));
             }
-            None => {
-                let groups = ["Here", "Elsewhere"].into_iter().zip(self.offers.get().into_iter().flatten());
-                let all = groups.flat_map(|(group, offers)| offers.iter().map(move |offer| (group, offer.clone())));
-                all.filter(|(_, offer)| text::contains_all(&offer.label, &typed)).collect()
+        } else if let Some(Offers { here, elsewhere }) = self.offers.get() {
+            for (group, offers) in [("Here", here), ("Elsewhere", elsewhere)] {
+                let matching = offers.iter().filter(|offer| text::contains_all(&offer.label, &typed));
+                self.matches.extend(matching.map(|offer| (group, offer.clone())));
             }
-        };
+        }
         self.cursor.follow(self.matches.len(), Some(0));
     }
 
@@ -80,12 +98,13 @@ impl Keys for Faults {
     const KEYS: &[Binding<()>] = &[bind((), &["enter"], "do it", "Make the selected fault or repair")];
 
     fn act(&mut self, (): (), cx: &mut Context) {
-        self.chosen = self.offers.is_waiting();
+        self.enter_is_pending = self.offers.is_waiting();
         if let Some((_, offer)) = self.matches.get(self.cursor.index()) {
-            let (engine, step) = (cx.engine.clone(), offer.step.clone());
+            let engine = cx.engine.clone();
+            let step = offer.step.clone();
             cx.errand(async move { engine.ask(Inject(step)).await.map(|done| format!("Simulated: {done}")) });
             cx.close_dialog();
-            self.chosen = false;
+            self.enter_is_pending = false;
         }
     }
 }
@@ -95,7 +114,7 @@ impl View for Faults {
         if self.offers.receive(cx) {
             self.narrow();
             // Only what was typed can have been meant: nobody has seen the list yet.
-            if self.chosen && !self.input.value().is_empty() {
+            if self.enter_is_pending && !self.input.value().is_empty() {
                 self.act((), cx);
             }
         }
@@ -108,7 +127,7 @@ impl View for Faults {
             Some((at, _)) => format!("Simulate a fault: {}", scene.fabric.cable_label(at)),
             None => "Simulated faults in force".into(),
         };
-        let rows = self.offers.get().map_or(0, |groups| groups.iter().map(Vec::len).sum()).clamp(5, 28);
+        let rows = self.offers.get().map_or(0, |offers| offers.here.len() + offers.elsewhere.len()).clamp(5, 28);
         let mut area = popup(frame, area, theme, &title, (area.width.saturating_sub(6).min(96), rows + 2));
         let example = if self.port.is_some() { EXAMPLE } else { "to break something, select its port and press x" };
         labelled_field(frame, &mut area, theme, ["›", example], &self.input, true);
@@ -116,10 +135,11 @@ impl View for Faults {
         if self.matches.is_empty() {
             return placeholder(frame, area, theme.dim, &self.why_empty());
         }
-        let mut above = None;
+        let mut group_above = None;
         table(frame, unpadded(area), theme, &COLUMNS, (&mut self.cursor, self.matches.len()), |index| {
             let (group, offer) = &self.matches[index];
-            let group = if above.replace(group) == Some(group) || self.port.is_none() { "" } else { group };
+            let starts_group = group_above.replace(group) != Some(group);
+            let group = if starts_group && self.port.is_some() { group } else { "" };
             vec![Line::styled(group, theme.accent), Line::raw(printable(&offer.label))]
         });
     }

@@ -30,16 +30,76 @@ pub const FABRIC_KEY: &str = "2";
 
 /// Every view that has a tab. Within a group, the tabs are in this order.
 pub const VIEWS: &[ViewSpec] = &[
-    ViewSpec { title: "Health", key: "1", group: ViewGroup::Status, about: "what is wrong, worst first", create: || Box::<health::HealthView>::default() },
-    ViewSpec { title: "Fabric", key: FABRIC_KEY, group: ViewGroup::Status, about: "the tree of switches and ports", create: || Box::<fabric::Tree>::default() },
-    ViewSpec { title: "Map", key: "3", group: ViewGroup::Traffic, about: "the heat of every port", create: || Box::<map::MapView>::default() },
-    ViewSpec { title: "Load", key: "4", group: ViewGroup::Traffic, about: "congestion and the busiest ports", create: || Box::<load::LoadView>::default() },
-    ViewSpec { title: "Trace", key: "5", group: ViewGroup::Diagnose, about: "the path from A to B", create: || Box::<trace::TraceView>::default() },
-    ViewSpec { title: "Query", key: "6", group: ViewGroup::Diagnose, about: "ask the SA", create: || Box::<Composer>::default() },
-    ViewSpec { title: "Events", key: "7", group: ViewGroup::Diagnose, about: "what happened and what changed", create: || Box::<events::Events>::default() },
-    ViewSpec { title: "SM", key: "8", group: ViewGroup::Manage, about: "sweeps, managers and their counters", create: || Box::<manager::ManagerView>::default() },
-    ViewSpec { title: "Local", key: "9", group: ViewGroup::Manage, about: "this host's adapters", create: || Box::<local::LocalView>::default() },
-    ViewSpec { title: "Packets", key: "0", group: ViewGroup::Manage, about: "the latest MADs, decoded", create: || Box::<packets::PacketsView>::default() },
+    ViewSpec {
+        title: "Health",
+        key: "1",
+        group: ViewGroup::Status,
+        about: "what is wrong, worst first",
+        create: || Box::<health::HealthView>::default(),
+    },
+    ViewSpec {
+        title: "Fabric",
+        key: FABRIC_KEY,
+        group: ViewGroup::Status,
+        about: "the tree of switches and ports",
+        create: || Box::<fabric::Tree>::default(),
+    },
+    ViewSpec {
+        title: "Map",
+        key: "3",
+        group: ViewGroup::Traffic,
+        about: "the heat of every port",
+        create: || Box::<map::MapView>::default(),
+    },
+    ViewSpec {
+        title: "Load",
+        key: "4",
+        group: ViewGroup::Traffic,
+        about: "congestion and the busiest ports",
+        create: || Box::<load::LoadView>::default(),
+    },
+    ViewSpec {
+        title: "Trace",
+        key: "5",
+        group: ViewGroup::Diagnose,
+        about: "the path from A to B",
+        create: || Box::<trace::TraceView>::default(),
+    },
+    ViewSpec {
+        title: "Query",
+        key: "6",
+        group: ViewGroup::Diagnose,
+        about: "ask the SA",
+        create: || Box::<Composer>::default(),
+    },
+    ViewSpec {
+        title: "Events",
+        key: "7",
+        group: ViewGroup::Diagnose,
+        about: "what happened and what changed",
+        create: || Box::<events::Events>::default(),
+    },
+    ViewSpec {
+        title: "SM",
+        key: "8",
+        group: ViewGroup::Manage,
+        about: "sweeps, managers and their counters",
+        create: || Box::<manager::ManagerView>::default(),
+    },
+    ViewSpec {
+        title: "Local",
+        key: "9",
+        group: ViewGroup::Manage,
+        about: "this host's adapters",
+        create: || Box::<local::LocalView>::default(),
+    },
+    ViewSpec {
+        title: "Packets",
+        key: "0",
+        group: ViewGroup::Manage,
+        about: "the latest MADs, decoded",
+        create: || Box::<packets::PacketsView>::default(),
+    },
 ];
 
 #[cfg(test)]
@@ -72,5 +132,3 @@ mod tests {
         }
     }
 }
-
-

@@ -14,7 +14,7 @@ pub struct PortRow<'a> {
     at: PortRef,
     /// None also for a port that is down and has never been read.
     pub counters: Option<&'a PortCounters>,
-    /// With those of a host at the other end, which has no row of its own.
+    /// With those of an adapter at the other end, which has no row of its own.
     pub errors: Option<u64>,
 }
 
@@ -26,28 +26,33 @@ pub fn watched(scene: &Scene, ports: impl Iterator<Item = PortId>) -> Vec<PortId
 
 impl<'a> PortRow<'a> {
     pub fn new(scene: &'a Scene, readings: &'a Readings, at: PortRef) -> Self {
-        let read = |at| readings.get(scene.fabric.id(at)).filter(|it| it.freshness != Freshness::Unread);
+        let read = |at| readings.get(scene.fabric.id(at)).filter(|counters| counters.freshness != Freshness::Unread);
         let counters = read(at);
-        let ends = counters.into_iter().chain(scene.host_end(at).and_then(read));
-        let counted = ends.filter(|it| it.freshness == Freshness::Fresh || it.errors > 0);
-        Self { scene, at, counters, errors: counted.map(|it| it.errors).reduce(u64::saturating_add) }
+        let adapter_counters = scene.host_end(at).and_then(read);
+        Self { scene, at, counters, errors: cells::known_errors([counters, adapter_counters]) }
+    }
+
+    /// A port that is down has no rates, whatever was last read.
+    fn counters_if_up(&self) -> Option<&'a PortCounters> {
+        if self.scene.fabric[self.at].is_up() { self.counters } else { None }
     }
 
     pub fn load(&self) -> Option<f32> {
-        self.counters.filter(|_| self.scene.fabric[self.at].is_up()).and_then(cells::busier)
+        self.counters_if_up().and_then(cells::busier)
     }
 
     /// State, link, load, sent, received, wait and errors.
     pub fn cells(&self) -> [Line<'static>; 7] {
-        let (scene, theme) = (self.scene, &self.scene.theme);
-        let moving = self.counters.filter(|_| scene.fabric[self.at].is_up());
+        let scene = self.scene;
+        let theme = &scene.theme;
+        let counters = self.counters_if_up();
         [
             cells::state(scene, self.at),
             cells::rate(scene, self.at),
             cells::load(theme, self.load()),
-            cells::speed(theme, moving, Counter::XmitData),
-            cells::speed(theme, moving, Counter::RcvData),
-            cells::speed(theme, moving, Counter::XmitWait),
+            cells::speed(theme, counters, Counter::XmitData),
+            cells::speed(theme, counters, Counter::RcvData),
+            cells::speed(theme, counters, Counter::XmitWait),
             self.errors.map(|rise| cells::errors(theme, rise)).unwrap_or_default(),
         ]
     }

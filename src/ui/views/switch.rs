@@ -36,13 +36,40 @@ enum Order {
 }
 
 impl Order {
-    const ALL: [Self; COLUMNS.len()] = {
-        use Order::*;
-        [Port, Peer, State, Link, Load, Sent, Received, Wait, Errors]
-    };
+    const ALL: [Self; COLUMNS.len()] = [
+        Self::Port,
+        Self::Peer,
+        Self::State,
+        Self::Link,
+        Self::Load,
+        Self::Sent,
+        Self::Received,
+        Self::Wait,
+        Self::Errors,
+    ];
 
+    /// Whether the highest comes first, until the operator reverses it.
     fn descends(self) -> bool {
-        self as usize >= Self::Load as usize
+        matches!(self, Self::Load | Self::Sent | Self::Received | Self::Wait | Self::Errors)
+    }
+}
+
+/// What a port sorts by.
+enum SortKey {
+    Figure(f64),
+    Text(String),
+    /// It comes last, whichever way the order runs.
+    Missing,
+}
+
+impl SortKey {
+    fn compare(&self, other: &Self, descending: bool) -> Ordering {
+        let order = match (self, other) {
+            (Self::Figure(a), Self::Figure(b)) => a.total_cmp(b),
+            (Self::Text(a), Self::Text(b)) => text::natural_order(a, b),
+            _ => return matches!(self, Self::Missing).cmp(&matches!(other, Self::Missing)),
+        };
+        if descending { order.reverse() } else { order }
     }
 }
 
@@ -90,19 +117,23 @@ impl SwitchPage {
     }
 
     fn sort_by_column(&mut self, further: usize) {
-        (self.order, self.reversed) = (Order::ALL[(self.order as usize + further) % Order::ALL.len()], false);
+        self.order = Order::ALL[(self.order as usize + further) % Order::ALL.len()];
+        self.reversed = false;
         self.reordered = true;
     }
 
-    /// What a port sorts by. Without a figure it comes last, either way.
-    fn key(&self, scene: &Scene, at: PortRef) -> (Option<f64>, String) {
+    fn is_descending(&self) -> bool {
+        self.order.descends() != self.reversed
+    }
+
+    fn sort_key(&self, scene: &Scene, at: PortRef) -> SortKey {
         let row = PortRow::new(scene, &self.readings, at);
         let traffic = row.counters.map(|counters| counters.traffic).unwrap_or_default();
         let figure = match self.order {
             Order::Port => Some(at.number.into()),
             Order::Peer => {
                 let peer = cells::peer(scene, at).to_string();
-                return ((!peer.is_empty()).then_some(0.0), peer);
+                return if peer.is_empty() { SortKey::Missing } else { SortKey::Text(peer) };
             }
             Order::State => Some(scene.fabric[at].state.0.into()),
             Order::Link => scene.fabric[at].rate.and_then(|rate| rate.bits_per_second()).map(|bits| bits as f64),
@@ -112,19 +143,14 @@ impl SwitchPage {
             Order::Wait => traffic.wait,
             Order::Errors => row.errors.map(|rise| rise as f64),
         };
-        (figure, String::new())
+        figure.map_or(SortKey::Missing, SortKey::Figure)
     }
 
     fn list(&mut self, scene: &Scene, node: NodeId) {
         let all = scene.fabric[node].ports[1..].iter().map(|port| PortRef::new(node, port.number));
         let passed = all.filter(|&at| self.filter.passes(scene, &self.loads.loads, at));
-        let mut keyed: Vec<_> = passed.map(|at| (self.key(scene, at), at.number)).collect();
-        keyed.sort_by(|((a, a_text), _), ((b, b_text), _)| {
-            let order = a.zip(*b).map_or(Ordering::Equal, |(a, b)| a.total_cmp(&b));
-            let order = order.then_with(|| text::natural_order(a_text, b_text));
-            let descends = self.order.descends() != self.reversed;
-            a.is_none().cmp(&b.is_none()).then(if descends { order.reverse() } else { order })
-        });
+        let mut keyed: Vec<_> = passed.map(|at| (self.sort_key(scene, at), at.number)).collect();
+        keyed.sort_by(|(a, _), (b, _)| a.compare(b, self.is_descending()));
         let selected = self.ports.get(self.cursor.index()).copied();
         self.ports = keyed.into_iter().map(|(_, number)| number).collect();
         let place = self.ports.iter().position(|&number| Some(number) == selected);
@@ -140,7 +166,11 @@ impl SwitchPage {
         let switch = &scene.fabric[node];
         let up = switch.ports[1..].iter().filter(|port| port.is_active()).count();
         let address = about::address(scene, PortRef::new(node, 0));
-        let facts = format!("{address} · tier {} · {up} of {} ports Active", switch.tier, switch.ports.len() - 1);
+        let tier = match text::tier_names(switch.tier) {
+            Some((name, _)) => format!("{name}, tier {}", switch.tier),
+            None => format!("tier {}", switch.tier),
+        };
+        let facts = format!("{address} · {tier} · {up} of {} ports Active", switch.ports.len() - 1);
         Line::styled(facts, scene.theme.dim)
     }
 }
@@ -156,8 +186,11 @@ impl Keys for SwitchPage {
     fn act(&mut self, key: Key, _: &mut Context) {
         match key {
             Key::Sort => self.sort_by_column(1),
-            Key::Reverse => (self.reversed, self.reordered) = (!self.reversed, true),
-            Key::FaultsOnly => self.filter.faults_only ^= true,
+            Key::Reverse => {
+                self.reversed = !self.reversed;
+                self.reordered = true;
+            }
+            Key::FaultsOnly => self.filter.faults_only = !self.filter.faults_only,
         }
     }
 }
@@ -189,13 +222,14 @@ impl View for SwitchPage {
             let findings = about::findings(scene, PortId { guid: self.guid, port: 0 }, top.width);
             lines(frame, &mut top, findings.into_iter().take(usize::from(area.height) / 8));
         }
-        (area.y, area.height) = (top.y, top.height);
+        area = Rect { y: top.y, height: top.height, ..area };
         if self.ports.is_empty() {
             return placeholder(frame, area, theme.dim, "No port here matches");
         }
 
-        let arrow = if self.order.descends() != self.reversed { "▼" } else { "▲" };
-        let (mut columns, sorted) = (COLUMNS, self.order as usize);
+        let arrow = if self.is_descending() { "▼" } else { "▲" };
+        let sorted = self.order as usize;
+        let mut columns = COLUMNS;
         let title = format!("{}{arrow}", columns[sorted].title);
         if self.placement == Placement::FullScreen {
             columns[sorted] = columns[sorted].optional(0);
@@ -205,10 +239,9 @@ impl View for SwitchPage {
             let at = PortRef::new(node, self.ports[index]);
             let number = format!("{:>4}", at.number);
             let number = Line::from(vec![cells::mark(theme, scene.fault(at)), Span::styled(number, theme.accent)]);
-            [number, cells::peer(scene, at)]
-                .into_iter()
-                .chain(PortRow::new(scene, &self.readings, at).cells())
-                .collect()
+            let mut row = vec![number, cells::peer(scene, at)];
+            row.extend(PortRow::new(scene, &self.readings, at).cells());
+            row
         };
         match self.placement {
             Placement::Preview => listing(frame, area, theme, &columns, (0..self.ports.len()).map(row)),

@@ -8,9 +8,9 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 use ratatui::widgets::{Sparkline, Widget};
 
-use crate::ui::convert::whole;
 use super::paragraph::placeholder;
 use crate::api::counters::{Point, Traffic, units};
+use crate::ui::convert::whole;
 use crate::ui::text;
 use crate::ui::theme::Theme;
 
@@ -114,8 +114,14 @@ mod tests {
             |(second, xmit)| Point { time: at(second), traffic: Traffic { xmit, ..Traffic::default() }, errors: 0 };
         let points = [(10, Some(1.0)), (20, Some(2.0)), (21, Some(4.0)), (22, Some(8.0)), (30, None)].map(point);
         let step = Duration::from_secs(2);
-        let chart =
-            Chart { points: &points, rate: |traffic| traffic.xmit, errors: &[], capacity: None, step, style: Style::new() };
+        let chart = Chart {
+            points: &points,
+            rate: |traffic| traffic.xmit,
+            errors: &[],
+            capacity: None,
+            step,
+            style: Style::new(),
+        };
         let means = [8, 10, 14, 22, 26].map(|second| chart.mean(at(second)));
         assert_eq!(means, [None, Some(1.0), Some(2.0), Some(6.0), None]);
     }

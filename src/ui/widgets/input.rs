@@ -26,7 +26,8 @@ pub fn field(frame: &mut Frame, area: Rect, theme: &Theme, input: &Input, exampl
         hidden_width += grapheme.width();
         shown = &shown[grapheme.len()..];
     }
-    let line = if input.value().is_empty() { Line::styled(example, theme.dim) } else { Line::styled(shown, theme.strong) };
+    let line =
+        if input.value().is_empty() { Line::styled(example, theme.dim) } else { Line::styled(shown, theme.strong) };
     frame.buffer_mut().set_style(area, theme.bar);
     frame.render_widget(line, area);
     if focus {

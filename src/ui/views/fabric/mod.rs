@@ -9,7 +9,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::{about, pages, port_row};
 use crate::api::counters::{Loads, Summary};
 use crate::api::health::Health;
-use crate::model::fabric::{Fabric, PortRef};
+use crate::model::fabric::Fabric;
 use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::filter::{self, Filter};
@@ -22,9 +22,9 @@ use crate::ui::{cells, text};
 use outline::{Outline, Row};
 use rows::Rows;
 
-/// From this width the selection's page is beside the tree, and else from this height beneath it.
-const WIDE: u16 = 160;
-const TALL: u16 = 38;
+const PREVIEW_BESIDE_FROM_WIDTH: u16 = 160;
+const PREVIEW_BENEATH_FROM_HEIGHT: u16 = 38;
+const PREVIEW_HEIGHT: u16 = 20;
 
 #[derive(Default)]
 pub struct Tree {
@@ -34,15 +34,19 @@ pub struct Tree {
     readings: Readings,
     loads: NodeLoads,
     preview: Option<Box<dyn View>>,
-    has_room: bool,
-    seen: (Seen<Fabric>, Seen<Health>, Seen<Summary>, Seen<Loads>),
-    pins: Vec<PortId>,
+    has_room_for_preview: bool,
+    // What the rows were listed from.
+    seen_fabric: Seen<Fabric>,
+    seen_health: Seen<Health>,
+    seen_summary: Seen<Summary>,
+    seen_loads: Seen<Loads>,
+    seen_pins: Vec<PortId>,
     /// The rows must be listed anew, and this is where the cursor then goes.
-    relist: Option<Aim>,
+    relist: Option<CursorTarget>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Aim {
+enum CursorTarget {
     Stay,
     FirstMatch,
     At(Row),
@@ -50,9 +54,9 @@ enum Aim {
 
 #[derive(Clone, Copy)]
 pub enum Key {
-    Turn,
-    TurnGroup,
-    TurnAll,
+    Toggle,
+    ToggleGroup,
+    ToggleAll,
     FaultsOnly,
 }
 
@@ -61,9 +65,9 @@ impl Tree {
         self.outline.rows.get(self.cursor.index()).copied()
     }
 
-    fn turn(&mut self, row: Row) {
-        self.outline.turn(row, &self.filter);
-        self.relist = Some(Aim::At(row));
+    fn toggle(&mut self, row: Row) {
+        self.outline.toggle(row, &self.filter);
+        self.relist = Some(CursorTarget::At(row));
     }
 
     fn parent(&self) -> Option<usize> {
@@ -73,33 +77,36 @@ impl Tree {
 
     fn filter_changed(&mut self) {
         self.outline.forget_filtered();
-        self.relist = Some(if self.filter.is_empty() { Aim::Stay } else { Aim::FirstMatch });
+        self.relist = Some(if self.filter.is_empty() { CursorTarget::Stay } else { CursorTarget::FirstMatch });
     }
 
-    fn list(&mut self, scene: &Scene, aim: Aim) {
-        let selected = if let Aim::At(row) = aim { Some(row) } else { self.row() };
+    fn list(&mut self, scene: &Scene, target: CursorTarget) {
+        let selected = if let CursorTarget::At(row) = target { Some(row) } else { self.row() };
         let node = match selected {
             Some(Row::Node(guid) | Row::Port(PortId { guid, .. })) => scene.fabric.node_id(guid),
             _ => None,
         };
         // What was found stays selected when its filter goes.
-        if let Some(node) = node.filter(|_| self.outline.was_filtered && self.filter.is_empty()) {
+        if self.outline.was_filtered
+            && self.filter.is_empty()
+            && let Some(node) = node
+        {
             self.outline.uncover(&scene.fabric[node], matches!(selected, Some(Row::Port(_))));
         }
         self.outline.list(scene, &self.filter, &self.loads.loads);
-        let Outline { rows, found, .. } = &self.outline;
-        let first = found.1.filter(|_| aim == Aim::FirstMatch || selected.is_none());
+        let Outline { rows, matches, .. } = &self.outline;
+        let first = if target == CursorTarget::FirstMatch || selected.is_none() { matches.first } else { None };
         let parent = node.map(|node| Row::Node(scene.fabric[node].guid));
         let place = [first, selected, parent].into_iter().flatten().find_map(|row| self.outline.find(row));
-        match aim {
-            Aim::FirstMatch => self.cursor.restart(rows.len(), place),
-            Aim::Stay | Aim::At(_) => self.cursor.follow(rows.len(), place),
+        match target {
+            CursorTarget::FirstMatch => self.cursor.restart(rows.len(), place),
+            CursorTarget::Stay | CursorTarget::At(_) => self.cursor.follow(rows.len(), place),
         }
     }
 
     fn note(&self, scene: &Scene) -> String {
         let faults = if self.filter.faults_only { "faults only · " } else { "" };
-        let found = text::plural(self.outline.found.0, "match");
+        let found = text::plural(self.outline.matches.count, "match");
         let found = if self.filter.is_empty() { String::new() } else { found + " · " };
         format!("{faults}{found}errors: {}", scene.window_label())
     }
@@ -111,41 +118,61 @@ impl Tree {
         node.map_or("Fabric".into(), |node| format!("Fabric › {}", cells::name(&scene.fabric[node])))
     }
 
-    fn emptiness(&self, scene: &Scene) -> String {
-        scene.absence().unwrap_or_else(|| match self.filter.faults_only {
-            true => "No faulty port here. f shows all again.".into(),
-            false => "Nothing matches. Esc clears the filter.".into(),
-        })
+    fn why_empty(&self, scene: &Scene) -> String {
+        match scene.absence() {
+            Some(why) => why,
+            None if self.filter.faults_only => "No faulty port here. f shows all again.".into(),
+            None => "Nothing matches. Esc clears the filter.".into(),
+        }
+    }
+
+    fn update_preview(&mut self, cx: &mut Context) {
+        if !self.has_room_for_preview {
+            self.preview = None;
+            return;
+        }
+        let previewed = self.preview.as_ref().and_then(|preview| preview.subject());
+        if let Some(port) = self.port(&cx.scene)
+            && previewed != Some(port)
+        {
+            self.preview = Some(pages::preview(port));
+            cx.redraw();
+        }
+        if let Some(preview) = &mut self.preview {
+            preview.update(cx);
+        }
     }
 }
 
 impl Keys for Tree {
     type Action = Key;
     const KEYS: &[Binding<Key>] = &[
-        bind(Key::TurnGroup, &["enter"], "", "Open or close the tier"),
-        bind(Key::Turn, &["space"], "expand", "Open or close the branch"),
+        bind(Key::ToggleGroup, &["enter"], "", "Open or close the tier"),
+        bind(Key::Toggle, &["space"], "expand", "Open or close the branch"),
         bind(Key::FaultsOnly, &["f"], "faults", "Show only what is faulty, or all"),
-        bind(Key::TurnAll, &["E"], "", "Expand every switch, or close them all"),
+        bind(Key::ToggleAll, &["E"], "", "Expand every switch, or close them all"),
     ];
 
     fn offers(&self, key: Key) -> bool {
-        !matches!(key, Key::TurnGroup) || matches!(self.row(), Some(Row::Group(_)))
+        !matches!(key, Key::ToggleGroup) || matches!(self.row(), Some(Row::Group(_)))
     }
 
     fn act(&mut self, key: Key, _: &mut Context) {
         match (key, self.row()) {
             (Key::FaultsOnly, _) => {
-                self.filter.faults_only ^= true;
+                self.filter.faults_only = !self.filter.faults_only;
                 self.filter_changed();
             }
-            (Key::TurnAll, _) => {
-                self.outline.turn_all();
-                self.relist = Some(Aim::Stay);
+            (Key::ToggleAll, _) => {
+                self.outline.toggle_all();
+                self.relist = Some(CursorTarget::Stay);
             }
             (_, Some(Row::Port(_) | Row::Pin(_))) => {
-                self.parent().into_iter().for_each(|parent| self.turn(self.outline.rows[parent]));
+                if let Some(parent) = self.parent() {
+                    self.toggle(self.outline.rows[parent]);
+                }
             }
-            (_, Some(branch)) => self.turn(branch),
+            (_, Some(branch)) => self.toggle(branch),
             (_, None) => {}
         }
     }
@@ -157,52 +184,57 @@ impl View for Tree {
             self.loads.watch(cx, None);
         }
         let scene = &cx.scene;
-        let (fabric, health) = (self.seen.0.is_new(&scene.fabric), self.seen.1.is_new(&scene.health));
-        let (summary, loads) = (self.seen.2.is_new(&scene.summary), self.seen.3.is_new(&self.loads.loads));
-        if fabric {
+        let new_fabric = self.seen_fabric.is_new(&scene.fabric);
+        let new_health = self.seen_health.is_new(&scene.health);
+        let new_summary = self.seen_summary.is_new(&scene.summary);
+        let new_loads = self.seen_loads.is_new(&self.loads.loads);
+        if new_fabric {
             self.outline.sort(&scene.fabric);
         }
-        if fabric || health || summary {
+        if new_fabric || new_health || new_summary {
             self.outline.add_up(scene);
         }
-        let outdated = fabric || loads || health && self.filter.faults_only || self.pins != scene.pins;
-        if let Some(aim) = self.relist.take().or(outdated.then_some(Aim::Stay)) {
-            self.pins.clone_from(&scene.pins);
-            self.list(scene, aim);
+        let outdated =
+            new_fabric || new_loads || (new_health && self.filter.faults_only) || self.seen_pins != scene.pins;
+        if let Some(target) = self.relist.take().or(outdated.then_some(CursorTarget::Stay)) {
+            self.seen_pins.clone_from(&scene.pins);
+            self.list(scene, target);
             cx.redraw();
         }
 
         let shown = self.outline.rows[self.cursor.visible()].iter().filter_map(|row| row.port());
         self.readings.watch(cx, port_row::watched(&cx.scene, shown), 0);
-        let subject = self.port(&cx.scene);
-        if !self.has_room {
-            self.preview = None;
-        } else if let Some(port) = subject.filter(|_| self.preview.as_ref().and_then(|it| it.subject()) != subject) {
-            self.preview = Some(pages::preview(port));
-            cx.redraw();
-        }
-        self.preview.iter_mut().for_each(|preview| preview.update(cx));
+        self.update_preview(cx);
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        self.has_room = !scene.zoomed && (area.width >= WIDE || area.height >= TALL) && !scene.fabric.is_empty();
-        let [tree, rest] = area.layout(&match self.has_room {
-            true if area.width >= WIDE => Layout::horizontal([Constraint::Fill(1); 2]),
-            true => Layout::vertical([Constraint::Fill(1), Constraint::Length(20)]),
-            false => Layout::vertical([Constraint::Fill(1), Constraint::Length(if scene.zoomed { 0 } else { 2 })]),
-        });
+        let is_wide = area.width >= PREVIEW_BESIDE_FROM_WIDTH;
+        let is_tall = area.height >= PREVIEW_BENEATH_FROM_HEIGHT;
+        self.has_room_for_preview = (is_wide || is_tall) && !scene.zoomed && !scene.fabric.is_empty();
+        let layout = if !self.has_room_for_preview {
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(if scene.zoomed { 0 } else { 2 })])
+        } else if is_wide {
+            Layout::horizontal([Constraint::Fill(1); 2])
+        } else {
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(PREVIEW_HEIGHT)])
+        };
+        let [tree, rest] = area.layout(&layout);
         // The title depends on what is on screen.
         self.cursor.show(Rect { height: tree.height.saturating_sub(3), ..tree }, self.outline.rows.len());
         let inside = pane(frame, tree, &scene.theme, &self.title(scene), &self.note(scene));
         if self.outline.rows.is_empty() {
-            placeholder(frame, inside, scene.theme.dim, &self.emptiness(scene));
+            placeholder(frame, inside, scene.theme.dim, &self.why_empty(scene));
         } else {
             Rows { outline: &self.outline, readings: &self.readings, scene }.draw(frame, inside, &mut self.cursor);
         }
-        match (self.port(scene), self.preview.as_mut().filter(|_| self.has_room)) {
-            (_, Some(preview)) => preview.draw(frame, rest, scene),
-            (Some(port), None) => lines(frame, &mut padded(rest), about::in_short(scene, port, padded(rest).width)),
-            (None, None) => {}
+        if self.has_room_for_preview
+            && let Some(preview) = &mut self.preview
+        {
+            preview.draw(frame, rest, scene);
+        } else if let Some(port) = self.port(scene) {
+            let mut rest = padded(rest);
+            let summary = about::in_short(scene, port, rest.width);
+            lines(frame, &mut rest, summary);
         }
     }
 
@@ -213,10 +245,10 @@ impl View for Tree {
     fn go(&mut self, motion: Motion, _: &mut Context) {
         let Some(row) = self.row() else { return };
         match (motion, self.outline.is_open(self.cursor.index())) {
-            (Motion::Left, true) => self.turn(row),
+            (Motion::Left, true) => self.toggle(row),
             (Motion::Left, false) => self.cursor.select(self.parent().unwrap_or(self.cursor.index())),
             (Motion::Right, true) => self.cursor.go(Motion::Down),
-            (Motion::Right, false) if row.port().is_none() => self.turn(row),
+            (Motion::Right, false) if row.port().is_none() => self.toggle(row),
             _ => self.cursor.go(motion),
         }
     }
@@ -224,19 +256,20 @@ impl View for Tree {
     fn port(&self, scene: &Scene) -> Option<PortId> {
         match self.row()? {
             Row::Node(guid) => {
-                Some(PortId { guid, port: scene.fabric[scene.fabric.node_id(guid)?].real_ports().first()?.number })
+                let node = &scene.fabric[scene.fabric.node_id(guid)?];
+                Some(PortId { guid, port: node.real_ports().first()?.number })
             }
             row => row.port(),
         }
     }
 
     fn reveal(&mut self, port: PortId, scene: &Scene) -> bool {
-        let is_listed = |at: PortRef| scene.fabric[at.node].is_switch();
-        let Some(at) = scene.fabric.find(port).filter(|&at| is_listed(at) && self.filter.is_empty()) else {
+        let Some(at) = scene.fabric.find(port) else { return false };
+        if !scene.fabric[at.node].is_switch() || !self.filter.is_empty() {
             return false;
-        };
+        }
         self.outline.uncover(&scene.fabric[at.node], port.port != 0);
-        self.relist = Some(Aim::At(if port.port == 0 { Row::Node(port.guid) } else { Row::Port(port) }));
+        self.relist = Some(CursorTarget::At(if port.port == 0 { Row::Node(port.guid) } else { Row::Port(port) }));
         true
     }
 

@@ -1,6 +1,7 @@
 //! Which rows the tree has. They are listed anew only when something changes, never for a frame.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -54,92 +55,143 @@ pub struct Totals {
     pub rollup: Option<Rollup>,
 }
 
+/// The switches and ports that passed the filter.
+#[derive(Default)]
+pub struct Matches {
+    pub count: usize,
+    pub first: Option<Row>,
+}
+
+impl Matches {
+    fn add(&mut self, rows: &[Row]) {
+        self.count += rows.len();
+        self.first = self.first.or(rows.first().copied());
+    }
+}
+
+/// Which branches are open. Each starts out open or closed, until the operator toggles it.
+#[derive(Default)]
+struct Branches {
+    all_switches_open: bool,
+    toggled: FxHashSet<Row>,
+    /// Kept apart, so that the tree is as it was once the filter goes.
+    toggled_under_filter: FxHashSet<Row>,
+}
+
+impl Branches {
+    fn is_open(&self, row: Row, filter: &Filter, starts_open: bool) -> bool {
+        let toggled = if filter.is_empty() { &self.toggled } else { &self.toggled_under_filter };
+        starts_open != toggled.contains(&row)
+    }
+}
+
 #[derive(Default)]
 pub struct Outline {
     pub rows: Vec<Row>,
     pub totals: FxHashMap<Group, Totals>,
-    /// How many switches and ports passed the filter, and the first of them.
-    pub found: (usize, Option<Row>),
+    pub matches: Matches,
     /// The rows were last listed under a filter.
     pub was_filtered: bool,
-    groups: Vec<(Group, Vec<NodeId>)>,
-    all_open: bool,
-    /// The branches that the operator has turned from how they start out: with no filter, and under this one.
-    turned: [FxHashSet<Row>; 2],
+    groups: BTreeMap<Group, Vec<NodeId>>,
+    branches: Branches,
 }
 
 pub fn group_of(node: &Node) -> Group {
     if node.is_switch() { Group::Tier(Reverse(node.tier)) } else { Group::Unswitched }
 }
 
+fn add_rollups(mut all: Rollup, one: Rollup) -> Rollup {
+    let sum = |a: Option<f64>, b: Option<f64>| a.into_iter().chain(b).reduce(|a, b| a + b);
+    all.traffic.xmit = sum(all.traffic.xmit, one.traffic.xmit);
+    all.traffic.rcv = sum(all.traffic.rcv, one.traffic.rcv);
+    all.traffic.wait = sum(all.traffic.wait, one.traffic.wait);
+    all.peak_load = all.peak_load.into_iter().chain(one.peak_load).reduce(f32::max);
+    all.errors = all.errors.saturating_add(one.errors);
+    all.fresh += one.fresh;
+    all
+}
+
 impl Outline {
     /// Takes in a new snapshot. [`Self::list`] and [`Self::add_up`] must follow.
     pub fn sort(&mut self, fabric: &Fabric) {
-        let on_switch =
-            |node: &Node| node.ports.iter().filter_map(|port| port.peer).any(|it| fabric[it.node].is_switch());
-        let listed = fabric.nodes().filter(|(_, node)| node.is_switch() || !on_switch(node));
-        let mut nodes: Vec<_> = listed.map(|(id, node)| (group_of(node), node.name.raw(), id)).collect();
-        nodes.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| text::natural_order(a.1, b.1)));
-        let groups = nodes.chunk_by(|a, b| a.0 == b.0);
-        self.groups = groups.map(|nodes| (nodes[0].0, nodes.iter().map(|&(.., id)| id).collect())).collect();
+        let is_on_switch =
+            |node: &Node| node.ports.iter().filter_map(|port| port.peer).any(|peer| fabric[peer.node].is_switch());
+        let mut by_group: BTreeMap<Group, Vec<NodeId>> = BTreeMap::new();
+        for (id, node) in fabric.nodes() {
+            if node.is_switch() || !is_on_switch(node) {
+                by_group.entry(group_of(node)).or_default().push(id);
+            }
+        }
+        for nodes in by_group.values_mut() {
+            nodes.sort_by(|&a, &b| text::natural_order(fabric[a].name.raw(), fabric[b].name.raw()));
+        }
+        self.groups = by_group;
     }
 
     pub fn add_up(&mut self, scene: &Scene) {
-        let sum = |a: Option<f64>, b: Option<f64>| a.into_iter().chain(b).reduce(|a, b| a + b);
-        let add = |mut all: Rollup, one: Rollup| {
-            all.traffic.xmit = sum(all.traffic.xmit, one.traffic.xmit);
-            all.traffic.rcv = sum(all.traffic.rcv, one.traffic.rcv);
-            all.traffic.wait = sum(all.traffic.wait, one.traffic.wait);
-            all.peak_load = all.peak_load.into_iter().chain(one.peak_load).reduce(f32::max);
-            Rollup { errors: all.errors.saturating_add(one.errors), fresh: all.fresh + one.fresh, ..all }
-        };
-        let totals = self.groups.iter().map(|(group, nodes)| {
+        self.totals.clear();
+        for (&group, nodes) in &self.groups {
             let guids = nodes.iter().map(|&id| scene.fabric[id].guid);
             let worst = guids.clone().filter_map(|guid| scene.health.of_node(guid)).max();
-            let rollup = guids.filter_map(|guid| scene.summary.switches.get(&guid).copied()).reduce(add);
-            (*group, Totals { nodes: nodes.len(), worst, rollup })
-        });
-        self.totals = totals.collect();
+            let rollup = guids.filter_map(|guid| scene.summary.switches.get(&guid).copied()).reduce(add_rollups);
+            self.totals.insert(group, Totals { nodes: nodes.len(), worst, rollup });
+        }
     }
 
     pub fn list(&mut self, scene: &Scene, filter: &Filter, loads: &Loads) {
-        let (fabric, filtered) = (&scene.fabric, !filter.is_empty());
-        self.was_filtered = filtered;
-        let Self { rows, found, groups, turned, all_open, .. } = self;
-        let is_open = |row, at_first: bool| at_first != turned[usize::from(filtered)].contains(&row);
-        rows.clear();
-        *found = (0, None);
-        if !scene.pins.is_empty() && !filtered {
-            rows.push(Row::Group(Group::Pinned));
-            rows.extend(
-                scene.pins.iter().map(|&pin| Row::Pin(pin)).filter(|_| is_open(Row::Group(Group::Pinned), true)),
-            );
+        self.was_filtered = !filter.is_empty();
+        self.rows.clear();
+        self.matches = Matches::default();
+        if filter.is_empty() && !scene.pins.is_empty() {
+            self.rows.push(Row::Group(Group::Pinned));
+            if self.branches.is_open(Row::Group(Group::Pinned), filter, true) {
+                self.rows.extend(scene.pins.iter().map(|&pin| Row::Pin(pin)));
+            }
         }
-        for (group, nodes) in groups {
-            let start = rows.len();
-            for &id in nodes.iter() {
-                let (node, place) = (&fabric[id], rows.len());
-                let passes = |number| filter.passes(scene, loads, PortRef::new(id, number));
-                let itself = node.is_switch() && (filter.takes_whole_switches() || filter.faults_only) && passes(0);
-                let whole = !filtered || itself && !filter.faults_only;
-                let open = is_open(Row::Node(node.guid), *all_open || !whole);
-                rows.push(Row::Node(node.guid));
-                if open || !whole {
-                    let numbers = (1..node.ports.len()).map(|number| number as u8).filter(|&it| whole || passes(it));
-                    rows.extend(numbers.map(|port| Row::Port(PortId { guid: node.guid, port })));
-                }
-                let passed = &rows[place + usize::from(!itself && !whole)..if whole { place + 1 } else { rows.len() }];
-                *found = (found.0 + passed.len(), found.1.or(passed.first().copied()));
-                match passed.is_empty() && !whole {
-                    true => rows.truncate(place),
-                    false if !open => rows.truncate(place + 1),
-                    false => {}
-                }
+
+        let groups = std::mem::take(&mut self.groups);
+        for (&group, nodes) in &groups {
+            let group_row = self.rows.len();
+            self.rows.push(Row::Group(group));
+            for &node in nodes {
+                self.list_node(scene, filter, loads, node);
             }
-            if rows.len() > start {
-                rows.truncate(if is_open(Row::Group(*group), true) { rows.len() } else { start });
-                rows.insert(start, Row::Group(*group));
+            if self.rows.len() == group_row + 1 {
+                self.rows.pop();
+            } else if !self.branches.is_open(Row::Group(group), filter, true) {
+                self.rows.truncate(group_row + 1);
             }
+        }
+        self.groups = groups;
+    }
+
+    /// Adds a node's row if anything of it passes the filter, and its ports' rows if it is open.
+    fn list_node(&mut self, scene: &Scene, filter: &Filter, loads: &Loads, id: NodeId) {
+        let node = &scene.fabric[id];
+        let row = Row::Node(node.guid);
+        let passes = |number| filter.passes(scene, loads, PortRef::new(id, number));
+        let port_row = |port| Row::Port(PortId { guid: node.guid, port });
+        let numbers = node.ports.iter().skip(1).map(|port| port.number);
+        let switch_passes = node.is_switch() && (filter.takes_whole_switches() || filter.faults_only) && passes(0);
+        let node_row = self.rows.len();
+        self.rows.push(row);
+
+        let passes_whole = filter.is_empty() || (switch_passes && !filter.faults_only);
+        if passes_whole {
+            self.matches.add(&[row]);
+            if self.branches.is_open(row, filter, self.branches.all_switches_open) {
+                self.rows.extend(numbers.map(port_row));
+            }
+            return;
+        }
+
+        self.rows.extend(numbers.filter(|&number| passes(number)).map(port_row));
+        let first_match = if switch_passes { node_row } else { node_row + 1 };
+        self.matches.add(&self.rows[first_match..]);
+        if first_match == self.rows.len() {
+            self.rows.pop();
+        } else if !self.branches.is_open(row, filter, true) {
+            self.rows.truncate(node_row + 1);
         }
     }
 
@@ -152,29 +204,30 @@ impl Outline {
     }
 
     /// Opens a closed branch, or closes an open one.
-    pub fn turn(&mut self, row: Row, filter: &Filter) {
-        let turned = &mut self.turned[usize::from(!filter.is_empty())];
-        if !turned.remove(&row) {
-            turned.insert(row);
+    pub fn toggle(&mut self, row: Row, filter: &Filter) {
+        let branches = &mut self.branches;
+        let toggled = if filter.is_empty() { &mut branches.toggled } else { &mut branches.toggled_under_filter };
+        if !toggled.remove(&row) {
+            toggled.insert(row);
         }
     }
 
     /// Opens everything, or if that was done last closes every switch.
-    pub fn turn_all(&mut self) {
-        (self.all_open, self.turned) = (!self.all_open, Default::default());
+    pub fn toggle_all(&mut self) {
+        self.branches = Branches { all_switches_open: !self.branches.all_switches_open, ..Branches::default() };
     }
 
     /// Has the unfiltered tree show a node, and if asked its ports.
     pub fn uncover(&mut self, node: &Node, ports: bool) {
-        self.turned[0].remove(&Row::Group(group_of(node)));
-        if ports && self.all_open {
-            self.turned[0].remove(&Row::Node(node.guid));
+        self.branches.toggled.remove(&Row::Group(group_of(node)));
+        if ports && self.branches.all_switches_open {
+            self.branches.toggled.remove(&Row::Node(node.guid));
         } else if ports {
-            self.turned[0].insert(Row::Node(node.guid));
+            self.branches.toggled.insert(Row::Node(node.guid));
         }
     }
 
     pub fn forget_filtered(&mut self) {
-        self.turned[1].clear();
+        self.branches.toggled_under_filter.clear();
     }
 }

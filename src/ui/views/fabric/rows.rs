@@ -10,9 +10,10 @@ use ratatui::text::{Line, Span, Text};
 use tui_tree_widget::{Tree, TreeItem, TreeState};
 
 use super::outline::{Group, Outline, Row};
-use crate::api::counters::{Rollup, units};
+use crate::api::counters::Rollup;
 use crate::api::health::Severity;
 use crate::model::fabric::{Node, PortRef};
+use crate::ui::convert::to_cells;
 use crate::ui::readings::Readings;
 use crate::ui::scene::Scene;
 use crate::ui::views::port_row::{PortRow, columns};
@@ -33,19 +34,21 @@ type Item = TreeItem<'static, usize>;
 
 impl Rows<'_> {
     pub fn draw(&self, frame: &mut Frame, mut area: Rect, cursor: &mut Cursor) {
-        let (theme, rows) = (&self.scene.theme, &self.outline.rows);
+        let theme = &self.scene.theme;
+        let rows = &self.outline.rows;
         let split = |area| padded(area).layout(&Layout::horizontal([Constraint::Length(2), Constraint::Fill(1)]));
         let [_, mut head] = split(take_rows(&mut area, 1));
         let columns = Columns::fit(&COLUMNS, head.width);
         lines(frame, &mut head, [columns.header(theme)]);
 
-        let ([mut gutter, body], shown) = (split(area), cursor.show(area, rows.len()));
+        let [mut gutter, body] = split(area);
+        let shown = cursor.show(area, rows.len());
         lines(frame, &mut gutter, rows[shown.clone()].iter().map(|&row| cells::mark(theme, self.worst(row)).into()));
-        let mut state = TreeState::default();
-        let items = self.branch(&mut shown.peekable(), &mut Vec::new(), &mut state, &columns);
-        let tree = Tree::new(&items).expect("rows are numbered apart");
+        let mut opened = TreeState::default();
+        let items = self.branch(&mut shown.peekable(), &mut Vec::new(), &mut opened, &columns);
+        let tree = Tree::new(&items).expect("each row has its own index");
         let tree = tree.node_closed_symbol("▸ ").node_open_symbol("▾ ").node_no_children_symbol("");
-        frame.render_stateful_widget(tree, body, &mut state);
+        frame.render_stateful_widget(tree, body, &mut opened);
         cursor.highlight(frame, theme);
         cursor.scrollbar(frame, theme, rows.len());
     }
@@ -56,26 +59,35 @@ impl Rows<'_> {
         &self,
         shown: &mut Peekable<Range<usize>>,
         path: &mut Vec<usize>,
-        state: &mut TreeState<usize>,
+        opened: &mut TreeState<usize>,
         columns: &Columns,
     ) -> Vec<Item> {
-        let (rows, mut items) = (&self.outline.rows, Vec::new());
-        while let Some(&index) = shown.peek().filter(|&&index| rows[index].depth() >= path.len()) {
+        let rows = &self.outline.rows;
+        let mut items = Vec::new();
+        while let Some(&index) = shown.peek()
+            && rows[index].depth() >= path.len()
+        {
             let row = rows[index];
-            let own = shown.next_if(|_| row.depth() == path.len()).is_some();
-            let indent = INDENT * (row.depth() as u16 + u16::from(row.port().is_none()));
-            let text = if own { columns.indented(indent).line(self.cells(row)).into() } else { Text::default() };
+            // A deeper row than expected has an ancestor above the screen.
+            let is_on_screen = row.depth() == path.len();
+            let mut text = Text::default();
+            if is_on_screen {
+                shown.next();
+                let has_arrow = row.port().is_none();
+                let indent = INDENT * (to_cells(row.depth()) + u16::from(has_arrow));
+                text = columns.indented(indent).line(self.cells(row)).into();
+            }
             path.push(index);
-            let mut children = self.branch(shown, path, state, columns);
-            if !own || self.outline.is_open(index) {
-                state.open(path.clone());
+            let mut children = self.branch(shown, path, opened, columns);
+            if !is_on_screen || self.outline.is_open(index) {
+                opened.open(path.clone());
             }
             if children.is_empty() && row.port().is_none() {
-                // It gets its arrow only if it has a child. This one is closed in, or falls below the last line.
+                // The widget draws an arrow only for an item with a child. This child is never seen.
                 children.push(TreeItem::new_leaf(0, " "));
             }
             path.pop();
-            items.push(TreeItem::new(index, text, children).expect("rows are numbered apart"));
+            items.push(TreeItem::new(index, text, children).expect("each row has its own index"));
         }
         items
     }
@@ -97,8 +109,8 @@ impl Rows<'_> {
             (Row::Group(group), _) => self.group(group),
             (Row::Node(guid), _) => fabric.node_id(guid).map(|id| self.node(&fabric[id])).unwrap_or_default(),
             (Row::Pin(port), Some(at)) => {
-                // People pin a host by its switch's port, and know it by its own name.
-                let known = self.scene.host_end(at).map_or(port, |host| fabric.id(host));
+                // People pin an adapter by its switch's port, and know it by its own name.
+                let known = self.scene.host_end(at).map_or(port, |adapter| fabric.id(adapter));
                 self.port(cells::label(self.scene, known), at)
             }
             (Row::Port(port), Some(at)) => {
@@ -116,10 +128,14 @@ impl Rows<'_> {
     }
 
     fn group(&self, group: Group) -> Vec<Line<'static>> {
-        let (theme, totals) = (&self.scene.theme, self.outline.totals.get(&group).copied().unwrap_or_default());
+        let theme = &self.scene.theme;
+        let totals = self.outline.totals.get(&group).copied().unwrap_or_default();
         let (name, count) = match group {
             Group::Pinned => ("Pinned".into(), text::plural(self.scene.pins.len(), "port")),
-            Group::Tier(Reverse(tier)) => (format!("Tier {tier}"), text::plural(totals.nodes, "switch")),
+            Group::Tier(Reverse(tier)) => match text::tier_names(tier) {
+                Some((_, name)) => (name.into(), format!("{} in tier {tier}", text::count(totals.nodes as u64))),
+                None => (format!("Tier {tier}"), text::plural(totals.nodes, "switch")),
+            },
             Group::Unswitched => ("No switch".into(), text::plural(totals.nodes, "node")),
         };
         let name = Line::from(vec![Span::styled(name, theme.key), Span::styled(format!(" {count}"), theme.dim)]);
@@ -132,26 +148,28 @@ impl Rows<'_> {
         if let Some((marks, worst)) = health.marks.get(&node.guid).zip(health.of_node(node.guid)) {
             name.push_span(Span::styled(format!(" {}{}", theme.mark(worst).content, marks.len()), theme.level(worst)));
         }
-        let (up, all) = (node.ports[1..].iter().filter(|port| port.is_active()).count(), node.ports.len() - 1);
-        let state = match node.stale {
-            true => Line::styled("Stale", theme.warning),
-            false => Line::styled(format!("{up}/{all}{}", if all < 100 { " up" } else { "" }), theme.dim),
+        let all = node.ports.len() - 1;
+        let up = node.ports[1..].iter().filter(|port| port.is_active()).count();
+        let ports_up = if node.stale {
+            Line::styled("Stale", theme.warning)
+        } else {
+            // With three digits the word no longer fits the column.
+            Line::styled(format!("{up}/{all}{}", if all < 100 { " up" } else { "" }), theme.dim)
         };
         let lid = if node.is_switch() { format!("LID {}", node.ports[0].lid) } else { String::new() };
         let figures = self.rollup(summary.switches.get(&node.guid).copied());
-        [name, state, Line::styled(lid, theme.dim)].into_iter().chain(figures).collect()
+        [name, ports_up, Line::styled(lid, theme.dim)].into_iter().chain(figures).collect()
     }
 
     fn rollup(&self, rollup: Option<Rollup>) -> Vec<Line<'static>> {
         let theme = &self.scene.theme;
-        let Some(Rollup { traffic, peak_load, errors, .. }) = rollup.filter(|it| it.fresh > 0 || it.errors > 0) else {
+        let Some(Rollup { traffic, peak_load, errors, .. }) = rollup.filter(|sums| sums.fresh > 0 || sums.errors > 0)
+        else {
             return Vec::new();
         };
-        let wait = match traffic.wait {
-            Some(0.0) => Line::styled("0", theme.dim),
-            wait => wait.map(|ticks| format!("{}/s", units::count(ticks))).unwrap_or_default().into(),
-        };
-        let [sent, received] = [traffic.xmit, traffic.rcv].map(|rate| cells::bit_rate(theme, rate));
+        let sent = cells::bit_rate(theme, traffic.xmit);
+        let received = cells::bit_rate(theme, traffic.rcv);
+        let wait = traffic.wait.map(|ticks| cells::per_second(theme, ticks)).unwrap_or_default();
         vec![cells::load(theme, peak_load), sent, received, wait, cells::errors(theme, errors)]
     }
 }

@@ -11,58 +11,72 @@ use super::{MapView, Row};
 use crate::api::counters::units;
 use crate::model::fabric::{Fabric, PortRef};
 use crate::types::PortNumber;
+use crate::ui::convert::to_cells;
 use crate::ui::scene::Scene;
 use crate::ui::widgets::{Column, Columns, clip, lines, padded, pane, placeholder, take_rows};
 use crate::ui::{cells, text};
 
 /// A cell this wide holds a figure.
-const TILE: u16 = 4;
+const TILE_WIDTH: u16 = 4;
 /// The columns for a switch's peak load and errors.
-const FIGURES: u16 = 13;
+const FIGURES_WIDTH: u16 = 13;
 /// Names are cut to this before any port is left out.
-const SHORT_NAME: u16 = 14;
+const SHORT_NAME_WIDTH: u16 = 14;
 
 /// How the rows are laid out.
 #[derive(Default)]
 pub struct Shape {
-    /// The widest name and the most ports of any switch.
-    name: u16,
-    ports: u16,
+    widest_name: u16,
+    most_ports: u16,
+    /// Where the rows are, and the part of that which holds the ports' cells.
     rows: Rect,
     cells: Rect,
-    cell: u16,
+    cell_width: u16,
     /// The port in the leftmost cell.
-    first: u16,
+    first_port: u16,
 }
 
 impl Shape {
     pub fn measure(&mut self, fabric: &Fabric) {
-        self.name = fabric.switches().map(|(_, node)| cells::name(node).width()).max().unwrap_or(0).clamp(6, 64) as u16;
-        self.ports = fabric.switches().map(|(_, node)| node.ports.len() as u16 - 1).max().unwrap_or(0);
+        let widest_name = fabric.switches().map(|(_, node)| cells::name(node).width()).max();
+        self.widest_name = to_cells(widest_name.unwrap_or(0)).clamp(6, 64);
+        let most_ports = fabric.switches().map(|(_, node)| node.port_count()).max();
+        self.most_ports = most_ports.unwrap_or(0).into();
     }
 
-    /// Makes the cells as wide as the room allows, and scrolls to `column` if even the narrowest do not fit.
-    fn fit(&mut self, rows: Rect, column: u16) {
-        let beside = |name: u16| rows.width.saturating_sub(name + FIGURES + 3);
-        let room = beside(self.name.min(SHORT_NAME));
-        self.cell = [TILE, 2].into_iter().find(|width| width * self.ports <= room).unwrap_or(1);
-        let shown = self.ports.min(room / self.cell);
-        let name = self.name.min(beside(shown * self.cell));
-        let cells = Rect { x: rows.x + name + FIGURES + 3, width: shown * self.cell, ..rows };
-        (self.rows, self.cells) = (rows, cells.intersection(rows));
-        let column = column.max(1);
-        self.first = self.first.min(self.ports + 1 - shown).min(column).max((column + 1).saturating_sub(shown)).max(1);
+    /// Makes the cells as wide as the room allows, and scrolls to `selected` if even the narrowest do not fit.
+    fn fit(&mut self, rows: Rect, selected: PortNumber) {
+        // Names and cells share what the figures and the gaps leave.
+        let shared = rows.width.saturating_sub(FIGURES_WIDTH + 3);
+        let room = shared.saturating_sub(self.widest_name.min(SHORT_NAME_WIDTH));
+        self.cell_width = [TILE_WIDTH, 2].into_iter().find(|width| width * self.most_ports <= room).unwrap_or(1);
+        let ports_shown = self.most_ports.min(room / self.cell_width);
+        let cells_width = ports_shown * self.cell_width;
+        let name_width = self.widest_name.min(shared.saturating_sub(cells_width));
+        self.rows = rows;
+        self.cells = Rect { x: rows.x + name_width + FIGURES_WIDTH + 3, width: cells_width, ..rows }.intersection(rows);
+
+        let selected = u16::from(selected.max(1));
+        let latest_start = selected.min(self.most_ports + 1 - ports_shown);
+        let earliest_start = (selected + 1).saturating_sub(ports_shown).max(1);
+        self.first_port = self.first_port.min(latest_start).max(earliest_start);
     }
 
     /// The ports on screen, each with where its cell begins.
     fn columns(&self) -> impl Iterator<Item = (PortNumber, u16)> {
-        let shown = 0..self.cells.width / self.cell;
-        shown.map(|index| ((self.first + index) as PortNumber, self.cells.x + index * self.cell))
+        (0..self.cells.width / self.cell_width).map_while(|index| {
+            let number = PortNumber::try_from(self.first_port + index).ok()?;
+            Some((number, self.cells.x + index * self.cell_width))
+        })
     }
 
+    /// The port whose cell is at a position, or 0 for the switch's name.
     pub fn column_at(&self, at: Position) -> Option<PortNumber> {
-        let column = at.x.checked_sub(self.cells.x).map_or(0, |x| self.first + x / self.cell.max(1));
-        self.rows.contains(at).then_some(column.min(self.ports) as PortNumber)
+        if !self.rows.contains(at) {
+            return None;
+        }
+        let column = at.x.checked_sub(self.cells.x).map_or(0, |x| self.first_port + x / self.cell_width.max(1));
+        column.min(self.most_ports).try_into().ok()
     }
 }
 
@@ -74,8 +88,12 @@ impl MapView {
             Measure::Errors => format!("Errors of each port, {}", scene.window_label()),
         };
         let mut note = vec![text::plural(self.rows.len(), "switch")];
-        note.extend(self.faults_only.then(|| "with faults".into()));
-        note.extend(self.hottest_first.then(|| "hottest first".into()));
+        if self.faults_only {
+            note.push("with faults".into());
+        }
+        if self.hottest_first {
+            note.push("hottest first".into());
+        }
         let mut inside = pane(frame, area, theme, &title, &note.join(" · "));
         if self.rows.is_empty() {
             let why = if self.by_place.is_empty() { "This fabric has no switch" } else { "No switch matches" };
@@ -83,34 +101,36 @@ impl MapView {
         }
         let ruler = take_rows(&mut inside, 1);
         let selected = self.selected().map_or(0, |port| port.port);
-        self.shape.fit(padded(inside), selected.into());
+        self.shape.fit(padded(inside), selected);
         if inside.is_empty() {
             return;
         }
-        let name = self.shape.cells.x.saturating_sub(self.shape.rows.x + FIGURES + 1).max(1);
+        let name = self.shape.cells.x.saturating_sub(self.shape.rows.x + FIGURES_WIDTH + 1).max(1);
         let columns = [Column::left("  Switch", name), Column::right("Peak", 5), Column::right("Errors", 6)];
-        let columns = Columns::fit(&columns, name + FIGURES);
+        let columns = Columns::fit(&columns, name + FIGURES_WIDTH);
         lines(frame, &mut padded(ruler), [columns.header(theme)]);
         self.draw_ruler(frame, ruler, scene, selected);
 
         let shown = self.cursor.show(inside, self.rows.len());
         let labels = self.rows[shown.clone()].iter().map(|row| columns.line(self.label(row, scene)));
         lines(frame, &mut padded(inside), labels);
-        let y = inside.y + (self.cursor.index() - shown.start) as u16;
-        let label = Rect { y, height: 1, width: name + FIGURES + 1, ..inside }.intersection(inside);
+        let y = inside.y + to_cells(self.cursor.index() - shown.start);
+        let label = Rect { y, height: 1, width: name + FIGURES_WIDTH + 1, ..inside }.intersection(inside);
         frame.buffer_mut().set_style(label, theme.selected);
         frame.buffer_mut().set_string(label.x, y, "▌", theme.accent);
         if selected == 0 {
-            frame
-                .buffer_mut()
-                .set_style(Rect { x: label.x + 3, width: name - 1, ..label }.intersection(label), theme.badge);
+            let switch_name = Rect { x: label.x + 3, width: name - 1, ..label }.intersection(label);
+            frame.buffer_mut().set_style(switch_name, theme.badge);
         }
         for (row, row_y) in self.rows[shown].iter().zip(inside.y..) {
             self.draw_cells(frame, scene, row, row_y, (row_y == y).then_some(selected));
         }
         self.cursor.scrollbar(frame, theme, self.rows.len());
         let foot = padded(Rect { y: area.bottom() - 1, height: 1, ..area });
-        frame.render_widget(clip(self.measure.legend(theme, self.shape.cell == TILE), foot.width.into()), foot);
+        frame.render_widget(
+            clip(self.measure.legend(theme, self.shape.cell_width == TILE_WIDTH), foot.width.into()),
+            foot,
+        );
     }
 
     fn label(&self, row: &Row, scene: &Scene) -> [Line<'static>; 3] {
@@ -128,38 +148,37 @@ impl MapView {
 
     /// Port numbers, as many as can stand apart, and always the selected one.
     fn draw_ruler(&self, frame: &mut Frame, ruler: Rect, scene: &Scene, selected: PortNumber) {
-        let cell = self.shape.cell;
+        let has_tiles = self.shape.cell_width == TILE_WIDTH;
+        let width = if has_tiles { 3 } else { 1 };
         for (number, x) in self.shape.columns() {
-            let crowded =
-                selected != 0 && u16::from(number.abs_diff(selected)) * cell <= number.to_string().len() as u16;
-            let style = match () {
-                () if number == selected => scene.theme.key,
-                () if cell == TILE || (number == 1 || number % 5 == 0) && !crowded => scene.theme.dim,
-                () => continue,
-            };
-            let width = if cell == TILE { 3 } else { 1 };
-            frame.render_widget(
-                Span::styled(format!("{number:>width$}"), style),
-                Rect { x, ..ruler }.intersection(ruler),
-            );
+            let distance = u16::from(number.abs_diff(selected)) * self.shape.cell_width;
+            let touches_selected = selected != 0 && usize::from(distance) <= number.to_string().len();
+            let is_landmark = (number == 1 || number % 5 == 0) && !touches_selected;
+            if number != selected && !has_tiles && !is_landmark {
+                continue;
+            }
+            let style = if number == selected { scene.theme.key } else { scene.theme.dim };
+            let place = Rect { x, ..ruler }.intersection(ruler);
+            frame.render_widget(Span::styled(format!("{number:>width$}"), style), place);
         }
     }
 
     fn draw_cells(&self, frame: &mut Frame, scene: &Scene, row: &Row, y: u16, selected: Option<PortNumber>) {
-        let (theme, buffer) = (&scene.theme, frame.buffer_mut());
+        let theme = &scene.theme;
+        let buffer = frame.buffer_mut();
         for (number, x) in self.shape.columns().take_while(|&(number, _)| number <= self.last_port(row)) {
             let cell = self.measure.of_port(&self.fabric, &self.loads.loads, PortRef::new(row.node, number));
-            let chosen = selected == Some(number);
-            if self.shape.cell == TILE {
-                buffer.set_span(x, y, &self.measure.tile(theme, cell), TILE);
-                if chosen {
+            let is_selected = selected == Some(number);
+            if self.shape.cell_width == TILE_WIDTH {
+                buffer.set_span(x, y, &self.measure.tile(theme, cell), TILE_WIDTH);
+                if is_selected {
                     buffer.set_string(x - 1, y, "▶", theme.strong);
                     buffer.set_string(x + 3, y, "◀", theme.strong);
                 }
+            } else if is_selected {
+                buffer.set_string(x, y, "◆", theme.strong.add_modifier(Modifier::REVERSED));
             } else {
                 let (sign, style) = self.measure.sign(theme, cell);
-                let (sign, style) =
-                    if chosen { ("◆", theme.strong.add_modifier(Modifier::REVERSED)) } else { (sign, style) };
                 buffer.set_string(x, y, sign, style);
             }
         }

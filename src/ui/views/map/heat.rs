@@ -6,9 +6,10 @@ use ratatui::text::{Line, Span};
 use crate::api::counters::{Loads, Rollup};
 use crate::model::fabric::{Fabric, PortRef};
 use crate::types::PhysicalState;
+use crate::ui::convert::whole;
 use crate::ui::theme::Theme;
 
-/// The highest stops short of the row above.
+/// The full block is left out, since it would touch the row above.
 const BARS: [&str; 7] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇"];
 /// The number of errors, as a power of ten, at which a cell is as hot as can be.
 const HOTTEST_ERRORS: f64 = 4.0;
@@ -43,9 +44,13 @@ impl Measure {
     }
 
     pub fn of_port(self, fabric: &Fabric, loads: &Loads, at: PortRef) -> Cell {
-        let (port, own) = (&fabric[at], loads.get(fabric.id(at)));
-        let host = port.peer.filter(|peer| !fabric[peer.node].is_switch());
-        let errors = || f64::from(own.errors) + host.map_or(0.0, |host| loads.get(fabric.id(host)).errors.into());
+        let port = &fabric[at];
+        let own = loads.get(fabric.id(at));
+        // An adapter has no cell of its own, so its errors show in that of its switch port.
+        let errors = || {
+            let adapter = port.peer.filter(|peer| !fabric[peer.node].is_switch());
+            f64::from(own.errors) + adapter.map_or(0.0, |adapter| loads.get(fabric.id(adapter)).errors.into())
+        };
         match self {
             _ if !port.known => Cell::Unknown,
             _ if port.physical_state == PhysicalState::DISABLED => Cell::Disabled,
@@ -75,12 +80,14 @@ impl Measure {
             Cell::Unknown => ("?", theme.dim),
             Cell::Heat(heat) => {
                 let share = self.share(heat);
-                (BARS[((share * 6.0).round() as usize).min(6)], theme.heat(share))
+                let highest = BARS.len() - 1;
+                let bar = whole((share * highest as f64).round()).min(highest);
+                (BARS[bar], theme.heat(share))
             }
         }
     }
 
-    /// Three columns wide, with the figure in its colour, or if it is warm on a ground of that.
+    /// Three columns wide, with the figure in the colour of its heat. A warm one has that as its background.
     pub fn tile(self, theme: &Theme, cell: Cell) -> Span<'static> {
         let (sign, style) = self.sign(theme, cell);
         let figure = match (cell, self) {
@@ -97,14 +104,23 @@ impl Measure {
             Self::Load => [(0.0, "idle"), (0.25, "25"), (0.5, "50"), (0.75, "75"), (1.0, "100%")],
             Self::Errors => [(0.0, "none"), (1.0, "1"), (30.0, "30"), (500.0, "500"), (1e4, "10k")],
         };
-        let steps = steps.into_iter().filter(|_| !tiles).map(|(heat, words)| (Cell::Heat(heat), words));
-        let states =
-            [(Cell::Down, "down"), (Cell::Disabled, "disabled"), (Cell::Unknown, "unread"), (Cell::Empty, "empty")];
-        let entry = |(cell, words)| {
+        let mut entries = Vec::new();
+        // Tiles hold their figures, and need no scale.
+        if !tiles {
+            entries.extend(steps.map(|(heat, words)| (Cell::Heat(heat), words)));
+        }
+        entries.extend([
+            (Cell::Down, "down"),
+            (Cell::Disabled, "disabled"),
+            (Cell::Unknown, "unread"),
+            (Cell::Empty, "empty"),
+        ]);
+        let mut legend = Line::default();
+        for (cell, words) in entries {
             let (sign, style) = self.sign(theme, cell);
-            [Span::styled(format!(" {sign}"), style), Span::styled(format!(" {words} "), theme.dim)]
-        };
-        steps.chain(states).flat_map(entry).collect()
+            legend.extend([Span::styled(format!(" {sign}"), style), Span::styled(format!(" {words} "), theme.dim)]);
+        }
+        legend
     }
 }
 

@@ -18,6 +18,7 @@ use crate::types::{Guid, PortId, PortNumber};
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::readings::{NodeLoads, Readings};
+use crate::ui::remote::replace_large;
 use crate::ui::scene::Scene;
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
@@ -33,8 +34,8 @@ pub struct MapView {
     /// Every switch, from the top of the fabric down and then by name.
     by_place: Vec<NodeId>,
     rows: Vec<Row>,
-    /// `rows` still follow from the choices below.
-    chosen: bool,
+    /// False once any of the choices below has changed.
+    rows_are_current: bool,
     measure: Measure,
     hottest_first: bool,
     faults_only: bool,
@@ -75,10 +76,10 @@ impl Keys for MapView {
             Key::Measure => self.measure = self.measure.other(),
             Key::Hottest if self.next_hot_port(&cx.scene) => return,
             Key::Hottest => return cx.say(Level::Info, "No port on the map stands out"),
-            Key::Order => self.hottest_first ^= true,
-            Key::FaultsOnly => self.faults_only ^= true,
+            Key::Order => self.hottest_first = !self.hottest_first,
+            Key::FaultsOnly => self.faults_only = !self.faults_only,
         }
-        self.chosen = false;
+        self.rows_are_current = false;
     }
 }
 
@@ -89,33 +90,34 @@ impl MapView {
     }
 
     fn last_port(&self, row: &Row) -> PortNumber {
-        (self.fabric[row.node].ports.len() - 1) as PortNumber
+        self.fabric[row.node].port_count()
     }
 
     fn take_fabric(&mut self, fabric: &Arc<Fabric>) {
-        let key = |fabric: &Fabric, id: NodeId| (fabric[id].guid, fabric[id].tier, fabric[id].name.clone());
         // Most changes are to links, and sorting thousands of names is worth avoiding.
-        let moved: Option<Vec<NodeId>> = self
-            .by_place
-            .iter()
-            .map(|&old| fabric.node_id(self.fabric[old].guid).filter(|&new| key(fabric, new) == key(&self.fabric, old)))
-            .collect();
-        self.by_place = moved.filter(|ids| ids.len() == fabric.counts().switches).unwrap_or_else(|| {
-            let mut ids: Vec<NodeId> = fabric.switches().map(|(id, _)| id).collect();
-            ids.sort_by(|&a, &b| {
-                let (a, b) = (&fabric[a], &fabric[b]);
-                b.tier.cmp(&a.tier).then_with(|| text::natural_order(a.name.raw(), b.name.raw()))
-            });
-            ids
-        });
+        self.by_place = self.same_order_in(fabric).unwrap_or_else(|| sorted_switches(fabric));
         self.shape.measure(fabric);
-        let old = std::mem::replace(&mut self.fabric, fabric.clone());
-        tokio::task::spawn_blocking(move || drop(old));
+        replace_large(&mut self.fabric, fabric.clone());
+    }
+
+    /// `by_place` with the ids of a newer fabric, unless a switch has come, gone, or changed its name or tier.
+    fn same_order_in(&self, fabric: &Fabric) -> Option<Vec<NodeId>> {
+        if self.by_place.len() != fabric.counts().switches {
+            return None;
+        }
+        let same_switch = |&old: &NodeId| {
+            let old = &self.fabric[old];
+            let id = fabric.node_id(old.guid)?;
+            (fabric[id].tier == old.tier && fabric[id].name == old.name).then_some(id)
+        };
+        self.by_place.iter().map(same_switch).collect()
     }
 
     fn choose_rows(&mut self, scene: &Scene) {
         let selected = self.rows.get(self.cursor.index()).map(|row| row.guid);
-        (self.summary, self.health, self.chosen) = (scene.summary.clone(), scene.health.clone(), true);
+        self.summary = scene.summary.clone();
+        self.health = scene.health.clone();
+        self.rows_are_current = true;
         let row = |&node: &NodeId| {
             let switch = &self.fabric[node];
             let wanted = (self.filter.is_empty() || text::contains_all(switch.name.raw(), &self.filter))
@@ -130,7 +132,7 @@ impl MapView {
         self.cursor.follow(self.rows.len(), self.rows.iter().position(|row| Some(row.guid) == selected));
     }
 
-    /// Says whether there is one.
+    /// Selects the next of the busiest ports, or of those with errors. Says whether there is one.
     fn next_hot_port(&mut self, scene: &Scene) -> bool {
         let hot: Vec<PortId> = match self.measure {
             Measure::Load => scene.summary.busiest.iter().map(|ranked| ranked.port).collect(),
@@ -141,8 +143,11 @@ impl MapView {
         };
         let on_map = |port: &PortId| self.rows.iter().any(|row| row.guid == port.guid);
         let mut stops: Vec<PortId> = Vec::new();
-        for port in hot.into_iter().filter_map(|port| [port].into_iter().chain(scene.peer(port)).find(on_map)) {
-            if !stops.contains(&port) {
+        for port in hot {
+            // An adapter's port is on the map as its peer.
+            if let Some(port) = [Some(port), scene.peer(port)].into_iter().flatten().find(on_map)
+                && !stops.contains(&port)
+            {
                 stops.push(port);
             }
         }
@@ -150,16 +155,27 @@ impl MapView {
         stops.get(after).or(stops.first()).is_some_and(|&port| self.reveal(port, scene))
     }
 
-    /// The switches on screen, and the hosts at the other ends of their cables, whose errors their cells show too.
+    /// The switches on screen, and the adapters at the other ends of their cables, whose errors their cells show too.
     fn nodes_on_screen(&self) -> Vec<Guid> {
         let mut nodes = Vec::new();
         for row in self.rows.get(self.cursor.visible()).unwrap_or_default() {
             nodes.push(row.guid);
-            let peers = self.fabric[row.node].ports.iter().filter_map(|port| Some(&self.fabric[port.peer?.node]));
-            nodes.extend(peers.filter(|peer| self.measure == Measure::Errors && !peer.is_switch()).map(|it| it.guid));
+            if self.measure == Measure::Errors {
+                let peers = self.fabric[row.node].ports.iter().filter_map(|port| Some(&self.fabric[port.peer?.node]));
+                nodes.extend(peers.filter(|peer| !peer.is_switch()).map(|adapter| adapter.guid));
+            }
         }
         nodes
     }
+}
+
+fn sorted_switches(fabric: &Fabric) -> Vec<NodeId> {
+    let mut ids: Vec<NodeId> = fabric.switches().map(|(id, _)| id).collect();
+    ids.sort_by(|&a, &b| {
+        let by_tier = fabric[b].tier.cmp(&fabric[a].tier);
+        by_tier.then_with(|| text::natural_order(fabric[a].name.raw(), fabric[b].name.raw()))
+    });
+    ids
 }
 
 impl View for MapView {
@@ -167,12 +183,16 @@ impl View for MapView {
         let scene = &cx.scene;
         if !Arc::ptr_eq(&self.fabric, &scene.fabric) {
             self.take_fabric(&scene.fabric);
-            self.chosen = false;
+            self.rows_are_current = false;
         }
-        if !self.chosen || !Arc::ptr_eq(&self.summary, &scene.summary) || !Arc::ptr_eq(&self.health, &scene.health) {
-            let first = self.rows.is_empty();
+        if !self.rows_are_current
+            || !Arc::ptr_eq(&self.summary, &scene.summary)
+            || !Arc::ptr_eq(&self.health, &scene.health)
+        {
+            let was_empty = self.rows.is_empty();
             self.choose_rows(scene);
-            if first && self.column == 0 && !self.rows.is_empty() && !self.next_hot_port(scene) {
+            // The map opens on its hottest port, or else on the first.
+            if was_empty && self.column == 0 && !self.rows.is_empty() && !self.next_hot_port(scene) {
                 self.column = 1;
             }
         }
@@ -203,7 +223,10 @@ impl View for MapView {
 
     fn click(&mut self, at: Position) -> bool {
         let Some(column) = self.shape.column_at(at) else { return false };
-        self.cursor.click(at) & (std::mem::replace(&mut self.column, column) == column)
+        let same_row = self.cursor.click(at);
+        let same_column = self.column == column;
+        self.column = column;
+        same_row && same_column
     }
 
     fn port(&self, _: &Scene) -> Option<PortId> {
@@ -222,7 +245,8 @@ impl View for MapView {
     }
 
     fn set_filter(&mut self, text: &str) -> Result<(), String> {
-        (self.filter, self.chosen) = (text.trim().to_lowercase(), false);
+        self.filter = text.trim().to_lowercase();
+        self.rows_are_current = false;
         Ok(())
     }
 }

@@ -16,20 +16,21 @@ use crate::ui::widgets::{lines, padded, pane, take_rows};
 use crate::ui::{cells, text};
 
 /// The rows that the grid takes besides its switches, and those of the plainest panes around it.
-const AROUND: usize = 3 + 3 + 4;
+const OTHER_ROWS: usize = 3 + 3 + 4;
 
 impl MapView {
     /// Takes its rows off the top of `area`. If not all switches fit below, they each get a cell here.
     pub(super) fn draw_summary(&self, frame: &mut Frame, area: &mut Rect, scene: &Scene) {
         let Scene { theme, summary, .. } = scene;
         let width = usize::from(area.width.saturating_sub(4)).max(1);
-        let hidden = self.rows.len() + AROUND > area.height.into();
-        let height = if hidden { self.rows.len().div_ceil(width).min(usize::from(area.height / 9)) } else { 0 };
-        let each = self.rows.len().div_ceil((height * width).max(1)).max(1);
-        let title = match (height, each) {
+        let some_are_hidden = self.rows.len() + OTHER_ROWS > area.height.into();
+        let height =
+            if some_are_hidden { self.rows.len().div_ceil(width).min(usize::from(area.height / 9)) } else { 0 };
+        let per_cell = self.rows.len().div_ceil((height * width).max(1)).max(1);
+        let title = match (height, per_cell) {
             (0, _) => "Fabric".into(),
             (_, 1) => "Fabric, a cell for each switch".into(),
-            _ => format!("Fabric, a cell for the hottest of {each} switches"),
+            _ => format!("Fabric, a cell for the hottest of {per_cell} switches"),
         };
         let cap = summary.packet_cap.map(|cap| format!(" of {}", text::count(cap.into()))).unwrap_or_default();
         let note = format!("polling {}{cap} packets/s", text::count(summary.packet_rate.into()));
@@ -40,28 +41,32 @@ impl MapView {
         }
         lines(frame, &mut inside, [facts(theme, figures)]);
 
-        let stretch = (width / self.rows.len().max(1)).clamp(1, 3);
-        let cell = |(index, rows): (usize, &[super::Row])| {
-            let heat = rows.iter().filter_map(|row| row.heat).reduce(f64::max);
-            let (sign, style) = match self.measure.sign(theme, heat.map_or(Cell::Unknown, Cell::Heat)) {
-                _ if index == self.cursor.index() / each => ("◆", theme.strong.add_modifier(Modifier::REVERSED)),
-                sign => sign,
+        let gap = " ".repeat((width / self.rows.len().max(1)).clamp(1, 3) - 1);
+        let selected_cell = self.cursor.index() / per_cell;
+        let mut strip = vec![Line::default(); height];
+        for (index, switches) in self.rows.chunks(per_cell).enumerate().take(height * width) {
+            let heat = switches.iter().filter_map(|row| row.heat).reduce(f64::max);
+            let (sign, style) = if index == selected_cell {
+                ("◆", theme.strong.add_modifier(Modifier::REVERSED))
+            } else {
+                self.measure.sign(theme, heat.map_or(Cell::Unknown, Cell::Heat))
             };
-            [Span::styled(sign, style), Span::raw(&"  "[..stretch - 1])]
-        };
-        let mut cells = self.rows.chunks(each).enumerate().map(cell);
-        lines(frame, &mut inside, (0..height).map(|_| cells.by_ref().take(width).flatten().collect()));
+            strip[index / width].extend([Span::styled(sign, style), Span::raw(&gap)]);
+        }
+        lines(frame, &mut inside, strip);
     }
 
     /// Takes its rows off the bottom of `area`: all that the grid leaves, or else a few.
     pub(super) fn draw_selection(&self, frame: &mut Frame, area: &mut Rect, scene: &Scene) {
-        let (Some(port), theme) = (self.selected(), &scene.theme) else { return };
+        let theme = &scene.theme;
+        let Some(port) = self.selected() else { return };
         let spare = usize::from(area.height).saturating_sub(self.rows.len() + 3);
         let height = spare.max(if area.height >= 30 { 9 } else { 3 }).min(usize::from(area.height) * 2 / 3);
         let place = take_last_rows(area, height);
-        let Some((at, _)) = scene.port(port).filter(|_| port.port == 0) else {
+        if port.port != 0 {
             return cable::draw(frame, place, scene, port, &self.readings);
-        };
+        }
+        let Some(at) = scene.fabric.find(port) else { return };
         let name = scene.fabric.node_label(at.node);
         let mut inside = padded(pane(frame, place, theme, &name, &about::address(scene, at)));
         let rollup = scene.summary.switches.get(&port.guid).copied().unwrap_or_default();
@@ -79,7 +84,8 @@ fn figures(theme: &Theme, rollup: &Rollup) -> Vec<(&'static str, Line<'static>)>
         ("errors", if rollup.fresh > 0 { cells::errors(theme, rollup.errors) } else { unknown() }),
         ("ports read", text::count(rollup.fresh.into()).into()),
     ];
-    figures
-        .extend((rollup.stale > 0).then(|| ("stale", Line::styled(text::count(rollup.stale.into()), theme.warning))));
+    if rollup.stale > 0 {
+        figures.push(("stale", Line::styled(text::count(rollup.stale.into()), theme.warning)));
+    }
     figures
 }

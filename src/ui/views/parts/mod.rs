@@ -7,6 +7,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
+use crate::ui::convert::to_cells;
 use crate::ui::scene::Scene;
 use crate::ui::theme::Theme;
 use crate::ui::widgets::{Column, pane, placeholder};
@@ -25,39 +26,56 @@ pub fn absent(frame: &mut Frame, area: Rect, scene: &Scene, title: &str) -> bool
 
 /// One line after another, each keeping its own style.
 pub fn joined<'a>(parts: impl IntoIterator<Item = Line<'a>>) -> Line<'a> {
-    let spans =
-        |line: Line<'a>| line.spans.into_iter().map(move |it| Span::styled(it.content, line.style.patch(it.style)));
-    parts.into_iter().flat_map(spans).collect()
+    let mut joined = Line::default();
+    for part in parts {
+        joined.extend(part.spans.into_iter().map(|span| Span::styled(span.content, part.style.patch(span.style))));
+    }
+    joined
 }
 
 /// Values on one line, each after its label. An empty one is left out.
 pub fn facts<'a>(theme: &Theme, facts: impl IntoIterator<Item = (&'a str, Line<'a>)>) -> Line<'a> {
-    let parts = facts.into_iter().filter(|(_, value)| value.width() > 0).flat_map(|(label, value)| {
-        [
-            "  ".into(),
-            Line::styled(if label.is_empty() { String::new() } else { format!("{label} ") }, theme.dim),
-            value,
-        ]
-    });
-    joined(parts.skip(1))
+    let mut parts = Vec::new();
+    for (label, value) in facts {
+        if value.width() == 0 {
+            continue;
+        }
+        if !parts.is_empty() {
+            parts.push("  ".into());
+        }
+        if !label.is_empty() {
+            parts.push(Line::styled(format!("{label} "), theme.dim));
+        }
+        parts.push(value);
+    }
+    joined(parts)
 }
 
-/// Blocks of lines, less the highest ranks until they fit `height`.
-pub fn fit(blocks: Vec<(u8, Vec<Line<'_>>)>, height: u16) -> Vec<Line<'_>> {
-    let needed = |most: u8| blocks.iter().filter(|(rank, _)| *rank <= most).map(|(_, it)| it.len()).sum::<usize>();
-    let most = blocks.iter().map(|&(rank, _)| rank).filter(|&rank| needed(rank) <= height.into()).max().unwrap_or(0);
-    blocks.into_iter().filter(|(rank, _)| *rank <= most).flat_map(|(_, lines)| lines).collect()
+/// Joins blocks of lines, each with a rank. The highest ranks are left out until the rest fits `height`; rank 0 stays.
+pub fn fit(mut blocks: Vec<(u8, Vec<Line<'_>>)>, height: u16) -> Vec<Line<'_>> {
+    while blocks.iter().map(|(_, lines)| lines.len()).sum::<usize>() > height.into() {
+        match blocks.iter().map(|&(rank, _)| rank).max() {
+            Some(highest @ 1..) => blocks.retain(|&(rank, _)| rank < highest),
+            _ => break,
+        }
+    }
+    blocks.into_iter().flat_map(|(_, lines)| lines).collect()
+}
+
+/// A block for [`fit`] that parts two others, if the second has anything in it.
+pub fn blank_line_if(needed: bool) -> Vec<Line<'static>> {
+    if needed { vec![Line::default()] } else { Vec::new() }
 }
 
 /// A column that is as wide as its ports' labels, and a little narrower if it must be.
 pub fn label_column(title: &str, widest: usize) -> Column<'_> {
-    let widest = widest.clamp(title.len(), 64) as u16;
+    let widest = to_cells(widest.clamp(title.len(), 64));
     Column::left(title, widest.min(16)).up_to(widest).keeping_end()
 }
 
 /// Takes up to `height` rows off the bottom of `area`.
 pub fn take_last_rows(area: &mut Rect, height: usize) -> Rect {
-    let height = height.min(area.height.into()) as u16;
+    let height = to_cells(height).min(area.height);
     area.height -= height;
     Rect { y: area.bottom(), height, ..*area }
 }

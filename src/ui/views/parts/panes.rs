@@ -45,23 +45,32 @@ impl<const N: usize> Panes<N> {
         self.cursor().click(at) && had_focus
     }
 
-    /// Draws the box of list `index` and returns the room inside. Its title names the lists that take turns there.
+    /// Draws the box of list `index` and retitles the room inside. Its title names the lists that share that place, each after its index.
     pub fn open(
         &mut self,
         frame: &mut Frame,
         area: Rect,
         theme: &Theme,
         index: usize,
-        turns: &[(usize, &str)],
+        titles: &[(usize, &str)],
         note: &str,
     ) -> Rect {
-        self.areas.iter_mut().filter(|other| other.intersects(area)).for_each(|other| *other = Rect::ZERO);
+        // A list that was drawn here before can no longer be clicked.
+        for other in &mut self.areas {
+            if other.intersects(area) {
+                *other = Rect::ZERO;
+            }
+        }
         self.areas[index] = area;
         self.cursors[index].unfocused = index != self.focus;
-        let names = turns.iter().flat_map(|&(list, name)| {
-            [Span::styled(" · ", theme.faint), Span::styled(name, if list == index { theme.strong } else { theme.dim })]
-        });
+        let mut title = Line::default();
+        for &(list, name) in titles {
+            if !title.spans.is_empty() {
+                title.push_span(Span::styled(" · ", theme.faint));
+            }
+            title.push_span(Span::styled(name, if list == index { theme.strong } else { theme.dim }));
+        }
         let border = if index == self.focus { theme.accent } else { theme.faint };
-        boxed(frame, area, theme, border, names.skip(1).collect::<Line>(), note)
+        boxed(frame, area, theme, border, title, note)
     }
 }

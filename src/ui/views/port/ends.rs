@@ -5,15 +5,17 @@ use ratatui::text::{Line, Span};
 
 use crate::api::counters::{Counter, Detail, Freshness, PortCounters, Window, units};
 use crate::model::fabric::PortRef;
-use crate::types::PortId;
+use crate::types::{PhysicalState, PortId};
 use crate::ui::scene::Scene;
 use crate::ui::theme::Theme;
-use crate::ui::views::about;
 use crate::ui::widgets::{Column, Columns};
 use crate::ui::{cells, text};
 
-/// With this much room, counters go by perfquery's names and faults are counted to the last digit.
+/// From this width on, counters go by perfquery's names.
 const ROOMY: u16 = 96;
+/// Below these, a total and a rise are written to the last digit.
+const EXACT_TOTAL_BELOW: u64 = 10_000_000;
+const EXACT_RISE_BELOW: u64 = 100_000;
 
 pub struct End<'a> {
     /// None if there is no cable.
@@ -34,7 +36,8 @@ impl<'a> Ends<'a> {
         let roomy = width >= ROOMY;
         let label = if roomy { 28 } else { 16.min(width / 4) };
         let half = (width.saturating_sub(label + 6) / 2).clamp(1, 44);
-        let (rule, end) = (Column::left("", 1), Column::left("", half).keeping_end());
+        let rule = Column::left("", 1);
+        let end = Column::left("", half).keeping_end();
         let halves = Columns::fit(&[Column::left("", label), rule, end, rule, end], label + 6 + 2 * half);
         let figures = [
             Column::right("", 9).up_to(18),
@@ -56,31 +59,42 @@ impl<'a> Ends<'a> {
 
     /// Who the ends are, and how they are.
     pub fn head(&self) -> Vec<Line<'static>> {
-        let (scene, theme) = (self.scene, &self.scene.theme);
+        let scene = self.scene;
+        let theme = &scene.theme;
         let [near, far] = &self.ends;
         let name = |end: &End, other: &End| match (end.id, other.id.and_then(|id| scene.fabric.find(id))) {
             (Some(id), _) if scene.port(id).is_some() => cells::label(scene, id).style(theme.strong),
             (Some(_), Some(other)) => cells::peer(scene, other),
             _ => Line::styled("no cable", theme.dim),
         };
-        let state = |end: &End, at| {
-            let link = cells::LinkState::of(&scene.fabric, at);
-            let word = link.short_word();
-            let style = link.style(theme);
-            let (more, tone) = match end.counters.map(|it| (it.freshness, it.read_at)) {
-                _ if !scene.fabric[at].is_up() => (scene.fabric[at].physical_state.to_string(), theme.dim),
-                Some((Freshness::Stale, Some(time))) => (format!("last read {}", text::clock(time)), theme.warning),
-                Some((Freshness::Stale, None)) => ("no counters".into(), theme.warning),
-                _ => (scene.fabric[at].physical_state.to_string(), theme.dim),
-            };
-            let more = if more == word { String::new() } else { format!(" · {more}") };
-            Line::from(vec![Span::styled(word, style), Span::styled(more, tone)])
+        let address = |_: &End, at: PortRef| {
+            let lid = scene.fabric.lid(at);
+            let lid = if lid.is_assigned() { lid.to_string() } else { "no LID".into() };
+            format!("{lid} · {}", scene.fabric[at.node].guid).into()
         };
         vec![
             self.row(Line::styled("Port", theme.dim), [name(near, far), name(far, near)]),
-            self.fact("LID, GUID", |_, at| about::address(scene, at).trim_start_matches("LID ").to_owned().into()),
-            self.fact("State", state),
+            self.fact("LID, GUID", address),
+            self.fact("State", |end, at| self.condition(end, at)),
         ]
+    }
+
+    /// The link's state, and after it the physical state or, if they are stale, the age of the counters.
+    fn condition(&self, end: &End, at: PortRef) -> Line<'static> {
+        let Scene { theme, fabric, .. } = self.scene;
+        let port = &fabric[at];
+        let link = cells::LinkState::of(fabric, at);
+        let mut line = Line::from(Span::styled(link.word(), link.style(theme)));
+        if let Some(counters) = end.counters
+            && counters.freshness == Freshness::Stale
+            && port.is_up()
+        {
+            let age = counters.read_at.map_or("no counters".into(), |time| format!("last read {}", text::clock(time)));
+            line.push_span(Span::styled(format!(" · {age}"), theme.warning));
+        } else if port.physical_state != PhysicalState::DISABLED {
+            line.push_span(Span::styled(format!(" · {}", port.physical_state), theme.dim));
+        }
+        line
     }
 
     pub fn titles(&self) -> Line<'static> {
@@ -89,7 +103,8 @@ impl<'a> Ends<'a> {
             Window::Since(_) => "Zeroed".into(),
         };
         let style = self.scene.theme.accent;
-        let titles = || self.figures.line(["Total", &window, "Rate"].map(|it| Line::styled(it.to_owned(), style)));
+        let titles =
+            || self.figures.line(["Total", &window, "Rate"].map(|title| Line::styled(title.to_owned(), style)));
         self.row(Line::styled("Counter", style), [titles(), titles()])
     }
 
@@ -109,14 +124,16 @@ impl<'a> Ends<'a> {
             let label = if self.roomy { counter.name().into() } else { text::capitalised(counter.label()) };
             let rising = counter.is_fault() && values(counter).any(|value| value.delta > 0);
             let label = if rising { Line::styled(label, theme.bad) } else { label.into() };
-            self.row(label, self.ends.each_ref().map(|end| self.figures.line(self.figures_of(end, counter))))
+            self.row(label, self.ends.each_ref().map(|end| self.figures.line(self.counter_cells(end, counter))))
         });
         rows.collect()
     }
 
-    fn figures_of(&self, end: &End, counter: Counter) -> Vec<Line<'static>> {
+    fn counter_cells(&self, end: &End, counter: Counter) -> Vec<Line<'static>> {
         let theme = &self.scene.theme;
-        let Some(counters) = end.counters.filter(|it| it.freshness != Freshness::Unread) else { return Vec::new() };
+        let Some(counters) = end.counters.filter(|counters| counters.freshness != Freshness::Unread) else {
+            return Vec::new();
+        };
         let Some(value) = counters[counter] else {
             return vec![Line::styled(if counters.freshness == Freshness::Stale { "stale" } else { "n/a" }, theme.dim)];
         };
@@ -125,12 +142,12 @@ impl<'a> Ends<'a> {
             None if number < exact_below => text::count(number),
             None => units::count(number as f64),
         };
-        let total = Line::styled(amount(value.total, 10_000_000), quiet(theme, value.total));
+        let total = Line::styled(amount(value.total, EXACT_TOTAL_BELOW), dim_if_zero(theme, value.total));
         let rise = match value.delta {
             0 if value.saturated => Line::styled("?", theme.warning),
             0 => Line::styled("0", theme.dim),
-            rise if counter.is_fault() => Line::styled(format!("+{}", amount(rise, 100_000)), theme.bad),
-            rise => amount(rise, 100_000).into(),
+            rise if counter.is_fault() => Line::styled(format!("+{}", amount(rise, EXACT_RISE_BELOW)), theme.bad),
+            rise => amount(rise, EXACT_RISE_BELOW).into(),
         };
         vec![total, rise, cells::speed(theme, Some(counters), counter)]
     }
@@ -149,13 +166,15 @@ impl<'a> Ends<'a> {
                 or_unknown(fabric[at].abilities.best_with(fabric[at].abilities).map(|rate| rate.to_string()))
             }),
             self.fact("MTU", |_, at| or_unknown(fabric[at].mtu_bytes.map(|bytes| bytes.to_string()))),
-            self.fact("Last cleared", |end, _| or_unknown(end.counters.and_then(|it| it.cleared_at).map(text::clock))),
+            self.fact("Last cleared", |end, _| {
+                or_unknown(end.counters.and_then(|counters| counters.cleared_at).map(text::clock))
+            }),
         ];
         let longer = details.into_iter().max_by_key(|list| list.len()).unwrap_or_default();
         rows.extend(longer.iter().map(|Detail { name, .. }| {
             let total = |list: &[Detail]| match list.iter().find(|detail| detail.name == *name) {
                 Some(Detail { saturated: true, .. }) => Line::styled("saturated", theme.warning),
-                Some(&Detail { total: Some(total), .. }) => Line::styled(text::count(total), quiet(theme, total)),
+                Some(&Detail { total: Some(total), .. }) => Line::styled(text::count(total), dim_if_zero(theme, total)),
                 Some(_) => Line::styled("n/a", theme.dim),
                 None => Line::default(),
             };
@@ -166,6 +185,6 @@ impl<'a> Ends<'a> {
     }
 }
 
-fn quiet(theme: &Theme, number: u64) -> Style {
+fn dim_if_zero(theme: &Theme, number: u64) -> Style {
     if number == 0 { theme.dim } else { Style::new() }
 }

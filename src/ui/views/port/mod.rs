@@ -9,7 +9,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 
 use super::about;
-use crate::api::counters::{Detail, ReadDetails, Traffic, units};
+use crate::api::counters::{Detail, Point, PortCounters, ReadDetails, units};
 use crate::model::event::Level;
 use crate::types::PortId;
 use crate::ui::context::Context;
@@ -23,8 +23,8 @@ use crate::ui::{cells, text};
 use ends::{End, Ends};
 
 /// The seconds that a column of a chart may stand for.
-const STEPS: [u64; 6] = [1, 5, 15, 60, 300, 1800];
-/// From this width the cable's story is beside its table.
+const CHART_STEPS: [u64; 6] = [1, 5, 15, 60, 300, 1800];
+/// From this width the cable's findings and events are beside its table.
 const WIDE: u16 = 160;
 
 pub struct PortPage {
@@ -56,9 +56,14 @@ impl PortPage {
         let Some((at, port)) = scene.port(self.id) else { return String::new() };
         match (port.rate, &port.lost) {
             (Some(rate), _) => {
-                let sold = rate.nominal_megabits().map(|it| format!(" · {} Gb/s", f64::from(it) / 1e3));
-                let best = cells::better_rate(scene, at).map(|best| format!(" · could be {best}"));
-                format!("{rate}{}{}", sold.unwrap_or_default(), best.unwrap_or_default())
+                let mut words = rate.to_string();
+                if let Some(megabits) = rate.nominal_megabits() {
+                    words += &format!(" · {} Gb/s", f64::from(megabits) / 1e3);
+                }
+                if let Some(best) = cells::better_rate(scene, at) {
+                    words += &format!(" · could be {best}");
+                }
+                words
             }
             (None, Some(lost)) => format!("down since {}", text::clock(lost.since)),
             (None, None) => "down".into(),
@@ -75,7 +80,7 @@ impl PortPage {
         let ends = Ends::new(scene, ends, area.width);
         lines(frame, &mut area, findings.into_iter().chain(ends.head()));
         let rows = match &self.details {
-            Some(details) => ends.details(details.each_ref().map(|it| it.get().map_or(&[][..], Vec::as_slice))),
+            Some(details) => ends.details(details.each_ref().map(|answer| answer.get().map_or(&[][..], Vec::as_slice))),
             None => {
                 lines(frame, &mut area, [ends.titles()]);
                 ends.counters()
@@ -89,46 +94,78 @@ impl PortPage {
     /// What each end sends, under that end. The near end's counters tell both, as the far end may be silent.
     fn draw_charts(&self, frame: &mut Frame, area: Rect, scene: &Scene) {
         let theme = &scene.theme;
-        let [near, far] = self.ends(scene).map(|id| self.readings.get(id?));
-        let series = [near, far].map(|end| end.map_or(&[][..], |counters| &counters.series));
-        let capacity = scene.port(self.id).and_then(|(_, port)| port.rate?.bits_per_second());
-        let (step, name) = (Duration::from_secs(STEPS[self.step]), cells::label(scene, self.id));
-        let sent =
-            Chart { points: series[0], rate: |it| it.xmit, errors: series[1], capacity, step, style: theme.sent };
-        let received = Chart { rate: |it: &Traffic| it.rcv, errors: series[0], style: theme.received, ..sent };
-        let charts = [
-            (format!("Out of {name}"), sent, near.and_then(|it| it.xmit_load)),
-            (format!("Into {name}"), received, near.and_then(|it| it.rcv_load)),
-        ];
-        for ((title, chart, load), area) in
-            charts.into_iter().zip(area.layout::<2>(&Layout::horizontal([Constraint::Fill(1); 2])))
-        {
-            let rate = near.and_then(|it| (chart.rate)(&it.traffic)).map(units::bit_rate);
-            let note: Vec<_> = rate.into_iter().chain(load.map(|share| text::percent(share.into()))).collect();
-            let area = pane(frame, area, theme, &title, &note.join(" · "));
-            chart.draw(frame, area, theme);
+        let near = self.readings.get(self.id);
+        let far = scene.peer(self.id).and_then(|peer| self.readings.get(peer));
+        let sent = Chart {
+            points: series(near),
+            rate: |traffic| traffic.xmit,
+            errors: series(far),
+            capacity: scene.port(self.id).and_then(|(_, port)| port.rate?.bits_per_second()),
+            step: Duration::from_secs(CHART_STEPS[self.step]),
+            style: theme.sent,
+        };
+        let received = Chart { rate: |traffic| traffic.rcv, errors: series(near), style: theme.received, ..sent };
+
+        let name = cells::label(scene, self.id);
+        let sent_now = near.map(|near| rate_note(near.traffic.xmit, near.xmit_load)).unwrap_or_default();
+        let received_now = near.map(|near| rate_note(near.traffic.rcv, near.rcv_load)).unwrap_or_default();
+        let [left, right] = area.layout(&Layout::horizontal([Constraint::Fill(1); 2]));
+        let left = pane(frame, left, theme, &format!("Out of {name}"), &sent_now);
+        sent.draw(frame, left, theme);
+        let right = pane(frame, right, theme, &format!("Into {name}"), &received_now);
+        received.draw(frame, right, theme);
+    }
+
+    fn toggle_details(&mut self, cx: &Context) {
+        self.cursor.select(0);
+        if self.details.take().is_some() {
+            return;
         }
+        let read = |end: Option<PortId>| {
+            let mut details = Remote::default();
+            // History holds no details, and the present ones would pass for them.
+            if let Some(port) = end
+                && cx.scene.past.is_none()
+                && cx.scene.port(port).is_some()
+            {
+                details.ask(cx, ReadDetails { port });
+            }
+            details
+        };
+        self.details = Some(self.ends(&cx.scene).map(read));
     }
 
     /// The findings with their advice, then the events, newest first.
-    fn draw_story(&self, frame: &mut Frame, area: Rect, scene: &Scene) {
+    fn draw_history(&self, frame: &mut Frame, area: Rect, scene: &Scene) {
         let theme = &scene.theme;
         let mut area = padded(pane(frame, area, theme, "Findings and events", ""));
-        let mut story = about::findings(scene, self.id, area.width);
-        story.extend(scene.findings(self.id).flat_map(|it| wrap(&it.evidence.advice, area.width, theme.text)));
-        if story.is_empty() && scene.health.sampled {
-            story.push(Line::styled("✓ Nothing is wrong with this cable", theme.good));
+        let mut findings = about::findings(scene, self.id, area.width);
+        for finding in scene.findings(self.id) {
+            findings.extend(wrap(&finding.evidence.advice, area.width, theme.text));
         }
-        story.push(Line::default());
+        if findings.is_empty() && scene.health.sampled {
+            findings.push(Line::styled("✓ Nothing is wrong with this cable", theme.good));
+        }
+        findings.push(Line::default());
+        lines(frame, &mut area, findings);
+
         let width = area.width;
-        let events = scene
-            .events
-            .since(0)
-            .rev()
-            .filter(|event| event.ports.contains(&self.id))
-            .flat_map(|event| wrap(&format!("{} {}", text::clock(event.time), event.message()), width, theme.dim));
-        lines(frame, &mut area, story.into_iter().chain(events));
+        let events = scene.events.since(0).rev().filter(|event| event.ports.contains(&self.id));
+        let worded = events.map(|event| format!("{} {}", text::clock(event.time), event.message()));
+        lines(frame, &mut area, worded.flat_map(|words| wrap(&words, width, theme.dim)));
     }
+}
+
+fn series(counters: Option<&PortCounters>) -> &[Point] {
+    counters.map_or(&[], |counters| &counters.series)
+}
+
+/// `98 Gb/s · 49%`, or as much of it as is known.
+fn rate_note(bytes_per_second: Option<f64>, load: Option<f32>) -> String {
+    let mut parts = Vec::new();
+    parts.extend(bytes_per_second.map(units::bit_rate));
+    parts.extend(load.map(|share| text::percent(share.into())));
+    parts.join(" · ")
 }
 
 impl Keys for PortPage {
@@ -141,20 +178,9 @@ impl Keys for PortPage {
 
     fn act(&mut self, key: Key, cx: &mut Context) {
         match key {
-            Key::Longer => self.step = (self.step + 1).min(STEPS.len() - 1),
+            Key::Longer => self.step = (self.step + 1).min(CHART_STEPS.len() - 1),
             Key::Shorter => self.step = self.step.saturating_sub(1),
-            Key::Details => {
-                let read = |end: Option<PortId>| {
-                    let mut details = Remote::default();
-                    // History holds no details, and the present ones would pass for them.
-                    if let Some(port) = end.filter(|&end| cx.scene.past.is_none() && cx.scene.port(end).is_some()) {
-                        details.ask(cx, ReadDetails { port });
-                    }
-                    details
-                };
-                self.details = self.details.is_none().then(|| self.ends(&cx.scene).map(read));
-                self.cursor.select(0);
-            }
+            Key::Details => self.toggle_details(cx),
         }
     }
 }
@@ -163,7 +189,9 @@ impl View for PortPage {
     fn update(&mut self, cx: &mut Context) {
         self.readings.watch(cx, self.ends(&cx.scene).into_iter().flatten().collect(), 2);
         for details in self.details.iter_mut().flatten() {
-            if let Some(failure) = details.receive(cx).then(|| details.failure()).flatten() {
+            if details.receive(cx)
+                && let Some(failure) = details.failure()
+            {
                 cx.say(Level::Warning, failure);
             }
         }
@@ -178,9 +206,9 @@ impl View for PortPage {
         let charts = if scene.zoomed { 0 } else { (area.height / 3).max(area.height.saturating_sub(30)) };
         let [top, charts] = area.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(charts)]));
         if area.width >= WIDE && !scene.zoomed {
-            let [table, story] = top.layout(&Layout::horizontal([Constraint::Fill(8), Constraint::Fill(5)]));
+            let [table, history] = top.layout(&Layout::horizontal([Constraint::Fill(8), Constraint::Fill(5)]));
             self.draw_table(frame, table, scene, Vec::new());
-            self.draw_story(frame, story, scene);
+            self.draw_history(frame, history, scene);
         } else {
             let mut findings = about::findings(scene, self.id, top.width.saturating_sub(4));
             findings.truncate(usize::from(top.height) / 6);
