@@ -40,18 +40,20 @@ const SCREENS: [(&str, &str); 7] = [
 ];
 
 fn main() {
-    let [small, largest] = [SMALL, LARGEST].map(frame_costs);
+    let small = frame_costs(SMALL);
+    let largest = frame_costs(LARGEST);
     println!("Median frame at {}x{}: a key, the update, drawing, and the terminal's bytes", SIZE.0, SIZE.1);
-    println!("{:<20} {:>12} {:>14} {:>7}", "", "648 hosts", "39,366 hosts", "ratio");
+    println!("{:<20} {:>12} {:>15} {:>7}", "", "648 adapters", "39,366 adapters", "ratio");
     for (((name, _), small), largest) in SCREENS.into_iter().zip(&small).zip(&largest) {
-        println!("{name:<20} {small:>12.2?} {largest:>14.2?} {:>7.2}", largest.div_duration_f64(*small));
+        println!("{name:<20} {small:>12.2?} {largest:>15.2?} {:>7.2}", largest.div_duration_f64(*small));
     }
     let is_fast = largest[0] < Duration::from_millis(5) && largest[0] <= small[0] * 2;
     println!("Target for the expanded tree: a ratio of at most 2, and under 5 ms: {}\n", verdict(is_fast));
 
     let waits = key_waits();
-    let (median, slowest) = (waits[waits.len() / 2], waits[waits.len() - 1]);
-    println!("{} keys on a terminal during sweeps of 39,366 hosts", waits.len());
+    let median = waits[waits.len() / 2];
+    let slowest = waits[waits.len() - 1];
+    println!("{} keys on a terminal during sweeps of 39,366 adapters", waits.len());
     println!("median {median:.2?}, 99th percentile {:.2?}, slowest {slowest:.2?}", waits[waits.len() * 99 / 100]);
     println!("Target: every key within 50 ms: {}", verdict(slowest <= Duration::from_millis(50)));
 }
@@ -72,7 +74,8 @@ fn frame_costs(shape: &str) -> Vec<Duration> {
     // Every port is to have figures, and under the usual cap a round of the largest fabric is slow.
     options.config.counters.packets_per_second = 0;
     let engine = Engine::new(options);
-    let (handle, (stop, stopped)) = (engine.handle(), tokio::sync::oneshot::channel::<()>());
+    let handle = engine.handle();
+    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
     let thread = std::thread::spawn(move || {
         let runtime = runtime();
         runtime.spawn(sim.run());
@@ -137,7 +140,8 @@ fn key_waits() -> Vec<Duration> {
             pty.press("s");
             pty.sees("sweep: ");
         }
-        let (before, start) = (cursor(&pty), Instant::now());
+        let before = cursor(&pty);
+        let start = Instant::now();
         pty.press(if waits.len() % 20 < 10 { "j" } else { "k" });
         pty.until("the cursor's move", |pty| cursor(pty).is_some_and(|row| Some(row) != before));
         waits.push(start.elapsed());

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::console::{Console, Order};
+use super::console::{Console, TerminalRequest};
 use super::dialogs::{Confirm, FilterLine, Help, Palette, QuitQuestion, ViewMenu};
 use super::keys::Action;
 use super::theme::Theme;
@@ -16,9 +16,9 @@ use crate::types::{PortId, SmState};
 
 impl Console {
     pub(super) fn run(&mut self, action: Action) {
-        let selected = self.tabs.page().view.port(&self.cx.scene);
+        let selected = self.tabs.page().view.port(&self.cx.state);
         if selected.is_some() {
-            self.cx.scene.last_port = selected;
+            self.cx.state.last_port = selected;
         }
         match action {
             Action::Own(row) => {
@@ -60,10 +60,10 @@ impl Console {
                 self.cx.say(Level::Info, "Counting from now on, in this console only. w goes back.");
             }
             Action::Step(step) => self.feed.step(step, &mut self.cx),
-            Action::Freeze if self.cx.scene.is_live() => self.cx.scene.frozen = true,
+            Action::Freeze if self.cx.state.is_live() => self.cx.state.frozen = true,
             Action::Freeze => self.feed.resume(&mut self.cx),
-            Action::Zoom => self.cx.scene.zoomed = !self.cx.scene.zoomed,
-            Action::Theme(theme) => self.cx.scene.theme = Theme::new(theme),
+            Action::Zoom => self.cx.state.zoomed = !self.cx.state.zoomed,
+            Action::Theme(theme) => self.cx.state.theme = Theme::new(theme),
             Action::Mouse => {
                 self.mouse = !self.mouse;
                 self.cx.say(Level::Info, if self.mouse { "The mouse is on" } else { "The mouse is off" });
@@ -72,10 +72,10 @@ impl Console {
             Action::Suspend if self.is_real_master() => {
                 self.cx.say(Level::Warning, "Not suspended: that would stop this fabric's master SM");
             }
-            Action::Suspend => self.orders.push(Order::Suspend),
+            Action::Suspend => self.terminal_requests.push(TerminalRequest::Suspend),
             Action::Quit if self.is_real_master() => self.open_dialog(QuitQuestion::default()),
             Action::Quit if self.dialog.is_some() => self.back(),
-            Action::Quit => self.orders.push(Order::Quit),
+            Action::Quit => self.terminal_requests.push(TerminalRequest::Quit),
         }
     }
 
@@ -91,7 +91,7 @@ impl Console {
 
     /// Whether stopping this process would leave a real fabric without its master.
     fn is_real_master(&self) -> bool {
-        let status = &self.cx.scene.status;
+        let status = &self.cx.state.status;
         status.sm == Some(SmState::MASTER) && !status.origin.simulated && status.connection == Connection::InProcess
     }
 
@@ -107,18 +107,18 @@ impl Console {
             self.tabs.page_mut().clear_filter();
         } else if self.tabs.has_open_page() {
             self.tabs.close_page();
-        } else if self.cx.scene.zoomed {
-            self.cx.scene.zoomed = false;
+        } else if self.cx.state.zoomed {
+            self.cx.state.zoomed = false;
         } else {
             self.feed.resume(&mut self.cx);
         }
     }
 
     fn copy(&mut self, selected: Option<PortId>) {
-        if let Some(text) = self.tabs.page().view.ticket(&self.cx.scene) {
+        if let Some(text) = self.tabs.page().view.text_to_copy(&self.cx.state) {
             self.cx.copy(text);
         } else if let Some(port) = selected {
-            self.cx.copy(views::ticket(&self.cx.scene, port));
+            self.cx.copy(views::ticket(&self.cx.state, port));
         }
     }
 
@@ -134,7 +134,7 @@ impl Console {
     }
 
     fn next_window(&mut self) {
-        let window = match self.cx.scene.window() {
+        let window = match self.cx.state.window() {
             Window::FIVE_MINUTES => Window::HOUR,
             Window::HOUR => Window::DAY,
             _ => Window::FIVE_MINUTES,
@@ -144,7 +144,7 @@ impl Console {
     }
 
     fn inspect(&mut self, port: PortId) {
-        match self.cx.scene.port(port) {
+        match self.cx.state.port(port) {
             Some(_) => self.tabs.open_page(views::page(port)),
             None => self.cx.say(Level::Warning, format!("{port} is no longer on the fabric")),
         }
@@ -153,35 +153,35 @@ impl Console {
     /// Selects a port in the Fabric tree.
     pub(super) fn reveal(&mut self, port: PortId) {
         // The tree lists an adapter in the row of the switch port that it is cabled to.
-        let scene = &self.cx.scene;
-        let is_adapter = scene.fabric.find(port).is_some_and(|at| !scene.fabric[at.node].is_switch());
-        let listed = if is_adapter { scene.peer(port).unwrap_or(port) } else { port };
+        let state = &self.cx.state;
+        let is_adapter = state.fabric.find(port).is_some_and(|at| !state.fabric[at.node].is_switch());
+        let listed = if is_adapter { state.peer(port).unwrap_or(port) } else { port };
         self.show_whole_tree();
         self.tabs.page_mut().view.update(&mut self.cx);
         self.select_or_inspect(listed);
     }
 
     fn select_or_inspect(&mut self, port: PortId) {
-        let selected = self.tabs.page_mut().view.reveal(port, &self.cx.scene);
+        let selected = self.tabs.page_mut().view.reveal(port, &self.cx.state);
         if !selected {
             self.inspect(port);
         }
     }
 
     fn jump_to_peer(&mut self, port: PortId) {
-        let scene = &self.cx.scene;
-        let Some(peer) = scene.peer(port) else { return };
-        if scene.port(peer).is_some() {
+        let state = &self.cx.state;
+        let Some(peer) = state.peer(port) else { return };
+        if state.port(peer).is_some() {
             self.select_or_inspect(peer);
         } else {
-            let gone = format!("{} is no longer on the fabric", scene.label_beside(peer, port));
+            let gone = format!("{} is no longer on the fabric", state.label_beside(peer, port));
             self.cx.say(Level::Warning, gone);
         }
     }
 
     fn toggle_pin(&mut self, port: PortId) {
-        let label = self.cx.scene.fabric.label_id(port);
-        let pins = &mut self.cx.scene.pins;
+        let label = self.cx.state.fabric.label_id(port);
+        let pins = &mut self.cx.state.pins;
         if pins.contains(&port) {
             pins.retain(|&pinned| pinned != port);
             self.cx.say(Level::Info, format!("Unpinned {label}"));
@@ -194,7 +194,7 @@ impl Console {
     fn sweep(&mut self) {
         let engine = self.cx.engine.clone();
         self.cx.say(Level::Info, "Sweeping…");
-        self.cx.errand(async move {
+        self.cx.spawn_job(async move {
             let report = engine.ask(Sweep::NOW).await?;
             let did = if report.configured { "checked and configured" } else { "rediscovered" };
             let took = text::took(report.took);

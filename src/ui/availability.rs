@@ -1,7 +1,7 @@
 //! When each shared action is possible.
 
 use super::keys::{Action, Step};
-use super::scene::Scene;
+use super::state::State;
 use super::tabs::Tabs;
 use crate::api::control;
 use crate::api::status::Connection;
@@ -14,38 +14,40 @@ pub enum Unavailable {
     Because(&'static str),
 }
 
-pub fn check(action: Action, scene: &Scene, tabs: &Tabs) -> Result<(), Unavailable> {
+pub fn check(action: Action, state: &State, tabs: &Tabs) -> Result<(), Unavailable> {
     let page = tabs.page();
-    let selected = || page.view.port(scene);
+    let selected = || page.view.port(state);
     match action {
         Action::Inspect => require_silently(selected().is_some_and(|port| page.view.subject() != Some(port))),
-        Action::Copy => require(selected().is_some() || page.view.ticket(scene).is_some(), "Nothing here to copy"),
+        Action::Copy => {
+            require(selected().is_some() || page.view.text_to_copy(state).is_some(), "Nothing here to copy")
+        }
         Action::Pin => external_port(selected()).map(drop),
-        Action::Peer => require(scene.peer(external_port(selected())?).is_some(), "This port has no peer"),
-        Action::Port(action) => check_port_action(action, selected(), scene),
+        Action::Peer => require(state.peer(external_port(selected())?).is_some(), "This port has no peer"),
+        Action::Port(action) => check_port_action(action, selected(), state),
         Action::Faults => {
-            require(scene.status.origin.simulated, "Faults can be made only on a simulated fabric")?;
-            require_writable(scene)
+            require(state.status.origin.simulated, "Faults can be made only on a simulated fabric")?;
+            require_writable(state)
         }
         Action::Filter => require_silently(page.view.filter_examples().is_some()),
-        Action::Step(Step::Later | Step::FarLater) => require(scene.past.is_some(), "This is the present"),
+        Action::Step(Step::Later | Step::FarLater) => require(state.past.is_some(), "This is the present"),
         Action::Back => {
-            require_silently(tabs.has_open_page() || !page.filter.is_empty() || !scene.is_live() || scene.zoomed)
+            require_silently(tabs.has_open_page() || !page.filter.is_empty() || !state.is_live() || state.zoomed)
         }
         _ => Ok(()),
     }
 }
 
-fn check_port_action(action: control::Action, selected: Option<PortId>, scene: &Scene) -> Result<(), Unavailable> {
-    require_writable(scene)?;
-    require(scene.status.connection != Connection::Reconnecting, "The daemon is not answering")?;
-    require(scene.past.is_none(), "This is the past: Esc leads back to the present")?;
+fn check_port_action(action: control::Action, selected: Option<PortId>, state: &State) -> Result<(), Unavailable> {
+    require_writable(state)?;
+    require(state.status.connection != Connection::Reconnecting, "The daemon is not answering")?;
+    require(state.past.is_none(), "This is the past: Esc leads back to the present")?;
     let near = external_port(selected)?;
 
     let mut is_disabled = false;
     let mut is_excluded = false;
-    for end in [Some(near), scene.peer(near)].into_iter().flatten() {
-        if let Some((_, port)) = scene.port(end) {
+    for end in [Some(near), state.peer(near)].into_iter().flatten() {
+        if let Some((_, port)) = state.port(end) {
             is_disabled |= port.physical_state == PhysicalState::DISABLED;
             is_excluded |= port.excluded.is_some();
         }
@@ -63,8 +65,8 @@ fn external_port(selected: Option<PortId>) -> Result<PortId, Unavailable> {
     selected.filter(|id| id.port != 0).ok_or(Unavailable::Because("Select a port first"))
 }
 
-fn require_writable(scene: &Scene) -> Result<(), Unavailable> {
-    require(!scene.status.read_only, "This console is read-only")
+fn require_writable(state: &State) -> Result<(), Unavailable> {
+    require(!state.status.read_only, "This console is read-only")
 }
 
 fn require(holds: bool, otherwise: &'static str) -> Result<(), Unavailable> {

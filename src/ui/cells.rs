@@ -3,7 +3,7 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::scene::Scene;
+use super::state::State;
 use super::text;
 use super::theme::Theme;
 use super::widgets::gauge;
@@ -12,7 +12,7 @@ use crate::api::health::Severity;
 use crate::model::fabric::{Fabric, Node, PortRef};
 use crate::types::{Guid, Name, PhysicalState, PortId, PortState, Rate};
 
-/// How wide a column of [`state`] must be.
+/// How wide a column of [`link_state`] must be.
 pub const STATE_WIDTH: u16 = 8;
 /// How wide a column of [`load`] must be.
 pub const LOAD_WIDTH: u16 = FIGURE_WIDTH + 1 + GAUGE_WIDTH;
@@ -43,9 +43,9 @@ fn managed_switch_name(description: &str) -> Option<&str> {
 }
 
 /// `name:port` in two spans, for a column that is [`keeping_end`](super::widgets::Column::keeping_end).
-pub fn label(scene: &Scene, id: PortId) -> Line<'static> {
-    let name = scene.port(id).map_or_else(|| id.guid.to_string(), |(at, _)| name(&scene.fabric[at.node]));
-    numbered(&scene.theme, name, id)
+pub fn label(state: &State, id: PortId) -> Line<'static> {
+    let name = state.port(id).map_or_else(|| id.guid.to_string(), |(at, _)| name(&state.fabric[at.node]));
+    numbered(&state.theme, name, id)
 }
 
 fn numbered(theme: &Theme, name: String, id: PortId) -> Line<'static> {
@@ -53,12 +53,12 @@ fn numbered(theme: &Theme, name: String, id: PortId) -> Line<'static> {
 }
 
 /// As [`label`], for the other end of a port's cable or what was there last.
-pub fn peer(scene: &Scene, at: PortRef) -> Line<'static> {
-    let theme = &scene.theme;
-    let port = &scene.fabric[at];
+pub fn peer(state: &State, at: PortRef) -> Line<'static> {
+    let theme = &state.theme;
+    let port = &state.fabric[at];
     match (port.peer, &port.lost) {
-        (Some(peer), _) if scene.fabric[peer.node].internal => Line::styled("internal (SHARP)", theme.dim),
-        (Some(peer), _) => label(scene, scene.fabric.id(peer)),
+        (Some(peer), _) if state.fabric[peer.node].internal => Line::styled("internal (SHARP)", theme.dim),
+        (Some(peer), _) => label(state, state.fabric.id(peer)),
         (None, Some(lost)) => {
             numbered(theme, format!("was {}", plain(&lost.name, lost.port.guid)), lost.port).style(theme.dim)
         }
@@ -139,22 +139,22 @@ impl LinkState {
     }
 }
 
-pub fn state(scene: &Scene, at: PortRef) -> Line<'static> {
-    let link = LinkState::of(&scene.fabric, at);
-    Line::styled(link.short_word(), link.style(&scene.theme))
+pub fn link_state(state: &State, at: PortRef) -> Line<'static> {
+    let link = LinkState::of(&state.fabric, at);
+    Line::styled(link.short_word(), link.style(&state.theme))
 }
 
 /// The rate that both ends could reach, if the link runs below it.
-pub fn better_rate(scene: &Scene, at: PortRef) -> Option<Rate> {
-    let port = &scene.fabric[at];
-    let best = port.abilities.best_with(scene.fabric[port.peer?].abilities)?;
+pub fn better_rate(state: &State, at: PortRef) -> Option<Rate> {
+    let port = &state.fabric[at];
+    let best = port.abilities.best_with(state.fabric[port.peer?].abilities)?;
     (port.rate?.bits_per_second()? < best.bits_per_second()?).then_some(best)
 }
 
 /// Width and speed, with an arrow if the link is degraded.
-pub fn rate(scene: &Scene, at: PortRef) -> Line<'static> {
-    match scene.fabric[at].rate {
-        Some(rate) if better_rate(scene, at).is_some() => Line::styled(format!("{rate}↓"), scene.theme.warning),
+pub fn rate(state: &State, at: PortRef) -> Line<'static> {
+    match state.fabric[at].rate {
+        Some(rate) if better_rate(state, at).is_some() => Line::styled(format!("{rate}↓"), state.theme.warning),
         Some(rate) => rate.to_string().into(),
         None => Line::default(),
     }

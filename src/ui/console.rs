@@ -14,7 +14,7 @@ use super::bars::{footer, header};
 use super::context::{Context, Effect};
 use super::feed::Feed;
 use super::keys::{self, Action, Binding, Motion};
-use super::scene::Scene;
+use super::state::State;
 use super::tabs::Tabs;
 use super::view::{View, ViewSpec};
 use super::views::VIEWS;
@@ -33,7 +33,7 @@ pub struct Console {
     pub(super) feed: Feed,
     pub(super) tabs: Tabs,
     pub(super) dialog: Option<Box<dyn View>>,
-    pub(super) orders: Vec<Order>,
+    pub(super) terminal_requests: Vec<TerminalRequest>,
     pub(super) mouse: bool,
     /// What a click on the line of tabs does, as it was last drawn.
     click_targets: Vec<(Rect, Action)>,
@@ -46,7 +46,7 @@ pub struct Console {
 
 /// What the console wants of its terminal.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum TerminalRequest {
     Copy(String),
     Redraw,
     Suspend,
@@ -63,10 +63,10 @@ impl Console {
     pub fn with_views(engine: Handle, settings: &config::Console, views: &'static [ViewSpec]) -> Self {
         Self {
             feed: Feed::new(&engine),
-            cx: Context::new(engine, Scene::new(settings.theme)),
+            cx: Context::new(engine, State::new(settings.theme)),
             tabs: Tabs::new(views),
             dialog: None,
-            orders: Vec::new(),
+            terminal_requests: Vec::new(),
             mouse: settings.mouse,
             click_targets: Vec::new(),
             sweep_age: String::new(),
@@ -94,9 +94,9 @@ impl Console {
     pub fn update(&mut self) -> bool {
         self.updated = Instant::now();
         self.cx.second = (self.updated - self.started).as_secs();
-        if !self.cx.scene.frozen {
+        if !self.cx.state.frozen {
             // As in the engine, the time of day follows tokio's clock, also where that runs ahead.
-            self.cx.scene.now = SystemTime::now().max(self.started_at + (self.updated - self.started));
+            self.cx.state.now = SystemTime::now().max(self.started_at + (self.updated - self.started));
         }
         self.feed.update(&mut self.cx);
         self.cx.update();
@@ -110,12 +110,12 @@ impl Console {
             }
             self.apply_effects();
         }
-        let sweep_age = header::sweep_age(&self.cx.scene);
+        let sweep_age = header::sweep_age(&self.cx.state);
         if sweep_age != self.sweep_age {
             self.sweep_age = sweep_age;
             self.cx.redraw();
         }
-        self.cx.stale
+        self.cx.needs_drawing
     }
 
     pub fn draw(&mut self, frame: &mut Frame) {
@@ -123,14 +123,14 @@ impl Console {
         let screen = frame.area();
         let [top, body, foot] = screen.layout(&Layout::vertical(parts));
         let offered = self.offered();
-        frame.buffer_mut().set_style(screen, self.cx.scene.theme.text);
-        self.click_targets = header::draw(frame, top, &self.cx.scene, &self.tabs);
-        self.tabs.page_mut().view.draw(frame, body, &self.cx.scene);
+        frame.buffer_mut().set_style(screen, self.cx.state.theme.text);
+        self.click_targets = header::draw(frame, top, &self.cx.state, &self.tabs);
+        self.tabs.page_mut().view.draw(frame, body, &self.cx.state);
         footer::draw(frame, foot, &self.cx, &offered, self.tabs.page(), self.dialog.is_some());
         if let Some(dialog) = &mut self.dialog {
-            dialog.draw(frame, body, &self.cx.scene);
+            dialog.draw(frame, body, &self.cx.state);
         }
-        self.cx.stale = false;
+        self.cx.needs_drawing = false;
         // Views learn only by drawing which rows are on screen, and then have counters to ask for.
         self.cx.waker().notify_one();
     }
@@ -150,8 +150,8 @@ impl Console {
         self.cx.redraw();
     }
 
-    pub fn orders(&mut self) -> Vec<Order> {
-        std::mem::take(&mut self.orders)
+    pub fn take_terminal_requests(&mut self) -> Vec<TerminalRequest> {
+        std::mem::take(&mut self.terminal_requests)
     }
 
     pub fn wants_mouse(&self) -> bool {
@@ -160,7 +160,7 @@ impl Console {
 
     /// Something else has used the terminal.
     pub fn repaint(&mut self) {
-        self.orders.push(Order::Redraw);
+        self.terminal_requests.push(TerminalRequest::Redraw);
         self.cx.redraw();
     }
 
@@ -175,7 +175,7 @@ impl Console {
                 Action::Go(_) | Action::Redraw | Action::Suspend => true,
                 Action::Back | Action::Quit if is_modal => true,
                 _ if is_modal => false,
-                action => availability::check(action, &self.cx.scene, &self.tabs).is_ok(),
+                action => availability::check(action, &self.cx.state, &self.tabs).is_ok(),
             };
             let is_shadowed = |key| rows.iter().any(|earlier| earlier.keys.contains(key));
             if !is_possible || row.keys.first().is_some_and(is_shadowed) {
@@ -219,7 +219,7 @@ impl Console {
 
     fn explain_unavailable(&mut self, key: &str) {
         for row in keys::shared().filter(|row| row.keys.contains(&key)) {
-            if let Err(Unavailable::Because(why)) = availability::check(row.action, &self.cx.scene, &self.tabs) {
+            if let Err(Unavailable::Because(why)) = availability::check(row.action, &self.cx.state, &self.tabs) {
                 return self.cx.say(Level::Warning, why);
             }
         }
@@ -287,9 +287,9 @@ impl Console {
                     let lines = text.lines().count();
                     let what = if lines > 1 { format!("{lines} lines") } else { text.clone() };
                     self.cx.say(Level::Info, format!("Copied: {what}"));
-                    self.orders.push(Order::Copy(text));
+                    self.terminal_requests.push(TerminalRequest::Copy(text));
                 }
-                Effect::Quit => self.orders.push(Order::Quit),
+                Effect::Quit => self.terminal_requests.push(TerminalRequest::Quit),
             }
         }
     }

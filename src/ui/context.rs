@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 
 use super::keys::{Action, Motion};
 use super::remote::Remote;
-use super::scene::Scene;
+use super::state::State;
 use super::view::View;
 use crate::api::{Failure, Handle};
 use crate::model::event::Level;
@@ -19,13 +19,13 @@ const WARNING_SECONDS: u64 = 12;
 
 pub struct Context {
     pub engine: Handle,
-    pub scene: Scene,
+    pub state: State,
     /// Seconds since the console started.
     pub second: u64,
     pub message: Option<Message>,
     pub effects: VecDeque<Effect>,
     /// The screen no longer shows the state.
-    pub stale: bool,
+    pub needs_drawing: bool,
     wake: Rc<Notify>,
     jobs: Vec<Remote<String>>,
 }
@@ -52,14 +52,14 @@ pub enum Effect {
 }
 
 impl Context {
-    pub fn new(engine: Handle, scene: Scene) -> Self {
+    pub fn new(engine: Handle, state: State) -> Self {
         Self {
             engine,
-            scene,
+            state,
             second: 0,
             message: None,
             effects: VecDeque::new(),
-            stale: true,
+            needs_drawing: true,
             wake: Rc::default(),
             jobs: Vec::new(),
         }
@@ -71,7 +71,7 @@ impl Context {
     }
 
     pub fn redraw(&mut self) {
-        self.stale = true;
+        self.needs_drawing = true;
     }
 
     /// Shows a message at the foot of the screen, until the next key or for a few seconds.
@@ -96,7 +96,7 @@ impl Context {
     }
 
     /// Starts work that outlives the view. How it ends is shown as a message.
-    pub fn errand(&mut self, work: impl Future<Output = Result<String, Failure>> + 'static) {
+    pub fn spawn_job(&mut self, work: impl Future<Output = Result<String, Failure>> + 'static) {
         let mut job = Remote::default();
         job.start(self, work);
         self.jobs.push(job);

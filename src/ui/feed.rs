@@ -1,4 +1,4 @@
-//! Fills the scene: from the engine's streams, from a window of the operator's own, or from history.
+//! Fills the state: from the engine's streams, from a window of the operator's own, or from history.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use super::context::Context;
 use super::keys::Step;
 use super::remote::{Remote, replace_large};
-use super::scene::Moment;
+use super::state::Moment;
 use crate::api::Handle;
 use crate::api::counters::{ReadSummary, Summary, Window};
 use crate::api::health::{Health, ReadHealth};
@@ -69,9 +69,9 @@ impl Feed {
 
     pub fn update(&mut self, cx: &mut Context) {
         if let Some(status) = take_new(&mut self.streams.status)
-            && status != cx.scene.status
+            && status != cx.state.status
         {
-            cx.scene.status = status;
+            cx.state.status = status;
             cx.redraw();
         }
         match self.past.take(cx) {
@@ -84,26 +84,26 @@ impl Feed {
         let events = take_new(&mut self.streams.events);
         let mut summary = take_new(&mut self.streams.summary);
         let mut health = take_new(&mut self.streams.health);
-        if !cx.scene.is_live() {
+        if !cx.state.is_live() {
             return self.windowed.expire();
         }
         if let Some(fabric) = fabric {
             show_fabric(fabric, cx);
         }
         if let Some(events) = events {
-            cx.scene.events = events;
+            cx.state.events = events;
             cx.redraw();
         }
         self.windowed_is_old |= summary.is_some() || health.is_some();
-        if let Some(window) = cx.scene.chosen_window {
+        if let Some(window) = cx.state.chosen_window {
             (summary, health) = self.poll_windowed(window, cx).unzip();
         }
         if let Some(summary) = summary {
-            cx.scene.summary = summary;
+            cx.state.summary = summary;
             cx.redraw();
         }
         if let Some(health) = health {
-            cx.scene.health = health;
+            cx.state.health = health;
             cx.redraw();
         }
     }
@@ -128,20 +128,20 @@ impl Feed {
 
     pub fn set_window(&mut self, window: Window, cx: &mut Context) {
         let engine_window = self.streams.summary.borrow().window;
-        cx.scene.chosen_window = if window == engine_window { None } else { Some(window) };
-        cx.scene.frozen = false;
+        cx.state.chosen_window = if window == engine_window { None } else { Some(window) };
+        cx.state.frozen = false;
         self.windowed.expire();
         self.catch_up();
-        if let Some(moment) = cx.scene.past {
+        if let Some(moment) = cx.state.past {
             self.past.ask(cx, ReadPast { time: moment.time, window });
         }
     }
 
     pub fn step(&mut self, step: Step, cx: &mut Context) {
-        let shown = cx.scene.time();
-        let now = cx.scene.now;
-        let next_record = cx.scene.past.and_then(|moment| moment.later);
-        let time = match (step, cx.scene.past) {
+        let shown = cx.state.time();
+        let now = cx.state.now;
+        let next_record = cx.state.past.and_then(|moment| moment.later);
+        let time = match (step, cx.state.past) {
             (Step::Earlier, None) => Some(now),
             (Step::Earlier | Step::FarEarlier, Some(Moment { earlier: None, .. })) => {
                 return cx.say(Level::Info, "This is the oldest record");
@@ -153,15 +153,15 @@ impl Feed {
             (Step::FarLater, _) => next_record.map(|next| next.max(shown + FAR_STEP)).filter(|&time| time < now),
         };
         match time {
-            Some(time) => self.past.ask(cx, ReadPast { time, window: cx.scene.window() }),
+            Some(time) => self.past.ask(cx, ReadPast { time, window: cx.state.window() }),
             None => self.resume(cx),
         }
     }
 
     /// Goes back to the present, and follows it.
     pub fn resume(&mut self, cx: &mut Context) {
-        cx.scene.past = None;
-        cx.scene.frozen = false;
+        cx.state.past = None;
+        cx.state.frozen = false;
         self.past.expire();
         self.catch_up();
     }
@@ -173,18 +173,18 @@ fn take_new<T: Clone>(stream: &mut watch::Receiver<T>) -> Option<T> {
 }
 
 fn show_past(past: Past, cx: &mut Context) {
-    let scene = &mut cx.scene;
-    scene.past = Some(Moment { time: past.time, earlier: past.earlier, later: past.later });
-    scene.summary = past.summary;
-    scene.health = past.health;
-    scene.events = EventLog::default();
+    let state = &mut cx.state;
+    state.past = Some(Moment { time: past.time, earlier: past.earlier, later: past.later });
+    state.summary = past.summary;
+    state.health = past.health;
+    state.events = EventLog::default();
     for event in past.events {
-        scene.events.push(event);
+        state.events.push(event);
     }
     show_fabric(past.fabric, cx);
 }
 
 fn show_fabric(fabric: Arc<Fabric>, cx: &mut Context) {
-    replace_large(&mut cx.scene.fabric, fabric);
+    replace_large(&mut cx.state.fabric, fabric);
     cx.redraw();
 }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use super::cells::LinkState;
-use super::scene::Scene;
+use super::state::State;
 use super::text;
 use crate::api::counters::Loads;
 use crate::model::fabric::{Fabric, PortRef};
@@ -109,9 +109,9 @@ impl Filter {
     }
 
     /// A port for which a figure is unknown passes no test of that figure.
-    pub fn passes(&self, scene: &Scene, loads: &Loads, at: PortRef) -> bool {
-        (!self.faults_only || scene.fault(at).is_some())
-            && self.terms.iter().all(|term| term.test.holds(scene, loads, at) == Some(term.wanted))
+    pub fn passes(&self, state: &State, loads: &Loads, at: PortRef) -> bool {
+        (!self.faults_only || state.fault(at).is_some())
+            && self.terms.iter().all(|term| term.test.holds(state, loads, at) == Some(term.wanted))
     }
 }
 
@@ -187,14 +187,14 @@ fn named_tier(word: &str) -> Option<u64> {
 
 impl Test {
     /// None if the figure that it tests is unknown.
-    fn holds(&self, scene: &Scene, loads: &Loads, at: PortRef) -> Option<bool> {
-        let fabric = &*scene.fabric;
+    fn holds(&self, state: &State, loads: &Loads, at: PortRef) -> Option<bool> {
+        let fabric = &*state.fabric;
         let port = &fabric[at];
         let names_lost_peer =
             |word: &Word| port.lost.as_ref().is_some_and(|lost| word.matches(lost.name.raw(), lost.port.guid));
         Some(match self {
             Self::Device(word) => {
-                let names_adapter = || scene.host_end(at).is_some_and(|adapter| word.names(fabric, adapter));
+                let names_adapter = || state.adapter_end(at).is_some_and(|adapter| word.names(fabric, adapter));
                 word.names(fabric, at) || names_adapter() || names_lost_peer(word)
             }
             Self::Peer(word) => port.peer.is_some_and(|peer| word.names(fabric, peer)) || names_lost_peer(word),
@@ -204,24 +204,24 @@ impl Test {
                 let typed = typed.trim_end_matches('.');
                 name.bytes().zip(typed.bytes()).all(|(a, b)| a.eq_ignore_ascii_case(&b))
             }
-            Self::Figure(figure, orders, limit) => orders.contains(&figure.of(scene, loads, at)?.cmp(limit)),
+            Self::Figure(figure, orders, limit) => orders.contains(&figure.of(state, loads, at)?.cmp(limit)),
         })
     }
 }
 
 impl Figure {
-    fn of(self, scene: &Scene, loads: &Loads, at: PortRef) -> Option<u64> {
-        let fabric = &*scene.fabric;
+    fn of(self, state: &State, loads: &Loads, at: PortRef) -> Option<u64> {
+        let fabric = &*state.fabric;
         let port = &fabric[at];
         let load = |at| loads.get(fabric.id(at));
         let value: u64 = match self {
-            Self::Lid => fabric.lid(scene.host_end(at).unwrap_or(at)).0.into(),
+            Self::Lid => fabric.lid(state.adapter_end(at).unwrap_or(at)).0.into(),
             Self::Port => at.number.into(),
             Self::Tier => fabric[at.node].tier.into(),
             Self::Lanes => port.rate?.width.lanes()?.into(),
             Self::Speed => speed_rank(port.rate?.speed)?,
             Self::Load => load(at).load?.into(),
-            Self::Errors => [at].into_iter().chain(scene.host_end(at)).map(|at| u64::from(load(at).errors)).sum(),
+            Self::Errors => [at].into_iter().chain(state.adapter_end(at)).map(|at| u64::from(load(at).errors)).sum(),
         };
         Some(value)
     }

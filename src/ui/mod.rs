@@ -11,13 +11,13 @@ mod composer;
 mod console;
 mod context;
 mod convert;
+mod counters;
 mod dialogs;
 mod feed;
 mod filter;
 mod keys;
-mod readings;
 mod remote;
-mod scene;
+mod state;
 mod tabs;
 mod terminal;
 mod text;
@@ -34,7 +34,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::api::Handle;
 use crate::config;
-pub use console::{Console, Order};
+pub use console::{Console, TerminalRequest};
 use terminal::Screen;
 pub use view::{ViewGroup, ViewSpec};
 pub use views::VIEWS;
@@ -60,12 +60,12 @@ pub async fn run(engine: Handle, settings: &config::Console) -> io::Result<()> {
         if screen.is_lost() {
             return Err(io::Error::other("the console stopped because of the internal error above"));
         }
-        for order in console.orders() {
-            match order {
-                Order::Copy(text) => screen.copy(&text)?,
-                Order::Redraw => screen.take()?,
-                Order::Suspend => screen.suspend()?,
-                Order::Quit => return Ok(()),
+        for request in console.take_terminal_requests() {
+            match request {
+                TerminalRequest::Copy(text) => screen.copy(&text)?,
+                TerminalRequest::Redraw => screen.take()?,
+                TerminalRequest::Suspend => screen.suspend()?,
+                TerminalRequest::Quit => return Ok(()),
             }
         }
         screen.set_mouse(console.wants_mouse())?;

@@ -92,7 +92,7 @@ impl<T: 'static> Remote<T> {
             cx.redraw();
         }
         let is_due = match self.asked {
-            Some(second) => second != cx.second && cx.scene.is_live(),
+            Some(second) => second != cx.second && cx.state.is_live(),
             None => true,
         };
         if is_due && !self.is_waiting() {

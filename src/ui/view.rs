@@ -6,7 +6,7 @@ use tui_input::Input;
 
 use super::context::Context;
 use super::keys::{Action, Binding, Motion};
-use super::scene::Scene;
+use super::state::State;
 use super::widgets::Cursor;
 use crate::types::PortId;
 
@@ -84,7 +84,7 @@ impl<V: Keys> AnyKeys for V {
 
 pub trait View: AnyKeys {
     /// Builds only the rows that are on screen. `area` may be of any size.
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene);
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State);
 
     /// Takes in answers and asks for more. It runs before each draw and once a second, while the view is on screen.
     fn update(&mut self, _cx: &mut Context) {}
@@ -109,7 +109,7 @@ pub trait View: AnyKeys {
     }
 
     /// The port that the shared actions work on. Port 0 stands for its switch.
-    fn port(&self, _scene: &Scene) -> Option<PortId> {
+    fn port(&self, _scene: &State) -> Option<PortId> {
         None
     }
 
@@ -119,12 +119,12 @@ pub trait View: AnyKeys {
     }
 
     /// Moves the selection to a port, if this view has a place for it.
-    fn reveal(&mut self, _port: PortId, _scene: &Scene) -> bool {
+    fn reveal(&mut self, _port: PortId, _scene: &State) -> bool {
         false
     }
 
     /// What `y` copies, if that is not the line about the port's cable.
-    fn ticket(&self, _scene: &Scene) -> Option<String> {
+    fn text_to_copy(&self, _scene: &State) -> Option<String> {
         None
     }
 

@@ -1,7 +1,7 @@
 //! An operator's everyday jobs, done in the real binary on the demo, each in a few keys.
 
+use crate::harness::{LARGE, SMALL, selected};
 use crate::pty::Pty;
-use crate::rig::{LARGE, SMALL, selected};
 
 const MOST_KEYS: usize = 8;
 
@@ -27,13 +27,13 @@ fn selects(pty: &mut Pty, text: &str) {
     pty.until(text, |pty| selected(&pty.screen()).contains(text));
 }
 
-fn row(screen: &str, label: &str) -> String {
+fn line_with(screen: &str, label: &str) -> String {
     screen.lines().find(|line| line.contains(label)).unwrap_or_default().into()
 }
 
 fn sees_counters_move(pty: &mut Pty) {
     // A wide screen has perfquery's names.
-    let sent = |pty: &Pty| ["Data sent", "PortXmitData"].map(|label| row(&pty.screen(), label)).concat();
+    let sent = |pty: &Pty| ["Data sent", "PortXmitData"].map(|label| line_with(&pty.screen(), label)).concat();
     pty.until("a rate", |pty| sent(pty).contains("Gb/s"));
     let before = sent(pty);
     pty.until("another", |pty| sent(pty).contains("Gb/s") && sent(pty) != before);
@@ -50,10 +50,10 @@ fn see_both_ends_of_the_worst_cable_and_copy_it() {
         selects(pty, "spine03:11 -> leaf04:30");
         pty.press("y");
         let ticket = pty.clipboard();
-        assert!(["SIMULATED", "spine03:11", "leaf04:30", "symbol errors"].iter().all(|it| ticket.contains(it)));
+        assert!(["SIMULATED", "spine03:11", "leaf04:30", "symbol errors"].iter().all(|words| ticket.contains(words)));
         pty.press("enter");
         pty.until("both ends", |pty| {
-            ["leaf04:30", "spine03:11"].iter().all(|end| row(&pty.screen(), "│ Port ").contains(end))
+            ["leaf04:30", "spine03:11"].iter().all(|end| line_with(&pty.screen(), "│ Port ").contains(end))
         });
     });
 }
@@ -79,7 +79,7 @@ fn disable_the_flapping_link_with_a_reason_and_enable_it_later() {
         selects(pty, "leaf09:35");
         pty.press("d");
         pty.sees("No adapter is cut off");
-        pty.write("ticket 4711");
+        pty.type_text("ticket 4711");
         pty.press("tab enter");
         pty.sees("is Down (Disabled)");
         pty.press("D");
@@ -102,10 +102,10 @@ fn find_where_the_congestion_starts() {
 }
 
 #[test]
-fn find_a_host_by_part_of_its_name_and_watch_its_port() {
+fn find_an_adapter_by_part_of_its_name_and_watch_its_port() {
     job(|pty| {
         pty.press("2 /");
-        pty.write("pu017");
+        pty.type_text("pu017");
         selects(pty, "gpu017 mlx5_0:1");
         pty.press("enter enter");
         pty.sees("Out of leaf02:17");
@@ -118,7 +118,7 @@ fn learn_why_one_host_cannot_reach_another() {
     job(|pty| {
         pty.press("5 enter");
         for name in ["cn001", "cn150"] {
-            pty.write(name);
+            pty.type_text(name);
             selects(pty, name);
             pty.press("enter");
         }
@@ -138,11 +138,11 @@ fn see_what_changed_in_the_last_ten_minutes() {
 }
 
 #[test]
-fn ask_for_the_paths_between_two_hosts_and_export_them() {
+fn ask_for_the_paths_between_two_adapters_and_export_them() {
     job(|pty| {
         pty.press("6 enter");
         for name in ["cn001", "oss07"] {
-            pty.write(name);
+            pty.type_text(name);
             pty.press("enter");
         }
         selects(pty, "oss07 mlx5_0");
@@ -161,11 +161,11 @@ fn sweep_and_see_how_long_each_stage_took() {
         pty.press("8 s");
         pty.sees("checked and configured");
         pty.press("/");
-        pty.write("requested");
+        pty.type_text("requested");
         pty.press("enter");
         pty.until("the time of each stage", |pty| {
             let screen = pty.screen();
-            let timed = |stage: &&str| row(&screen, &format!("│ {stage} ")).contains("s  ");
+            let timed = |stage: &&str| line_with(&screen, &format!("│ {stage} ")).contains("s  ");
             screen.contains(": requested") && ["discover", "assign LIDs", "route", "publish"].iter().all(timed)
         });
     });
@@ -175,7 +175,7 @@ fn sweep_and_see_how_long_each_stage_took() {
 fn watch_sweep_reset_query_and_quit() {
     let mut pty = Pty::demo(SMALL);
     pty.press("2 /");
-    pty.write("gpu001");
+    pty.type_text("gpu001");
     selects(&mut pty, "gpu001");
     pty.press("enter enter");
     sees_counters_move(&mut pty);

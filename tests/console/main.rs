@@ -5,14 +5,15 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+pub mod fake_engine;
+pub mod harness;
 pub mod pty;
-pub mod rig;
-pub mod stage;
 
 mod composer;
 mod jobs;
 mod pages;
 mod shell;
+mod tabs;
 mod terminal;
 mod tree;
 mod views;

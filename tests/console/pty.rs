@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 pub const FABTOP: &str = env!("CARGO_BIN_EXE_fabtop");
 /// Long enough for an unoptimised build on a loaded machine.
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(90);
 
 pub struct Pty {
     /// Its working folder and home.
@@ -54,7 +54,8 @@ impl Pty {
         command.env("TERM", "xterm-256color");
         command.cwd(home.path());
         let child = pair.slave.spawn_command(command).unwrap();
-        let (mut reader, input) = (pair.master.try_clone_reader().unwrap(), pair.master.take_writer().unwrap());
+        let mut reader = pair.master.try_clone_reader().unwrap();
+        let input = pair.master.take_writer().unwrap();
         let (send, output) = channel();
         std::thread::spawn(move || {
             let mut bytes = [0; 1 << 16];
@@ -75,7 +76,7 @@ impl Pty {
     pub fn press(&mut self, keys: &str) {
         for name in keys.split(' ') {
             self.presses += 1;
-            self.write(match name {
+            self.type_text(match name {
                 "enter" => "\r",
                 // A bare ESC and the next key, read together, would be one key with Alt.
                 "esc" => "\x1b[27u",
@@ -94,7 +95,7 @@ impl Pty {
         }
     }
 
-    pub fn write(&mut self, text: &str) {
+    pub fn type_text(&mut self, text: &str) {
         self.input.write_all(text.as_bytes()).unwrap();
     }
 
@@ -110,7 +111,7 @@ impl Pty {
     }
 
     pub fn until(&mut self, what: &str, done: impl Fn(&Self) -> bool) {
-        let end = Instant::now() + PATIENCE;
+        let end = Instant::now() + TIMEOUT;
         while !done(self) {
             match self.output.recv_timeout(end.saturating_duration_since(Instant::now())) {
                 Ok(bytes) => self.parser.process(&bytes),
@@ -126,12 +127,13 @@ impl Pty {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.child.process_id().unwrap() as i32), signal).unwrap();
+        let id = self.child.process_id().unwrap();
+        kill(Pid::from_raw(id.try_into().unwrap()), signal).unwrap();
     }
 
     /// Waits for the program to end, and returns its exit status.
     pub fn exit_status(&mut self) -> u32 {
-        let end = Instant::now() + PATIENCE;
+        let end = Instant::now() + TIMEOUT;
         while let Ok(bytes) = self.output.recv_timeout(end.saturating_duration_since(Instant::now())) {
             self.parser.process(&bytes);
         }

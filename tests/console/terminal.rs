@@ -7,31 +7,44 @@ use fabtop::config;
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
+use crate::fake_engine::FakeEngine;
+use crate::harness::SMALL;
 use crate::pty::{FABTOP, Pty};
-use crate::rig::SMALL;
-use crate::stage::Stage;
 
 const TINY: [&str; 3] = [FABTOP, "--sim", "fat-tree2:4"];
 
 fn is_restored(pty: &Pty) -> bool {
-    let (screen, flags) = (pty.parser.screen(), format!("{:?}", pty.master.get_termios().unwrap().local_flags));
+    let screen = pty.parser.screen();
+    let flags = format!("{:?}", pty.master.get_termios().unwrap().local_flags);
     let is_cooked = flags.contains("ICANON") && flags.contains("ISIG");
     let has_mouse = screen.mouse_protocol_mode() != vt100::MouseProtocolMode::None;
     is_cooked && !(screen.alternate_screen() || screen.hide_cursor() || screen.bracketed_paste() || has_mouse)
 }
 
+#[derive(Clone, Copy, Debug)]
+enum Ending {
+    Key(&'static str),
+    Signal(Signal),
+}
+
 #[test]
 fn quitting_and_signals_restore_the_terminal() {
-    let endings = [Ok("q"), Ok("ctrl-c"), Err(Signal::SIGTERM), Err(Signal::SIGINT), Err(Signal::SIGHUP)];
+    let endings = [
+        Ending::Key("q"),
+        Ending::Key("ctrl-c"),
+        Ending::Signal(Signal::SIGTERM),
+        Ending::Signal(Signal::SIGINT),
+        Ending::Signal(Signal::SIGHUP),
+    ];
     for ending in endings {
         let mut pty = Pty::run(&TINY, SMALL);
         pty.sees("8 adapters");
-        pty.write(":mouse\r");
+        pty.type_text(":mouse\r");
         pty.until("the mouse", |pty| pty.parser.screen().mouse_protocol_mode() != vt100::MouseProtocolMode::None);
         assert!(!is_restored(&pty));
         match ending {
-            Ok(key) => pty.press(key),
-            Err(signal) => pty.signal(signal),
+            Ending::Key(key) => pty.press(key),
+            Ending::Signal(signal) => pty.signal(signal),
         }
         assert_eq!(pty.exit_status(), 0, "{ending:?}");
         assert!(is_restored(&pty), "{ending:?}");
@@ -47,9 +60,12 @@ async fn a_panic_on_any_thread_restores_the_terminal() {
             tokio::time::sleep(Duration::from_millis(100)).await;
             std::thread::spawn(|| panic!("the engine broke"));
         });
-        return fabtop::ui::run(Stage::demo().handle, &config::Console::default()).await.unwrap();
+        return fabtop::ui::run(FakeEngine::demo().handle, &config::Console::default()).await.unwrap();
     }
-    let (this, name) = (std::env::current_exe().unwrap(), "terminal::a_panic_on_any_thread_restores_the_terminal");
+    let this = std::env::current_exe().unwrap();
+    // The test's name is its path within the binary, which leaves out the crate.
+    let (_, module) = module_path!().split_once("::").unwrap();
+    let name = &format!("{module}::a_panic_on_any_thread_restores_the_terminal");
     let mut pty = Pty::run(&["env", &format!("{ROLE}=1"), this.to_str().unwrap(), name, "--nocapture"], (120, 200));
     pty.sees("SIMULATED");
     assert_ne!(pty.exit_status(), 0);
@@ -59,14 +75,14 @@ async fn a_panic_on_any_thread_restores_the_terminal() {
 #[test]
 fn ctrl_z_suspends_and_fg_resumes() {
     let mut pty = Pty::run(&["sh", "-i"], SMALL);
-    pty.write(&format!("'{}'\n", TINY.join("' '")));
+    pty.type_text(&format!("'{}'\n", TINY.join("' '")));
     pty.sees("8 adapters");
     pty.press("ctrl-z");
     pty.until("the shell", |pty| pty.screen().to_lowercase().contains("stopped") && !pty.parser.screen().hide_cursor());
-    pty.write("fg\n");
+    pty.type_text("fg\n");
     pty.sees("8 adapters");
     pty.press("2");
-    pty.sees("Tier 1");
+    pty.sees("Leaves");
     pty.press("q");
     pty.until("the shell again", |pty| !pty.parser.screen().alternate_screen());
 }
@@ -77,7 +93,8 @@ fn no_color_picks_the_colourless_theme() {
         let mut pty = Pty::run(&[&["env", setting], &TINY[..]].concat(), SMALL);
         pty.sees("8 adapters");
         let badge = pty.parser.screen().cell(0, 2).unwrap();
-        assert_eq!((badge.bgcolor() != vt100::Color::Default, badge.inverse()), (is_coloured, !is_coloured));
+        assert_eq!(badge.bgcolor() != vt100::Color::Default, is_coloured);
+        assert_eq!(badge.inverse(), !is_coloured);
     }
 }
 
@@ -117,7 +134,7 @@ fn an_attached_console_reconnects_by_itself() {
     drop(first);
     pty.sees("RECONNECTING");
     let _second = daemon("fat-tree2:6");
-    pty.sees("Tier 1 6 switches");
+    pty.sees("Leaves 6 in tier 1");
     pty.until("the connection", |pty| !pty.screen().contains("RECONNECTING"));
     pty.press("s");
     pty.sees("checked and configured");

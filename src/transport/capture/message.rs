@@ -53,6 +53,8 @@ pub struct Message {
 /// A header, an attribute or a record of a message.
 pub struct Section<'a> {
     pub title: &'static str,
+    /// It is the MAD's common header or its class's, and no attribute or record.
+    pub is_header: bool,
     fields: &'static [Field],
     bytes: &'a [u8],
 }
@@ -142,7 +144,8 @@ impl Message {
     /// The headers, and then the attribute or each record.
     pub fn sections(&self) -> Vec<Section<'_>> {
         let header = self.header();
-        let section = |(title, fields): Table, at: usize| Section { title, fields, bytes: &self.bytes[at..] };
+        let section =
+            |(title, fields): Table, at: usize| Section { title, is_header: at == 0, fields, bytes: &self.bytes[at..] };
         let mut sections = vec![section(table::<Header>(), 0)];
         match header.class {
             Class::SUBNET | Class::DIRECTED => sections.push(section(table::<SmpHeader>(), 0)),

@@ -16,7 +16,7 @@ use crate::ui::widgets::{lines, padded, wrap};
 const HINT_GAP: &str = "  ";
 
 pub fn draw(frame: &mut Frame, area: Rect, cx: &Context, offered: &[Binding<Action>], page: &Page, has_dialog: bool) {
-    let theme = &cx.scene.theme;
+    let theme = &cx.state.theme;
     let mut area = padded(area);
     let width = usize::from(area.width);
     // The keys of the views are on their tabs.

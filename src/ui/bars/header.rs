@@ -11,7 +11,7 @@ use crate::api::status::Connection;
 use crate::model::event::Level;
 use crate::types::{PortId, SmState};
 use crate::ui::keys::Action;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::tabs::Tabs;
 use crate::ui::text;
 use crate::ui::widgets::{clip, padded, take_rows};
@@ -42,37 +42,37 @@ enum Wording {
 }
 
 /// Returns what a click does where.
-pub fn draw(frame: &mut Frame, mut area: Rect, scene: &Scene, tabs: &Tabs) -> Vec<(Rect, Action)> {
+pub fn draw(frame: &mut Frame, mut area: Rect, state: &State, tabs: &Tabs) -> Vec<(Rect, Action)> {
     let top = take_rows(&mut area, 1);
-    frame.buffer_mut().set_style(top, scene.theme.bar);
-    let targets = tab_line::draw(frame, area, &scene.theme, tabs);
+    frame.buffer_mut().set_style(top, state.theme.bar);
+    let targets = tab_line::draw(frame, area, &state.theme, tabs);
 
     // The verdict goes beside the tabs if it fits there, and else in short into the top line.
     let tabs_end = targets.last().map_or(0, |(place, _)| usize::from(place.right()) + 1);
-    let long_verdict = verdict(scene, Wording::Long);
+    let long_verdict = verdict(state, Wording::Long);
     let mut right = Line::default();
     if tabs_end + long_verdict.width() < area.width.into() {
         frame.render_widget(long_verdict.right_aligned(), padded(area));
     } else {
-        right = verdict(scene, Wording::Short);
+        right = verdict(state, Wording::Short);
     }
-    right.extend([" ".into(), activity(scene)]);
+    right.extend([" ".into(), activity(state)]);
 
     let room = usize::from(top.width).saturating_sub(right.width() + 1);
     frame.render_widget(right.right_aligned(), top);
-    frame.render_widget(identity(scene, room), top);
+    frame.render_widget(identity(state, room), top);
     targets
 }
 
 /// What fabric this is and what we are to it, in as much detail as there is room for.
-fn identity(scene: &Scene, room: usize) -> Line<'static> {
-    let theme = &scene.theme;
-    let badge = if scene.status.origin.simulated {
+fn identity(state: &State, room: usize) -> Line<'static> {
+    let theme = &state.theme;
+    let badge = if state.status.origin.simulated {
         Span::styled(" SIMULATED ", theme.notice)
     } else {
-        Span::styled(format!(" {} ", origin_name(scene)), theme.badge)
+        Span::styled(format!(" {} ", origin_name(state)), theme.badge)
     };
-    let mut parts = identity_parts(scene);
+    let mut parts = identity_parts(state);
     loop {
         let mut line = Line::from(badge.clone());
         for (index, (_, span)) in parts.iter().enumerate() {
@@ -88,13 +88,13 @@ fn identity(scene: &Scene, room: usize) -> Line<'static> {
 }
 
 /// In the order in which they are shown.
-fn identity_parts(scene: &Scene) -> Vec<(Part, Span<'static>)> {
-    let Scene { theme, status, fabric, .. } = scene;
+fn identity_parts(state: &State) -> Vec<(Part, Span<'static>)> {
+    let State { theme, status, fabric, .. } = state;
     let caveat = |words| (Part::Caveat, Span::styled(words, theme.warning));
     let is_master = status.sm == Some(SmState::MASTER);
     let mut parts = Vec::new();
     if status.origin.simulated {
-        parts.push((Part::SimulationName, Span::styled(origin_name(scene), theme.strong)));
+        parts.push((Part::SimulationName, Span::styled(origin_name(state), theme.strong)));
     }
     let role = status.sm.map_or("observer".into(), |sm| format!("SM {sm}"));
     parts.push((Part::Role, Span::styled(role, theme.accent)));
@@ -106,7 +106,7 @@ fn identity_parts(scene: &Scene) -> Vec<(Part, Span<'static>)> {
     }
     if let Some(master) = fabric.master() {
         let part = if is_master { Part::OwnMaster } else { Part::OtherMaster };
-        parts.push((part, format!("master {}", master_name(scene, master.port)).into()));
+        parts.push((part, format!("master {}", master_name(state, master.port)).into()));
     } else if !is_master && !fabric.is_empty() {
         parts.push((Part::OtherMaster, Span::styled("no master", theme.bad)));
     }
@@ -126,47 +126,47 @@ fn identity_parts(scene: &Scene) -> Vec<(Part, Span<'static>)> {
 }
 
 /// The local port, or a simulated fabric's file without its folder.
-fn origin_name(scene: &Scene) -> String {
-    let name = scene.status.origin.name.to_string();
+fn origin_name(state: &State) -> String {
+    let name = state.status.origin.name.to_string();
     name.rsplit('/').next().unwrap_or_default().into()
 }
 
-fn master_name(scene: &Scene, port: PortId) -> String {
-    let name = match scene.fabric.find(port) {
-        Some(at) => scene.fabric.node_label(at.node),
+fn master_name(state: &State, port: PortId) -> String {
+    let name = match state.fabric.find(port) {
+        Some(at) => state.fabric.node_label(at.node),
         None => port.guid.to_string(),
     };
     clip(name.into(), MASTER_NAME_WIDTH).to_string()
 }
 
-pub fn sweep_age(scene: &Scene) -> String {
-    match &scene.status.last_sweep {
-        Some(sweep) => format!("swept {} ", text::ago(sweep.started + sweep.took, scene.now)),
+pub fn sweep_age(state: &State) -> String {
+    match &state.status.last_sweep {
+        Some(sweep) => format!("swept {} ", text::ago(sweep.started + sweep.took, state.now)),
         None => String::new(),
     }
 }
 
 /// Says so if what is shown is not current, and else how the sweeps stand.
-fn activity(scene: &Scene) -> Span<'static> {
-    let Scene { theme, status, .. } = scene;
+fn activity(state: &State) -> Span<'static> {
+    let State { theme, status, .. } = state;
     if status.connection == Connection::Reconnecting {
         Span::styled(" RECONNECTING ", theme.alarm)
-    } else if let Some(moment) = scene.past {
+    } else if let Some(moment) = state.past {
         Span::styled(text::local_time(moment.time, " PAST %b %d %H:%M:%S "), theme.badge)
-    } else if scene.frozen {
-        Span::styled(format!(" FROZEN {} ", text::clock(scene.now)), theme.badge)
+    } else if state.frozen {
+        Span::styled(format!(" FROZEN {} ", text::clock(state.now)), theme.badge)
     } else if let Some(sweep) = status.progress {
         Span::styled(format!("sweep: {} {} ", sweep.stage, text::count(sweep.packets)), theme.accent)
     } else if status.failure.is_some() {
         Span::styled(" SWEEP FAILED ", theme.alarm)
     } else {
-        Span::styled(sweep_age(scene), theme.dim)
+        Span::styled(sweep_age(state), theme.dim)
     }
 }
 
 /// How many errors and warnings there are.
-fn verdict(scene: &Scene, wording: Wording) -> Line<'static> {
-    let Scene { theme, health, .. } = scene;
+fn verdict(state: &State, wording: Wording) -> Line<'static> {
+    let State { theme, health, .. } = state;
     let is_long = wording == Wording::Long;
     let mut spans = Vec::new();
     let counts = [(Level::Error, health.errors, "error"), (Level::Warning, health.warnings, "warning")];

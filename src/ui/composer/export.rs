@@ -17,7 +17,7 @@ use crate::api::sa::Records;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::remote::on_worker_thread;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{labelled_field, lines, popup, take_rows};
@@ -98,7 +98,7 @@ impl Export {
         let format = self.format();
         let records = self.records.clone();
         let shown = std::mem::take(&mut self.shown);
-        cx.errand(async move {
+        cx.spawn_job(async move {
             let count = text::plural(shown.len(), "record");
             let written = on_worker_thread(move || write_rows(file, format, &records, &shown)).await?;
             let path = path.display().to_string();
@@ -151,8 +151,8 @@ impl View for Export {
         self.problem = None;
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
         let count = text::plural(self.shown.len(), "record");
         let title = format!("Export {count} as {}", self.format().extension().to_uppercase());
         let mut area = popup(frame, area, theme, &title, (64, 3));

@@ -9,7 +9,7 @@ use crate::api::sa::{Completion, Problem, Query, Question};
 use crate::types::name::printable;
 use crate::ui::convert::to_cells;
 use crate::ui::keys::Motion;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::theme::Theme;
 use crate::ui::widgets::{Column, Cursor, field, lines, listing, padded, pane, table, take_rows, wrap};
 
@@ -29,9 +29,9 @@ pub struct Form {
 }
 
 impl Form {
-    pub fn new(question: Question, needs: &'static [&'static str], scene: &Scene) -> Self {
+    pub fn new(question: Question, needs: &'static [&'static str], state: &State) -> Self {
         let mut form = Self {
-            compiled: question.compile(&scene.fabric),
+            compiled: question.compile(&state.fabric),
             question,
             input: Input::default(),
             needs,
@@ -39,7 +39,7 @@ impl Form {
             completions: Vec::new(),
             taken: None,
         };
-        form.select(form.first_needed().unwrap_or(0), scene);
+        form.select(form.first_needed().unwrap_or(0), state);
         form
     }
 
@@ -51,36 +51,36 @@ impl Form {
         self.question.terms.iter().position(|(input, text)| self.needs.contains(&input.name) && text.trim().is_empty())
     }
 
-    fn select(&mut self, index: usize, scene: &Scene) {
+    fn select(&mut self, index: usize, state: &State) {
         self.cursor.follow(self.question.terms.len(), Some(index));
         if let Some((_, text)) = self.question.terms.get(self.cursor.index()) {
             self.input = text.as_str().into();
-            self.edited(scene);
+            self.edited(state);
         }
     }
 
-    pub fn go(&mut self, motion: Motion, scene: &Scene) {
+    pub fn go(&mut self, motion: Motion, state: &State) {
         self.cursor.go(motion);
-        self.select(self.cursor.index(), scene);
+        self.select(self.cursor.index(), state);
     }
 
-    pub fn edited(&mut self, scene: &Scene) {
+    pub fn edited(&mut self, state: &State) {
         let Some((input, _)) = self.question.terms.get(self.cursor.index()) else { return };
-        self.completions = input.complete(self.input.value(), &scene.fabric, MAX_COMPLETIONS);
+        self.completions = input.complete(self.input.value(), &state.fabric, MAX_COMPLETIONS);
         self.taken = None;
-        self.compile(scene);
+        self.compile(state);
     }
 
     /// Copies the selected field's text into the question, and checks the whole.
-    fn compile(&mut self, scene: &Scene) {
+    fn compile(&mut self, state: &State) {
         if let Some((_, text)) = self.question.terms.get_mut(self.cursor.index()) {
             *text = self.input.value().into();
         }
-        self.compiled = self.question.compile(&scene.fabric);
+        self.compiled = self.question.compile(&state.fabric);
     }
 
     /// Puts the next completion in the field. If none would change it, goes to the next field.
-    pub fn complete(&mut self, scene: &Scene) {
+    pub fn complete(&mut self, state: &State) {
         let has_nothing_new = match &self.completions[..] {
             [] => true,
             [only] => only.text == self.input.value(),
@@ -88,23 +88,23 @@ impl Form {
         };
         if has_nothing_new {
             let next_field = (self.cursor.index() + 1) % self.question.terms.len().max(1);
-            return self.select(next_field, scene);
+            return self.select(next_field, state);
         }
         let next = self.taken.map_or(0, |taken| taken + 1) % self.completions.len();
         self.input = self.completions[next].text.as_str().into();
         self.taken = Some(next);
-        self.compile(scene);
+        self.compile(state);
     }
 
     /// The question, once it is whole and right. Until then this moves to what is missing or wrong.
-    pub fn submit(&mut self, scene: &Scene) -> Option<Question> {
-        self.compile(scene);
+    pub fn submit(&mut self, state: &State) -> Option<Question> {
+        self.compile(state);
         if self.is_unfinished() {
-            self.complete(scene);
+            self.complete(state);
         }
         match (self.first_needed(), &self.compiled) {
-            (_, Err(_)) => self.point_at_problem(scene),
-            (Some(needed), _) => self.select(needed, scene),
+            (_, Err(_)) => self.point_at_problem(state),
+            (Some(needed), _) => self.select(needed, state),
             (None, Ok(_)) => return Some(self.question.clone()),
         }
         None
@@ -121,14 +121,14 @@ impl Form {
         self.question.terms.iter().position(|(input, _)| input.name == problem.field)
     }
 
-    pub fn point_at_problem(&mut self, scene: &Scene) {
+    pub fn point_at_problem(&mut self, state: &State) {
         if let Some(row) = self.problem_row() {
-            self.select(row, scene);
+            self.select(row, state);
         }
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
         let width = area.width.saturating_sub(4);
         let mut commands = command_lines(theme, &self.question, self.compiled.as_ref().ok(), width);
         if let Err(problem) = &self.compiled
@@ -157,7 +157,7 @@ impl Form {
         let widest = terms.iter().map(|(input, _)| to_cells(input.name.len())).max().unwrap_or(0).min(area.width / 2);
         let columns = [Column::left("", widest), Column::left("", area.width.saturating_sub(widest + 3))];
         let empty = |name| if self.needs.contains(&name) { "needed" } else { "any" };
-        table(frame, area, theme, &columns, (&mut self.cursor, terms.len()), |row| {
+        table(frame, area, theme, &columns, &mut self.cursor, terms.len(), |row| {
             let (input, text) = &terms[row];
             let value = match text.as_str() {
                 "" => Line::styled(empty(input.name), theme.faint),

@@ -9,7 +9,7 @@ use ratatui::text::Line;
 use super::run::Run;
 use crate::api::fields::RecordType;
 use crate::api::sa::Question;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::text;
 use crate::ui::widgets::{Column, Cursor, pane, table};
 
@@ -42,28 +42,28 @@ const PRESETS: [Preset; 9] = [
 
 impl Preset {
     /// One that needs a single port takes the one that was last selected, in any view.
-    pub fn question(&self, scene: &Scene) -> Question {
+    pub fn question(&self, state: &State) -> Question {
         let mut words: Vec<String> = self.words[1..].iter().map(|&word| word.into()).collect();
         if let [field @ ("slid" | "port_gid")] = self.needs
-            && let Some(port) = last_selected_port(scene)
+            && let Some(port) = last_selected_port(state)
         {
             words.push(format!("{field}={port}"));
         }
         Question::parse(self.words[0], &words).expect("a test asks every preset")
     }
 
-    fn line(&self, scene: &Scene) -> String {
-        let question = self.question(scene);
+    fn line(&self, state: &State) -> String {
+        let question = self.question(state);
         let open = self.needs.iter().filter(|name| question.given().all(|(input, _)| input.name != **name));
         open.fold(question.words(), |line, name| format!("{line} {name}=…"))
     }
 }
 
 /// By its name if that leads to no other port, and else by its GUID.
-fn last_selected_port(scene: &Scene) -> Option<String> {
-    let fabric = &scene.fabric;
-    let selected = fabric.find(scene.last_port?)?;
-    let at = scene.host_end(selected).unwrap_or(selected);
+fn last_selected_port(state: &State) -> Option<String> {
+    let fabric = &state.fabric;
+    let selected = fabric.find(state.last_port?)?;
+    let at = state.adapter_end(selected).unwrap_or(selected);
     let label = fabric.label(at);
     if fabric.resolve_port(&label).is_ok_and(|found| found == at) {
         Some(label)
@@ -102,13 +102,13 @@ impl Menu {
         self.cursor.select(PRESETS.len());
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene, history: &VecDeque<Run>) {
-        let theme = &scene.theme;
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State, history: &VecDeque<Run>) {
+        let theme = &state.theme;
         let len = PRESETS.len() + history.len() + RecordType::all().len();
         let area = pane(frame, area, theme, "Ask the SA", "a preset, an earlier query or any record");
-        table(frame, area, theme, &COLUMNS, (&mut self.cursor, len), |row| {
+        table(frame, area, theme, &COLUMNS, &mut self.cursor, len, |row| {
             let (kind, title, about) = match choice(row, history.len()) {
-                Choice::Preset(preset) => ("preset", preset.title.into(), Line::styled(preset.line(scene), theme.dim)),
+                Choice::Preset(preset) => ("preset", preset.title.into(), Line::styled(preset.line(state), theme.dim)),
                 Choice::Earlier(index) => {
                     let mut about = history[index].state(theme);
                     about.spans.insert(0, format!("{}  ", text::clock(history[index].asked)).into());

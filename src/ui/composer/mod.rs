@@ -16,7 +16,7 @@ use tui_input::Input;
 
 use super::context::{Context, Effect};
 use super::keys::{Binding, Motion, bind};
-use super::scene::Scene;
+use super::state::State;
 use super::view::{Keys, View};
 use super::widgets::Cursor;
 use crate::api::sa::Question;
@@ -106,11 +106,11 @@ impl Keys for Composer {
             Key::CloseForm => self.form = None,
             Key::Sort | Key::Reverse | Key::Export(_) | Key::Open | Key::Members => self.act_on_results(key, cx),
             Key::Back => self.results = None,
-            Key::Tree => match self.port(&cx.scene) {
+            Key::Tree => match self.port(&cx.state) {
                 Some(port) => cx.effects.push_back(Effect::Reveal(port)),
                 None => cx.say(Level::Warning, "This record names no port on the fabric"),
             },
-            Key::Edit => self.form = self.current().map(|run| Form::new(run.question.clone(), &[], &cx.scene)),
+            Key::Edit => self.form = self.current().map(|run| Form::new(run.question.clone(), &[], &cx.state)),
             Key::Again => {
                 if let Some(run) = self.current() {
                     self.ask(run.question.clone(), cx);
@@ -148,12 +148,12 @@ impl Composer {
         let Some(form) = &mut self.form else { return };
         match key {
             Key::Submit => {
-                if let Some(question) = form.submit(&cx.scene) {
+                if let Some(question) = form.submit(&cx.state) {
                     self.ask(question, cx);
                 }
             }
-            Key::Complete => form.complete(&cx.scene),
-            Key::PreviousField => form.go(Motion::Up, &cx.scene),
+            Key::Complete => form.complete(&cx.state),
+            Key::PreviousField => form.go(Motion::Up, &cx.state),
             Key::CopyForm => cx.copy(form.question.command_line()),
             _ => {}
         }
@@ -198,8 +198,8 @@ impl Composer {
     fn choose(&mut self, cx: &mut Context) {
         let (form, is_preset) = match self.menu.selected(self.history.len()) {
             Choice::Earlier(index) => return self.show(index, cx),
-            Choice::Record(record) => (Form::new(Question::new(record), &[], &cx.scene), false),
-            Choice::Preset(preset) => (Form::new(preset.question(&cx.scene), preset.needs, &cx.scene), true),
+            Choice::Record(record) => (Form::new(Question::new(record), &[], &cx.state), false),
+            Choice::Preset(preset) => (Form::new(preset.question(&cx.state), preset.needs, &cx.state), true),
         };
         if form.question.terms.is_empty() || (is_preset && form.is_complete()) {
             self.ask(form.question, cx);
@@ -209,9 +209,9 @@ impl Composer {
     }
 
     fn ask(&mut self, question: Question, cx: &mut Context) {
-        let Ok(query) = question.compile(&cx.scene.fabric) else {
-            let mut form = Form::new(question, &[], &cx.scene);
-            form.point_at_problem(&cx.scene);
+        let Ok(query) = question.compile(&cx.state.fabric) else {
+            let mut form = Form::new(question, &[], &cx.state);
+            form.point_at_problem(&cx.state);
             self.form = Some(form);
             return;
         };
@@ -240,12 +240,12 @@ impl View for Composer {
         }
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
         let run = self.current_index().map(|index| &self.history[index]);
         match (&mut self.form, self.results.as_mut().zip(run)) {
-            (Some(form), _) => form.draw(frame, area, scene),
-            (None, Some((results, run))) => results.draw(frame, area, scene, run),
-            (None, None) => self.menu.draw(frame, area, scene, &self.history),
+            (Some(form), _) => form.draw(frame, area, state),
+            (None, Some((results, run))) => results.draw(frame, area, state, run),
+            (None, None) => self.menu.draw(frame, area, state, &self.history),
         }
     }
 
@@ -259,18 +259,18 @@ impl View for Composer {
 
     fn go(&mut self, motion: Motion, cx: &mut Context) {
         if let Some(form) = &mut self.form {
-            form.go(motion, &cx.scene);
+            form.go(motion, &cx.state);
         } else if let Some(cursor) = self.cursor() {
             cursor.go(motion);
         }
     }
 
-    fn port(&self, scene: &Scene) -> Option<PortId> {
+    fn port(&self, state: &State) -> Option<PortId> {
         let (records, row) = self.shown_results()?.selected()?;
-        record::port(records, row, &scene.fabric)
+        record::port(records, row, &state.fabric)
     }
 
-    fn ticket(&self, _: &Scene) -> Option<String> {
+    fn text_to_copy(&self, _: &State) -> Option<String> {
         self.current().map(|run| run.question.command_line())
     }
 
@@ -280,7 +280,7 @@ impl View for Composer {
 
     fn edited(&mut self, cx: &mut Context) {
         if let Some(form) = &mut self.form {
-            form.edited(&cx.scene);
+            form.edited(&cx.state);
         }
     }
 

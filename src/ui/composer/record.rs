@@ -12,7 +12,7 @@ use crate::ui::cells;
 use crate::ui::context::Context;
 use crate::ui::convert::to_cells;
 use crate::ui::keys::{Binding, bind};
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Cursor, lines, popup, unpadded, wrap_after};
 
@@ -89,14 +89,14 @@ pub fn group(records: &Records, row: &[u8]) -> Option<Gid> {
 }
 
 /// Every field, with long values wrapped.
-pub fn describe(records: &Records, row: &[u8], scene: &Scene, width: u16) -> Vec<Line<'static>> {
+pub fn describe(records: &Records, row: &[u8], state: &State, width: u16) -> Vec<Line<'static>> {
     let widest = records.fields().map(|field| field.name.len()).max().unwrap_or(0) + 2;
     let mut all = Vec::new();
     for field in records.fields() {
-        let name = name(records, field, row, &scene.fabric).map(|name| format!("  {name}")).unwrap_or_default();
+        let name = name(records, field, row, &state.fabric).map(|name| format!("  {name}")).unwrap_or_default();
         let value = format!("{} {name}", field.value(row));
-        let label = Span::styled(format!("{:widest$}", field.name), scene.theme.dim);
-        all.extend(wrap_after(label, &value, width.saturating_sub(to_cells(widest)), scene.theme.text));
+        let label = Span::styled(format!("{:widest$}", field.name), state.theme.dim);
+        all.extend(wrap_after(label, &value, width.saturating_sub(to_cells(widest)), state.theme.text));
     }
     all
 }
@@ -128,7 +128,7 @@ impl Keys for RecordPage {
 
     fn act(&mut self, key: Key, cx: &mut Context) {
         if matches!(key, Key::Copy) {
-            let lines = describe(&self.records, self.records.row(0), &cx.scene, u16::MAX);
+            let lines = describe(&self.records, self.records.row(0), &cx.state, u16::MAX);
             cx.copy(lines.iter().map(Line::to_string).collect::<Vec<_>>().join("\n"));
         }
         cx.close_dialog();
@@ -140,11 +140,11 @@ impl View for RecordPage {
         Some(&mut self.cursor)
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let all = describe(&self.records, self.records.row(0), scene, WIDTH.min(area.width.saturating_sub(4)));
-        let mut area = popup(frame, area, &scene.theme, self.records.record.aliases[1], (WIDTH, all.len()));
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let all = describe(&self.records, self.records.row(0), state, WIDTH.min(area.width.saturating_sub(4)));
+        let mut area = popup(frame, area, &state.theme, self.records.record.aliases[1], (WIDTH, all.len()));
         let top = self.cursor.scroll(unpadded(area), all.len()).start;
-        self.cursor.scrollbar(frame, &scene.theme, all.len());
+        self.cursor.scrollbar(frame, &state.theme, all.len());
         lines(frame, &mut area, all.into_iter().skip(top));
     }
 }

@@ -15,7 +15,7 @@ use crate::api::sa::Records;
 use crate::ui::context::Context;
 use crate::ui::convert::to_cells;
 use crate::ui::remote::Remote;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::text;
 use crate::ui::widgets::{Column, Cursor, lines, padded, pane, placeholder, table, wrap};
 
@@ -79,7 +79,7 @@ impl Results {
             self.shown = (0..records.rows().len()).collect();
         }
         if std::mem::take(&mut self.stale) {
-            let (order, records, fabric) = (self.order.clone(), records.clone(), cx.scene.fabric.clone());
+            let (order, records, fabric) = (self.order.clone(), records.clone(), cx.state.fabric.clone());
             self.sorting.compute(cx, move || order.apply(&records, &fabric));
         }
         if let Some(Ok(shown)) = self.sorting.take(cx) {
@@ -93,13 +93,13 @@ impl Results {
         }
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene, run: &Run) {
-        let theme = &scene.theme;
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State, run: &Run) {
+        let theme = &state.theme;
         let width = area.width.saturating_sub(4);
         let mut head = command_lines(theme, &run.question, Some(&run.query), width);
         let withheld = run.records().and_then(|records| records.withheld());
         head.extend(withheld.iter().flat_map(|note| wrap(&format!("▲ {note}"), width, theme.warning)));
-        let height = if scene.zoomed { 0 } else { to_cells(head.len().min(6)) + 2 };
+        let height = if state.zoomed { 0 } else { to_cells(head.len().min(6)) + 2 };
         let [top, body] = area.layout(&Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]));
         let top = pane(frame, top, theme, "Query", &run.state(theme).to_string());
         lines(frame, &mut padded(top), head);
@@ -112,34 +112,34 @@ impl Results {
                 return placeholder(frame, area, theme.text, &run.why_empty());
             }
         };
-        let side = if area.width >= SIDE_PANE_FROM && !scene.zoomed { SIDE_PANE_WIDTH } else { 0 };
+        let side = if area.width >= SIDE_PANE_FROM && !state.zoomed { SIDE_PANE_WIDTH } else { 0 };
         let [left, right] = body.layout(&Layout::horizontal([Constraint::Fill(1), Constraint::Length(side)]));
         let mut place = format!("{} of {}", self.cursor.index() + 1, text::count(self.shown.len() as u64));
         if self.is_filtered() {
             place += &format!(" that pass, of {}", text::count(records.rows().len() as u64));
         }
         let left = pane(frame, left, theme, title, &place);
-        self.draw_table(frame, left, scene, &records);
+        self.draw_table(frame, left, state, &records);
         if side > 0
             && let Some((_, row)) = self.selected()
         {
             let mut right = padded(pane(frame, right, theme, "Selected", ""));
-            let all = record::describe(&records, row, scene, right.width);
+            let all = record::describe(&records, row, state, right.width);
             lines(frame, &mut right, all);
         }
     }
 
-    fn draw_table(&mut self, frame: &mut Frame, area: Rect, scene: &Scene, records: &Records) {
+    fn draw_table(&mut self, frame: &mut Frame, area: Rect, state: &State, records: &Records) {
         let fields = records.columns();
         let titles: Vec<String> = fields.iter().enumerate().map(|(index, field)| self.title(index, field)).collect();
         let mut columns = Vec::with_capacity(fields.len());
         for (index, (field, title)) in fields.iter().zip(&titles).enumerate() {
             let drop_rank = if index < KEY_COLUMNS { 0 } else { u8::try_from(index).unwrap_or(u8::MAX) };
-            columns.push(measured_column(scene, records, field, title).optional(drop_rank));
+            columns.push(measured_column(state, records, field, title).optional(drop_rank));
         }
-        table(frame, area, &scene.theme, &columns, (&mut self.cursor, self.shown.len()), |index| {
+        table(frame, area, &state.theme, &columns, &mut self.cursor, self.shown.len(), |index| {
             let row = records.row(self.shown[index]);
-            fields.iter().map(|field| cell(scene, records, field, row)).collect()
+            fields.iter().map(|field| cell(state, records, field, row)).collect()
         });
     }
 
@@ -152,21 +152,21 @@ impl Results {
 }
 
 /// A field's value, and after an address the name of its node.
-fn cell(scene: &Scene, records: &Records, field: &Field, row: &[u8]) -> Line<'static> {
+fn cell(state: &State, records: &Records, field: &Field, row: &[u8]) -> Line<'static> {
     let mut line = Line::from(Span::raw(Records::cell(field, row)));
-    if let Some(name) = record::name(records, field, row, &scene.fabric) {
-        line.push_span(Span::styled(format!(" {name}"), scene.theme.dim));
+    if let Some(name) = record::name(records, field, row, &state.fabric) {
+        line.push_span(Span::styled(format!(" {name}"), state.theme.dim));
     }
     line
 }
 
-fn measured_column<'a>(scene: &Scene, records: &Records, field: &Field, title: &'a str) -> Column<'a> {
+fn measured_column<'a>(state: &State, records: &Records, field: &Field, title: &'a str) -> Column<'a> {
     let count = records.rows().len();
     let mut widest_cell = title.chars().count();
     let mut widest_word = 0;
     for index in 0..count.min(MEASURED_ROWS) {
         for row in [records.row(index), records.row(count - 1 - index)] {
-            let cell = cell(scene, records, field, row);
+            let cell = cell(state, records, field, row);
             widest_cell = widest_cell.max(cell.width());
             let value = &cell.spans[0].content;
             if !value.contains(' ') {

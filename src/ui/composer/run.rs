@@ -93,7 +93,7 @@ impl Run {
     }
 
     /// Why there is no record to show.
-    pub fn absence(&self) -> String {
+    pub fn why_empty(&self) -> String {
         match &self.stage {
             Stage::Open { state, .. } => format!("The query is {state}. c cancels it."),
             Stage::Found(records) if records.rows().len() > 0 => "No record passes the filter".into(),

@@ -12,7 +12,7 @@ use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::remote::Remote;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::text;
 use crate::ui::theme::Theme;
 use crate::ui::view::{Keys, View};
@@ -70,7 +70,7 @@ impl Confirm {
         let request = plan.clone().confirm(reason, force);
         let engine = cx.engine.clone();
         cx.say(Level::Info, format!("Sending the {}…", self.action));
-        cx.errand(async move { Ok(engine.ask(request).await?.message) });
+        cx.spawn_job(async move { Ok(engine.ask(request).await?.message) });
     }
 }
 
@@ -136,8 +136,8 @@ impl View for Confirm {
         self.focus = None;
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
         let explanation = self.explanation(theme, WIDTH.min(area.width.saturating_sub(4)));
         let mut label = text::capitalised(&self.action.to_string());
         let mut area = popup(frame, area, theme, &label, (WIDTH, explanation.len() + 6));

@@ -7,7 +7,7 @@ use tui_input::Input;
 
 use crate::ui::context::{Context, Effect};
 use crate::ui::keys::{Binding, Motion, bind};
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{labelled_field, padded};
 
@@ -56,10 +56,10 @@ impl View for FilterLine {
         cx.effects.push_back(Effect::MovePage(motion));
     }
 
-    fn draw(&mut self, frame: &mut Frame, _: Rect, scene: &Scene) {
+    fn draw(&mut self, frame: &mut Frame, _: Rect, state: &State) {
         let Some(last) = frame.area().rows().next_back() else { return };
         frame.render_widget(Clear, last);
-        frame.buffer_mut().set_style(last, scene.theme.text);
-        labelled_field(frame, &mut padded(last), &scene.theme, ["/", self.examples], &self.input, true);
+        frame.buffer_mut().set_style(last, state.theme.text);
+        labelled_field(frame, &mut padded(last), &state.theme, ["/", self.examples], &self.input, true);
     }
 }

@@ -9,7 +9,7 @@ use crate::model::event::Level;
 use crate::ui::context::Context;
 use crate::ui::convert::to_cells;
 use crate::ui::keys::{self, Action, Binding, bind};
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::tabs::Tabs;
 use crate::ui::theme::Theme;
 use crate::ui::view::{Keys, View};
@@ -102,8 +102,8 @@ impl View for Help {
         Some(&mut self.cursor)
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
         let columns = self.columns(theme, area.width);
         // Each column ends with a blank line, which is not shown.
         let height = columns.iter().map(Vec::len).max().unwrap_or(1) - 1;

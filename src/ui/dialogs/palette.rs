@@ -7,7 +7,7 @@ use tui_input::Input;
 
 use crate::ui::context::{Context, Effect};
 use crate::ui::keys::{Action, Binding, bind};
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, Cursor, labelled_field, placeholder, popup, table, take_rows, unpadded};
@@ -61,15 +61,15 @@ impl View for Palette {
         self.cursor.follow(self.matches.len(), Some(0));
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
         let mut area = popup(frame, area, theme, "Commands", (62, 16));
         labelled_field(frame, &mut area, theme, [":", "type to narrow the list"], &self.input, true);
         take_rows(&mut area, 1);
         if self.matches.is_empty() {
             return placeholder(frame, area, theme.dim, "No command here has that name");
         }
-        table(frame, unpadded(area), theme, &COLUMNS, (&mut self.cursor, self.matches.len()), |index| {
+        table(frame, unpadded(area), theme, &COLUMNS, &mut self.cursor, self.matches.len(), |index| {
             let row = &self.matches[index];
             vec![row.description().into(), Line::styled(row.keys.first().copied().unwrap_or_default(), theme.key)]
         });

@@ -7,7 +7,7 @@ use ratatui::text::Line;
 use super::buttons::{Button, buttons};
 use crate::ui::context::{Context, Effect};
 use crate::ui::keys::{Binding, bind};
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{lines, popup, wrap};
 
@@ -45,11 +45,11 @@ impl Keys for QuitQuestion {
 }
 
 impl View for QuitQuestion {
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
         let mut text = vec![Line::default()];
-        text.extend(wrap(WARNING, WIDTH.min(area.width.saturating_sub(4)), scene.theme.text));
-        text.extend([Line::default(), buttons(&scene.theme, "Quit", Some(self.focus)), Line::default()]);
-        let mut area = popup(frame, area, &scene.theme, "Stop managing the fabric?", (WIDTH, text.len()));
+        text.extend(wrap(WARNING, WIDTH.min(area.width.saturating_sub(4)), state.theme.text));
+        text.extend([Line::default(), buttons(&state.theme, "Quit", Some(self.focus)), Line::default()]);
+        let mut area = popup(frame, area, &state.theme, "Stop managing the fabric?", (WIDTH, text.len()));
         lines(frame, &mut area, text);
     }
 }

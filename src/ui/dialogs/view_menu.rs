@@ -6,7 +6,7 @@ use ratatui::text::Line;
 
 use crate::ui::context::{Context, Effect};
 use crate::ui::keys::{Action, Binding, bind};
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::tabs::Tabs;
 use crate::ui::view::{Keys, View, ViewSpec};
 use crate::ui::widgets::{Column, Cursor, popup, table, unpadded};
@@ -69,11 +69,11 @@ impl View for ViewMenu {
         }
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
         let area = popup(frame, area, theme, "Views: each key also works without this list", (WIDTH, self.specs.len()));
         let mut group_above = None;
-        table(frame, unpadded(area), theme, &COLUMNS, (&mut self.cursor, self.specs.len()), |index| {
+        table(frame, unpadded(area), theme, &COLUMNS, &mut self.cursor, self.specs.len(), |index| {
             let spec = self.specs[index];
             let group = if group_above == Some(spec.group) { "" } else { spec.group.title() };
             group_above = Some(spec.group);

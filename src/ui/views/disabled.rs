@@ -11,7 +11,7 @@ use crate::types::name::printable;
 use crate::ui::context::Context;
 use crate::ui::keys::Binding;
 use crate::ui::remote::Remote;
-use crate::ui::scene::{Scene, Seen};
+use crate::ui::state::{ChangeDetector, State};
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, Cursor, lines, padded, pane, placeholder, table, wrap};
@@ -28,7 +28,7 @@ pub struct Disabled {
     list: Remote<Vec<DisabledPort>>,
     cursor: Cursor,
     /// The list changes only with the fabric.
-    fabric: Seen<Fabric>,
+    fabric: ChangeDetector<Fabric>,
     /// Its notes change only with an event.
     last_event: u64,
 }
@@ -83,7 +83,7 @@ impl Keys for Disabled {
 
 impl View for Disabled {
     fn update(&mut self, cx: &mut Context) {
-        let selected = self.port(&cx.scene);
+        let selected = self.port(&cx.state);
         if self.list.receive(cx) {
             let list = self.list.get().map_or(&[][..], Vec::as_slice);
             self.cursor.follow(list.len(), list.iter().position(|disabled| Some(disabled.port) == selected));
@@ -91,24 +91,24 @@ impl View for Disabled {
         if self.list.is_waiting() {
             return;
         }
-        let last_event = cx.scene.events.last_sequence();
-        if self.fabric.is_new(&cx.scene.fabric) || self.last_event != last_event {
+        let last_event = cx.state.events.last_sequence();
+        if self.fabric.is_new(&cx.state.fabric) || self.last_event != last_event {
             self.last_event = last_event;
             self.list.ask(cx, ListDisabled);
         }
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
         let [area, strip] = area.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(2)]));
         let note = self.list.get().map(|list| text::plural(list.len(), "port")).unwrap_or_default();
-        let title = if scene.past.is_some() { "Disabled ports, at present" } else { "Disabled ports" };
+        let title = if state.past.is_some() { "Disabled ports, at present" } else { "Disabled ports" };
         let area = pane(frame, area, theme, title, &note);
         match (self.list.get(), self.list.failure()) {
             (_, Some(failure)) => placeholder(frame, area, theme.warning, &printable(&failure.to_string())),
             (None, _) => placeholder(frame, area, theme.dim, "Asking…"),
             (Some(list), _) if list.is_empty() => placeholder(frame, area, theme.dim, "No port is disabled"),
-            (Some(list), _) => table(frame, area, theme, &COLUMNS, (&mut self.cursor, list.len()), |index| {
+            (Some(list), _) => table(frame, area, theme, &COLUMNS, &mut self.cursor, list.len(), |index| {
                 Row::new(&list[index]).cells()
             }),
         }
@@ -121,11 +121,11 @@ impl View for Disabled {
         Some(&mut self.cursor)
     }
 
-    fn port(&self, _: &Scene) -> Option<PortId> {
+    fn port(&self, _: &State) -> Option<PortId> {
         self.selected().map(|disabled| disabled.port)
     }
 
-    fn ticket(&self, _: &Scene) -> Option<String> {
+    fn text_to_copy(&self, _: &State) -> Option<String> {
         self.selected().map(sentence)
     }
 }

@@ -12,7 +12,7 @@ use crate::types::name::printable;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::remote::Remote;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, Cursor, labelled_field, placeholder, popup, table, take_rows, unpadded};
@@ -102,7 +102,7 @@ impl Keys for Faults {
         if let Some((_, offer)) = self.matches.get(self.cursor.index()) {
             let engine = cx.engine.clone();
             let step = offer.step.clone();
-            cx.errand(async move { engine.ask(Inject(step)).await.map(|done| format!("Simulated: {done}")) });
+            cx.spawn_job(async move { engine.ask(Inject(step)).await.map(|done| format!("Simulated: {done}")) });
             cx.close_dialog();
             self.enter_is_pending = false;
         }
@@ -120,11 +120,11 @@ impl View for Faults {
         }
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
-        let title = match self.port.and_then(|port| scene.port(port)) {
-            Some((at, _)) if at.number == 0 => format!("Simulate a fault: {}", scene.fabric.node_label(at.node)),
-            Some((at, _)) => format!("Simulate a fault: {}", scene.fabric.cable_label(at)),
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
+        let title = match self.port.and_then(|port| state.port(port)) {
+            Some((at, _)) if at.number == 0 => format!("Simulate a fault: {}", state.fabric.node_label(at.node)),
+            Some((at, _)) => format!("Simulate a fault: {}", state.fabric.cable_label(at)),
             None => "Simulated faults in force".into(),
         };
         let rows = self.offers.get().map_or(0, |offers| offers.here.len() + offers.elsewhere.len()).clamp(5, 28);
@@ -136,7 +136,7 @@ impl View for Faults {
             return placeholder(frame, area, theme.dim, &self.why_empty());
         }
         let mut group_above = None;
-        table(frame, unpadded(area), theme, &COLUMNS, (&mut self.cursor, self.matches.len()), |index| {
+        table(frame, unpadded(area), theme, &COLUMNS, &mut self.cursor, self.matches.len(), |index| {
             let (group, offer) = &self.matches[index];
             let starts_group = group_above.replace(group) != Some(group);
             let group = if starts_group && self.port.is_some() { group } else { "" };

@@ -1,6 +1,6 @@
 //! The table of views, and a file or folder for each view and page.
 
-mod about;
+mod describe;
 mod disabled;
 mod events;
 mod fabric;
@@ -20,7 +20,7 @@ mod trace;
 
 use super::composer::Composer;
 use super::view::{ViewGroup, ViewSpec};
-pub use about::ticket;
+pub use describe::ticket;
 pub use disabled::Disabled;
 pub use faults::Faults;
 pub use pages::page;

@@ -6,11 +6,11 @@ use crate::api::counters::{Counter, Freshness, PortCounters};
 use crate::model::fabric::PortRef;
 use crate::types::PortId;
 use crate::ui::cells;
-use crate::ui::readings::Readings;
-use crate::ui::scene::Scene;
+use crate::ui::counters::PortReadings;
+use crate::ui::state::State;
 
 pub struct PortRow<'a> {
-    scene: &'a Scene,
+    state: &'a State,
     at: PortRef,
     /// None also for a port that is down and has never been read.
     pub counters: Option<&'a PortCounters>,
@@ -19,22 +19,22 @@ pub struct PortRow<'a> {
 }
 
 /// The ports whose counters the rows of `ports` show.
-pub fn watched(scene: &Scene, ports: impl Iterator<Item = PortId>) -> Vec<PortId> {
-    let found = ports.filter_map(|id| scene.fabric.find(id));
-    found.flat_map(|at| [at].into_iter().chain(scene.host_end(at))).map(|at| scene.fabric.id(at)).collect()
+pub fn watched(state: &State, ports: impl Iterator<Item = PortId>) -> Vec<PortId> {
+    let found = ports.filter_map(|id| state.fabric.find(id));
+    found.flat_map(|at| [at].into_iter().chain(state.adapter_end(at))).map(|at| state.fabric.id(at)).collect()
 }
 
 impl<'a> PortRow<'a> {
-    pub fn new(scene: &'a Scene, readings: &'a Readings, at: PortRef) -> Self {
-        let read = |at| readings.get(scene.fabric.id(at)).filter(|counters| counters.freshness != Freshness::Unread);
+    pub fn new(state: &'a State, readings: &'a PortReadings, at: PortRef) -> Self {
+        let read = |at| readings.get(state.fabric.id(at)).filter(|counters| counters.freshness != Freshness::Unread);
         let counters = read(at);
-        let adapter_counters = scene.host_end(at).and_then(read);
-        Self { scene, at, counters, errors: cells::known_errors([counters, adapter_counters]) }
+        let adapter_counters = state.adapter_end(at).and_then(read);
+        Self { state, at, counters, errors: cells::known_errors([counters, adapter_counters]) }
     }
 
     /// A port that is down has no rates, whatever was last read.
     fn counters_if_up(&self) -> Option<&'a PortCounters> {
-        if self.scene.fabric[self.at].is_up() { self.counters } else { None }
+        if self.state.fabric[self.at].is_up() { self.counters } else { None }
     }
 
     pub fn load(&self) -> Option<f32> {
@@ -43,12 +43,12 @@ impl<'a> PortRow<'a> {
 
     /// State, link, load, sent, received, wait and errors.
     pub fn cells(&self) -> [Line<'static>; 7] {
-        let scene = self.scene;
-        let theme = &scene.theme;
+        let state = self.state;
+        let theme = &state.theme;
         let counters = self.counters_if_up();
         [
-            cells::state(scene, self.at),
-            cells::rate(scene, self.at),
+            cells::link_state(state, self.at),
+            cells::rate(state, self.at),
             cells::load(theme, self.load()),
             cells::speed(theme, counters, Counter::XmitData),
             cells::speed(theme, counters, Counter::RcvData),

@@ -6,15 +6,15 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::about;
+use super::describe;
 use super::port_row::{self, PortRow, columns};
 use crate::model::fabric::{NodeId, PortRef};
 use crate::types::{Guid, PortId, PortNumber};
 use crate::ui::context::Context;
+use crate::ui::counters::{NodeLoads, PortReadings};
 use crate::ui::filter::{self, Filter};
 use crate::ui::keys::{Binding, Motion, bind};
-use crate::ui::readings::{NodeLoads, Readings};
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, Cursor, lines, listing, padded, pane, placeholder, table};
 use crate::ui::{cells, text};
@@ -89,7 +89,7 @@ pub struct SwitchPage {
     reversed: bool,
     reordered: bool,
     filter: Filter,
-    readings: Readings,
+    readings: PortReadings,
     loads: NodeLoads,
 }
 
@@ -111,7 +111,7 @@ impl SwitchPage {
             reversed: false,
             reordered: false,
             filter: Filter::default(),
-            readings: Readings::default(),
+            readings: PortReadings::default(),
             loads: NodeLoads::default(),
         }
     }
@@ -126,17 +126,17 @@ impl SwitchPage {
         self.order.descends() != self.reversed
     }
 
-    fn sort_key(&self, scene: &Scene, at: PortRef) -> SortKey {
-        let row = PortRow::new(scene, &self.readings, at);
+    fn sort_key(&self, state: &State, at: PortRef) -> SortKey {
+        let row = PortRow::new(state, &self.readings, at);
         let traffic = row.counters.map(|counters| counters.traffic).unwrap_or_default();
         let figure = match self.order {
             Order::Port => Some(at.number.into()),
             Order::Peer => {
-                let peer = cells::peer(scene, at).to_string();
+                let peer = cells::peer(state, at).to_string();
                 return if peer.is_empty() { SortKey::Missing } else { SortKey::Text(peer) };
             }
-            Order::State => Some(scene.fabric[at].state.0.into()),
-            Order::Link => scene.fabric[at].rate.and_then(|rate| rate.bits_per_second()).map(|bits| bits as f64),
+            Order::State => Some(state.fabric[at].state.0.into()),
+            Order::Link => state.fabric[at].rate.and_then(|rate| rate.bits_per_second()).map(|bits| bits as f64),
             Order::Load => row.load().map(f64::from),
             Order::Sent => traffic.xmit,
             Order::Received => traffic.rcv,
@@ -146,10 +146,10 @@ impl SwitchPage {
         figure.map_or(SortKey::Missing, SortKey::Figure)
     }
 
-    fn list(&mut self, scene: &Scene, node: NodeId) {
-        let all = scene.fabric[node].ports[1..].iter().map(|port| PortRef::new(node, port.number));
-        let passed = all.filter(|&at| self.filter.passes(scene, &self.loads.loads, at));
-        let mut keyed: Vec<_> = passed.map(|at| (self.sort_key(scene, at), at.number)).collect();
+    fn list(&mut self, state: &State, node: NodeId) {
+        let all = state.fabric[node].ports[1..].iter().map(|port| PortRef::new(node, port.number));
+        let passed = all.filter(|&at| self.filter.passes(state, &self.loads.loads, at));
+        let mut keyed: Vec<_> = passed.map(|at| (self.sort_key(state, at), at.number)).collect();
         keyed.sort_by(|(a, _), (b, _)| a.compare(b, self.is_descending()));
         let selected = self.ports.get(self.cursor.index()).copied();
         self.ports = keyed.into_iter().map(|(_, number)| number).collect();
@@ -162,16 +162,16 @@ impl SwitchPage {
         self.cursor.select(place.unwrap_or(self.cursor.index()));
     }
 
-    fn facts(&self, scene: &Scene, node: NodeId) -> Line<'static> {
-        let switch = &scene.fabric[node];
+    fn facts(&self, state: &State, node: NodeId) -> Line<'static> {
+        let switch = &state.fabric[node];
         let up = switch.ports[1..].iter().filter(|port| port.is_active()).count();
-        let address = about::address(scene, PortRef::new(node, 0));
+        let address = describe::address(state, PortRef::new(node, 0));
         let tier = match text::tier_names(switch.tier) {
             Some((name, _)) => format!("{name}, tier {}", switch.tier),
             None => format!("tier {}", switch.tier),
         };
         let facts = format!("{address} · {tier} · {up} of {} ports Active", switch.ports.len() - 1);
-        Line::styled(facts, scene.theme.dim)
+        Line::styled(facts, state.theme.dim)
     }
 }
 
@@ -197,29 +197,29 @@ impl Keys for SwitchPage {
 
 impl View for SwitchPage {
     fn update(&mut self, cx: &mut Context) {
-        let Some(node) = cx.scene.fabric.node_id(self.guid) else { return self.ports.clear() };
-        let all = cx.scene.fabric[node].ports[1..].iter().map(|port| PortId { guid: self.guid, port: port.number });
-        let watched = port_row::watched(&cx.scene, all);
+        let Some(node) = cx.state.fabric.node_id(self.guid) else { return self.ports.clear() };
+        let all = cx.state.fabric[node].ports[1..].iter().map(|port| PortId { guid: self.guid, port: port.number });
+        let watched = port_row::watched(&cx.state, all);
         if self.filter.needs_loads() {
             self.loads.watch(cx, Some(watched.iter().map(|port| port.guid).collect()));
         }
         self.readings.watch(cx, watched, 0);
-        self.list(&cx.scene, node);
+        self.list(&cx.state, node);
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
-        let Some(node) = scene.fabric.node_id(self.guid) else {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
+        let Some(node) = state.fabric.node_id(self.guid) else {
             let area = pane(frame, area, theme, &self.guid.to_string(), "");
             return placeholder(frame, area, theme.warning, "This switch is not on the fabric now");
         };
         let faults = if self.filter.faults_only { "faults only · " } else { "" };
-        let note = format!("{faults}errors: {}", scene.window_label());
-        let mut area = pane(frame, area, theme, &scene.fabric.node_label(node), &note);
+        let note = format!("{faults}errors: {}", state.window_label());
+        let mut area = pane(frame, area, theme, &state.fabric.node_label(node), &note);
         let mut top = padded(area);
-        lines(frame, &mut top, [self.facts(scene, node)]);
-        if !scene.zoomed {
-            let findings = about::findings(scene, PortId { guid: self.guid, port: 0 }, top.width);
+        lines(frame, &mut top, [self.facts(state, node)]);
+        if !state.zoomed {
+            let findings = describe::findings(state, PortId { guid: self.guid, port: 0 }, top.width);
             lines(frame, &mut top, findings.into_iter().take(usize::from(area.height) / 8));
         }
         area = Rect { y: top.y, height: top.height, ..area };
@@ -238,14 +238,14 @@ impl View for SwitchPage {
         let row = |index: usize| {
             let at = PortRef::new(node, self.ports[index]);
             let number = format!("{:>4}", at.number);
-            let number = Line::from(vec![cells::mark(theme, scene.fault(at)), Span::styled(number, theme.accent)]);
-            let mut row = vec![number, cells::peer(scene, at)];
-            row.extend(PortRow::new(scene, &self.readings, at).cells());
+            let number = Line::from(vec![cells::mark(theme, state.fault(at)), Span::styled(number, theme.accent)]);
+            let mut row = vec![number, cells::peer(state, at)];
+            row.extend(PortRow::new(state, &self.readings, at).cells());
             row
         };
         match self.placement {
             Placement::Preview => listing(frame, area, theme, &columns, (0..self.ports.len()).map(row)),
-            Placement::FullScreen => table(frame, area, theme, &columns, (&mut self.cursor, self.ports.len()), row),
+            Placement::FullScreen => table(frame, area, theme, &columns, &mut self.cursor, self.ports.len(), row),
         }
     }
 
@@ -261,7 +261,7 @@ impl View for SwitchPage {
         }
     }
 
-    fn port(&self, _: &Scene) -> Option<PortId> {
+    fn port(&self, _: &State) -> Option<PortId> {
         self.ports.get(self.cursor.index()).map(|&port| PortId { guid: self.guid, port })
     }
 

@@ -109,7 +109,8 @@ pub fn table<'a>(
     mut area: Rect,
     theme: &Theme,
     columns: &[Column],
-    (cursor, len): (&mut Cursor, usize),
+    cursor: &mut Cursor,
+    len: usize,
     mut row: impl FnMut(usize) -> Vec<Line<'a>>,
 ) {
     let fitted = draw_header(frame, &mut area, theme, columns);

@@ -17,7 +17,7 @@ use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::remote::Remote;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, Cursor, lines, padded, pane, placeholder, table, take_rows, wrap};
@@ -77,11 +77,11 @@ impl Events {
         self.rows.get(self.cursor.index())
     }
 
-    fn list(&mut self, scene: &Scene, same_choice: bool) {
-        let oldest = scene.events.since(0).next().map_or(scene.time(), |event| event.time);
+    fn list(&mut self, state: &State, same_choice: bool) {
+        let oldest = state.events.since(0).next().map_or(state.time(), |event| event.time);
         let earlier = self.earlier.iter().flatten().filter(|event| event.time < oldest);
-        let all = || earlier.clone().chain(scene.events.since(0)).rev();
-        let start = Window::Last(self.span()).start(scene.time());
+        let all = || earlier.clone().chain(state.events.since(0)).rev();
+        let start = Window::Last(self.span()).start(state.time());
         let changes = changes::collect(all().take_while(|event| event.time >= start));
         self.digest = changes::digest(&changes);
 
@@ -91,7 +91,7 @@ impl Events {
         } else {
             all().cloned().map(Row::Event).collect()
         };
-        rows.retain(|row| (!faults_only || row.level() > Level::Info) && row.has_words(words, &scene.fabric));
+        rows.retain(|row| (!faults_only || row.level() > Level::Info) && row.has_words(words, &state.fabric));
 
         // At the top the cursor stays with the newest, and anywhere else with its event.
         let place = match self.selected() {
@@ -134,8 +134,8 @@ impl Keys for Events {
 
 impl View for Events {
     fn update(&mut self, cx: &mut Context) {
-        if self.earlier.is_none() && cx.scene.past.is_none() {
-            let before = cx.scene.events.since(0).next().map_or(cx.scene.now, |event| event.time);
+        if self.earlier.is_none() && cx.state.past.is_none() {
+            let before = cx.state.events.since(0).next().map_or(cx.state.now, |event| event.time);
             self.stored.ask(cx, ReadEvents { before, limit: STORED_EVENTS });
             self.earlier = Some(Vec::new());
         }
@@ -144,13 +144,13 @@ impl View for Events {
             self.earlier = Some(stored.into_iter().map(Arc::new).collect());
             self.listed = None;
         }
-        let newest = cx.scene.events.since(0).next_back().cloned();
+        let newest = cx.state.events.since(0).next_back().cloned();
         let source = Source { choice: self.choice.clone(), newest, minute: cx.second / 60 };
         if self.listed.as_ref() != Some(&source) {
             let old_digest = std::mem::take(&mut self.digest);
             let old_len = self.rows.len();
             let same_choice = self.listed.as_ref().is_none_or(|listed| listed.choice == self.choice);
-            self.list(&cx.scene, same_choice);
+            self.list(&cx.state, same_choice);
             if self.digest != old_digest || self.rows.len() != old_len {
                 cx.redraw();
             }
@@ -158,9 +158,9 @@ impl View for Events {
         }
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
-        let strip = Constraint::Length(if scene.zoomed { 0 } else { 2 });
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
+        let strip = Constraint::Length(if state.zoomed { 0 } else { 2 });
         let [list, strip] = area.layout(&Layout::vertical([Constraint::Fill(1), strip]));
         let title = if self.choice.changes { "What changed" } else { "Events" };
         let noun = if self.choice.changes { "change" } else { "event" };
@@ -176,9 +176,9 @@ impl View for Events {
         if area.width < 100 {
             columns[3] = Column::left("", area.width.saturating_sub(13));
         }
-        table(frame, area, theme, &columns, (&mut self.cursor, self.rows.len()), |index| self.rows[index].cells(scene));
+        table(frame, area, theme, &columns, &mut self.cursor, self.rows.len(), |index| self.rows[index].cells(state));
         let mut strip = padded(strip);
-        let whole = self.selected().map(|row| wrap(&row.with_date(&scene.fabric), strip.width, theme.dim));
+        let whole = self.selected().map(|row| wrap(&row.with_date(&state.fabric), strip.width, theme.dim));
         lines(frame, &mut strip, whole.unwrap_or_default());
     }
 
@@ -186,12 +186,12 @@ impl View for Events {
         Some(&mut self.cursor)
     }
 
-    fn port(&self, scene: &Scene) -> Option<PortId> {
-        self.selected()?.event().ports.iter().copied().find(|&port| scene.port(port).is_some())
+    fn port(&self, state: &State) -> Option<PortId> {
+        self.selected()?.event().ports.iter().copied().find(|&port| state.port(port).is_some())
     }
 
-    fn ticket(&self, scene: &Scene) -> Option<String> {
-        self.selected().map(|row| row.with_date(&scene.fabric))
+    fn text_to_copy(&self, state: &State) -> Option<String> {
+        self.selected().map(|row| row.with_date(&state.fabric))
     }
 
     fn filter_examples(&self) -> Option<&'static str> {

@@ -8,7 +8,7 @@ use super::changes::Change;
 use crate::api::counters::Window;
 use crate::model::event::{Event, EventKind, Level};
 use crate::model::fabric::Fabric;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::text;
 
 pub enum Row {
@@ -60,13 +60,13 @@ impl Row {
         format!("{} {}", text::local_time(self.event().time, "%Y-%m-%d %H:%M:%S"), self.message(fabric))
     }
 
-    pub fn cells(&self, scene: &Scene) -> Vec<Line<'static>> {
-        let theme = &scene.theme;
+    pub fn cells(&self, state: &State) -> Vec<Line<'static>> {
+        let theme = &state.theme;
         let event = self.event();
         let level = self.level();
-        let is_recent = event.time > Window::DAY.start(scene.time());
+        let is_recent = event.time > Window::DAY.start(state.time());
         let when = if is_recent { text::clock(event.time) } else { text::local_time(event.time, "%b %d") };
-        let message = Line::from(self.message(&scene.fabric));
+        let message = Line::from(self.message(&state.fabric));
         vec![
             Line::styled(when, theme.dim),
             theme.mark(level).into(),

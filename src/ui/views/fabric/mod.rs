@@ -6,16 +6,16 @@ mod rows;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::{about, pages, port_row};
+use super::{describe, pages, port_row};
 use crate::api::counters::{Loads, Summary};
 use crate::api::health::Health;
 use crate::model::fabric::Fabric;
 use crate::types::PortId;
 use crate::ui::context::Context;
+use crate::ui::counters::{NodeLoads, PortReadings};
 use crate::ui::filter::{self, Filter};
 use crate::ui::keys::{Binding, Motion, bind};
-use crate::ui::readings::{NodeLoads, Readings};
-use crate::ui::scene::{Scene, Seen};
+use crate::ui::state::{ChangeDetector, State};
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Cursor, lines, padded, pane, placeholder};
 use crate::ui::{cells, text};
@@ -31,15 +31,15 @@ pub struct Tree {
     outline: Outline,
     cursor: Cursor,
     filter: Filter,
-    readings: Readings,
+    readings: PortReadings,
     loads: NodeLoads,
     preview: Option<Box<dyn View>>,
     has_room_for_preview: bool,
     // What the rows were listed from.
-    seen_fabric: Seen<Fabric>,
-    seen_health: Seen<Health>,
-    seen_summary: Seen<Summary>,
-    seen_loads: Seen<Loads>,
+    seen_fabric: ChangeDetector<Fabric>,
+    seen_health: ChangeDetector<Health>,
+    seen_summary: ChangeDetector<Summary>,
+    seen_loads: ChangeDetector<Loads>,
     seen_pins: Vec<PortId>,
     /// The rows must be listed anew, and this is where the cursor then goes.
     relist: Option<CursorTarget>,
@@ -80,10 +80,10 @@ impl Tree {
         self.relist = Some(if self.filter.is_empty() { CursorTarget::Stay } else { CursorTarget::FirstMatch });
     }
 
-    fn list(&mut self, scene: &Scene, target: CursorTarget) {
+    fn list(&mut self, state: &State, target: CursorTarget) {
         let selected = if let CursorTarget::At(row) = target { Some(row) } else { self.row() };
         let node = match selected {
-            Some(Row::Node(guid) | Row::Port(PortId { guid, .. })) => scene.fabric.node_id(guid),
+            Some(Row::Node(guid) | Row::Port(PortId { guid, .. })) => state.fabric.node_id(guid),
             _ => None,
         };
         // What was found stays selected when its filter goes.
@@ -91,12 +91,12 @@ impl Tree {
             && self.filter.is_empty()
             && let Some(node) = node
         {
-            self.outline.uncover(&scene.fabric[node], matches!(selected, Some(Row::Port(_))));
+            self.outline.uncover(&state.fabric[node], matches!(selected, Some(Row::Port(_))));
         }
-        self.outline.list(scene, &self.filter, &self.loads.loads);
+        self.outline.list(state, &self.filter, &self.loads.loads);
         let Outline { rows, matches, .. } = &self.outline;
         let first = if target == CursorTarget::FirstMatch || selected.is_none() { matches.first } else { None };
-        let parent = node.map(|node| Row::Node(scene.fabric[node].guid));
+        let parent = node.map(|node| Row::Node(state.fabric[node].guid));
         let place = [first, selected, parent].into_iter().flatten().find_map(|row| self.outline.find(row));
         match target {
             CursorTarget::FirstMatch => self.cursor.restart(rows.len(), place),
@@ -104,22 +104,22 @@ impl Tree {
         }
     }
 
-    fn note(&self, scene: &Scene) -> String {
+    fn note(&self, state: &State) -> String {
         let faults = if self.filter.faults_only { "faults only · " } else { "" };
         let found = text::plural(self.outline.matches.count, "match");
         let found = if self.filter.is_empty() { String::new() } else { found + " · " };
-        format!("{faults}{found}errors: {}", scene.window_label())
+        format!("{faults}{found}errors: {}", state.window_label())
     }
 
     /// It names the switch whose own row has scrolled away.
-    fn title(&self, scene: &Scene) -> String {
+    fn title(&self, state: &State) -> String {
         let top = self.outline.rows.get(self.cursor.visible().start);
-        let node = if let Some(Row::Port(port)) = top { scene.fabric.node_id(port.guid) } else { None };
-        node.map_or("Fabric".into(), |node| format!("Fabric › {}", cells::name(&scene.fabric[node])))
+        let node = if let Some(Row::Port(port)) = top { state.fabric.node_id(port.guid) } else { None };
+        node.map_or("Fabric".into(), |node| format!("Fabric › {}", cells::name(&state.fabric[node])))
     }
 
-    fn why_empty(&self, scene: &Scene) -> String {
-        match scene.absence() {
+    fn why_empty(&self, state: &State) -> String {
+        match state.why_no_fabric() {
             Some(why) => why,
             None if self.filter.faults_only => "No faulty port here. f shows all again.".into(),
             None => "Nothing matches. Esc clears the filter.".into(),
@@ -132,7 +132,7 @@ impl Tree {
             return;
         }
         let previewed = self.preview.as_ref().and_then(|preview| preview.subject());
-        if let Some(port) = self.port(&cx.scene)
+        if let Some(port) = self.port(&cx.state)
             && previewed != Some(port)
         {
             self.preview = Some(pages::preview(port));
@@ -183,36 +183,36 @@ impl View for Tree {
         if self.filter.needs_loads() {
             self.loads.watch(cx, None);
         }
-        let scene = &cx.scene;
-        let new_fabric = self.seen_fabric.is_new(&scene.fabric);
-        let new_health = self.seen_health.is_new(&scene.health);
-        let new_summary = self.seen_summary.is_new(&scene.summary);
+        let state = &cx.state;
+        let new_fabric = self.seen_fabric.is_new(&state.fabric);
+        let new_health = self.seen_health.is_new(&state.health);
+        let new_summary = self.seen_summary.is_new(&state.summary);
         let new_loads = self.seen_loads.is_new(&self.loads.loads);
         if new_fabric {
-            self.outline.sort(&scene.fabric);
+            self.outline.sort(&state.fabric);
         }
         if new_fabric || new_health || new_summary {
-            self.outline.add_up(scene);
+            self.outline.add_up(state);
         }
         let outdated =
-            new_fabric || new_loads || (new_health && self.filter.faults_only) || self.seen_pins != scene.pins;
+            new_fabric || new_loads || (new_health && self.filter.faults_only) || self.seen_pins != state.pins;
         if let Some(target) = self.relist.take().or(outdated.then_some(CursorTarget::Stay)) {
-            self.seen_pins.clone_from(&scene.pins);
-            self.list(scene, target);
+            self.seen_pins.clone_from(&state.pins);
+            self.list(state, target);
             cx.redraw();
         }
 
         let shown = self.outline.rows[self.cursor.visible()].iter().filter_map(|row| row.port());
-        self.readings.watch(cx, port_row::watched(&cx.scene, shown), 0);
+        self.readings.watch(cx, port_row::watched(&cx.state, shown), 0);
         self.update_preview(cx);
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
         let is_wide = area.width >= PREVIEW_BESIDE_FROM_WIDTH;
         let is_tall = area.height >= PREVIEW_BENEATH_FROM_HEIGHT;
-        self.has_room_for_preview = (is_wide || is_tall) && !scene.zoomed && !scene.fabric.is_empty();
+        self.has_room_for_preview = (is_wide || is_tall) && !state.zoomed && !state.fabric.is_empty();
         let layout = if !self.has_room_for_preview {
-            Layout::vertical([Constraint::Fill(1), Constraint::Length(if scene.zoomed { 0 } else { 2 })])
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(if state.zoomed { 0 } else { 2 })])
         } else if is_wide {
             Layout::horizontal([Constraint::Fill(1); 2])
         } else {
@@ -221,19 +221,19 @@ impl View for Tree {
         let [tree, rest] = area.layout(&layout);
         // The title depends on what is on screen.
         self.cursor.show(Rect { height: tree.height.saturating_sub(3), ..tree }, self.outline.rows.len());
-        let inside = pane(frame, tree, &scene.theme, &self.title(scene), &self.note(scene));
+        let inside = pane(frame, tree, &state.theme, &self.title(state), &self.note(state));
         if self.outline.rows.is_empty() {
-            placeholder(frame, inside, scene.theme.dim, &self.why_empty(scene));
+            placeholder(frame, inside, state.theme.dim, &self.why_empty(state));
         } else {
-            Rows { outline: &self.outline, readings: &self.readings, scene }.draw(frame, inside, &mut self.cursor);
+            Rows { outline: &self.outline, readings: &self.readings, state }.draw(frame, inside, &mut self.cursor);
         }
         if self.has_room_for_preview
             && let Some(preview) = &mut self.preview
         {
-            preview.draw(frame, rest, scene);
-        } else if let Some(port) = self.port(scene) {
+            preview.draw(frame, rest, state);
+        } else if let Some(port) = self.port(state) {
             let mut rest = padded(rest);
-            let summary = about::in_short(scene, port, rest.width);
+            let summary = describe::in_short(state, port, rest.width);
             lines(frame, &mut rest, summary);
         }
     }
@@ -253,22 +253,22 @@ impl View for Tree {
         }
     }
 
-    fn port(&self, scene: &Scene) -> Option<PortId> {
+    fn port(&self, state: &State) -> Option<PortId> {
         match self.row()? {
             Row::Node(guid) => {
-                let node = &scene.fabric[scene.fabric.node_id(guid)?];
+                let node = &state.fabric[state.fabric.node_id(guid)?];
                 Some(PortId { guid, port: node.real_ports().first()?.number })
             }
             row => row.port(),
         }
     }
 
-    fn reveal(&mut self, port: PortId, scene: &Scene) -> bool {
-        let Some(at) = scene.fabric.find(port) else { return false };
-        if !scene.fabric[at.node].is_switch() || !self.filter.is_empty() {
+    fn reveal(&mut self, port: PortId, state: &State) -> bool {
+        let Some(at) = state.fabric.find(port) else { return false };
+        if !state.fabric[at.node].is_switch() || !self.filter.is_empty() {
             return false;
         }
-        self.outline.uncover(&scene.fabric[at.node], port.port != 0);
+        self.outline.uncover(&state.fabric[at.node], port.port != 0);
         self.relist = Some(CursorTarget::At(if port.port == 0 { Row::Node(port.guid) } else { Row::Port(port) }));
         true
     }

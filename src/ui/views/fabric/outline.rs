@@ -10,7 +10,7 @@ use crate::api::health::Severity;
 use crate::model::fabric::{Fabric, Node, NodeId, PortRef};
 use crate::types::{Guid, PortId};
 use crate::ui::filter::Filter;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -128,24 +128,24 @@ impl Outline {
         self.groups = by_group;
     }
 
-    pub fn add_up(&mut self, scene: &Scene) {
+    pub fn add_up(&mut self, state: &State) {
         self.totals.clear();
         for (&group, nodes) in &self.groups {
-            let guids = nodes.iter().map(|&id| scene.fabric[id].guid);
-            let worst = guids.clone().filter_map(|guid| scene.health.of_node(guid)).max();
-            let rollup = guids.filter_map(|guid| scene.summary.switches.get(&guid).copied()).reduce(add_rollups);
+            let guids = nodes.iter().map(|&id| state.fabric[id].guid);
+            let worst = guids.clone().filter_map(|guid| state.health.of_node(guid)).max();
+            let rollup = guids.filter_map(|guid| state.summary.switches.get(&guid).copied()).reduce(add_rollups);
             self.totals.insert(group, Totals { nodes: nodes.len(), worst, rollup });
         }
     }
 
-    pub fn list(&mut self, scene: &Scene, filter: &Filter, loads: &Loads) {
+    pub fn list(&mut self, state: &State, filter: &Filter, loads: &Loads) {
         self.was_filtered = !filter.is_empty();
         self.rows.clear();
         self.matches = Matches::default();
-        if filter.is_empty() && !scene.pins.is_empty() {
+        if filter.is_empty() && !state.pins.is_empty() {
             self.rows.push(Row::Group(Group::Pinned));
             if self.branches.is_open(Row::Group(Group::Pinned), filter, true) {
-                self.rows.extend(scene.pins.iter().map(|&pin| Row::Pin(pin)));
+                self.rows.extend(state.pins.iter().map(|&pin| Row::Pin(pin)));
             }
         }
 
@@ -154,7 +154,7 @@ impl Outline {
             let group_row = self.rows.len();
             self.rows.push(Row::Group(group));
             for &node in nodes {
-                self.list_node(scene, filter, loads, node);
+                self.list_node(state, filter, loads, node);
             }
             if self.rows.len() == group_row + 1 {
                 self.rows.pop();
@@ -166,10 +166,10 @@ impl Outline {
     }
 
     /// Adds a node's row if anything of it passes the filter, and its ports' rows if it is open.
-    fn list_node(&mut self, scene: &Scene, filter: &Filter, loads: &Loads, id: NodeId) {
-        let node = &scene.fabric[id];
+    fn list_node(&mut self, state: &State, filter: &Filter, loads: &Loads, id: NodeId) {
+        let node = &state.fabric[id];
         let row = Row::Node(node.guid);
-        let passes = |number| filter.passes(scene, loads, PortRef::new(id, number));
+        let passes = |number| filter.passes(state, loads, PortRef::new(id, number));
         let port_row = |port| Row::Port(PortId { guid: node.guid, port });
         let numbers = node.ports.iter().skip(1).map(|port| port.number);
         let switch_passes = node.is_switch() && (filter.takes_whole_switches() || filter.faults_only) && passes(0);

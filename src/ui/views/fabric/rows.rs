@@ -14,8 +14,8 @@ use crate::api::counters::Rollup;
 use crate::api::health::Severity;
 use crate::model::fabric::{Node, PortRef};
 use crate::ui::convert::to_cells;
-use crate::ui::readings::Readings;
-use crate::ui::scene::Scene;
+use crate::ui::counters::PortReadings;
+use crate::ui::state::State;
 use crate::ui::views::port_row::{PortRow, columns};
 use crate::ui::widgets::{Column, Columns, Cursor, lines, padded, take_rows};
 use crate::ui::{cells, text};
@@ -26,15 +26,15 @@ const INDENT: u16 = 2;
 
 pub struct Rows<'a> {
     pub outline: &'a Outline,
-    pub readings: &'a Readings,
-    pub scene: &'a Scene,
+    pub readings: &'a PortReadings,
+    pub state: &'a State,
 }
 
 type Item = TreeItem<'static, usize>;
 
 impl Rows<'_> {
     pub fn draw(&self, frame: &mut Frame, mut area: Rect, cursor: &mut Cursor) {
-        let theme = &self.scene.theme;
+        let theme = &self.state.theme;
         let rows = &self.outline.rows;
         let split = |area| padded(area).layout(&Layout::horizontal([Constraint::Length(2), Constraint::Fill(1)]));
         let [_, mut head] = split(take_rows(&mut area, 1));
@@ -93,28 +93,28 @@ impl Rows<'_> {
     }
 
     fn worst(&self, row: Row) -> Option<Severity> {
-        let scene = self.scene;
-        let of_port = |port| scene.fault(scene.fabric.find(port)?);
+        let state = self.state;
+        let of_port = |port| state.fault(state.fabric.find(port)?);
         match row {
-            Row::Group(Group::Pinned) => scene.pins.iter().copied().filter_map(of_port).max(),
+            Row::Group(Group::Pinned) => state.pins.iter().copied().filter_map(of_port).max(),
             Row::Group(group) => self.outline.totals.get(&group)?.worst,
-            Row::Node(guid) => scene.health.of_node(guid),
+            Row::Node(guid) => state.health.of_node(guid),
             Row::Pin(port) | Row::Port(port) => of_port(port),
         }
     }
 
     fn cells(&self, row: Row) -> Vec<Line<'static>> {
-        let Scene { theme, fabric, .. } = self.scene;
+        let State { theme, fabric, .. } = self.state;
         match (row, row.port().and_then(|port| fabric.find(port))) {
             (Row::Group(group), _) => self.group(group),
             (Row::Node(guid), _) => fabric.node_id(guid).map(|id| self.node(&fabric[id])).unwrap_or_default(),
             (Row::Pin(port), Some(at)) => {
                 // People pin an adapter by its switch's port, and know it by its own name.
-                let known = self.scene.host_end(at).map_or(port, |adapter| fabric.id(adapter));
-                self.port(cells::label(self.scene, known), at)
+                let known = self.state.adapter_end(at).map_or(port, |adapter| fabric.id(adapter));
+                self.port(cells::label(self.state, known), at)
             }
             (Row::Port(port), Some(at)) => {
-                let peer = cells::peer(self.scene, at);
+                let peer = cells::peer(self.state, at);
                 let mut name = Line::from(Span::styled(format!("{:>2} ", port.port), theme.accent)).style(peer.style);
                 name.extend(peer.spans);
                 self.port(name, at)
@@ -124,14 +124,14 @@ impl Rows<'_> {
     }
 
     fn port(&self, name: Line<'static>, at: PortRef) -> Vec<Line<'static>> {
-        [name].into_iter().chain(PortRow::new(self.scene, self.readings, at).cells()).collect()
+        [name].into_iter().chain(PortRow::new(self.state, self.readings, at).cells()).collect()
     }
 
     fn group(&self, group: Group) -> Vec<Line<'static>> {
-        let theme = &self.scene.theme;
+        let theme = &self.state.theme;
         let totals = self.outline.totals.get(&group).copied().unwrap_or_default();
         let (name, count) = match group {
-            Group::Pinned => ("Pinned".into(), text::plural(self.scene.pins.len(), "port")),
+            Group::Pinned => ("Pinned".into(), text::plural(self.state.pins.len(), "port")),
             Group::Tier(Reverse(tier)) => match text::tier_names(tier) {
                 Some((_, name)) => (name.into(), format!("{} in tier {tier}", text::count(totals.nodes as u64))),
                 None => (format!("Tier {tier}"), text::plural(totals.nodes, "switch")),
@@ -143,7 +143,7 @@ impl Rows<'_> {
     }
 
     fn node(&self, node: &Node) -> Vec<Line<'static>> {
-        let Scene { theme, health, summary, .. } = self.scene;
+        let State { theme, health, summary, .. } = self.state;
         let mut name = Line::from(Span::styled(cells::name(node), theme.strong));
         if let Some((marks, worst)) = health.marks.get(&node.guid).zip(health.of_node(node.guid)) {
             name.push_span(Span::styled(format!(" {}{}", theme.mark(worst).content, marks.len()), theme.level(worst)));
@@ -162,7 +162,7 @@ impl Rows<'_> {
     }
 
     fn rollup(&self, rollup: Option<Rollup>) -> Vec<Line<'static>> {
-        let theme = &self.scene.theme;
+        let theme = &self.state.theme;
         let Some(Rollup { traffic, peak_load, errors, .. }) = rollup.filter(|sums| sums.fresh > 0 || sums.errors > 0)
         else {
             return Vec::new();

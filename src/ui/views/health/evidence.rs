@@ -7,72 +7,73 @@ use ratatui::text::{Line, Span};
 use super::timeline;
 use crate::api::health::{Finding, FindingKind};
 use crate::types::PortId;
-use crate::ui::readings::Readings;
-use crate::ui::scene::Scene;
+use crate::ui::counters::PortReadings;
+use crate::ui::state::State;
 use crate::ui::views::parts::cable::{Cable, chart, error_chart, rise};
-use crate::ui::views::parts::fit;
-use crate::ui::widgets::{lines, padded, pane, take_rows, wrap};
+use crate::ui::views::parts::{blank_line_if, fit};
+use crate::ui::widgets::{lines, padded, pane, take_rows, wrap, wrap_after};
 use crate::ui::{cells, text};
 
-/// How many of a link's drops, or of a hot spot's victims, are listed.
-const LISTED: usize = 8;
+/// How many of a link's drops, of a finding's ports, or of a hot spot's victims, are listed.
+const MAX_LISTED: usize = 8;
 
-pub fn draw(frame: &mut Frame, area: Rect, scene: &Scene, finding: &Finding, cleared: bool, readings: &Readings) {
-    let (theme, evidence) = (&scene.theme, &finding.evidence);
+pub fn draw(frame: &mut Frame, area: Rect, state: &State, finding: &Finding, cleared: bool, readings: &PortReadings) {
+    let theme = &state.theme;
+    let evidence = &finding.evidence;
     let note = if cleared { "no longer found".into() } else { finding.severity.to_string() };
     let mut area = padded(pane(frame, area, theme, finding.kind.spec().title, &note));
-    let ends = ends(scene, finding);
-    let gap = |needed: bool| (4, Vec::from_iter(needed.then(Line::default)));
-    let advice = wrap(&evidence.advice, area.width.saturating_sub(2), theme.text).into_iter().enumerate();
-    let advice = advice.map(|(index, mut line)| {
-        line.spans.insert(0, Span::styled(if index == 0 { "→ " } else { "  " }, theme.key));
-        line
-    });
+    let ends = ends(state, finding);
+    let picture = match ends {
+        Some(ends) => cable(state, finding, ends, cleared).lines(state, area.width),
+        None => ports(state, finding),
+    };
+    let mut advice = Vec::new();
+    if !cleared {
+        advice = wrap_after(Span::styled("→ ", theme.key), &evidence.advice, area.width.saturating_sub(2), theme.text);
+    }
     let history = if evidence.timeline.len() > 1 { &evidence.timeline[..] } else { &[] };
-    let mut drops = timeline::drops(scene, history);
-    drops.truncate(LISTED);
+    let mut drops = timeline::drops(state, history);
+    drops.truncate(MAX_LISTED);
     let message = wrap(&finding.message, area.width, if cleared { theme.dim } else { theme.text });
     let blocks = vec![
         // A cable's picture says most of what its message does.
         (if ends.is_some() { 2 } else { 0 }, message),
-        gap(true),
-        (
-            0,
-            ends.map_or_else(
-                || ports(scene, finding),
-                |ends| cable(scene, finding, ends, cleared).lines(scene, area.width),
-            ),
-        ),
-        gap(!history.is_empty()),
-        (0, timeline::strip(scene, history, area.width)),
+        (4, blank_line_if(true)),
+        (0, picture),
+        (4, blank_line_if(!history.is_empty())),
+        (0, timeline::strip(state, history, area.width)),
         (5, drops),
-        gap(!evidence.victims.is_empty()),
-        (3, victims(scene, finding, area.width)),
-        gap(!evidence.advice.is_empty() && !cleared),
-        (1, advice.filter(|_| !cleared).collect()),
+        (4, blank_line_if(!evidence.victims.is_empty())),
+        (3, victims(state, finding, area.width)),
+        (4, blank_line_if(!advice.is_empty())),
+        (1, advice),
     ];
     let text = fit(blocks, area.height);
     lines(frame, &mut area, text);
     take_rows(&mut area, 1);
     if let Some([sender, _]) = ends {
-        if let Some(&port) = finding.ports.first().filter(|_| !evidence.rises.is_empty() && history.is_empty()) {
-            error_chart(frame, &mut area, scene, port, readings);
+        if !evidence.rises.is_empty()
+            && history.is_empty()
+            && let Some(&port) = finding.ports.first()
+        {
+            error_chart(frame, &mut area, state, port, readings);
         }
-        chart(frame, area, scene, sender, readings);
+        chart(frame, area, state, sender, readings);
     }
 }
 
 /// The two ends of the cable that a finding is about, the sender first.
-fn ends(scene: &Scene, finding: &Finding) -> Option<[PortId; 2]> {
+fn ends(state: &State, finding: &Finding) -> Option<[PortId; 2]> {
     let near = *finding.ports.first()?;
     let far =
-        scene.peer(near).or_else(|| finding.ports.get(1).copied().filter(|&far| scene.peer(far) == Some(near)))?;
+        state.peer(near).or_else(|| finding.ports.get(1).copied().filter(|&far| state.peer(far) == Some(near)))?;
     let about_cable = finding.ports.iter().all(|port| [near, far].contains(port));
     about_cable.then(|| finding.evidence.directions.first().copied().unwrap_or([near, far]))
 }
 
-fn cable(scene: &Scene, finding: &Finding, ends: [PortId; 2], cleared: bool) -> Cable<'static> {
-    let (theme, evidence) = (&scene.theme, &finding.evidence);
+fn cable(state: &State, finding: &Finding, ends: [PortId; 2], cleared: bool) -> Cable<'static> {
+    let theme = &state.theme;
+    let evidence = &finding.evidence;
     if cleared {
         return Cable {
             ends,
@@ -83,7 +84,7 @@ fn cable(scene: &Scene, finding: &Finding, ends: [PortId; 2], cleared: bool) -> 
         };
     }
     let mut arrows = ends.map(|end| evidence.directions.iter().any(|[_, receiver]| *receiver == end));
-    let best = || cells::better_rate(scene, scene.port(ends[0])?.0);
+    let best = || cells::better_rate(state, state.port(ends[0])?.0);
     let caption = match (finding.kind, arrows) {
         (_, [true, true]) => "damaged both ways".into(),
         (_, [_, true]) => "damaged this way".into(),
@@ -95,28 +96,28 @@ fn cable(scene: &Scene, finding: &Finding, ends: [PortId; 2], cleared: bool) -> 
         _ => String::new(),
     };
     let notes = ends.map(|end| {
-        let rises = evidence.rises.iter().filter(|it| it.port == end);
-        rises.map(|it| rise(scene, it.counter, it.by, it.saturated)).collect()
+        let rises = evidence.rises.iter().filter(|risen| risen.port == end);
+        rises.map(|risen| rise(state, risen.counter, risen.by, risen.saturated)).collect()
     });
     let style = theme.level(finding.severity);
     Cable { ends, arrows, style, caption: Line::styled(caption, style), notes }
 }
 
 /// The ports of a finding that is about no single cable.
-fn ports(scene: &Scene, finding: &Finding) -> Vec<Line<'static>> {
+fn ports(state: &State, finding: &Finding) -> Vec<Line<'static>> {
     let line = |&port: &PortId| {
-        let label = scene.port(port).map_or_else(|| "gone".into(), |(at, _)| scene.fabric.cable_label(at));
-        Line::from(vec![Span::styled(label, scene.theme.strong), Span::styled(format!("  {port}"), scene.theme.dim)])
+        let label = state.port(port).map_or_else(|| "gone".into(), |(at, _)| state.fabric.cable_label(at));
+        Line::from(vec![Span::styled(label, state.theme.strong), Span::styled(format!("  {port}"), state.theme.dim)])
     };
-    finding.ports.iter().take(LISTED).map(line).collect()
+    finding.ports.iter().take(MAX_LISTED).map(line).collect()
 }
 
-fn victims(scene: &Scene, finding: &Finding, width: u16) -> Vec<Line<'static>> {
+fn victims(state: &State, finding: &Finding, width: u16) -> Vec<Line<'static>> {
     let victims = &finding.evidence.victims;
     if victims.is_empty() {
         return Vec::new();
     }
-    let most = if victims.len() > LISTED { "Worst of the ports" } else { &text::plural(victims.len(), "port") };
-    let names: Vec<String> = victims.iter().take(LISTED).map(|&port| scene.fabric.label_id(port)).collect();
-    wrap(&format!("{most} held up by it: {}. Press 4 to follow them.", names.join(", ")), width, scene.theme.dim)
+    let most = if victims.len() > MAX_LISTED { "Worst of the ports" } else { &text::plural(victims.len(), "port") };
+    let names: Vec<String> = victims.iter().take(MAX_LISTED).map(|&port| state.fabric.label_id(port)).collect();
+    wrap(&format!("{most} held up by it: {}. Press 4 to follow them.", names.join(", ")), width, state.theme.dim)
 }

@@ -1,9 +1,9 @@
 //! The first screen: whether the fabric is healthy, and if not, what is wrong and how we know.
 
+mod activity;
 mod evidence;
-mod kinds;
-mod news;
 mod overview;
+mod tally;
 mod timeline;
 
 use std::sync::Arc;
@@ -12,20 +12,20 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::about;
-use super::parts::{WIDE, absent, cable, joined};
+use super::describe;
+use super::parts::{WIDE, cable, explain_no_fabric, joined};
 use crate::api::health::{Finding, Health, Severity};
 use crate::types::PortId;
 use crate::ui::context::Context;
+use crate::ui::counters::PortReadings;
 use crate::ui::keys::{Binding, Motion, bind};
-use crate::ui::readings::Readings;
-use crate::ui::scene::{Period, Scene};
+use crate::ui::state::{Period, State};
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, Cursor, pane, placeholder, table, take_rows};
 use crate::ui::{cells, text};
 
-/// How many seconds the selected finding stays on the list after it has cleared.
-const LINGER: u64 = 30;
+/// How long the selected finding stays on the list after it has cleared.
+const LINGER_SECONDS: u64 = 30;
 const EVIDENCE_HEIGHT: u16 = 27;
 const COLUMNS: [Column; 2] = [Column::left("", 15).optional(1), Column::left("", 20).up_to(u16::MAX)];
 
@@ -40,7 +40,7 @@ pub struct HealthView {
     moved: bool,
     filter: String,
     faults_only: bool,
-    readings: Readings,
+    readings: PortReadings,
 }
 
 #[derive(Clone)]
@@ -69,9 +69,12 @@ impl Keys for HealthView {
 
     fn act(&mut self, key: Key, cx: &mut Context) {
         match key {
-            Key::FaultsOnly => (self.faults_only, self.source) = (!self.faults_only, None),
+            Key::FaultsOnly => {
+                self.faults_only = !self.faults_only;
+                self.source = None;
+            }
             Key::CopyAll => {
-                let lines: Vec<_> = self.current().map(|finding| ticket(&cx.scene, finding)).collect();
+                let lines: Vec<_> = self.current().map(|finding| ticket(&cx.state, finding)).collect();
                 cx.copy(lines.join("\n"));
             }
         }
@@ -94,33 +97,49 @@ impl HealthView {
     }
 
     fn choose_rows(&mut self, cx: &Context) {
-        let (health, before) = (cx.scene.health.clone(), self.selected().cloned());
-        let period = Period { window: health.window, ..cx.scene.period() };
-        let same_period = std::mem::replace(&mut self.period, period) == period;
+        let health = cx.state.health.clone();
+        let period = Period { window: health.window, ..cx.state.period() };
+        let selected = self.selected().cloned();
         let admitted = health.findings.iter().filter(|finding| self.admits(finding));
         self.rows = admitted.map(|finding| Row { finding: finding.clone(), cleared: None }).collect();
-        let mut found = None;
-        if let Some(Row { finding: old, cleared }) = before {
-            // Which end comes first can change, and so can what is wrong with a link.
-            let same_link = |new: &Finding| new.ports.iter().any(|port| old.ports.contains(port));
-            let same = |new: &Finding| new.kind == old.kind && (same_link(new) || new.ports == old.ports);
-            let position = |test: &dyn Fn(&Finding) -> bool| self.rows.iter().position(|row| test(&row.finding));
-            found = position(&same).or_else(|| position(&same_link));
-            let gone = found.is_none() && health.findings.len() < Health::LISTED && !health.findings.iter().any(same);
-            let cleared = cleared.unwrap_or(cx.second);
-            if gone && same_period && self.admits(&old) && cx.second < cleared + LINGER {
-                let index = self.cursor.index().min(self.rows.len());
-                self.rows.insert(index, Row { finding: old, cleared: Some(cleared) });
-                found = Some(index);
+
+        let mut place = None;
+        if let Some(old) = selected {
+            place = self.successor_of(&old.finding);
+            // A finding that goes with a change of period has not cleared.
+            if place.is_none() && period == self.period {
+                place = self.keep_if_cleared(old, &health, cx.second);
             }
         }
-        self.cursor.follow(self.rows.len(), if self.moved { found } else { Some(0) });
+        self.cursor.follow(self.rows.len(), if self.moved { place } else { Some(0) });
+        self.period = period;
         self.source = Some(health);
     }
 
-    fn draw_findings(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let Scene { theme, health, .. } = scene;
-        let (listed, all) = (self.current().count(), health.errors + health.warnings + health.notes);
+    /// The row of the same finding, or else of another on the same link, since what is wrong with one can change.
+    fn successor_of(&self, old: &Finding) -> Option<usize> {
+        let same = self.rows.iter().position(|row| is_same_finding(&row.finding, old));
+        same.or_else(|| self.rows.iter().position(|row| share_a_port(&row.finding, old)))
+    }
+
+    /// Puts a row that has just cleared back under the cursor, and returns its place.
+    fn keep_if_cleared(&mut self, old: Row, health: &Health, second: u64) -> Option<usize> {
+        // If the list is full, the finding may only have been pushed off its end.
+        let is_gone = health.findings.len() < Health::LISTED
+            && !health.findings.iter().any(|finding| is_same_finding(finding, &old.finding));
+        let cleared = old.cleared.unwrap_or(second);
+        if !is_gone || !self.admits(&old.finding) || second >= cleared + LINGER_SECONDS {
+            return None;
+        }
+        let index = self.cursor.index().min(self.rows.len());
+        self.rows.insert(index, Row { cleared: Some(cleared), ..old });
+        Some(index)
+    }
+
+    fn draw_findings(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let State { theme, health, .. } = state;
+        let listed = self.current().count();
+        let all = health.errors + health.warnings + health.notes;
         let note = match (self.faults_only, listed < all) {
             (true, _) => format!("{listed} of {}, notes hidden", text::count(all as u64)),
             (false, true) => format!("{listed} of {}", text::count(all as u64)),
@@ -129,19 +148,19 @@ impl HealthView {
         };
         let area = pane(frame, area, theme, "Findings", &note);
         if self.rows.is_empty() {
-            let (style, why) = match () {
-                () if !self.filter.is_empty() => (theme.dim, "No finding matches. To find a host, press 2 and /"),
-                () if !health.sampled => {
-                    (theme.dim, "None so far. Errors show once the counters have been read twice.")
-                }
-                () => (theme.good, "✓ Nothing is wrong"),
+            let (style, why) = if !self.filter.is_empty() {
+                (theme.dim, "No finding matches. To find an adapter, press 2 and /")
+            } else if !health.sampled {
+                (theme.dim, "None so far. Errors show once the counters have been read twice.")
+            } else {
+                (theme.good, "✓ Nothing is wrong")
             };
             return placeholder(frame, area, style, why);
         }
-        table(frame, area, theme, &COLUMNS, (&mut self.cursor, self.rows.len()), |index| {
+        table(frame, area, theme, &COLUMNS, &mut self.cursor, self.rows.len(), |index| {
             let Row { finding, cleared } = &self.rows[index];
             if cleared.is_some() {
-                return cleared_row(scene, finding);
+                return cleared_row(state, finding);
             }
             let title = Span::styled(format!(" {}", finding.kind.spec().title), theme.level(finding.severity));
             vec![vec![theme.mark(finding.severity), title].into(), finding.message.as_str().into()]
@@ -149,30 +168,41 @@ impl HealthView {
     }
 }
 
+fn share_a_port(a: &Finding, b: &Finding) -> bool {
+    a.ports.iter().any(|port| b.ports.contains(port))
+}
+
+/// Which end of a link comes first can change. Some findings have no port at all.
+fn is_same_finding(a: &Finding, b: &Finding) -> bool {
+    a.kind == b.kind && (share_a_port(a, b) || a.ports == b.ports)
+}
+
 impl View for HealthView {
     fn update(&mut self, cx: &mut Context) {
         let selected = self.cursor.index();
-        let expired =
-            |(index, row): (usize, &Row)| row.cleared.is_some_and(|at| index != selected || cx.second >= at + LINGER);
-        let current = self.source.as_ref().is_some_and(|source| Arc::ptr_eq(source, &cx.scene.health));
+        let expired = |(index, row): (usize, &Row)| {
+            row.cleared.is_some_and(|at| index != selected || cx.second >= at + LINGER_SECONDS)
+        };
+        let current = self.source.as_ref().is_some_and(|source| Arc::ptr_eq(source, &cx.state.health));
         if !current || self.rows.iter().enumerate().any(expired) {
             self.choose_rows(cx);
             cx.redraw();
         }
-        self.readings.watch(cx, cable::ends(&cx.scene, self.port(&cx.scene)), 2);
+        self.readings.watch(cx, cable::ends(&cx.state, self.port(&cx.state)), 2);
     }
 
-    fn draw(&mut self, frame: &mut Frame, mut area: Rect, scene: &Scene) {
-        if absent(frame, area, scene, "Health") {
+    fn draw(&mut self, frame: &mut Frame, mut area: Rect, state: &State) {
+        if explain_no_fabric(frame, area, state, "Health") {
             return;
         }
-        if scene.zoomed {
-            return self.draw_findings(frame, area, scene);
+        if state.zoomed {
+            return self.draw_findings(frame, area, state);
         }
-        overview::draw(frame, &mut area, scene);
-        let (wide, listed) = (area.width >= WIDE, !self.rows.is_empty());
+        overview::draw(frame, &mut area, state);
+        let wide = area.width >= WIDE;
         let needed = |least, most: u16| (self.rows.len() + 2).min(most.into()).max(least);
-        let mut list = take_rows(&mut area, if listed { 0 } else { 5 });
+        // With no finding, its pane takes the whole width.
+        let mut list = take_rows(&mut area, if self.rows.is_empty() { 5 } else { 0 });
         let halves = Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]);
         let [mut left, mut right] = if wide { area.layout(&halves) } else { [area, Rect::ZERO] };
         if let Some(row) = self.selected() {
@@ -183,13 +213,14 @@ impl View for HealthView {
             };
             list = take_rows(&mut left, height);
             let side = if wide { &mut right } else { &mut left };
-            let place =
-                take_rows(side, if side.height >= EVIDENCE_HEIGHT + 6 { EVIDENCE_HEIGHT } else { side.height }.into());
-            evidence::draw(frame, place, scene, &row.finding, row.cleared.is_some(), &self.readings);
+            // The evidence also takes the rest, if that is too little for another pane.
+            let height = if side.height >= EVIDENCE_HEIGHT + 6 { EVIDENCE_HEIGHT } else { side.height };
+            let place = take_rows(side, height.into());
+            evidence::draw(frame, place, state, &row.finding, row.cleared.is_some(), &self.readings);
         }
-        self.draw_findings(frame, list, scene);
-        news::draw_events(frame, left, scene);
-        news::draw_busiest(frame, right, scene);
+        self.draw_findings(frame, list, state);
+        activity::draw_events(frame, left, state);
+        activity::draw_busiest(frame, right, state);
     }
 
     fn cursor(&mut self) -> Option<&mut Cursor> {
@@ -206,12 +237,12 @@ impl View for HealthView {
         self.cursor.click(at)
     }
 
-    fn port(&self, scene: &Scene) -> Option<PortId> {
-        self.selected()?.finding.ports.iter().copied().find(|&port| scene.port(port).is_some())
+    fn port(&self, state: &State) -> Option<PortId> {
+        self.selected()?.finding.ports.iter().copied().find(|&port| state.port(port).is_some())
     }
 
-    fn ticket(&self, scene: &Scene) -> Option<String> {
-        self.selected().filter(|row| row.cleared.is_none()).map(|row| ticket(scene, &row.finding))
+    fn text_to_copy(&self, state: &State) -> Option<String> {
+        self.selected().filter(|row| row.cleared.is_none()).map(|row| ticket(state, &row.finding))
     }
 
     fn filter_examples(&self) -> Option<&'static str> {
@@ -219,27 +250,29 @@ impl View for HealthView {
     }
 
     fn set_filter(&mut self, text: &str) -> Result<(), String> {
-        (self.filter, self.source) = (text.to_lowercase(), None);
+        self.filter = text.to_lowercase();
+        self.source = None;
         Ok(())
     }
 }
 
 /// The finding with its time, and the GUIDs that outlast a change of names.
-fn ticket(scene: &Scene, finding: &Finding) -> String {
-    let end = |&port: &PortId| format!("{} is {port}", scene.label_beside(port, finding.ports[0]));
+fn ticket(state: &State, finding: &Finding) -> String {
+    let end = |&port: &PortId| format!("{} is {port}", state.label_beside(port, finding.ports[0]));
     let ends: Vec<String> = finding.ports.iter().take(2).map(end).collect();
     let ends = if ends.is_empty() { String::new() } else { format!(" ({})", ends.join(", ")) };
-    about::stamped(scene, &format!("{}: {}{ends}", finding.kind.spec().title, finding.message))
+    describe::stamped(state, &format!("{}: {}{ends}", finding.kind.spec().title, finding.message))
 }
 
 /// How the link stands now. A finding also goes when its link does, and that is no repair.
-fn cleared_row<'a>(scene: &Scene, finding: &'a Finding) -> Vec<Line<'a>> {
-    let theme = &scene.theme;
+fn cleared_row<'a>(state: &State, finding: &'a Finding) -> Vec<Line<'a>> {
+    let theme = &state.theme;
     let cleared = Line::styled("✓ Cleared", theme.good);
-    let Some((at, port)) = finding.ports.first().and_then(|&port| scene.port(port)) else {
+    let Some((at, port)) = finding.ports.first().and_then(|&port| state.port(port)) else {
         return vec![cleared, Line::styled(finding.message.as_str(), theme.dim)];
     };
     let rate = port.rate.map(|rate| format!(" at {rate}")).unwrap_or_default();
-    let state = joined([format!("{} is ", scene.fabric.cable_label(at)).into(), cells::state(scene, at), rate.into()]);
-    vec![if port.is_active() { cleared } else { Line::styled("· Changed", theme.dim) }, state]
+    let now =
+        joined([format!("{} is ", state.fabric.cable_label(at)).into(), cells::link_state(state, at), rate.into()]);
+    vec![if port.is_active() { cleared } else { Line::styled("· Changed", theme.dim) }, now]
 }

@@ -2,7 +2,7 @@
 
 use crate::api::health::{Finding, FindingKind};
 use crate::types::PortId;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 
 pub struct Row {
     pub port: PortId,
@@ -11,20 +11,21 @@ pub struct Row {
     pub branch: String,
 }
 
-pub fn hot_spots(scene: &Scene) -> impl Iterator<Item = &Finding> {
-    scene.health.findings.iter().filter(|finding| finding.kind == FindingKind::Congestion)
+pub fn hot_spots(state: &State) -> impl Iterator<Item = &Finding> {
+    state.health.findings.iter().filter(|finding| finding.kind == FindingKind::Congestion)
 }
 
 /// A hot spot is kept whole if any of its ports is wanted.
-pub fn rows(scene: &Scene, wanted: impl Fn(PortId) -> bool) -> Vec<Row> {
+pub fn rows(state: &State, wanted: impl Fn(PortId) -> bool) -> Vec<Row> {
     let mut rows = Vec::new();
-    for finding in hot_spots(scene) {
-        let (Some(&root), mut victims) = (finding.ports.first(), finding.evidence.victims.clone()) else { continue };
+    for finding in hot_spots(state) {
+        let Some(&root) = finding.ports.first() else { continue };
+        let mut victims = finding.evidence.victims.clone();
         if !wanted(root) && !victims.iter().copied().any(&wanted) {
             continue;
         }
         rows.push(Row { port: root, root, branch: String::new() });
-        grow(scene, &mut rows, root, &mut victims, "");
+        add_feeders(state, &mut rows, root, &mut victims, "");
         // Only the worst victims are named, so the ports between one and its root may be missing.
         rows.extend(victims.into_iter().map(|port| Row { port, root, branch: "⋯ ".into() }));
     }
@@ -32,15 +33,17 @@ pub fn rows(scene: &Scene, wanted: impl Fn(PortId) -> bool) -> Vec<Row> {
 }
 
 /// Adds, beneath the last row, the victims that send into that row's switch.
-fn grow(scene: &Scene, rows: &mut Vec<Row>, root: PortId, victims: &mut Vec<PortId>, indent: &str) {
+fn add_feeders(state: &State, rows: &mut Vec<Row>, root: PortId, victims: &mut Vec<PortId>, indent: &str) {
     let switch = rows.last().map(|row| row.port.guid);
     let mut feeders: Vec<PortId> =
-        victims.extract_if(.., |&mut it| scene.peer(it).map(|to| to.guid) == switch).collect();
+        victims.extract_if(.., |&mut victim| state.peer(victim).map(|to| to.guid) == switch).collect();
     // By where they come in, since an order by waiting would change with every round.
-    feeders.sort_by_key(|&port| scene.peer(port));
+    feeders.sort_by_key(|&port| state.peer(port));
     for (index, &port) in feeders.iter().enumerate() {
-        let (fork, stem) = if index + 1 == feeders.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
+        let is_last = index + 1 == feeders.len();
+        let fork = if is_last { "└ " } else { "├ " };
+        let stem = if is_last { "  " } else { "│ " };
         rows.push(Row { port, root, branch: format!("{indent}{fork}") });
-        grow(scene, rows, root, victims, &format!("{indent}{stem}"));
+        add_feeders(state, rows, root, victims, &format!("{indent}{stem}"));
     }
 }

@@ -8,7 +8,7 @@ use super::{COUNTERS, MANAGERS, ManagerView, QUARANTINE};
 use crate::api::control::StatsRow;
 use crate::types::SmState;
 use crate::types::name::printable;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::views::parts::take_last_rows;
 use crate::ui::widgets::{Column, lines, padded, placeholder, table, wrap};
 use crate::ui::{cells, text};
@@ -22,9 +22,9 @@ pub fn counters_as_text(rows: &[StatsRow]) -> String {
 }
 
 impl ManagerView {
-    pub(super) fn draw_counters(&mut self, frame: &mut Frame, area: Rect, scene: &Scene, turns: &[(usize, &str)]) {
-        let theme = &scene.theme;
-        let area = self.panes.open(frame, area, theme, COUNTERS, turns, "");
+    pub(super) fn draw_counters(&mut self, frame: &mut Frame, area: Rect, state: &State, titles: &[(usize, &str)]) {
+        let theme = &state.theme;
+        let area = self.panes.open(frame, area, theme, COUNTERS, titles, "");
         if self.counters.is_empty() {
             return placeholder(frame, area, theme.dim, &self.why_empty("counter"));
         }
@@ -36,7 +36,7 @@ impl ManagerView {
             Column::right("Total", 11).up_to(15),
         ];
         let mut above = None;
-        table(frame, area, theme, &columns, (&mut self.panes.cursors[COUNTERS], self.counters.len()), |index| {
+        table(frame, area, theme, &columns, &mut self.panes.cursors[COUNTERS], self.counters.len(), |index| {
             let row = &self.counters[index];
             let group = if above.replace(&row.group) == Some(&row.group) { "" } else { &row.group };
             let figure = |value| Line::styled(text::count(value), if value == 0 { theme.dim } else { theme.text });
@@ -46,9 +46,9 @@ impl ManagerView {
         });
     }
 
-    pub(super) fn draw_managers(&mut self, frame: &mut Frame, area: Rect, scene: &Scene, turns: &[(usize, &str)]) {
-        let Scene { theme, fabric, status, .. } = scene;
-        let mut area = self.panes.open(frame, area, theme, MANAGERS, turns, "");
+    pub(super) fn draw_managers(&mut self, frame: &mut Frame, area: Rect, state: &State, titles: &[(usize, &str)]) {
+        let State { theme, fabric, status, .. } = state;
+        let mut area = self.panes.open(frame, area, theme, MANAGERS, titles, "");
         let role = match status.sm {
             Some(SmState::MASTER) => "fabtop is the master: its sweeps configure the fabric.".into(),
             Some(state) => format!("fabtop is an SM in the state {state}: it configures nothing until it is master."),
@@ -57,7 +57,12 @@ impl ManagerView {
         let role = wrap(&role, area.width.saturating_sub(2), theme.dim);
         lines(frame, &mut padded(take_last_rows(&mut area, role.len())), role);
         if fabric.managers.is_empty() {
-            return placeholder(frame, area, theme.dim, &scene.absence().unwrap_or("No subnet manager answers".into()));
+            return placeholder(
+                frame,
+                area,
+                theme.dim,
+                &state.why_no_fabric().unwrap_or("No subnet manager answers".into()),
+            );
         }
         let columns = [
             Column::left("At", 18).up_to(40).keeping_end(),
@@ -68,7 +73,7 @@ impl ManagerView {
             Column::left("Port GUID", 18).optional(2),
             Column::right("", 14),
         ];
-        table(frame, area, theme, &columns, (&mut self.panes.cursors[MANAGERS], fabric.managers.len()), |index| {
+        table(frame, area, theme, &columns, &mut self.panes.cursors[MANAGERS], fabric.managers.len(), |index| {
             let manager = &fabric.managers[index];
             let remark = match () {
                 () if manager.foreign_key => Line::styled("▲ other SM_Key", theme.warning),
@@ -78,7 +83,7 @@ impl ManagerView {
                 () => Line::default(),
             };
             vec![
-                cells::label(scene, manager.port),
+                cells::label(state, manager.port),
                 Line::styled(
                     manager.state.to_string(),
                     if manager.state == SmState::MASTER { theme.good } else { theme.text },
@@ -92,22 +97,22 @@ impl ManagerView {
         });
     }
 
-    pub(super) fn draw_quarantine(&mut self, frame: &mut Frame, area: Rect, scene: &Scene, turns: &[(usize, &str)]) {
-        let theme = &scene.theme;
-        let area = self.panes.open(frame, area, theme, QUARANTINE, turns, "");
+    pub(super) fn draw_quarantine(&mut self, frame: &mut Frame, area: Rect, state: &State, titles: &[(usize, &str)]) {
+        let theme = &state.theme;
+        let area = self.panes.open(frame, area, theme, QUARANTINE, titles, "");
         if self.excluded.is_empty() {
             return placeholder(frame, area, theme.dim, "No link is kept out of the routes");
         }
         let name = |title| Column::left(title, 12).up_to(30).keeping_end();
         let columns = [name("Port"), name("Peer"), Column::left("Until", 10), Column::left("Reason", 34).up_to(100)];
-        table(frame, area, theme, &columns, (&mut self.panes.cursors[QUARANTINE], self.excluded.len()), |index| {
-            let mut cells = vec![cells::label(scene, self.excluded[index])];
+        table(frame, area, theme, &columns, &mut self.panes.cursors[QUARANTINE], self.excluded.len(), |index| {
+            let mut cells = vec![cells::label(state, self.excluded[index])];
             if let Some((at, why)) =
-                scene.port(self.excluded[index]).and_then(|(at, it)| Some((at, it.excluded.as_ref()?)))
+                state.port(self.excluded[index]).and_then(|(at, it)| Some((at, it.excluded.as_ref()?)))
             {
                 let until = why.until.map_or("next sweep".into(), text::clock);
                 cells.extend([
-                    cells::peer(scene, at),
+                    cells::peer(state, at),
                     until.into(),
                     Line::styled(printable(&why.reason), theme.warning),
                 ]);

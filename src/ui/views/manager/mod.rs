@@ -14,10 +14,10 @@ use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::remote::Remote;
-use crate::ui::scene::{Scene, Seen};
+use crate::ui::state::{ChangeDetector, State};
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
-use crate::ui::views::about;
+use crate::ui::views::describe;
 use crate::ui::widgets::take_rows;
 
 const SWEEPS: usize = 0;
@@ -35,7 +35,7 @@ pub struct ManagerView {
     filter: String,
     sweeps: Vec<SweepReport>,
     counters: Vec<StatsRow>,
-    fabric: Seen<Fabric>,
+    fabric: ChangeDetector<Fabric>,
     search: Remote<Vec<PortId>>,
     /// One end of each cable that is kept out of the routes.
     excluded: Vec<PortId>,
@@ -66,7 +66,7 @@ impl Keys for ManagerView {
             Key::NextList => self.panes.go(Motion::Right),
             Key::Reset => {
                 self.panes.focus = COUNTERS;
-                cx.errand(
+                cx.spawn_job(
                     async move { engine.ask(ResetStats).await.map(|()| "The SM's counters start from 0".into()) },
                 );
                 self.stats.expire();
@@ -106,16 +106,16 @@ fn excluded(fabric: &Fabric) -> Vec<PortId> {
 
 impl View for ManagerView {
     fn update(&mut self, cx: &mut Context) {
-        self.read_only = cx.scene.status.read_only;
-        let swept = cx.scene.status.last_sweep.as_ref().map(|sweep| sweep.number);
-        if cx.scene.is_live() && std::mem::replace(&mut self.swept, swept) != swept {
+        self.read_only = cx.state.status.read_only;
+        let swept = cx.state.status.last_sweep.as_ref().map(|sweep| sweep.number);
+        if cx.state.is_live() && std::mem::replace(&mut self.swept, swept) != swept {
             self.stats.expire();
         }
         if self.stats.refresh(cx, || ReadStats) | !std::mem::replace(&mut self.listed, true) {
             self.list();
         }
-        if self.fabric.is_new(&cx.scene.fabric) {
-            let fabric = cx.scene.fabric.clone();
+        if self.fabric.is_new(&cx.state.fabric) {
+            let fabric = cx.state.fabric.clone();
             self.search.compute(cx, move || excluded(&fabric));
         }
         if let Some(Ok(excluded)) = self.search.take(cx) {
@@ -125,31 +125,31 @@ impl View for ManagerView {
         }
     }
 
-    fn draw(&mut self, frame: &mut Frame, mut area: Rect, scene: &Scene) {
+    fn draw(&mut self, frame: &mut Frame, mut area: Rect, state: &State) {
         let quarantine = match self.excluded.len() {
             0 => "Quarantine".into(),
             links => format!("Quarantine ({links})"),
         };
         let titles = [(SWEEPS, "Sweeps"), (COUNTERS, "Counters"), (MANAGERS, "Managers"), (QUARANTINE, &quarantine)];
-        if area.width < WIDE || area.height < 30 || scene.zoomed {
+        if area.width < WIDE || area.height < 30 || state.zoomed {
             return match self.panes.focus {
-                SWEEPS => self.draw_sweeps(frame, area, scene, &titles),
-                COUNTERS => self.draw_counters(frame, area, scene, &titles),
+                SWEEPS => self.draw_sweeps(frame, area, state, &titles),
+                COUNTERS => self.draw_counters(frame, area, state, &titles),
                 _ => {
-                    let height = (scene.fabric.managers.len().max(1) + 5).min(usize::from(area.height / 2));
-                    self.draw_managers(frame, take_rows(&mut area, height), scene, &titles[..3]);
-                    self.draw_quarantine(frame, area, scene, &titles[3..]);
+                    let height = (state.fabric.managers.len().max(1) + 5).min(usize::from(area.height / 2));
+                    self.draw_managers(frame, take_rows(&mut area, height), state, &titles[..3]);
+                    self.draw_quarantine(frame, area, state, &titles[3..]);
                 }
             };
         }
         let right;
         [area, right] = area.layout(&Layout::horizontal([Constraint::Fill(4), Constraint::Fill(3)]));
-        let [managers, excluded] = [scene.fabric.managers.len() + 1, self.excluded.len()].map(|rows| rows.min(5) + 3);
+        let [managers, excluded] = [state.fabric.managers.len() + 1, self.excluded.len()].map(|rows| rows.min(5) + 3);
         let sweeps = usize::from(area.height) - managers - excluded;
-        self.draw_sweeps(frame, take_rows(&mut area, sweeps), scene, &titles[..1]);
-        self.draw_counters(frame, right, scene, &titles[1..2]);
-        self.draw_managers(frame, take_rows(&mut area, managers), scene, &titles[2..3]);
-        self.draw_quarantine(frame, area, scene, &titles[3..]);
+        self.draw_sweeps(frame, take_rows(&mut area, sweeps), state, &titles[..1]);
+        self.draw_counters(frame, right, state, &titles[1..2]);
+        self.draw_managers(frame, take_rows(&mut area, managers), state, &titles[2..3]);
+        self.draw_quarantine(frame, area, state, &titles[3..]);
     }
 
     fn go(&mut self, motion: Motion, _: &mut Context) {
@@ -160,17 +160,17 @@ impl View for ManagerView {
         self.panes.click(at)
     }
 
-    fn port(&self, scene: &Scene) -> Option<PortId> {
+    fn port(&self, state: &State) -> Option<PortId> {
         match self.panes.focus {
-            MANAGERS => scene.fabric.managers.get(self.panes.index()).map(|manager| manager.port),
+            MANAGERS => state.fabric.managers.get(self.panes.index()).map(|manager| manager.port),
             QUARANTINE => self.excluded.get(self.panes.index()).copied(),
             _ => None,
         }
     }
 
-    fn ticket(&self, scene: &Scene) -> Option<String> {
+    fn text_to_copy(&self, state: &State) -> Option<String> {
         match self.panes.focus {
-            SWEEPS => self.sweep().map(|sweep| about::stamped(scene, &sweeps::in_words(sweep))),
+            SWEEPS => self.sweep().map(|sweep| describe::stamped(state, &sweeps::in_words(sweep))),
             COUNTERS if !self.counters.is_empty() => Some(lists::counters_as_text(&self.counters)),
             _ => None,
         }

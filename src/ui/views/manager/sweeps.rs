@@ -8,7 +8,7 @@ use super::{ManagerView, SWEEPS};
 use crate::api::status::SweepReport;
 use crate::model::event::Level;
 use crate::types::name::printable;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::text;
 use crate::ui::views::parts::take_last_rows;
 use crate::ui::widgets::{Column, lines, listing, padded, pane, placeholder, table, wrap};
@@ -28,27 +28,27 @@ const DETAIL_HEIGHT: usize = 13;
 const STAGE_FIGURES: u16 = 37;
 
 impl ManagerView {
-    pub(super) fn draw_sweeps(&mut self, frame: &mut Frame, mut area: Rect, scene: &Scene, turns: &[(usize, &str)]) {
-        let Scene { theme, status, .. } = scene;
+    pub(super) fn draw_sweeps(&mut self, frame: &mut Frame, mut area: Rect, state: &State, titles: &[(usize, &str)]) {
+        let State { theme, status, .. } = state;
         if let Some(why) = &status.failure {
             let words = wrap(&format!("✗ The last sweep failed: {}", printable(why)), area.width, theme.bad);
             lines(frame, &mut area, words.into_iter().take(3));
         }
-        if let Some(sweep) = self.sweep().filter(|_| !scene.zoomed) {
+        if let Some(sweep) = self.sweep().filter(|_| !state.zoomed) {
             let height = DETAIL_HEIGHT.min(usize::from(area.height).saturating_sub(4));
-            draw_detail(frame, take_last_rows(&mut area, height), scene, sweep);
+            draw_detail(frame, take_last_rows(&mut area, height), state, sweep);
         }
         let note = match (status.progress, &status.last_sweep) {
-            _ if scene.past.is_some() => "not of the past".into(),
+            _ if state.past.is_some() => "not of the past".into(),
             (Some(running), _) => format!("sweeping: {}", running.stage),
             (_, Some(last)) => format!("{} so far", text::plural(last.number as usize, "sweep")),
             _ => String::new(),
         };
-        let area = self.panes.open(frame, area, theme, SWEEPS, turns, &note);
+        let area = self.panes.open(frame, area, theme, SWEEPS, titles, &note);
         if self.sweeps.is_empty() {
             return placeholder(frame, area, theme.dim, &self.why_empty("sweep"));
         }
-        table(frame, area, theme, &COLUMNS, (&mut self.panes.cursors[SWEEPS], self.sweeps.len()), |index| {
+        table(frame, area, theme, &COLUMNS, &mut self.panes.cursors[SWEEPS], self.sweeps.len(), |index| {
             let sweep = &self.sweeps[index];
             let done = sweep.done.iter().map(|(what, count)| format!("{what} {}", text::count(*count)));
             let outcome = match sweep.problems.len() {
@@ -91,8 +91,8 @@ pub fn in_words(sweep: &SweepReport) -> String {
     format!("{sweep}; {}", stages.join(", "))
 }
 
-fn draw_detail(frame: &mut Frame, area: Rect, scene: &Scene, sweep: &SweepReport) {
-    let theme = &scene.theme;
+fn draw_detail(frame: &mut Frame, area: Rect, state: &State, sweep: &SweepReport) {
+    let theme = &state.theme;
     let title = format!("Sweep {}: {}", sweep.number, printable(&sweep.reason));
     let inside = pane(frame, area, theme, &title, &text::took(sweep.took));
     let [stages, outcome] = inside.layout(&Layout::horizontal([Constraint::Fill(5), Constraint::Fill(3)]));

@@ -12,7 +12,7 @@ use crate::api::counters::units;
 use crate::model::fabric::{Fabric, PortRef};
 use crate::types::PortNumber;
 use crate::ui::convert::to_cells;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::widgets::{Column, Columns, clip, lines, padded, pane, placeholder, take_rows};
 use crate::ui::{cells, text};
 
@@ -81,11 +81,11 @@ impl Shape {
 }
 
 impl MapView {
-    pub(super) fn draw_grid(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
+    pub(super) fn draw_grid(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
         let title = match self.measure {
             Measure::Load => "Load of each port, % of its rate".into(),
-            Measure::Errors => format!("Errors of each port, {}", scene.window_label()),
+            Measure::Errors => format!("Errors of each port, {}", state.window_label()),
         };
         let mut note = vec![text::plural(self.rows.len(), "switch")];
         if self.faults_only {
@@ -109,10 +109,10 @@ impl MapView {
         let columns = [Column::left("  Switch", name), Column::right("Peak", 5), Column::right("Errors", 6)];
         let columns = Columns::fit(&columns, name + FIGURES_WIDTH);
         lines(frame, &mut padded(ruler), [columns.header(theme)]);
-        self.draw_ruler(frame, ruler, scene, selected);
+        self.draw_ruler(frame, ruler, state, selected);
 
         let shown = self.cursor.show(inside, self.rows.len());
-        let labels = self.rows[shown.clone()].iter().map(|row| columns.line(self.label(row, scene)));
+        let labels = self.rows[shown.clone()].iter().map(|row| columns.line(self.label(row, state)));
         lines(frame, &mut padded(inside), labels);
         let y = inside.y + to_cells(self.cursor.index() - shown.start);
         let label = Rect { y, height: 1, width: name + FIGURES_WIDTH + 1, ..inside }.intersection(inside);
@@ -123,7 +123,7 @@ impl MapView {
             frame.buffer_mut().set_style(switch_name, theme.badge);
         }
         for (row, row_y) in self.rows[shown].iter().zip(inside.y..) {
-            self.draw_cells(frame, scene, row, row_y, (row_y == y).then_some(selected));
+            self.draw_cells(frame, state, row, row_y, (row_y == y).then_some(selected));
         }
         self.cursor.scrollbar(frame, theme, self.rows.len());
         let foot = padded(Rect { y: area.bottom() - 1, height: 1, ..area });
@@ -133,8 +133,8 @@ impl MapView {
         );
     }
 
-    fn label(&self, row: &Row, scene: &Scene) -> [Line<'static>; 3] {
-        let theme = &scene.theme;
+    fn label(&self, row: &Row, state: &State) -> [Line<'static>; 3] {
+        let theme = &state.theme;
         let rollup = self.summary.switches.get(&row.guid).copied().unwrap_or_default();
         let mark = cells::mark(theme, self.health.of_node(row.guid));
         let figure = |measure: Measure, write: fn(f64) -> String| match measure.of_switch(&rollup) {
@@ -147,7 +147,7 @@ impl MapView {
     }
 
     /// Port numbers, as many as can stand apart, and always the selected one.
-    fn draw_ruler(&self, frame: &mut Frame, ruler: Rect, scene: &Scene, selected: PortNumber) {
+    fn draw_ruler(&self, frame: &mut Frame, ruler: Rect, state: &State, selected: PortNumber) {
         let has_tiles = self.shape.cell_width == TILE_WIDTH;
         let width = if has_tiles { 3 } else { 1 };
         for (number, x) in self.shape.columns() {
@@ -157,14 +157,14 @@ impl MapView {
             if number != selected && !has_tiles && !is_landmark {
                 continue;
             }
-            let style = if number == selected { scene.theme.key } else { scene.theme.dim };
+            let style = if number == selected { state.theme.key } else { state.theme.dim };
             let place = Rect { x, ..ruler }.intersection(ruler);
             frame.render_widget(Span::styled(format!("{number:>width$}"), style), place);
         }
     }
 
-    fn draw_cells(&self, frame: &mut Frame, scene: &Scene, row: &Row, y: u16, selected: Option<PortNumber>) {
-        let theme = &scene.theme;
+    fn draw_cells(&self, frame: &mut Frame, state: &State, row: &Row, y: u16, selected: Option<PortNumber>) {
+        let theme = &state.theme;
         let buffer = frame.buffer_mut();
         for (number, x) in self.shape.columns().take_while(|&(number, _)| number <= self.last_port(row)) {
             let cell = self.measure.of_port(&self.fabric, &self.loads.loads, PortRef::new(row.node, number));

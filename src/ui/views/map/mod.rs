@@ -9,17 +9,17 @@ use std::sync::Arc;
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 
-use super::parts::{absent, cable};
+use super::parts::{cable, explain_no_fabric};
 use crate::api::counters::Summary;
 use crate::api::health::{Health, Severity};
 use crate::model::event::Level;
 use crate::model::fabric::{Fabric, NodeId};
 use crate::types::{Guid, PortId, PortNumber};
 use crate::ui::context::Context;
+use crate::ui::counters::{NodeLoads, PortReadings};
 use crate::ui::keys::{Binding, Motion, bind};
-use crate::ui::readings::{NodeLoads, Readings};
 use crate::ui::remote::replace_large;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::Cursor;
@@ -45,7 +45,7 @@ pub struct MapView {
     column: PortNumber,
     shape: grid::Shape,
     loads: NodeLoads,
-    readings: Readings,
+    readings: PortReadings,
 }
 
 struct Row {
@@ -74,7 +74,7 @@ impl Keys for MapView {
     fn act(&mut self, key: Key, cx: &mut Context) {
         match key {
             Key::Measure => self.measure = self.measure.other(),
-            Key::Hottest if self.next_hot_port(&cx.scene) => return,
+            Key::Hottest if self.next_hot_port(&cx.state) => return,
             Key::Hottest => return cx.say(Level::Info, "No port on the map stands out"),
             Key::Order => self.hottest_first = !self.hottest_first,
             Key::FaultsOnly => self.faults_only = !self.faults_only,
@@ -113,10 +113,10 @@ impl MapView {
         self.by_place.iter().map(same_switch).collect()
     }
 
-    fn choose_rows(&mut self, scene: &Scene) {
+    fn choose_rows(&mut self, state: &State) {
         let selected = self.rows.get(self.cursor.index()).map(|row| row.guid);
-        self.summary = scene.summary.clone();
-        self.health = scene.health.clone();
+        self.summary = state.summary.clone();
+        self.health = state.health.clone();
         self.rows_are_current = true;
         let row = |&node: &NodeId| {
             let switch = &self.fabric[node];
@@ -133,11 +133,11 @@ impl MapView {
     }
 
     /// Selects the next of the busiest ports, or of those with errors. Says whether there is one.
-    fn next_hot_port(&mut self, scene: &Scene) -> bool {
+    fn next_hot_port(&mut self, state: &State) -> bool {
         let hot: Vec<PortId> = match self.measure {
-            Measure::Load => scene.summary.busiest.iter().map(|ranked| ranked.port).collect(),
+            Measure::Load => state.summary.busiest.iter().map(|ranked| ranked.port).collect(),
             Measure::Errors => {
-                let counted = scene.health.findings.iter().filter(|finding| !finding.evidence.rises.is_empty());
+                let counted = state.health.findings.iter().filter(|finding| !finding.evidence.rises.is_empty());
                 counted.filter_map(|finding| finding.ports.first().copied()).collect()
             }
         };
@@ -145,14 +145,14 @@ impl MapView {
         let mut stops: Vec<PortId> = Vec::new();
         for port in hot {
             // An adapter's port is on the map as its peer.
-            if let Some(port) = [Some(port), scene.peer(port)].into_iter().flatten().find(on_map)
+            if let Some(port) = [Some(port), state.peer(port)].into_iter().flatten().find(on_map)
                 && !stops.contains(&port)
             {
                 stops.push(port);
             }
         }
         let after = stops.iter().position(|&port| Some(port) == self.selected()).map_or(0, |here| here + 1);
-        stops.get(after).or(stops.first()).is_some_and(|&port| self.reveal(port, scene))
+        stops.get(after).or(stops.first()).is_some_and(|&port| self.reveal(port, state))
     }
 
     /// The switches on screen, and the adapters at the other ends of their cables, whose errors their cells show too.
@@ -180,35 +180,35 @@ fn sorted_switches(fabric: &Fabric) -> Vec<NodeId> {
 
 impl View for MapView {
     fn update(&mut self, cx: &mut Context) {
-        let scene = &cx.scene;
-        if !Arc::ptr_eq(&self.fabric, &scene.fabric) {
-            self.take_fabric(&scene.fabric);
+        let state = &cx.state;
+        if !Arc::ptr_eq(&self.fabric, &state.fabric) {
+            self.take_fabric(&state.fabric);
             self.rows_are_current = false;
         }
         if !self.rows_are_current
-            || !Arc::ptr_eq(&self.summary, &scene.summary)
-            || !Arc::ptr_eq(&self.health, &scene.health)
+            || !Arc::ptr_eq(&self.summary, &state.summary)
+            || !Arc::ptr_eq(&self.health, &state.health)
         {
             let was_empty = self.rows.is_empty();
-            self.choose_rows(scene);
+            self.choose_rows(state);
             // The map opens on its hottest port, or else on the first.
-            if was_empty && self.column == 0 && !self.rows.is_empty() && !self.next_hot_port(scene) {
+            if was_empty && self.column == 0 && !self.rows.is_empty() && !self.next_hot_port(state) {
                 self.column = 1;
             }
         }
-        self.readings.watch(cx, cable::ends(&cx.scene, self.selected()), 2);
+        self.readings.watch(cx, cable::ends(&cx.state, self.selected()), 2);
         self.loads.watch(cx, Some(self.nodes_on_screen()));
     }
 
-    fn draw(&mut self, frame: &mut Frame, mut area: Rect, scene: &Scene) {
-        if absent(frame, area, scene, "Map") {
+    fn draw(&mut self, frame: &mut Frame, mut area: Rect, state: &State) {
+        if explain_no_fabric(frame, area, state, "Map") {
             return;
         }
-        if !scene.zoomed {
-            self.draw_summary(frame, &mut area, scene);
-            self.draw_selection(frame, &mut area, scene);
+        if !state.zoomed {
+            self.draw_summary(frame, &mut area, state);
+            self.draw_selection(frame, &mut area, state);
         }
-        self.draw_grid(frame, area, scene);
+        self.draw_grid(frame, area, state);
     }
 
     fn go(&mut self, motion: Motion, _: &mut Context) {
@@ -229,11 +229,11 @@ impl View for MapView {
         same_row && same_column
     }
 
-    fn port(&self, _: &Scene) -> Option<PortId> {
+    fn port(&self, _: &State) -> Option<PortId> {
         self.selected()
     }
 
-    fn reveal(&mut self, port: PortId, _: &Scene) -> bool {
+    fn reveal(&mut self, port: PortId, _: &State) -> bool {
         let Some(index) = self.rows.iter().position(|row| row.guid == port.guid) else { return false };
         self.cursor.select(index);
         self.column = port.port;

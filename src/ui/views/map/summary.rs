@@ -8,9 +8,9 @@ use ratatui::text::{Line, Span};
 use super::MapView;
 use super::heat::Cell;
 use crate::api::counters::Rollup;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::theme::Theme;
-use crate::ui::views::about;
+use crate::ui::views::describe;
 use crate::ui::views::parts::{WIDE, cable, facts, take_last_rows};
 use crate::ui::widgets::{lines, padded, pane, take_rows};
 use crate::ui::{cells, text};
@@ -20,8 +20,8 @@ const OTHER_ROWS: usize = 3 + 3 + 4;
 
 impl MapView {
     /// Takes its rows off the top of `area`. If not all switches fit below, they each get a cell here.
-    pub(super) fn draw_summary(&self, frame: &mut Frame, area: &mut Rect, scene: &Scene) {
-        let Scene { theme, summary, .. } = scene;
+    pub(super) fn draw_summary(&self, frame: &mut Frame, area: &mut Rect, state: &State) {
+        let State { theme, summary, .. } = state;
         let width = usize::from(area.width.saturating_sub(4)).max(1);
         let some_are_hidden = self.rows.len() + OTHER_ROWS > area.height.into();
         let height =
@@ -57,20 +57,20 @@ impl MapView {
     }
 
     /// Takes its rows off the bottom of `area`: all that the grid leaves, or else a few.
-    pub(super) fn draw_selection(&self, frame: &mut Frame, area: &mut Rect, scene: &Scene) {
-        let theme = &scene.theme;
+    pub(super) fn draw_selection(&self, frame: &mut Frame, area: &mut Rect, state: &State) {
+        let theme = &state.theme;
         let Some(port) = self.selected() else { return };
         let spare = usize::from(area.height).saturating_sub(self.rows.len() + 3);
         let height = spare.max(if area.height >= 30 { 9 } else { 3 }).min(usize::from(area.height) * 2 / 3);
         let place = take_last_rows(area, height);
         if port.port != 0 {
-            return cable::draw(frame, place, scene, port, &self.readings);
+            return cable::draw(frame, place, state, port, &self.readings);
         }
-        let Some(at) = scene.fabric.find(port) else { return };
-        let name = scene.fabric.node_label(at.node);
-        let mut inside = padded(pane(frame, place, theme, &name, &about::address(scene, at)));
-        let rollup = scene.summary.switches.get(&port.guid).copied().unwrap_or_default();
-        let findings = about::findings(scene, port, inside.width);
+        let Some(at) = state.fabric.find(port) else { return };
+        let name = state.fabric.node_label(at.node);
+        let mut inside = padded(pane(frame, place, theme, &name, &describe::address(state, at)));
+        let rollup = state.summary.switches.get(&port.guid).copied().unwrap_or_default();
+        let findings = describe::findings(state, port, inside.width);
         lines(frame, &mut inside, [facts(theme, figures(theme, &rollup)), Line::default()].into_iter().chain(findings));
     }
 }

@@ -15,15 +15,14 @@ use crate::types::name::printable;
 use crate::ui::context::Context;
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::remote::Remote;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, lines, padded, placeholder, table, take_rows};
 use crate::ui::{cells, text};
 
 const LIST: usize = 0;
 const FIELDS: usize = 1;
-/// How many packets are listed.
-const LISTED: usize = 500;
+const MAX_PACKETS: usize = 500;
 const COLUMNS: [Column; 8] = [
     Column::right("#", 9).optional(4),
     Column::left("Time", 12).optional(1),
@@ -79,7 +78,7 @@ impl Keys for PacketsView {
             Key::List => self.panes.focus = LIST,
             Key::Follow => self.ask_anew(),
             Key::FailuresOnly => {
-                self.failures_only ^= true;
+                self.failures_only = !self.failures_only;
                 self.ask_anew();
             }
         }
@@ -100,15 +99,18 @@ impl PacketsView {
     }
 
     fn ask_anew(&mut self) {
-        (self.latest, self.panes, self.asked_anew) = (Remote::default(), Panes::default(), true);
+        self.latest = Remote::default();
+        self.panes = Panes::default();
+        self.asked_anew = true;
     }
 
-    fn draw_list(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let (theme, Latest { messages, kept, total, file }) = (&scene.theme, &self.shown);
+    fn draw_list(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
+        let Latest { messages, kept, total, file } = &self.shown;
         let title = if self.failures_only { "Failed packets" } else { "Packets" };
-        let state = if self.is_held() || !scene.is_live() { "held" } else { "following" };
+        let mode = if self.is_held() || !state.is_live() { "held" } else { "following" };
         let note = format!(
-            "{state} · {} of the last {} · {} in all",
+            "{mode} · {} of the last {} · {} in all",
             messages.len(),
             text::count(*kept as u64),
             text::count(*total)
@@ -131,7 +133,7 @@ impl PacketsView {
             };
             return placeholder(frame, area, theme.dim, &why);
         }
-        table(frame, area, theme, &COLUMNS, (&mut self.panes.cursors[LIST], messages.len()), |index| {
+        table(frame, area, theme, &COLUMNS, &mut self.panes.cursors[LIST], messages.len(), |index| {
             let message = &messages[messages.len() - 1 - index];
             let (arrow, style) = match message.direction {
                 Direction::TimedOut => ("✗", theme.bad),
@@ -145,8 +147,8 @@ impl PacketsView {
                 Line::styled(message.header().class.to_string(), theme.dim),
                 Line::styled(message.summary(), style),
                 message.peer().into(),
-                node(&scene.fabric, message)
-                    .map(|node| cells::name(&scene.fabric[node]).into())
+                node(&state.fabric, message)
+                    .map(|node| cells::name(&state.fabric[node]).into())
                     .unwrap_or_else(|| message.peer().into()),
                 Line::styled(message.outcome(), if message.failed() { theme.bad } else { theme.dim }),
             ]
@@ -171,29 +173,34 @@ impl View for PacketsView {
             return;
         }
         let filter = format!("{} {}", self.filter, if self.failures_only { "error" } else { "" });
-        if self.latest.refresh(cx, || Packets { filter, limit: LISTED }) {
-            (self.shown, self.asked_anew) = (self.latest.get().cloned().unwrap_or_default(), false);
+        if self.latest.refresh(cx, || Packets { filter, limit: MAX_PACKETS }) {
+            self.shown = self.latest.get().cloned().unwrap_or_default();
+            self.asked_anew = false;
         }
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
         let reading = self.panes.focus == FIELDS;
-        let [list, fields] = match () {
-            () if self.selected().is_none() || scene.zoomed && !reading => [area, Rect::ZERO],
-            () if scene.zoomed => [Rect::ZERO, area],
-            () if area.width >= WIDE => area.layout(&Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)])),
-            () if reading => area.layout(&Layout::vertical([Constraint::Length(4), Constraint::Fill(1)])),
-            () => area.layout(&Layout::vertical([Constraint::Fill(3), Constraint::Fill(2)])),
+        let [list, fields] = if self.selected().is_none() || (state.zoomed && !reading) {
+            [area, Rect::ZERO]
+        } else if state.zoomed {
+            [Rect::ZERO, area]
+        } else if area.width >= WIDE {
+            area.layout(&Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]))
+        } else if reading {
+            area.layout(&Layout::vertical([Constraint::Length(4), Constraint::Fill(1)]))
+        } else {
+            area.layout(&Layout::vertical([Constraint::Fill(3), Constraint::Fill(2)]))
         };
-        self.draw_list(frame, list, scene);
+        self.draw_list(frame, list, state);
         if let Some(message) = self.selected().cloned() {
-            let (title, note) =
-                (message.summary(), format!("{} · {} · {} bytes", message.direction, message.peer(), message.length));
-            let area = self.panes.open(frame, fields, &scene.theme, FIELDS, &[(FIELDS, &title)], &note);
-            let (cursor, words) =
-                (&mut self.panes.cursors[FIELDS], decoded::lines(&scene.theme, &message, padded(area).width));
+            let title = message.summary();
+            let note = format!("{} · {} · {} bytes", message.direction, message.peer(), message.length);
+            let area = self.panes.open(frame, fields, &state.theme, FIELDS, &[(FIELDS, &title)], &note);
+            let words = decoded::lines(&state.theme, &message, padded(area).width);
+            let cursor = &mut self.panes.cursors[FIELDS];
             let top = cursor.scroll(area, words.len()).start;
-            cursor.scrollbar(frame, &scene.theme, words.len());
+            cursor.scrollbar(frame, &state.theme, words.len());
             lines(frame, &mut padded(area), words.into_iter().skip(top));
         }
     }
@@ -208,7 +215,7 @@ impl View for PacketsView {
         self.panes.click(at)
     }
 
-    fn ticket(&self, _: &Scene) -> Option<String> {
+    fn text_to_copy(&self, _: &State) -> Option<String> {
         self.selected().map(decoded::as_text)
     }
 

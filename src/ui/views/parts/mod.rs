@@ -8,7 +8,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use crate::ui::convert::to_cells;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::theme::Theme;
 use crate::ui::widgets::{Column, pane, placeholder};
 pub use panes::Panes;
@@ -17,10 +17,10 @@ pub use panes::Panes;
 pub const WIDE: u16 = 140;
 
 /// If there is no fabric to show, fills `area` with the reason and returns true.
-pub fn absent(frame: &mut Frame, area: Rect, scene: &Scene, title: &str) -> bool {
-    let Some(why) = scene.absence() else { return false };
-    let area = pane(frame, area, &scene.theme, title, "");
-    placeholder(frame, area, scene.theme.dim, &why);
+pub fn explain_no_fabric(frame: &mut Frame, area: Rect, state: &State, title: &str) -> bool {
+    let Some(why) = state.why_no_fabric() else { return false };
+    let area = pane(frame, area, &state.theme, title, "");
+    placeholder(frame, area, state.theme.dim, &why);
     true
 }
 

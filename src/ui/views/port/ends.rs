@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 use crate::api::counters::{Counter, Detail, Freshness, PortCounters, Window, units};
 use crate::model::fabric::PortRef;
 use crate::types::{PhysicalState, PortId};
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::theme::Theme;
 use crate::ui::widgets::{Column, Columns};
 use crate::ui::{cells, text};
@@ -24,7 +24,7 @@ pub struct End<'a> {
 }
 
 pub struct Ends<'a> {
-    scene: &'a Scene,
+    state: &'a State,
     ends: [End<'a>; 2],
     roomy: bool,
     halves: Columns<'static>,
@@ -32,7 +32,7 @@ pub struct Ends<'a> {
 }
 
 impl<'a> Ends<'a> {
-    pub fn new(scene: &'a Scene, ends: [End<'a>; 2], width: u16) -> Self {
+    pub fn new(state: &'a State, ends: [End<'a>; 2], width: u16) -> Self {
         let roomy = width >= ROOMY;
         let label = if roomy { 28 } else { 16.min(width / 4) };
         let half = (width.saturating_sub(label + 6) / 2).clamp(1, 44);
@@ -44,33 +44,33 @@ impl<'a> Ends<'a> {
             Column::right("", 7).up_to(12).optional(1),
             Column::right("", 9).up_to(12),
         ];
-        Self { scene, ends, roomy, halves, figures: Columns::fit(&figures, half) }
+        Self { state, ends, roomy, halves, figures: Columns::fit(&figures, half) }
     }
 
     fn row(&self, label: Line<'static>, [near, far]: [Line<'static>; 2]) -> Line<'static> {
-        let rule = || Line::styled("│", self.scene.theme.faint);
+        let rule = || Line::styled("│", self.state.theme.faint);
         self.halves.line([label, rule(), near, rule(), far])
     }
 
     fn fact(&self, label: &'static str, fact: impl Fn(&End, PortRef) -> Line<'static>) -> Line<'static> {
-        let of = |end: &End| Some(fact(end, self.scene.fabric.find(end.id?)?));
-        self.row(Line::styled(label, self.scene.theme.dim), self.ends.each_ref().map(|end| of(end).unwrap_or_default()))
+        let of = |end: &End| Some(fact(end, self.state.fabric.find(end.id?)?));
+        self.row(Line::styled(label, self.state.theme.dim), self.ends.each_ref().map(|end| of(end).unwrap_or_default()))
     }
 
     /// Who the ends are, and how they are.
     pub fn head(&self) -> Vec<Line<'static>> {
-        let scene = self.scene;
-        let theme = &scene.theme;
+        let state = self.state;
+        let theme = &state.theme;
         let [near, far] = &self.ends;
-        let name = |end: &End, other: &End| match (end.id, other.id.and_then(|id| scene.fabric.find(id))) {
-            (Some(id), _) if scene.port(id).is_some() => cells::label(scene, id).style(theme.strong),
-            (Some(_), Some(other)) => cells::peer(scene, other),
+        let name = |end: &End, other: &End| match (end.id, other.id.and_then(|id| state.fabric.find(id))) {
+            (Some(id), _) if state.port(id).is_some() => cells::label(state, id).style(theme.strong),
+            (Some(_), Some(other)) => cells::peer(state, other),
             _ => Line::styled("no cable", theme.dim),
         };
         let address = |_: &End, at: PortRef| {
-            let lid = scene.fabric.lid(at);
+            let lid = state.fabric.lid(at);
             let lid = if lid.is_assigned() { lid.to_string() } else { "no LID".into() };
-            format!("{lid} · {}", scene.fabric[at.node].guid).into()
+            format!("{lid} · {}", state.fabric[at.node].guid).into()
         };
         vec![
             self.row(Line::styled("Port", theme.dim), [name(near, far), name(far, near)]),
@@ -81,7 +81,7 @@ impl<'a> Ends<'a> {
 
     /// The link's state, and after it the physical state or, if they are stale, the age of the counters.
     fn condition(&self, end: &End, at: PortRef) -> Line<'static> {
-        let Scene { theme, fabric, .. } = self.scene;
+        let State { theme, fabric, .. } = self.state;
         let port = &fabric[at];
         let link = cells::LinkState::of(fabric, at);
         let mut line = Line::from(Span::styled(link.word(), link.style(theme)));
@@ -98,11 +98,11 @@ impl<'a> Ends<'a> {
     }
 
     pub fn titles(&self) -> Line<'static> {
-        let window = match self.scene.window() {
+        let window = match self.state.window() {
             Window::Last(span) => units::span(span),
             Window::Since(_) => "Zeroed".into(),
         };
-        let style = self.scene.theme.accent;
+        let style = self.state.theme.accent;
         let titles =
             || self.figures.line(["Total", &window, "Rate"].map(|title| Line::styled(title.to_owned(), style)));
         self.row(Line::styled("Counter", style), [titles(), titles()])
@@ -110,7 +110,7 @@ impl<'a> Ends<'a> {
 
     /// Traffic first, then the faults that have ever been counted, so that a small screen shows what matters.
     pub fn counters(&self) -> Vec<Line<'static>> {
-        let theme = &self.scene.theme;
+        let theme = &self.state.theme;
         let values = |counter: Counter| self.ends.iter().filter_map(move |end| end.counters?[counter]);
         let mut counters = Counter::ALL;
         counters.sort_by_key(|&counter| match counter {
@@ -130,7 +130,7 @@ impl<'a> Ends<'a> {
     }
 
     fn counter_cells(&self, end: &End, counter: Counter) -> Vec<Line<'static>> {
-        let theme = &self.scene.theme;
+        let theme = &self.state.theme;
         let Some(counters) = end.counters.filter(|counters| counters.freshness != Freshness::Unread) else {
             return Vec::new();
         };
@@ -154,7 +154,7 @@ impl<'a> Ends<'a> {
 
     /// The lesser facts, and the counters that are read only on demand.
     pub fn details(&self, details: [&[Detail]; 2]) -> Vec<Line<'static>> {
-        let Scene { theme, fabric, .. } = self.scene;
+        let State { theme, fabric, .. } = self.state;
         let or_unknown = |text: Option<String>| text.map_or_else(|| Line::styled("–", theme.dim), Line::from);
         let mut rows = vec![
             self.fact("Description", |_, at| fabric[at.node].description.to_string().into()),

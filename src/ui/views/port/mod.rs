@@ -8,15 +8,15 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 
-use super::about;
+use super::describe;
 use crate::api::counters::{Detail, Point, PortCounters, ReadDetails, units};
 use crate::model::event::Level;
 use crate::types::PortId;
 use crate::ui::context::Context;
+use crate::ui::counters::PortReadings;
 use crate::ui::keys::{Binding, bind};
-use crate::ui::readings::Readings;
 use crate::ui::remote::Remote;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Chart, Cursor, lines, padded, pane, placeholder, wrap};
 use crate::ui::{cells, text};
@@ -29,7 +29,7 @@ const WIDE: u16 = 160;
 
 pub struct PortPage {
     id: PortId,
-    readings: Readings,
+    readings: PortReadings,
     cursor: Cursor,
     step: usize,
     /// For each end, while they are shown.
@@ -45,22 +45,22 @@ pub enum Key {
 
 impl PortPage {
     pub fn new(id: PortId) -> Self {
-        Self { id, readings: Readings::default(), cursor: Cursor::default(), step: 0, details: None }
+        Self { id, readings: PortReadings::default(), cursor: Cursor::default(), step: 0, details: None }
     }
 
-    fn ends(&self, scene: &Scene) -> [Option<PortId>; 2] {
-        [Some(self.id), scene.peer(self.id)]
+    fn ends(&self, state: &State) -> [Option<PortId>; 2] {
+        [Some(self.id), state.peer(self.id)]
     }
 
-    fn link(&self, scene: &Scene) -> String {
-        let Some((at, port)) = scene.port(self.id) else { return String::new() };
+    fn link(&self, state: &State) -> String {
+        let Some((at, port)) = state.port(self.id) else { return String::new() };
         match (port.rate, &port.lost) {
             (Some(rate), _) => {
                 let mut words = rate.to_string();
                 if let Some(megabits) = rate.nominal_megabits() {
                     words += &format!(" · {} Gb/s", f64::from(megabits) / 1e3);
                 }
-                if let Some(best) = cells::better_rate(scene, at) {
+                if let Some(best) = cells::better_rate(state, at) {
                     words += &format!(" · could be {best}");
                 }
                 words
@@ -70,14 +70,14 @@ impl PortPage {
         }
     }
 
-    fn draw_table(&mut self, frame: &mut Frame, area: Rect, scene: &Scene, findings: Vec<Line<'static>>) {
-        let theme = &scene.theme;
-        let title = format!("Cable · {}", self.link(scene));
+    fn draw_table(&mut self, frame: &mut Frame, area: Rect, state: &State, findings: Vec<Line<'static>>) {
+        let theme = &state.theme;
+        let title = format!("Cable · {}", self.link(state));
         let note = if self.details.is_some() { "details · i for the counters" } else { "" };
         let inside = pane(frame, area, theme, &title, note);
         let mut area = padded(inside);
-        let ends = self.ends(scene).map(|id| End { id, counters: id.and_then(|id| self.readings.get(id)) });
-        let ends = Ends::new(scene, ends, area.width);
+        let ends = self.ends(state).map(|id| End { id, counters: id.and_then(|id| self.readings.get(id)) });
+        let ends = Ends::new(state, ends, area.width);
         lines(frame, &mut area, findings.into_iter().chain(ends.head()));
         let rows = match &self.details {
             Some(details) => ends.details(details.each_ref().map(|answer| answer.get().map_or(&[][..], Vec::as_slice))),
@@ -92,21 +92,21 @@ impl PortPage {
     }
 
     /// What each end sends, under that end. The near end's counters tell both, as the far end may be silent.
-    fn draw_charts(&self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
+    fn draw_charts(&self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
         let near = self.readings.get(self.id);
-        let far = scene.peer(self.id).and_then(|peer| self.readings.get(peer));
+        let far = state.peer(self.id).and_then(|peer| self.readings.get(peer));
         let sent = Chart {
             points: series(near),
             rate: |traffic| traffic.xmit,
             errors: series(far),
-            capacity: scene.port(self.id).and_then(|(_, port)| port.rate?.bits_per_second()),
+            capacity: state.port(self.id).and_then(|(_, port)| port.rate?.bits_per_second()),
             step: Duration::from_secs(CHART_STEPS[self.step]),
             style: theme.sent,
         };
         let received = Chart { rate: |traffic| traffic.rcv, errors: series(near), style: theme.received, ..sent };
 
-        let name = cells::label(scene, self.id);
+        let name = cells::label(state, self.id);
         let sent_now = near.map(|near| rate_note(near.traffic.xmit, near.xmit_load)).unwrap_or_default();
         let received_now = near.map(|near| rate_note(near.traffic.rcv, near.rcv_load)).unwrap_or_default();
         let [left, right] = area.layout(&Layout::horizontal([Constraint::Fill(1); 2]));
@@ -125,32 +125,32 @@ impl PortPage {
             let mut details = Remote::default();
             // History holds no details, and the present ones would pass for them.
             if let Some(port) = end
-                && cx.scene.past.is_none()
-                && cx.scene.port(port).is_some()
+                && cx.state.past.is_none()
+                && cx.state.port(port).is_some()
             {
                 details.ask(cx, ReadDetails { port });
             }
             details
         };
-        self.details = Some(self.ends(&cx.scene).map(read));
+        self.details = Some(self.ends(&cx.state).map(read));
     }
 
     /// The findings with their advice, then the events, newest first.
-    fn draw_history(&self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
+    fn draw_history(&self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
         let mut area = padded(pane(frame, area, theme, "Findings and events", ""));
-        let mut findings = about::findings(scene, self.id, area.width);
-        for finding in scene.findings(self.id) {
+        let mut findings = describe::findings(state, self.id, area.width);
+        for finding in state.findings(self.id) {
             findings.extend(wrap(&finding.evidence.advice, area.width, theme.text));
         }
-        if findings.is_empty() && scene.health.sampled {
+        if findings.is_empty() && state.health.sampled {
             findings.push(Line::styled("✓ Nothing is wrong with this cable", theme.good));
         }
         findings.push(Line::default());
         lines(frame, &mut area, findings);
 
         let width = area.width;
-        let events = scene.events.since(0).rev().filter(|event| event.ports.contains(&self.id));
+        let events = state.events.since(0).rev().filter(|event| event.ports.contains(&self.id));
         let worded = events.map(|event| format!("{} {}", text::clock(event.time), event.message()));
         lines(frame, &mut area, worded.flat_map(|words| wrap(&words, width, theme.dim)));
     }
@@ -187,7 +187,7 @@ impl Keys for PortPage {
 
 impl View for PortPage {
     fn update(&mut self, cx: &mut Context) {
-        self.readings.watch(cx, self.ends(&cx.scene).into_iter().flatten().collect(), 2);
+        self.readings.watch(cx, self.ends(&cx.state).into_iter().flatten().collect(), 2);
         for details in self.details.iter_mut().flatten() {
             if details.receive(cx)
                 && let Some(failure) = details.failure()
@@ -197,31 +197,31 @@ impl View for PortPage {
         }
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        if scene.port(self.id).is_none() {
-            let area = pane(frame, area, &scene.theme, &self.id.to_string(), "");
-            return placeholder(frame, area, scene.theme.warning, "This port is out of reach now");
+    fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        if state.port(self.id).is_none() {
+            let area = pane(frame, area, &state.theme, &self.id.to_string(), "");
+            return placeholder(frame, area, state.theme.warning, "This port is out of reach now");
         }
         // The table has 28 rows with its frame. On a small screen it scrolls, and leaves the charts a third.
-        let charts = if scene.zoomed { 0 } else { (area.height / 3).max(area.height.saturating_sub(30)) };
+        let charts = if state.zoomed { 0 } else { (area.height / 3).max(area.height.saturating_sub(30)) };
         let [top, charts] = area.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(charts)]));
-        if area.width >= WIDE && !scene.zoomed {
+        if area.width >= WIDE && !state.zoomed {
             let [table, history] = top.layout(&Layout::horizontal([Constraint::Fill(8), Constraint::Fill(5)]));
-            self.draw_table(frame, table, scene, Vec::new());
-            self.draw_history(frame, history, scene);
+            self.draw_table(frame, table, state, Vec::new());
+            self.draw_history(frame, history, state);
         } else {
-            let mut findings = about::findings(scene, self.id, top.width.saturating_sub(4));
+            let mut findings = describe::findings(state, self.id, top.width.saturating_sub(4));
             findings.truncate(usize::from(top.height) / 6);
-            self.draw_table(frame, top, scene, findings);
+            self.draw_table(frame, top, state, findings);
         }
-        self.draw_charts(frame, charts, scene);
+        self.draw_charts(frame, charts, state);
     }
 
     fn cursor(&mut self) -> Option<&mut Cursor> {
         Some(&mut self.cursor)
     }
 
-    fn port(&self, _: &Scene) -> Option<PortId> {
+    fn port(&self, _: &State) -> Option<PortId> {
         Some(self.id)
     }
 
@@ -229,7 +229,7 @@ impl View for PortPage {
         Some(self.id)
     }
 
-    fn reveal(&mut self, port: PortId, _: &Scene) -> bool {
+    fn reveal(&mut self, port: PortId, _: &State) -> bool {
         *self = Self { step: self.step, ..Self::new(port) };
         true
     }

@@ -8,17 +8,17 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use tui_input::Input;
 
-use super::parts::{absent, cable};
+use super::parts::{cable, explain_no_fabric};
 use crate::api::health::{Hop, Path, Trace};
 use crate::types::PortId;
 use crate::ui::context::Context;
+use crate::ui::counters::PortReadings;
 use crate::ui::keys::{Binding, bind};
-use crate::ui::readings::Readings;
 use crate::ui::remote::Remote;
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Cursor, labelled_field, lines, padded, pane, placeholder, take_rows};
-use picker::{End, Picker};
+use picker::{End, Picker, Side};
 
 const INVITATION: &str = "Press Enter to choose a sender and a receiver.
 
@@ -27,12 +27,13 @@ fails: link state, LID, the route in either direction, a shared partition.";
 
 #[derive(Default)]
 pub struct TraceView {
-    ends: [Option<End>; 2],
+    sender: Option<End>,
+    receiver: Option<End>,
     picker: Option<Picker>,
     path: Remote<Path>,
     /// Over the hops there and then those back.
     cursor: Cursor,
-    readings: Readings,
+    readings: PortReadings,
 }
 
 #[derive(Clone, Copy)]
@@ -67,64 +68,76 @@ impl Keys for TraceView {
     }
 
     fn act(&mut self, key: Key, cx: &mut Context) {
-        let side = match key {
+        let side_to_pick = match key {
             Key::Start => self.missing(),
-            Key::From => Some(0),
-            Key::To => Some(1),
+            Key::From => Some(Side::Sender),
+            Key::To => Some(Side::Receiver),
             Key::Cancel => None,
             Key::Choose => {
-                let Some((side, end)) = self.picker.as_ref().and_then(|it| Some((it.side, it.chosen()?))) else {
-                    return;
-                };
-                self.ends[side] = Some(end);
+                let Some(picker) = &self.picker else { return };
+                let Some(end) = picker.chosen() else { return };
+                match picker.side {
+                    Side::Sender => self.sender = Some(end),
+                    Side::Receiver => self.receiver = Some(end),
+                }
                 self.start_over();
                 self.missing()
             }
             Key::Reverse => {
-                self.ends.reverse();
-                return self.start_over();
+                std::mem::swap(&mut self.sender, &mut self.receiver);
+                self.start_over();
+                None
             }
         };
-        self.picker = side.map(|side| Picker::new(side, &cx.scene.fabric));
+        self.picker = side_to_pick.map(|side| Picker::new(side, &cx.state.fabric));
     }
 }
 
 impl TraceView {
     fn pair(&self) -> Option<[&End; 2]> {
-        Some([self.ends[0].as_ref()?, self.ends[1].as_ref()?])
+        Some([self.sender.as_ref()?, self.receiver.as_ref()?])
     }
 
-    fn missing(&self) -> Option<usize> {
-        self.ends.iter().position(Option::is_none)
+    fn missing(&self) -> Option<Side> {
+        match (&self.sender, &self.receiver) {
+            (None, _) => Some(Side::Sender),
+            (_, None) => Some(Side::Receiver),
+            _ => None,
+        }
     }
 
     fn start_over(&mut self) {
-        (self.path, self.cursor) = Default::default();
+        self.path = Remote::default();
+        self.cursor = Cursor::default();
     }
 
     fn hops(&self) -> impl Iterator<Item = &Hop> {
         self.path.get().into_iter().flat_map(|path| path.forward.iter().chain(&path.back))
     }
 
-    fn draw_ends(&self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
-        let note = if scene.past.is_some() { "a trace is always of the present" } else { "" };
+    fn failed_port(&self) -> Option<PortId> {
+        self.path.get()?.failure()?.port
+    }
+
+    fn draw_ends(&self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
+        let note = if state.past.is_some() { "a trace is always of the present" } else { "" };
         let mut area = padded(pane(frame, area, theme, "Trace", note));
-        for (side, label) in ["a From ", "b To   "].into_iter().enumerate() {
-            match (self.picker.as_ref().filter(|picker| picker.side == side), &self.ends[side]) {
-                (Some(picker), _) => {
-                    labelled_field(frame, &mut area, theme, [label, "a name, a LID or a GUID"], &picker.input, true);
-                }
-                (None, end) => {
-                    let end = end.as_ref().map(|end| Span::styled(end.label(), theme.strong));
-                    let spans = vec![
-                        Span::styled(&label[..1], theme.key),
-                        Span::styled(format!("{} ", &label[1..]), theme.dim),
-                        end.unwrap_or(Span::styled("not chosen", theme.dim)),
-                    ];
-                    lines(frame, &mut area, [Line::from(spans)]);
-                }
+        let rows = [(Side::Sender, "a", "From", &self.sender), (Side::Receiver, "b", "To  ", &self.receiver)];
+        for (side, key, word, end) in rows {
+            if let Some(picker) = &self.picker
+                && picker.side == side
+            {
+                let label = format!("{key} {word} ");
+                labelled_field(frame, &mut area, theme, [&label, "a name, a LID or a GUID"], &picker.input, true);
+                continue;
             }
+            let name = match end {
+                Some(end) => Span::styled(end.label(), theme.strong),
+                None => Span::styled("not chosen", theme.dim),
+            };
+            let spans = vec![Span::styled(key, theme.key), Span::styled(format!(" {word}  "), theme.dim), name];
+            lines(frame, &mut area, [Line::from(spans)]);
         }
     }
 }
@@ -132,30 +145,36 @@ impl TraceView {
 impl View for TraceView {
     fn update(&mut self, cx: &mut Context) {
         let Some([from, to]) = self.pair().map(|pair| pair.map(|end| end.port)) else { return };
-        let (window, first) = (cx.scene.window(), self.path.get().is_none());
+        let window = cx.state.window();
+        let is_first_answer = self.path.get().is_none();
         let selected = self.hops().nth(self.cursor.index()).map(|hop| hop.from.port);
         if self.path.refresh(cx, || Trace { from, to, window }) {
-            let failed = self.path.get().and_then(|path| path.failure()?.port).filter(|_| first);
-            let found = self.hops().position(|hop| Some(hop.from.port) == failed.or(selected));
+            // A new trace opens at the hop where it fails.
+            let wanted = if is_first_answer { self.failed_port() } else { selected };
+            let found = self.hops().position(|hop| Some(hop.from.port) == wanted);
             self.cursor.follow(self.hops().count(), found);
         }
-        self.readings.watch(cx, cable::ends(&cx.scene, self.port(&cx.scene)), 2);
+        self.readings.watch(cx, cable::ends(&cx.state, self.port(&cx.state)), 2);
     }
 
-    fn draw(&mut self, frame: &mut Frame, mut area: Rect, scene: &Scene) {
-        if absent(frame, area, scene, "Trace") {
+    fn draw(&mut self, frame: &mut Frame, mut area: Rect, state: &State) {
+        if explain_no_fabric(frame, area, state, "Trace") {
             return;
         }
-        let theme = &scene.theme;
+        let theme = &state.theme;
         if self.picker.is_some() || self.path.get().is_none() {
-            self.draw_ends(frame, take_rows(&mut area, 4), scene);
+            self.draw_ends(frame, take_rows(&mut area, 4), state);
         }
-        let (style, words) = match (&mut self.picker, self.path.get(), self.path.failure()) {
-            (Some(picker), ..) => return picker.draw(frame, area, scene),
-            (_, Some(_), _) => return self.draw_path(frame, area, scene),
-            (_, _, Some(failure)) => (theme.bad, format!("The trace could not be made: {failure}")),
-            _ if self.ends.iter().all(Option::is_some) => (theme.dim, "Tracing…".into()),
-            _ => (theme.dim, INVITATION.into()),
+        if let Some(picker) = &mut self.picker {
+            return picker.draw(frame, area, state);
+        }
+        if self.path.get().is_some() {
+            return self.draw_path(frame, area, state);
+        }
+        let (style, words) = match self.path.failure() {
+            Some(failure) => (theme.bad, format!("The trace could not be made: {failure}")),
+            None if self.pair().is_some() => (theme.dim, "Tracing…".into()),
+            None => (theme.dim, INVITATION.into()),
         };
         let area = pane(frame, area, theme, "Path", "");
         placeholder(frame, area, style, &words);
@@ -165,13 +184,16 @@ impl View for TraceView {
         Some(self.picker.as_mut().map_or(&mut self.cursor, |picker| &mut picker.cursor))
     }
 
-    fn port(&self, _: &Scene) -> Option<PortId> {
-        let hop = self.hops().nth(self.cursor.index()).map(|hop| hop.from.port);
-        hop.or_else(|| self.path.get()?.failure()?.port).filter(|_| self.picker.is_none())
+    fn port(&self, _: &State) -> Option<PortId> {
+        if self.picker.is_some() {
+            return None;
+        }
+        let hop = self.hops().nth(self.cursor.index());
+        hop.map(|hop| hop.from.port).or_else(|| self.failed_port())
     }
 
-    fn ticket(&self, scene: &Scene) -> Option<String> {
-        Some(path::ticket(scene, self.pair()?, self.path.get()?))
+    fn text_to_copy(&self, state: &State) -> Option<String> {
+        Some(path::ticket(state, self.pair()?, self.path.get()?))
     }
 
     fn field(&mut self) -> Option<&mut Input> {
@@ -179,6 +201,8 @@ impl View for TraceView {
     }
 
     fn edited(&mut self, cx: &mut Context) {
-        self.picker.iter_mut().for_each(|picker| picker.narrow(&cx.scene.fabric));
+        if let Some(picker) = &mut self.picker {
+            picker.narrow(&cx.state.fabric);
+        }
     }
 }

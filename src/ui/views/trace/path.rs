@@ -10,11 +10,12 @@ use super::picker::End;
 use crate::api::counters::{Counter, PortCounters};
 use crate::api::health::{Hop, Path};
 use crate::types::PortState;
-use crate::ui::scene::Scene;
+use crate::ui::convert::to_cells;
+use crate::ui::state::State;
 use crate::ui::view::View;
-use crate::ui::views::about;
+use crate::ui::views::describe;
 use crate::ui::views::parts::{WIDE, cable, joined, label_column};
-use crate::ui::widgets::{Column, boxed, lines, padded, pane, table, take_rows, wrap};
+use crate::ui::widgets::{Column, boxed, lines, padded, pane, table, take_rows, wrap_after};
 use crate::ui::{cells, text};
 
 /// In the order in which they are made.
@@ -26,11 +27,11 @@ const CHECKS: [(&str, &str); 5] = [
     ("partition", "Partition"),
 ];
 /// The width of a check's mark and name.
-const LEAD: usize = 15;
+const LEAD_WIDTH: usize = 15;
 
-fn columns(scene: &Scene, path: &Path) -> [Column<'static>; 9] {
+fn columns(state: &State, path: &Path) -> [Column<'static>; 9] {
     let ends = path.forward.iter().chain(&path.back).flat_map(|hop| [hop.from.port, hop.to.port]);
-    let widest = ends.map(|end| cells::label(scene, end).width()).max().unwrap_or(0);
+    let widest = ends.map(|end| cells::label(state, end).width()).max().unwrap_or(0);
     [
         Column::left("Hop", 3),
         label_column("Out of", widest),
@@ -46,8 +47,9 @@ fn columns(scene: &Scene, path: &Path) -> [Column<'static>; 9] {
 
 /// Whether the two can talk, if that could be told, and the words for it.
 fn verdict([from, to]: [&End; 2], path: &Path) -> (Option<bool>, String) {
-    let followed = |check: &str| path.checks.iter().any(|it| it.check == check && it.passed == Some(true));
-    let (from, to) = (from.label(), to.label());
+    let followed = |check: &str| path.checks.iter().any(|made| made.check == check && made.passed == Some(true));
+    let from = from.label();
+    let to = to.label();
     match path.failure() {
         Some(_) => (Some(false), format!("{from} cannot reach {to}")),
         None if followed("route") && followed("return_route") => (Some(true), format!("{from} reaches {to}")),
@@ -55,83 +57,97 @@ fn verdict([from, to]: [&End; 2], path: &Path) -> (Option<bool>, String) {
     }
 }
 
-pub fn ticket(scene: &Scene, ends: [&End; 2], path: &Path) -> String {
+pub fn ticket(state: &State, ends: [&End; 2], path: &Path) -> String {
     let cable =
-        |hop: &Hop| format!("{} -> {}", scene.fabric.label_id(hop.from.port), scene.fabric.label_id(hop.to.port));
+        |hop: &Hop| format!("{} -> {}", state.fabric.label_id(hop.from.port), state.fabric.label_id(hop.to.port));
     let why = path.failure().or_else(|| path.checks.iter().find(|check| check.passed.is_none()));
     let mut parts = vec![verdict(ends, path).1];
     parts.extend(why.map(|check| check.message.clone()));
-    parts.extend((!path.forward.is_empty()).then(|| path.forward.iter().map(cable).collect::<Vec<_>>().join(", ")));
-    about::stamped(scene, &parts.join("; "))
+    if !path.forward.is_empty() {
+        let cables: Vec<_> = path.forward.iter().map(cable).collect();
+        parts.push(cables.join(", "));
+    }
+    describe::stamped(state, &parts.join("; "))
 }
 
 impl TraceView {
-    pub(super) fn draw_path(&mut self, frame: &mut Frame, mut area: Rect, scene: &Scene) {
-        let (Some(ends), Some(path), theme) = (self.pair(), self.path.get(), &scene.theme) else { return };
-        let (there, hops) = (path.forward.len(), path.forward.len() + path.back.len());
-        if !scene.zoomed || hops == 0 {
-            let (reaches, words) = verdict(ends, path);
-            let (mark, style) = mark(scene, reaches);
-            let checks = checks(scene, path, area.width.saturating_sub(4));
-            let title = Line::styled(format!("{mark} {words}"), theme.strong.patch(style));
-            let note = if scene.past.is_some() { "as it is now" } else { "" };
-            let mut inside = padded(boxed(frame, take_rows(&mut area, checks.len() + 2), theme, style, title, note));
-            let chains = [&path.forward, &path.back].map(|hops| chain(scene, hops));
-            let words = checks.iter().map(Line::width).max().unwrap_or(0) as u16 + 6;
-            if area.width >= WIDE
-                && chains.iter().all(|chain| chain.width() + usize::from(words) <= inside.width.into())
-            {
-                let [there, back] = chains;
-                let mut beside = Rect { x: inside.x + words, width: inside.width - words, ..inside };
-                lines(frame, &mut beside, [Line::default(), there, Line::default(), back]);
-            }
-            lines(frame, &mut inside, checks);
+    pub(super) fn draw_path(&mut self, frame: &mut Frame, mut area: Rect, state: &State) {
+        let theme = &state.theme;
+        let (Some(ends), Some(path)) = (self.pair(), self.path.get()) else { return };
+        let there = path.forward.len();
+        let hops = there + path.back.len();
+        if !state.zoomed || hops == 0 {
+            draw_verdict(frame, &mut area, state, ends, path);
         }
         if hops > 0 {
             let rest = usize::from(area.height).saturating_sub(hops + 3);
-            let place = take_rows(&mut area, if rest < 3 || scene.zoomed { usize::MAX } else { hops + 3 });
-            let note = format!("errors at both ends, {}", scene.window_label());
-            let columns = columns(scene, path);
+            let place = take_rows(&mut area, if rest < 3 || state.zoomed { usize::MAX } else { hops + 3 });
+            let note = format!("errors at both ends, {}", state.window_label());
+            let columns = columns(state, path);
             let inside = pane(frame, place, theme, "Hops → there and ← back", &note);
-            table(frame, inside, theme, &columns, (&mut self.cursor, hops), |index| match index.checked_sub(there) {
-                None => hop(scene, format!("→ {}", index + 1), &path.forward[index]),
-                Some(index) => hop(scene, format!("← {}", index + 1), &path.back[index]),
+            table(frame, inside, theme, &columns, &mut self.cursor, hops, |index| match index.checked_sub(there) {
+                None => hop(state, format!("→ {}", index + 1), &path.forward[index]),
+                Some(index) => hop(state, format!("← {}", index + 1), &path.back[index]),
             });
         }
-        if let Some(port) = self.port(scene).filter(|_| area.height >= 3) {
-            cable::draw(frame, area, scene, port, &self.readings);
+        if area.height >= 3
+            && let Some(port) = self.port(state)
+        {
+            cable::draw(frame, area, state, port, &self.readings);
         }
     }
 }
 
-fn mark(scene: &Scene, passed: Option<bool>) -> (&'static str, Style) {
+/// The checks, and beside them on a wide screen a picture of each direction. Takes its rows off the top of `area`.
+fn draw_verdict(frame: &mut Frame, area: &mut Rect, state: &State, ends: [&End; 2], path: &Path) {
+    let theme = &state.theme;
+    let (reaches, words) = verdict(ends, path);
+    let (mark, style) = mark(state, reaches);
+    let checks = checks(state, path, area.width.saturating_sub(4));
+    let title = Line::styled(format!("{mark} {words}"), theme.strong.patch(style));
+    let note = if state.past.is_some() { "as it is now" } else { "" };
+    let mut inside = padded(boxed(frame, take_rows(area, checks.len() + 2), theme, style, title, note));
+
+    let there = chain(state, &path.forward);
+    let back = chain(state, &path.back);
+    let indent = checks.iter().map(Line::width).max().unwrap_or(0) + 6;
+    if area.width >= WIDE && indent + there.width().max(back.width()) <= inside.width.into() {
+        let indent = to_cells(indent);
+        let mut beside = Rect { x: inside.x + indent, width: inside.width - indent, ..inside };
+        lines(frame, &mut beside, [Line::default(), there, Line::default(), back]);
+    }
+    lines(frame, &mut inside, checks);
+}
+
+fn mark(state: &State, passed: Option<bool>) -> (&'static str, Style) {
     match passed {
-        Some(true) => ("✓", scene.theme.good),
-        Some(false) => ("✗", scene.theme.bad),
-        None => ("?", scene.theme.warning),
+        Some(true) => ("✓", state.theme.good),
+        Some(false) => ("✗", state.theme.bad),
+        None => ("?", state.theme.warning),
     }
 }
 
-fn checks(scene: &Scene, path: &Path, width: u16) -> Vec<Line<'static>> {
-    let theme = &scene.theme;
-    let lines = CHECKS.into_iter().flat_map(|(check, name)| {
+fn checks(state: &State, path: &Path, width: u16) -> Vec<Line<'static>> {
+    let theme = &state.theme;
+    let mut lines = Vec::new();
+    for (check, name) in CHECKS {
         let Some(made) = path.checks.iter().find(|made| made.check == check) else {
-            return vec![Line::styled(format!("{:LEAD$}not checked", format!("· {name}")), theme.dim)];
+            lines.push(Line::styled(format!("{:LEAD_WIDTH$}not checked", format!("· {name}")), theme.dim));
+            continue;
         };
-        let (mark, style) = mark(scene, made.passed);
-        let words = if made.passed == Some(true) { theme.text } else { style };
-        let wrapped = wrap(&made.message, width.saturating_sub(LEAD as u16), words).into_iter().enumerate();
-        let lead = |index| if index == 0 { format!("{mark} {name}") } else { String::new() };
-        wrapped.map(|(index, line)| joined([Line::styled(format!("{:LEAD$}", lead(index)), style), line])).collect()
-    });
-    lines.collect()
+        let (mark, style) = mark(state, made.passed);
+        let lead = Span::styled(format!("{:LEAD_WIDTH$}", format!("{mark} {name}")), style);
+        let text_style = if made.passed == Some(true) { theme.text } else { style };
+        lines.extend(wrap_after(lead, &made.message, width.saturating_sub(to_cells(LEAD_WIDTH)), text_style));
+    }
+    lines
 }
 
 /// The nodes on the way, with the load of each cable between them.
-fn chain(scene: &Scene, hops: &[Hop]) -> Line<'static> {
-    let theme = &scene.theme;
+fn chain(state: &State, hops: &[Hop]) -> Line<'static> {
+    let theme = &state.theme;
     let node = |end: &PortCounters| {
-        let name = scene.port(end.port).map_or("?".into(), |(at, _)| cells::name(&scene.fabric[at.node]));
+        let name = state.port(end.port).map_or("?".into(), |(at, _)| cells::name(&state.fabric[at.node]));
         Span::styled(format!(" {name} "), theme.bar.patch(theme.strong))
     };
     let cables = hops.iter().flat_map(|hop| {
@@ -148,19 +164,19 @@ fn chain(scene: &Scene, hops: &[Hop]) -> Line<'static> {
     hops.first().map(|hop| node(&hop.from)).into_iter().chain(cables).collect()
 }
 
-fn hop(scene: &Scene, name: String, hop: &Hop) -> Vec<Line<'static>> {
-    let theme = &scene.theme;
-    let worst = [&hop.from, &hop.to].into_iter().filter_map(|end| scene.health.of_port(end.port)).max();
+fn hop(state: &State, name: String, hop: &Hop) -> Vec<Line<'static>> {
+    let theme = &state.theme;
+    let worst = [&hop.from, &hop.to].into_iter().filter_map(|end| state.health.of_port(end.port)).max();
     let errors = joined([
-        cable::errors(scene, [Some(&hop.from), Some(&hop.to)]),
+        cable::errors(state, [Some(&hop.from), Some(&hop.to)]),
         vec![Span::raw(" "), cells::mark(theme, worst)].into(),
     ]);
     vec![
         Line::styled(name, theme.dim),
-        cells::label(scene, hop.from.port),
-        cells::label(scene, hop.to.port),
+        cells::label(state, hop.from.port),
+        cells::label(state, hop.to.port),
         Line::styled(hop.state.to_string(), if hop.state >= PortState::ACTIVE { theme.good } else { theme.bad }),
-        scene.port(hop.from.port).map(|(at, _)| cells::rate(scene, at)).unwrap_or_default(),
+        state.port(hop.from.port).map(|(at, _)| cells::rate(state, at)).unwrap_or_default(),
         cells::load(theme, hop.from.xmit_load),
         cells::speed(theme, Some(&hop.from), Counter::XmitData),
         cells::speed(theme, Some(&hop.from), Counter::XmitWait),

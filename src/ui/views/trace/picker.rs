@@ -6,13 +6,13 @@ use ratatui::text::{Line, Span};
 use tui_input::Input;
 
 use crate::api::health::end_port;
-use crate::model::fabric::Fabric;
+use crate::model::fabric::{Fabric, PortRef};
 use crate::types::{Name, PortId};
-use crate::ui::scene::Scene;
+use crate::ui::state::State;
 use crate::ui::widgets::{Column, Cursor, pane, placeholder, table};
 use crate::ui::{cells, text};
 
-/// How many matches are listed.
+/// More matches than this are counted, and not listed.
 const LISTED: usize = 200;
 
 /// One end of a trace. It keeps its name, since it may leave the fabric.
@@ -29,12 +29,34 @@ impl End {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Sender,
+    Receiver,
+}
+
+/// How well a port fits what was typed, the best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Address,
+    WholeName,
+    NameStart,
+    Anywhere,
+}
+
+struct Candidate {
+    fit: Fit,
+    /// Adapters come before switches and the SHARP nodes inside them.
+    is_equipment: bool,
+    /// In [`Picker::all`].
+    index: usize,
+}
+
 pub struct Picker {
-    /// 0 for the sender, 1 for the receiver.
-    pub side: usize,
+    pub side: Side,
     pub input: Input,
     pub cursor: Cursor,
-    /// Every end port, and the hosts that have gone, since why is often the very question.
+    /// Every end port, and the adapters that have gone, since the operator often wants to know why.
     all: Vec<End>,
     /// The best matches, as indices into `all`, and how many there are in all.
     matches: Vec<usize>,
@@ -42,17 +64,19 @@ pub struct Picker {
 }
 
 impl Picker {
-    pub fn new(side: usize, fabric: &Fabric) -> Self {
+    pub fn new(side: Side, fabric: &Fabric) -> Self {
         let present = fabric.end_ports().map(|(at, _)| End { port: fabric.id(at), name: fabric[at.node].name.clone() });
-        let lost = fabric.ports().filter_map(|(_, port)| port.lost.as_deref());
-        let gone = lost.filter(|lost| {
-            fabric
-                .find(lost.port)
-                .is_none_or(|at| fabric[at].peer.is_none() && at != fabric.local && !fabric[at.node].is_switch())
-        });
-        let all = present.chain(gone.map(|lost| End { port: lost.port, name: lost.name.clone() })).collect();
-        let (input, cursor) = Default::default();
-        let mut picker = Self { side, input, cursor, all, matches: Vec::new(), found: 0 };
+        let mut all: Vec<End> = present.collect();
+        let is_cut_off = |at: PortRef| fabric[at].peer.is_none() && at != fabric.local && !fabric[at.node].is_switch();
+        for (_, port) in fabric.ports() {
+            if let Some(lost) = &port.lost
+                && fabric.find(lost.port).is_none_or(is_cut_off)
+            {
+                all.push(End { port: lost.port, name: lost.name.clone() });
+            }
+        }
+        let mut picker =
+            Self { side, input: Input::default(), cursor: Cursor::default(), all, matches: Vec::new(), found: 0 };
         picker.narrow(fabric);
         picker
     }
@@ -61,57 +85,56 @@ impl Picker {
         self.matches.get(self.cursor.index()).map(|&index| self.all[index].clone())
     }
 
-    /// Lists what matches the field: an address first, then whole names, then their beginnings, then any part.
+    /// Lists what matches the field, the best first.
     pub fn narrow(&mut self, fabric: &Fabric) {
-        let typed = self.input.value().trim();
-        let is_address = typed.starts_with("0x") || typed.contains(':') || typed.parse::<u32>().is_ok();
-        let meant = match typed {
-            "" => (self.side == 0 && !fabric.is_empty()).then(|| fabric.id(fabric.local)),
-            _ => is_address.then(|| end_port(fabric, typed).ok()).flatten(),
-        };
-        let typed = typed.to_lowercase();
-        let rank = |end: &End| {
-            let name = end.name.raw().as_bytes();
-            let rest =
-                name.split_at_checked(typed.len()).filter(|(start, _)| start.eq_ignore_ascii_case(typed.as_bytes()));
-            match rest.map(|(_, rest)| rest) {
-                _ if Some(end.port) == meant => Some(0),
-                Some([] | [b' ', ..]) => Some(1),
-                Some(_) => Some(2),
-                None => text::contains_all(end.name.raw(), &typed).then_some(3),
-            }
-        };
-        // Hosts come before switches and the SHARP nodes inside them.
-        let is_equipment =
-            |end: &End| fabric.node_id(end.port.guid).map_or(end.port.port == 0, |id| !fabric[id].is_host());
-        let mut ranked: Vec<_> = self
-            .all
-            .iter()
-            .zip(0..)
-            .filter_map(|(end, index)| Some(((rank(end)?, is_equipment(end)), end, index)))
-            .collect();
-        let order = |a: &((u8, bool), &End, usize), b: &((u8, bool), &End, usize)| {
-            a.0.cmp(&b.0).then_with(|| text::natural_order(a.1.name.raw(), b.1.name.raw())).then(a.2.cmp(&b.2))
-        };
-        self.found = ranked.len();
-        if ranked.len() > LISTED {
-            ranked.select_nth_unstable_by(LISTED, order);
-            ranked.truncate(LISTED);
+        let addressed = self.addressed_port(fabric);
+        let typed = self.input.value().trim().to_lowercase();
+        let mut candidates = Vec::new();
+        for (index, end) in self.all.iter().enumerate() {
+            let fit = if Some(end.port) == addressed { Some(Fit::Address) } else { name_fit(end.name.raw(), &typed) };
+            let Some(fit) = fit else { continue };
+            let is_equipment = fabric.node_id(end.port.guid).map_or(end.port.port == 0, |id| !fabric[id].is_host());
+            candidates.push(Candidate { fit, is_equipment, index });
         }
-        ranked.sort_by(order);
-        self.matches = ranked.into_iter().map(|(.., index)| index).collect();
+        self.found = candidates.len();
+
+        let name = |candidate: &Candidate| self.all[candidate.index].name.raw();
+        let order = |a: &Candidate, b: &Candidate| {
+            let by_fit = a.fit.cmp(&b.fit).then(a.is_equipment.cmp(&b.is_equipment));
+            by_fit.then_with(|| text::natural_order(name(a), name(b))).then(a.index.cmp(&b.index))
+        };
+        if candidates.len() > LISTED {
+            candidates.select_nth_unstable_by(LISTED, order);
+            candidates.truncate(LISTED);
+        }
+        candidates.sort_by(order);
+        self.matches = candidates.iter().map(|candidate| candidate.index).collect();
         self.cursor.follow(self.matches.len(), Some(0));
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect, scene: &Scene) {
-        let theme = &scene.theme;
+    /// The port that the field names by a GUID, a LID or `NODE:PORT`. An empty sender is our own port.
+    fn addressed_port(&self, fabric: &Fabric) -> Option<PortId> {
+        let typed = self.input.value().trim();
+        if typed.is_empty() && self.side == Side::Sender && !fabric.is_empty() {
+            return Some(fabric.id(fabric.local));
+        }
+        let is_address = typed.starts_with("0x") || typed.contains(':') || typed.parse::<u32>().is_ok();
+        if is_address { end_port(fabric, typed).ok() } else { None }
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
         let note = match self.found {
             found @ ..=LISTED => text::plural(found, "match"),
             found => format!("the first {LISTED} of {}", text::count(found as u64)),
         };
-        let area = pane(frame, area, theme, ["Choose the sender", "Choose the receiver"][self.side], &note);
+        let title = match self.side {
+            Side::Sender => "Choose the sender",
+            Side::Receiver => "Choose the receiver",
+        };
+        let area = pane(frame, area, theme, title, &note);
         if self.matches.is_empty() {
-            return placeholder(frame, area, theme.dim, "No host or switch has that name, LID or GUID");
+            return placeholder(frame, area, theme.dim, "No adapter or switch has that name, LID or GUID");
         }
         let columns = [
             Column::left("Port", 22).up_to(48),
@@ -120,20 +143,32 @@ impl Picker {
             Column::left("Cabled to", 16).up_to(40).keeping_end().optional(1),
             Column::left("Node GUID", 18).optional(2),
         ];
-        table(frame, area, theme, &columns, (&mut self.cursor, self.matches.len()), |index| {
+        table(frame, area, theme, &columns, &mut self.cursor, self.matches.len(), |index| {
             let end = &self.all[self.matches[index]];
             let mut label = Line::from(end.label());
-            let [lid, state, peer] = match scene.port(end.port) {
+            let [lid, link, peer] = match state.port(end.port) {
                 Some((at, port)) => {
-                    label.extend((at == scene.fabric.local).then(|| Span::styled(" (here)", theme.dim)));
+                    if at == state.fabric.local {
+                        label.push_span(Span::styled(" (here)", theme.dim));
+                    }
                     let lid = if port.lid.is_assigned() { port.lid.to_string() } else { "none".into() };
                     let peer =
-                        if at.number == 0 { Line::styled("(a switch)", theme.dim) } else { cells::peer(scene, at) };
-                    [lid.into(), cells::state(scene, at), peer]
+                        if at.number == 0 { Line::styled("(a switch)", theme.dim) } else { cells::peer(state, at) };
+                    [lid.into(), cells::link_state(state, at), peer]
                 }
                 None => [Line::default(), Line::styled("Gone", theme.bad), Line::default()],
             };
-            vec![label, lid, state, peer, Line::styled(end.port.guid.to_string(), theme.dim)]
+            vec![label, lid, link, peer, Line::styled(end.port.guid.to_string(), theme.dim)]
         });
+    }
+}
+
+/// `typed` is in lower case. An adapter's name is whole without its device: `cn001` is all of `cn001 mlx5_0`.
+fn name_fit(name: &str, typed: &str) -> Option<Fit> {
+    match name.as_bytes().split_at_checked(typed.len()) {
+        Some((start, rest)) if start.eq_ignore_ascii_case(typed.as_bytes()) => {
+            Some(if matches!(rest, [] | [b' ', ..]) { Fit::WholeName } else { Fit::NameStart })
+        }
+        _ => text::contains_all(name, typed).then_some(Fit::Anywhere),
     }
 }

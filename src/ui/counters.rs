@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use super::context::Context;
 use super::remote::{Remote, replace_large};
-use super::scene::Period;
+use super::state::Period;
 use crate::api::counters::{Loads, PortCounters, ReadLoads, ReadPorts};
 use crate::api::history::{ReadPastLoads, ReadPastPorts};
 use crate::api::{Failure, Handle};
@@ -13,15 +13,15 @@ use crate::types::{Guid, PortId};
 
 /// The counters of some ports, renewed every second.
 #[derive(Default)]
-pub struct Readings {
+pub struct PortReadings {
     asked: Option<(Vec<PortId>, Period)>,
     answer: Remote<Vec<PortCounters>>,
 }
 
-impl Readings {
+impl PortReadings {
     /// The first `charts` ports also get their series over time.
     pub fn watch(&mut self, cx: &mut Context, ports: Vec<PortId>, charts: usize) {
-        let period = cx.scene.period();
+        let period = cx.state.period();
         let wanted = Some((ports.clone(), period));
         if self.asked != wanted {
             self.asked = wanted;
@@ -57,12 +57,12 @@ impl NodeLoads {
         if let Some(Ok(loads)) = self.answer.take(cx) {
             replace_large(&mut self.loads, loads.into());
         }
-        let wanted = Some((nodes.clone(), cx.scene.period()));
-        let has_new_round = self.round != cx.scene.summary.time;
+        let wanted = Some((nodes.clone(), cx.state.period()));
+        let has_new_round = self.round != cx.state.summary.time;
         if self.asked != wanted || (has_new_round && !self.answer.is_waiting()) {
             self.asked = wanted;
-            self.round = cx.scene.summary.time;
-            self.answer.start(cx, read_loads(cx.engine.clone(), nodes, cx.scene.period()));
+            self.round = cx.state.summary.time;
+            self.answer.start(cx, read_loads(cx.engine.clone(), nodes, cx.state.period()));
         }
     }
 }

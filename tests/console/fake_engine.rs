@@ -1,4 +1,4 @@
-//! An engine that plays a fixed part, so that snapshots change only when the console does.
+//! An engine with fixed state and made-up answers, so that snapshots change only when the console does.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -10,56 +10,60 @@ use fabtop::api::counters::{
 };
 use fabtop::api::health::{Evidence, Finding, FindingKind, Health, Rise, Severity};
 use fabtop::api::status::{Origin, Status};
-use fabtop::api::{Answer, Command, Failure, Handle, Publishers};
+use fabtop::api::{Answer, Command, Handle, Publishers};
 use fabtop::formats::topology::Topology;
-use fabtop::model::event::{Event, EventKind, Level};
-use fabtop::model::fabric::{Fabric, LostPeer, PortRef};
+use fabtop::model::event::{Event, EventKind, Fact, Level};
+use fabtop::model::fabric::{Fabric, LostPeer, Port, PortRef};
 use fabtop::sim::demo;
 use fabtop::types::{PhysicalState, PortId, PortState, Width};
 
 type Script = Box<dyn Fn(&Command) -> Option<Answer>>;
 
-pub struct Stage {
+pub struct FakeEngine {
     pub handle: Handle,
     pub publish: Publishers,
     /// Every command so far.
-    pub asked: Rc<RefCell<Vec<Command>>>,
+    pub commands: Rc<RefCell<Vec<Command>>>,
     scripts: Rc<RefCell<Vec<Script>>>,
 }
 
 /// The port whose counters show errors.
 const DAMAGED: &str = "leaf04:30";
 
-impl Stage {
+impl FakeEngine {
     /// The demo's fabric with a bad cable at leaf04:30, a narrow link at cn042 and cn150's cable pulled.
     pub fn demo() -> Self {
-        let stage = Self::new(&demo::topology());
-        stage.change_link("cn042", |port| port.rate.as_mut().unwrap().width = Width::X1);
-        stage.find(FindingKind::CableErrors, Severity::Error, DAMAGED, "1,200 symbol errors");
-        stage.find(FindingKind::Degraded, Severity::Warning, "cn042", "runs at 1x HDR, and could at 4x HDR");
-        stage.pull("cn150");
-        stage
+        let fake = Self::new(&demo::topology());
+        fake.change_link("cn042", |port| port.rate.as_mut().unwrap().width = Width::X1);
+        fake.add_finding(FindingKind::CableErrors, Severity::Error, DAMAGED, "1,200 symbol errors");
+        fake.add_finding(FindingKind::Degraded, Severity::Warning, "cn042", "runs at 1x HDR, and could at 4x HDR");
+        fake.pull_cable("cn150");
+        fake
     }
 
     /// A healthy fabric. Counters are made up from the ports' numbers.
     pub fn new(topology: &Topology) -> Self {
-        let origin = Origin { simulated: true, name: "stage".into() };
+        let origin = Origin { simulated: true, name: "fake".into() };
         let (handle, publish, mut calls) = Handle::new(Status { origin, ..Status::default() });
         let fabric = Arc::new(Fabric::from_topology(topology));
         publish.summary.send_replace(summary(&fabric).into());
         publish.health.send_replace(Health { sampled: true, ..Health::default() }.into());
         publish.fabric.send_replace(fabric);
-        let stage = Self { handle, publish, asked: Rc::default(), scripts: Rc::default() };
-        let (fabric, asked, scripts) = (stage.handle.fabric.clone(), stage.asked.clone(), stage.scripts.clone());
+        let fake = Self { handle, publish, commands: Rc::default(), scripts: Rc::default() };
+        let fabric = fake.handle.fabric.clone();
+        let commands = fake.commands.clone();
+        let scripts = fake.scripts.clone();
         tokio::task::spawn_local(async move {
             while let Some(call) = calls.recv().await {
                 let scripted = scripts.borrow().iter().rev().find_map(|script| script(&call.command));
-                let answer = scripted.or_else(|| count(&fabric.borrow(), &call.command));
-                let _ = call.reply.send(answer.ok_or_else(|| Failure::new("that is not in the script")));
-                asked.borrow_mut().push(call.command);
+                // A call that is dropped unanswered fails, as it does when an engine stops.
+                if let Some(answer) = scripted.or_else(|| answer_counters(&fabric.borrow(), &call.command)) {
+                    let _ = call.reply.send(Ok(answer));
+                }
+                commands.borrow_mut().push(call.command);
             }
         });
-        stage
+        fake
     }
 
     /// Adds answers. The latest script that has one wins.
@@ -92,57 +96,62 @@ impl Stage {
     }
 
     /// Changes both ends of a cable.
-    pub fn change_link(&self, name: &str, change: impl Fn(&mut fabtop::model::fabric::Port)) {
+    pub fn change_link(&self, name: &str, change: impl Fn(&mut Port)) {
         let ends = self.ends(name);
-        self.change(|fabric| ends.into_iter().for_each(|at| change(&mut fabric[at])));
-    }
-
-    pub fn pull(&self, name: &str) {
-        let (ends, since) = (self.ends(name), SystemTime::now());
-        self.log(Level::Warning, EventKind::LinkDown, name, "went down", Duration::from_secs(60));
         self.change(|fabric| {
-            for (at, peer) in [(ends[0], ends[1]), (ends[1], ends[0])] {
-                let lost = LostPeer { port: fabric.id(peer), name: fabric[peer.node].name.clone(), since };
-                let port = &mut fabric[at];
-                (port.state, port.physical_state) = (PortState::DOWN, PhysicalState::POLLING);
-                (port.peer, port.rate, port.lost) = (None, None, Some(lost.into()));
+            for at in ends {
+                change(&mut fabric[at]);
             }
         });
     }
 
-    fn about(&self, name: &str, what: &str) -> String {
+    pub fn pull_cable(&self, name: &str) {
+        let ends = self.ends(name);
+        let since = SystemTime::now();
+        self.add_event(Level::Warning, EventKind::LinkDown, name, "went down", Duration::from_secs(60));
+        self.change(|fabric| {
+            for (at, peer) in [(ends[0], ends[1]), (ends[1], ends[0])] {
+                let lost = LostPeer { port: fabric.id(peer), name: fabric[peer.node].name.clone(), since };
+                let port = &mut fabric[at];
+                port.state = PortState::DOWN;
+                port.physical_state = PhysicalState::POLLING;
+                port.peer = None;
+                port.rate = None;
+                port.lost = Some(lost.into());
+            }
+        });
+    }
+
+    fn sentence(&self, name: &str, what: &str) -> String {
         format!("{} {what}", self.handle.snapshot().cable_label(self.ends(name)[0]))
     }
 
     /// Adds a finding about a cable.
-    pub fn find(&self, kind: FindingKind, severity: Severity, name: &str, what: &str) {
-        let (message, ports) = (self.about(name, what), self.cable(name));
+    pub fn add_finding(&self, kind: FindingKind, severity: Severity, name: &str, what: &str) {
+        let message = self.sentence(name, what);
+        let ports = self.cable(name);
         let mut health = Health::clone(&self.handle.health.borrow());
-        ports.iter().for_each(|port| health.marks.entry(port.guid).or_default().push((port.port, severity)));
-        *match severity {
-            Severity::Error => &mut health.errors,
-            Severity::Warning => &mut health.warnings,
-            Severity::Note => &mut health.notes,
-        } += 1;
-        let rise = Rise { port: ports[0], counter: Counter::SymbolErrors, by: 1200, saturated: false };
-        let evidence = Evidence { rises: Vec::from_iter((name == DAMAGED).then_some(rise)), ..Evidence::default() };
+        for port in &ports {
+            health.marks.entry(port.guid).or_default().push((port.port, severity));
+        }
+        match severity {
+            Severity::Error => health.errors += 1,
+            Severity::Warning => health.warnings += 1,
+            Severity::Note => health.notes += 1,
+        }
+        let mut evidence = Evidence::default();
+        if name == DAMAGED {
+            evidence.rises.push(Rise { port: ports[0], counter: Counter::SymbolErrors, by: 1200, saturated: false });
+        }
         health.findings.push(Finding { kind, severity, message, ports, evidence });
         self.publish.health.send_replace(health.into());
     }
 
-    /// Adds an event about a cable.
-    pub fn log(&self, level: Level, kind: EventKind, name: &str, what: &str, ago: Duration) {
-        let (message, ports, time) = (self.about(name, what), self.cable(name), SystemTime::now() - ago);
-        self.publish.events.send_modify(|log| {
-            log.push(Event {
-                sequence: 0,
-                time,
-                level,
-                kind,
-                fact: fabtop::model::event::Fact::Recorded(message),
-                ports,
-            })
-        });
+    /// Adds an event about a cable, as if read back from history: snapshots then do not follow the engine's wording.
+    pub fn add_event(&self, level: Level, kind: EventKind, name: &str, what: &str, ago: Duration) {
+        let fact = Fact::Recorded(self.sentence(name, what));
+        let event = Event { sequence: 0, time: SystemTime::now() - ago, level, kind, fact, ports: self.cable(name) };
+        self.publish.events.send_modify(|log| log.push(event));
     }
 }
 
@@ -157,7 +166,7 @@ fn summary(fabric: &Fabric) -> Summary {
     Summary { round: 2, time, fabric: rollup(1200), switches: switches.collect(), ..Summary::default() }
 }
 
-fn count(fabric: &Fabric, command: &Command) -> Option<Answer> {
+fn answer_counters(fabric: &Fabric, command: &Command) -> Option<Answer> {
     let damaged = fabric.resolve_port(DAMAGED).ok().map(|at| fabric.id(at));
     let read = |port| counters_of(fabric, port, if damaged == Some(port) { 1200 } else { 0 });
     Some(Answer::Counters(match command {
@@ -166,8 +175,8 @@ fn count(fabric: &Fabric, command: &Command) -> Option<Answer> {
         }
         Command::Counters(counters::Command::ReadLoads(_)) => {
             let load = |PortCounters { xmit_load, errors, .. }| PortLoad {
-                load: xmit_load.map(|share| (share * 100.0) as u8),
-                errors: errors as u32,
+                load: xmit_load.map(|share| whole(f64::from(share * 100.0)).try_into().unwrap()),
+                errors: errors.try_into().unwrap(),
                 ..PortLoad::default()
             };
             let nodes = fabric.nodes().map(|(_, node)| {
@@ -185,10 +194,11 @@ fn counters_of(fabric: &Fabric, id: PortId, errors: u64) -> PortCounters {
     let Some((peer, bits)) = port.and_then(|port| Some((port.peer?, port.rate?.bits_per_second()?))) else {
         return PortCounters { port: id, ..PortCounters::default() };
     };
-    let [sent, received] = [id.port, peer.number].map(|number| f64::from(u32::from(number) * 37 % 90 + 5) / 100.0);
-    let traffic = |by: f64| {
-        let [xmit, rcv] = [sent, received].map(|share| Some(share * by * bits as f64 / 8.0));
-        Traffic { xmit, rcv, wait: Some(0.0) }
+    let sent = f64::from(made_up_percent(id.port)) / 100.0;
+    let received = f64::from(made_up_percent(peer.number)) / 100.0;
+    let traffic = |scale: f64| {
+        let bytes_per_second = |load: f64| Some(load * scale * bits as f64 / 8.0);
+        Traffic { xmit: bytes_per_second(sent), rcv: bytes_per_second(received), wait: Some(0.0) }
     };
     let now = traffic(1.0);
     let values = PerCounter::from_fn(|counter| {
@@ -201,7 +211,7 @@ fn counters_of(fabric: &Fabric, id: PortId, errors: u64) -> PortCounters {
             Counter::Qp1Dropped => return None,
             _ => 0.0,
         };
-        Some(Value { total: (rate * 900.0) as u64, delta: (rate * 300.0) as u64, rate: Some(rate), saturated: false })
+        Some(Value { total: whole(rate * 900.0), delta: whole(rate * 300.0), rate: Some(rate), saturated: false })
     });
     let read_at = fixed_now();
     let series = (0..60).rev().map(|ago| Point {
@@ -215,12 +225,22 @@ fn counters_of(fabric: &Fabric, id: PortId, errors: u64) -> PortCounters {
         read_at: Some(read_at),
         values,
         traffic: now,
-        xmit_load: Some(sent as f32),
-        rcv_load: Some(received as f32),
+        xmit_load: Some(f32::from(made_up_percent(id.port)) / 100.0),
+        rcv_load: Some(f32::from(made_up_percent(peer.number)) / 100.0),
         errors,
         series: series.collect(),
         ..PortCounters::default()
     }
+}
+
+/// A load from 5 to 94 per cent, which differs between neighbouring ports.
+fn made_up_percent(port: u8) -> u16 {
+    u16::from(port) * 37 % 90 + 5
+}
+
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "made-up figures are small and positive")]
+fn whole(figure: f64) -> u64 {
+    figure as u64
 }
 
 /// The same all through a test, so that counters that are read twice have not changed.

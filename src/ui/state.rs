@@ -1,4 +1,4 @@
-//! The state that every view draws from.
+//! What every view draws from: the engine's latest snapshots, and the operator's choices that hold for all views.
 
 use std::sync::{Arc, Weak};
 use std::time::SystemTime;
@@ -13,7 +13,7 @@ use crate::model::event::EventLog;
 use crate::model::fabric::{Fabric, Port, PortRef};
 use crate::types::PortId;
 
-pub struct Scene {
+pub struct State {
     pub theme: Theme,
     pub now: SystemTime,
     /// Always the present one. The fabric, summary, health and events may be frozen, or from the past.
@@ -49,7 +49,7 @@ pub struct Period {
     pub end: Option<SystemTime>,
 }
 
-impl Scene {
+impl State {
     pub fn new(theme: config::Theme) -> Self {
         Self {
             theme: Theme::new(theme),
@@ -103,13 +103,13 @@ impl Scene {
     }
 
     /// The other end of a port's cable, if that is no switch.
-    pub fn host_end(&self, at: PortRef) -> Option<PortRef> {
+    pub fn adapter_end(&self, at: PortRef) -> Option<PortRef> {
         self.fabric[at].peer.filter(|peer| !self.fabric[peer.node].is_switch())
     }
 
     /// The worst finding about a port, or about the adapter at its other end.
     pub fn fault(&self, at: PortRef) -> Option<Severity> {
-        [at].into_iter().chain(self.host_end(at)).filter_map(|end| self.health.of_port(self.fabric.id(end))).max()
+        [at].into_iter().chain(self.adapter_end(at)).filter_map(|end| self.health.of_port(self.fabric.id(end))).max()
     }
 
     /// A port's name, also if it has left the fabric with the other end of `beside`.
@@ -128,7 +128,7 @@ impl Scene {
     }
 
     /// Why there is no fabric to show.
-    pub fn absence(&self) -> Option<String> {
+    pub fn why_no_fabric(&self) -> Option<String> {
         if !self.fabric.is_empty() {
             return None;
         }
@@ -140,16 +140,16 @@ impl Scene {
     }
 }
 
-/// Tells when a part of the scene has been replaced, without keeping the old one alive.
-pub struct Seen<T>(Weak<T>);
+/// Tells when a snapshot has been replaced, without keeping the old one alive.
+pub struct ChangeDetector<T>(Weak<T>);
 
-impl<T> Default for Seen<T> {
+impl<T> Default for ChangeDetector<T> {
     fn default() -> Self {
         Self(Weak::new())
     }
 }
 
-impl<T> Seen<T> {
+impl<T> ChangeDetector<T> {
     pub fn is_new(&mut self, part: &Arc<T>) -> bool {
         let before = std::mem::replace(&mut self.0, Arc::downgrade(part));
         !before.ptr_eq(&self.0)

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use fabtop::api::Handle;
 use fabtop::config;
 use fabtop::engine::{Options, Role};
 use fabtop::sim::{Scenario, demo};
 use fabtop::transport::capture::Capture;
-use fabtop::ui::{Console, Order};
+use fabtop::ui::{Console, TerminalRequest};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use tokio::time::{Instant, timeout_at};
@@ -19,11 +19,11 @@ use crate::support::{Lab, Running};
 pub const SMALL: (u16, u16) = (80, 24);
 pub const LARGE: (u16, u16) = (200, 50);
 
-pub struct Rig {
+pub struct TestConsole {
     pub console: Console,
     pub terminal: Terminal<TestBackend>,
     /// What it has asked of its terminal so far.
-    pub orders: Vec<Order>,
+    pub terminal_requests: Vec<TerminalRequest>,
     pub frames: usize,
 }
 
@@ -36,13 +36,16 @@ pub async fn demo() -> (Lab, Running) {
     (lab, Running::start(Options { capture: Some(capture), transport, ..options }).await)
 }
 
-impl Rig {
-    pub async fn new(engine: &Handle, (width, height): (u16, u16)) -> Self {
-        let console = Console::new(engine.clone(), &config::Console::default());
+impl TestConsole {
+    pub async fn new(engine: &Handle, size: (u16, u16)) -> Self {
+        Self::around(Console::new(engine.clone(), &config::Console::default()), size).await
+    }
+
+    pub async fn around(console: Console, (width, height): (u16, u16)) -> Self {
         let terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
-        let mut rig = Self { console, terminal, orders: Vec::new(), frames: 0 };
-        rig.settle().await;
-        rig
+        let mut ui = Self { console, terminal, terminal_requests: Vec::new(), frames: 0 };
+        ui.settle().await;
+        ui
     }
 
     /// Presses keys, named as in the help and parted by spaces: `"2 j enter ctrl-z"`.
@@ -52,10 +55,19 @@ impl Rig {
         }
     }
 
-    pub async fn write(&mut self, text: &str) {
+    pub async fn type_text(&mut self, text: &str) {
         for letter in text.chars() {
-            self.send(Event::Key(if letter == '\n' { KeyCode::Enter } else { KeyCode::Char(letter) }.into())).await;
+            let code = if letter == '\n' { KeyCode::Enter } else { KeyCode::Char(letter) };
+            self.send(Event::Key(code.into())).await;
         }
+    }
+
+    pub async fn mouse(&mut self, kind: MouseEventKind, column: u16, row: u16) {
+        self.send(Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE })).await;
+    }
+
+    pub async fn click(&mut self, column: u16, row: u16) {
+        self.mouse(MouseEventKind::Down(MouseButton::Left), column, row).await;
     }
 
     pub async fn resize(&mut self, (width, height): (u16, u16)) {
@@ -81,11 +93,21 @@ impl Rig {
                 self.terminal.draw(|frame| self.console.draw(frame)).unwrap();
                 self.frames += 1;
             }
-            self.orders.extend(self.console.orders());
+            self.terminal_requests.extend(self.console.take_terminal_requests());
             if timeout_at(end, self.console.changed()).await.is_err() {
                 return;
             }
         }
+    }
+
+    #[track_caller]
+    pub fn assert_shows(&self, text: &str) {
+        assert!(self.screen().contains(text), "no {text:?} on\n{}", self.screen());
+    }
+
+    #[track_caller]
+    pub fn assert_selects(&self, text: &str) {
+        assert!(self.selected().contains(text), "{text:?} is not selected on\n{}", self.screen());
     }
 
     /// Waits until the screen holds `text`, for at most two minutes of tokio's clock.
@@ -108,7 +130,10 @@ impl Rig {
             let mut cells = cells.iter();
             while let Some(cell) = cells.next() {
                 line += cell.symbol();
-                cells.by_ref().take(cell.symbol().width().saturating_sub(1)).for_each(drop);
+                // A wide character covers the cells after it.
+                for _ in 1..cell.symbol().width() {
+                    cells.next();
+                }
             }
             line.trim_end().to_owned()
         });
@@ -123,6 +148,7 @@ impl Rig {
     /// The screen for `insta::assert_snapshot!`, with its times and dates blanked.
     pub fn snapshot(&self) -> String {
         let mut screen = self.screen().into_bytes();
+        // In a shape, 9 stands for any digit and A for any letter.
         let fits = |(byte, shape): (&u8, u8)| match shape {
             b'9' => byte.is_ascii_digit(),
             b'A' => byte.is_ascii_alphabetic(),
@@ -152,8 +178,8 @@ impl Rig {
 
     /// The last text that was put on the clipboard.
     pub fn clipboard(&self) -> &str {
-        let copied = self.orders.iter().rev().find_map(|order| match order {
-            Order::Copy(text) => Some(text),
+        let copied = self.terminal_requests.iter().rev().find_map(|request| match request {
+            TerminalRequest::Copy(text) => Some(text),
             _ => None,
         });
         copied.expect("nothing was copied")
