@@ -13,7 +13,7 @@ use crate::ui::text;
 use crate::ui::theme::Theme;
 
 /// How often a query that is under way is asked how far it has come.
-const POLL: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Run {
     pub question: Question,
@@ -25,6 +25,7 @@ pub struct Run {
 
 enum Stage {
     Open {
+        /// With the moment at which it came, since the view may be off screen then.
         answer: Remote<(Result<Records, QueryError>, Instant)>,
         progress: Remote<Option<QueryState>>,
         state: QueryState,
@@ -36,7 +37,9 @@ enum Stage {
 
 impl Run {
     pub fn start(question: Question, query: Query, cx: &Context) -> Self {
-        let (mut answer, engine, request) = (Remote::default(), cx.engine.clone(), query.clone());
+        let engine = cx.engine.clone();
+        let request = query.clone();
+        let mut answer = Remote::default();
         answer.start(cx, async move { Ok((engine.ask(request).await?, Instant::now())) });
         let stage = Stage::Open { answer, progress: Remote::default(), state: QueryState::Queued };
         Self { question, query, asked: SystemTime::now(), began: Instant::now(), stage }
@@ -60,11 +63,14 @@ impl Run {
 
     pub fn update(&mut self, cx: &mut Context) {
         let Stage::Open { answer, progress, state } = &mut self.stage else { return };
-        *state = progress.take(cx).and_then(Result::ok).flatten().unwrap_or(*state);
+        if let Some(Ok(Some(latest))) = progress.take(cx) {
+            *state = latest;
+        }
         if !progress.is_waiting() {
-            let (engine, request) = (cx.engine.clone(), Progress(self.query.ticket));
+            let engine = cx.engine.clone();
+            let request = Progress(self.query.ticket);
             progress.start(cx, async move {
-                sleep(POLL).await;
+                sleep(POLL_INTERVAL).await;
                 engine.ask(request).await
             });
         }

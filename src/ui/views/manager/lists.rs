@@ -15,10 +15,11 @@ use crate::ui::{cells, text};
 
 /// With tabs between the columns, for a spreadsheet.
 pub fn counters_as_text(rows: &[StatsRow]) -> String {
-    let line = |StatsRow { group, name, this_sweep, last_sweep, total, .. }: &StatsRow| {
-        format!("\n{}\t{}\t{this_sweep}\t{last_sweep}\t{total}", printable(group), printable(name))
-    };
-    "group\tcounter\tthis sweep\tlast sweep\ttotal".to_owned() + &rows.iter().map(line).collect::<String>()
+    let mut text = "group\tcounter\tthis sweep\tlast sweep\ttotal".to_owned();
+    for StatsRow { group, name, this_sweep, last_sweep, total, .. } in rows {
+        text += &format!("\n{}\t{}\t{this_sweep}\t{last_sweep}\t{total}", printable(group), printable(name));
+    }
+    text
 }
 
 impl ManagerView {
@@ -35,14 +36,19 @@ impl ManagerView {
             Column::right("Last sweep", 10),
             Column::right("Total", 11).up_to(15),
         ];
-        let mut above = None;
+        let mut group_above = None;
         table(frame, area, theme, &columns, &mut self.panes.cursors[COUNTERS], self.counters.len(), |index| {
             let row = &self.counters[index];
-            let group = if above.replace(&row.group) == Some(&row.group) { "" } else { &row.group };
+            let starts_group = group_above.replace(&row.group) != Some(&row.group);
+            let group = if starts_group { &row.group } else { "" };
             let figure = |value| Line::styled(text::count(value), if value == 0 { theme.dim } else { theme.text });
-            let mut cells = vec![Line::styled(printable(group), theme.accent), Line::raw(printable(&row.name))];
-            cells.extend([row.this_sweep, row.last_sweep, row.total].map(figure));
-            cells
+            vec![
+                Line::styled(printable(group), theme.accent),
+                Line::raw(printable(&row.name)),
+                figure(row.this_sweep),
+                figure(row.last_sweep),
+                figure(row.total),
+            ]
         });
     }
 
@@ -75,12 +81,12 @@ impl ManagerView {
         ];
         table(frame, area, theme, &columns, &mut self.panes.cursors[MANAGERS], fabric.managers.len(), |index| {
             let manager = &fabric.managers[index];
-            let remark = match () {
-                () if manager.foreign_key => Line::styled("▲ other SM_Key", theme.warning),
-                () if status.sm.is_some() && manager.port == fabric.id(fabric.local) => {
-                    Line::styled("this one", theme.accent)
-                }
-                () => Line::default(),
+            let remark = if manager.foreign_key {
+                Line::styled("▲ other SM_Key", theme.warning)
+            } else if status.sm.is_some() && manager.port == fabric.id(fabric.local) {
+                Line::styled("this one", theme.accent)
+            } else {
+                Line::default()
             };
             vec![
                 cells::label(state, manager.port),
@@ -106,9 +112,10 @@ impl ManagerView {
         let name = |title| Column::left(title, 12).up_to(30).keeping_end();
         let columns = [name("Port"), name("Peer"), Column::left("Until", 10), Column::left("Reason", 34).up_to(100)];
         table(frame, area, theme, &columns, &mut self.panes.cursors[QUARANTINE], self.excluded.len(), |index| {
-            let mut cells = vec![cells::label(state, self.excluded[index])];
-            if let Some((at, why)) =
-                state.port(self.excluded[index]).and_then(|(at, it)| Some((at, it.excluded.as_ref()?)))
+            let id = self.excluded[index];
+            let mut cells = vec![cells::label(state, id)];
+            if let Some((at, port)) = state.port(id)
+                && let Some(why) = &port.excluded
             {
                 let until = why.until.map_or("next sweep".into(), text::clock);
                 cells.extend([

@@ -1,4 +1,4 @@
-//! The subnet manager's account of itself: its sweeps, its counters, the other managers and the links it avoids.
+//! The SM view: sweeps, the SM's own counters, the managers on the fabric, and the links kept out of the routes.
 
 mod lists;
 mod sweeps;
@@ -30,13 +30,12 @@ pub struct ManagerView {
     stats: Remote<Stats>,
     /// The sweep after which `stats` was last asked for.
     swept: Option<u64>,
-    /// The lists still follow from the filter.
-    listed: bool,
     filter: String,
+    filter_changed: bool,
     sweeps: Vec<SweepReport>,
     counters: Vec<StatsRow>,
     fabric: ChangeDetector<Fabric>,
-    search: Remote<Vec<PortId>>,
+    excluded_search: Remote<Vec<PortId>>,
     /// One end of each cable that is kept out of the routes.
     excluded: Vec<PortId>,
     panes: Panes<4>,
@@ -76,7 +75,7 @@ impl Keys for ManagerView {
 }
 
 impl ManagerView {
-    fn sweep(&self) -> Option<&SweepReport> {
+    fn selected_sweep(&self) -> Option<&SweepReport> {
         self.sweeps.get(self.panes.cursors[SWEEPS].index())
     }
 
@@ -84,43 +83,55 @@ impl ManagerView {
         let Some(stats) = self.stats.get() else { return };
         let admits = |words: String| text::contains_all(&words, &self.filter);
         // The top row stands for the newest sweep, whichever that is.
-        let sweep = self.sweep().map(|sweep| sweep.number).filter(|_| self.panes.cursors[SWEEPS].index() > 0);
+        let followed = match self.selected_sweep() {
+            Some(sweep) if self.panes.cursors[SWEEPS].index() > 0 => Some(sweep.number),
+            _ => None,
+        };
         self.sweeps = stats.sweeps.iter().filter(|sweep| admits(sweep.to_string())).cloned().collect();
-        let found = sweep.map_or(Some(0), |number| self.sweeps.iter().position(|sweep| sweep.number == number));
+        let found = followed.map_or(Some(0), |number| self.sweeps.iter().position(|sweep| sweep.number == number));
         self.panes.cursors[SWEEPS].follow(self.sweeps.len(), found);
 
         let old = self.counters.get(self.panes.cursors[COUNTERS].index()).cloned();
         self.counters =
             stats.rows.iter().filter(|row| admits(format!("{} {}", row.group, row.name))).cloned().collect();
         let found =
-            old.and_then(|old| self.counters.iter().position(|it| it.group == old.group && it.name == old.name));
+            old.and_then(|old| self.counters.iter().position(|row| row.group == old.group && row.name == old.name));
         self.panes.cursors[COUNTERS].follow(self.counters.len(), found);
     }
 }
 
+/// A cable that is marked at both ends is listed by its lower one.
 fn excluded(fabric: &Fabric) -> Vec<PortId> {
-    let ends = fabric.ports().filter(|(_, port)| port.excluded.is_some());
-    let once = ends.filter(|&(at, port)| port.peer.is_none_or(|peer| at < peer || fabric[peer].excluded.is_none()));
-    once.map(|(at, _)| fabric.id(at)).collect()
+    let mut listed = Vec::new();
+    for (at, port) in fabric.ports().filter(|(_, port)| port.excluded.is_some()) {
+        let peer_is_listed = port.peer.is_some_and(|peer| peer < at && fabric[peer].excluded.is_some());
+        if !peer_is_listed {
+            listed.push(fabric.id(at));
+        }
+    }
+    listed
 }
 
 impl View for ManagerView {
     fn update(&mut self, cx: &mut Context) {
         self.read_only = cx.state.status.read_only;
         let swept = cx.state.status.last_sweep.as_ref().map(|sweep| sweep.number);
-        if cx.state.is_live() && std::mem::replace(&mut self.swept, swept) != swept {
+        if cx.state.is_live() && self.swept != swept {
+            self.swept = swept;
             self.stats.expire();
         }
-        if self.stats.refresh(cx, || ReadStats) | !std::mem::replace(&mut self.listed, true) {
+        let stats_changed = self.stats.refresh(cx, || ReadStats);
+        if stats_changed || self.filter_changed {
+            self.filter_changed = false;
             self.list();
         }
         if self.fabric.is_new(&cx.state.fabric) {
             let fabric = cx.state.fabric.clone();
-            self.search.compute(cx, move || excluded(&fabric));
+            self.excluded_search.compute(cx, move || excluded(&fabric));
         }
-        if let Some(Ok(excluded)) = self.search.take(cx) {
+        if let Some(Ok(excluded)) = self.excluded_search.take(cx) {
             let old = self.excluded.get(self.panes.cursors[QUARANTINE].index());
-            self.panes.cursors[QUARANTINE].follow(excluded.len(), excluded.iter().position(|it| Some(it) == old));
+            self.panes.cursors[QUARANTINE].follow(excluded.len(), excluded.iter().position(|port| Some(port) == old));
             self.excluded = excluded;
         }
     }
@@ -142,9 +153,10 @@ impl View for ManagerView {
                 }
             };
         }
-        let right;
-        [area, right] = area.layout(&Layout::horizontal([Constraint::Fill(4), Constraint::Fill(3)]));
-        let [managers, excluded] = [state.fabric.managers.len() + 1, self.excluded.len()].map(|rows| rows.min(5) + 3);
+        let [mut area, right] = area.layout(&Layout::horizontal([Constraint::Fill(4), Constraint::Fill(3)]));
+        // Each has two borders and a header, and the managers also a line on our own role.
+        let managers = (state.fabric.managers.len() + 1).min(5) + 3;
+        let excluded = self.excluded.len().min(5) + 3;
         let sweeps = usize::from(area.height) - managers - excluded;
         self.draw_sweeps(frame, take_rows(&mut area, sweeps), state, &titles[..1]);
         self.draw_counters(frame, right, state, &titles[1..2]);
@@ -170,7 +182,7 @@ impl View for ManagerView {
 
     fn text_to_copy(&self, state: &State) -> Option<String> {
         match self.panes.focus {
-            SWEEPS => self.sweep().map(|sweep| describe::stamped(state, &sweeps::in_words(sweep))),
+            SWEEPS => self.selected_sweep().map(|sweep| describe::stamped(state, &sweeps::in_words(sweep))),
             COUNTERS if !self.counters.is_empty() => Some(lists::counters_as_text(&self.counters)),
             _ => None,
         }
@@ -181,7 +193,8 @@ impl View for ManagerView {
     }
 
     fn set_filter(&mut self, text: &str) -> Result<(), String> {
-        (self.filter, self.listed) = (text.to_lowercase(), false);
+        self.filter = text.to_lowercase();
+        self.filter_changed = true;
         Ok(())
     }
 }

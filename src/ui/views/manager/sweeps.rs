@@ -8,8 +8,10 @@ use super::{ManagerView, SWEEPS};
 use crate::api::status::SweepReport;
 use crate::model::event::Level;
 use crate::types::name::printable;
+use crate::ui::convert::whole;
 use crate::ui::state::State;
 use crate::ui::text;
+use crate::ui::theme::Theme;
 use crate::ui::views::parts::take_last_rows;
 use crate::ui::widgets::{Column, lines, listing, padded, pane, placeholder, table, wrap};
 
@@ -34,14 +36,18 @@ impl ManagerView {
             let words = wrap(&format!("✗ The last sweep failed: {}", printable(why)), area.width, theme.bad);
             lines(frame, &mut area, words.into_iter().take(3));
         }
-        if let Some(sweep) = self.sweep().filter(|_| !state.zoomed) {
+        if !state.zoomed
+            && let Some(sweep) = self.selected_sweep()
+        {
             let height = DETAIL_HEIGHT.min(usize::from(area.height).saturating_sub(4));
             draw_detail(frame, take_last_rows(&mut area, height), state, sweep);
         }
         let note = match (status.progress, &status.last_sweep) {
             _ if state.past.is_some() => "not of the past".into(),
             (Some(running), _) => format!("sweeping: {}", running.stage),
-            (_, Some(last)) => format!("{} so far", text::plural(last.number as usize, "sweep")),
+            (_, Some(last)) => {
+                format!("{} so far", text::plural(usize::try_from(last.number).unwrap_or(usize::MAX), "sweep"))
+            }
             _ => String::new(),
         };
         let area = self.panes.open(frame, area, theme, SWEEPS, titles, &note);
@@ -55,11 +61,15 @@ impl ManagerView {
                 0 => Line::styled(printable(&done.collect::<Vec<_>>().join(", ")).into_owned(), theme.dim),
                 problems => Line::styled(text::plural(problems, "problem"), theme.warning),
             };
-            let mark = (!sweep.problems.is_empty()).then(|| [theme.mark(Level::Warning), " ".into()]);
+            let mut reason = Line::default();
+            if !sweep.problems.is_empty() {
+                reason.extend([theme.mark(Level::Warning), " ".into()]);
+            }
+            reason.push_span(printable(&sweep.reason));
             vec![
                 Line::styled(sweep.number.to_string(), theme.dim),
                 text::clock(sweep.started).into(),
-                mark.into_iter().flatten().chain([printable(&sweep.reason).into()]).collect(),
+                reason,
                 kind(sweep).into(),
                 text::took(sweep.took).into(),
                 text::count(sweep.packets()).into(),
@@ -78,16 +88,15 @@ impl ManagerView {
 }
 
 fn kind(sweep: &SweepReport) -> String {
-    format!(
-        "{}, {}",
-        if sweep.full { "full" } else { "light" },
-        if sweep.configured { "configures" } else { "reads only" }
-    )
+    let extent = if sweep.full { "full" } else { "light" };
+    let effect = if sweep.configured { "configures" } else { "reads only" };
+    format!("{extent}, {effect}")
 }
 
 /// The report with its stages, on one line.
 pub fn in_words(sweep: &SweepReport) -> String {
-    let stages: Vec<_> = sweep.stages.iter().map(|it| format!("{} {}", it.stage, text::took(it.took))).collect();
+    let stages: Vec<_> =
+        sweep.stages.iter().map(|timed| format!("{} {}", timed.stage, text::took(timed.took))).collect();
     format!("{sweep}; {}", stages.join(", "))
 }
 
@@ -96,15 +105,20 @@ fn draw_detail(frame: &mut Frame, area: Rect, state: &State, sweep: &SweepReport
     let title = format!("Sweep {}: {}", sweep.number, printable(&sweep.reason));
     let inside = pane(frame, area, theme, &title, &text::took(sweep.took));
     let [stages, outcome] = inside.layout(&Layout::horizontal([Constraint::Fill(5), Constraint::Fill(3)]));
+    draw_stages(frame, stages, &state.theme, sweep);
+    draw_outcome(frame, padded(outcome), &state.theme, sweep);
+}
 
-    // Each bar begins where the one before it ended.
-    let width = stages.width.saturating_sub(STAGE_FIGURES).max(1);
-    let whole = sweep.stages.iter().map(|stage| stage.took.as_secs_f64()).sum::<f64>().max(f64::MIN_POSITIVE);
-    let cell = |seconds: f64| ((seconds / whole * f64::from(width)) as usize).min(width.into());
-    let mut begun = 0.0;
+/// A bar for each stage, which begins where the one before it ended.
+fn draw_stages(frame: &mut Frame, area: Rect, theme: &Theme, sweep: &SweepReport) {
+    let width = area.width.saturating_sub(STAGE_FIGURES).max(1);
+    let total = sweep.stages.iter().map(|stage| stage.took.as_secs_f64()).sum::<f64>().max(f64::MIN_POSITIVE);
+    let cell = |seconds: f64| whole(seconds / total * f64::from(width)).min(width.into());
+    let mut elapsed = 0.0;
     let rows = sweep.stages.iter().map(|stage| {
-        let [first, last] = [begun, begun + stage.took.as_secs_f64()].map(cell);
-        begun += stage.took.as_secs_f64();
+        let first = cell(elapsed);
+        elapsed += stage.took.as_secs_f64();
+        let last = cell(elapsed);
         let bar = if last > first { "■".repeat(last - first) } else { "▪".into() };
         vec![
             stage.stage.to_string().into(),
@@ -115,9 +129,10 @@ fn draw_detail(frame: &mut Frame, area: Rect, state: &State, sweep: &SweepReport
     });
     let columns =
         [Column::left("Stage", 15), Column::right("Took", 8), Column::right("Packets", 9), Column::left("", width)];
-    listing(frame, stages, theme, &columns, rows);
+    listing(frame, area, theme, &columns, rows);
+}
 
-    let mut area = padded(outcome);
+fn draw_outcome(frame: &mut Frame, mut area: Rect, theme: &Theme, sweep: &SweepReport) {
     let mut words = vec![Line::styled("What it did", theme.dim)];
     let figures = sweep.done.iter().map(|(_, count)| text::count(*count).len()).max().unwrap_or(0);
     words.extend(sweep.done.iter().map(|(what, count)| {
