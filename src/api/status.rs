@@ -23,7 +23,15 @@ pub struct Status {
     pub failure: Option<String>,
     /// What the SM has noticed and left as it is.
     pub warnings: Vec<Warning>,
+    /// What our SA cannot do for the hosts.
+    pub sa_warnings: Vec<Warning>,
     pub connection: Connection,
+}
+
+impl Status {
+    pub fn all_warnings(&self) -> Vec<Warning> {
+        [&self.warnings[..], &self.sa_warnings].concat()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use tokio::sync::{broadcast, watch};
 
 use super::driver::Driver;
+use super::found_ports::FoundPorts;
 use super::runtime::meter::Meter;
 use super::runtime::triggers::Triggers;
 use super::runtime::{Clock, Events, Settings, StateFiles};
@@ -38,6 +39,8 @@ pub struct Context {
     pub subnet: watch::Sender<Option<Arc<Subnet>>>,
     /// The traps that we receive as an SM, each with its issuer.
     pub notices: broadcast::Sender<(Notice, Gid)>,
+    /// What the master finds on end ports before it configures them, for the SA.
+    pub found_ports: broadcast::Sender<Arc<FoundPorts>>,
     pub sweeps: Arc<Triggers>,
     pub meter: Arc<Meter>,
     pub driver: Driver,
@@ -65,6 +68,7 @@ impl Context {
             config,
             subnet: watch::Sender::default(),
             notices: broadcast::Sender::new(NOTICE_QUEUE),
+            found_ports: broadcast::Sender::new(NOTICE_QUEUE),
             sweeps: Arc::default(),
             meter: Arc::default(),
             options,

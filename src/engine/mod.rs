@@ -11,6 +11,7 @@ mod control;
 pub mod counters;
 mod discovery;
 pub mod driver;
+pub mod found_ports;
 pub mod health;
 pub mod history;
 pub mod local;

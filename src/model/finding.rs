@@ -266,6 +266,15 @@ finding_kinds! {
         explanation: "A host is off or unplugged.",
         advice: "If the host is running, check its adapter and cable.",
     }
+    JoinRefused {
+        name: "join_refused",
+        severity: Warning,
+        area: Manager,
+        title: "Join refused",
+        tally: None,
+        explanation: "A port cannot join a multicast group, so its IPoIB interface may stay down.",
+        advice: "Repair its link, or change the group's rate or MTU, or the limit that is named.",
+    }
     ManagementDrops {
         name: "management_drops",
         severity: Warning,
@@ -274,6 +283,24 @@ finding_kinds! {
         tally: Some("dropping"),
         explanation: "A port drops management packets.",
         advice: "Some tool sends management packets faster than this device takes them.",
+    }
+    MulticastCreditLoop {
+        name: "multicast_credit_loop",
+        severity: Warning,
+        area: Manager,
+        title: "Multicast loop",
+        tally: None,
+        explanation: "The multicast trees and the unicast routes form a ring of buffers, which can deadlock.",
+        advice: "Restore the cables that are down, or give the groups an SL with a VL of its own.",
+    }
+    MulticastFull {
+        name: "multicast_full",
+        severity: Warning,
+        area: Manager,
+        title: "Multicast full",
+        tally: None,
+        explanation: "The switches have no multicast LID left for new groups.",
+        advice: "See which groups hold them with: fabtop query mcmember",
     }
     OverloadedLink {
         name: "overloaded_link",
@@ -355,6 +382,15 @@ finding_kinds! {
         tally: Some("unknown"),
         explanation: "What is behind a port is unknown.",
         advice: "Look at the device at the other end. It may be hung, or guarded by an M_Key.",
+    }
+    UnreadableRecords {
+        name: "unreadable_records",
+        severity: Warning,
+        area: Manager,
+        title: "Unreadable records",
+        tally: None,
+        explanation: "The SA cannot read its stored records, and stores no new ones.",
+        advice: "Move the file away, or run the newer fabtop that wrote it.",
     }
     UnreadTable {
         name: "unread_table",

@@ -9,10 +9,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::api::Failure;
 use crate::types::Lid;
 use crate::wire::mad::Status;
 
-use crate::wire::sa::{Mask, RecordType};
+use crate::wire::sa::{MalformedReply, Mask, RecordType};
 pub use input::{Completion, Input};
 pub use question::{Problem, Question};
 pub use records::Records;
@@ -75,8 +76,14 @@ pub enum QueryError {
     Refused(Status),
     #[error("the SA refused the query: this record needs the SA key; set sa_key in the file that keys_file names")]
     NeedsKey,
+    #[error("malformed reply: {0}")]
+    Malformed(#[from] MalformedReply),
+    /// Our own port's error, in its words.
     #[error("{0}")]
-    Failed(String),
+    Transport(String),
+    /// The engine did not take the query.
+    #[error(transparent)]
+    NotAsked(Failure),
 }
 
 const WRONG_KEY: &str = "; an SA also ignores a query whose SA key is wrong";

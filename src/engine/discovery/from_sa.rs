@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 use super::{Discovered, remember_lost_peers};
 use crate::api::Failure;
 use crate::engine::Context;
-use crate::engine::sa::client::table;
 use crate::model::fabric::{Fabric, Gap, Manager, Node, NodeId, PortRef};
 use crate::types::{Guid, Lid, PortNumber};
 use crate::wire::Attribute;
@@ -79,5 +78,5 @@ pub async fn ask_the_sa(cx: &Context, previous: &Fabric, now: SystemTime) -> Res
 
 async fn records<R: Attribute>(cx: &Context, template: &R, mask: Mask) -> Result<Vec<R>, Failure> {
     let failed = |why| Failure::new(format!("our port cannot send SMPs, and the SA gives no {}: {why}", R::NAME));
-    table(cx, template, mask).await.map_err(failed)
+    cx.driver.sa_table(&cx.settings(), template, mask).await.map_err(failed)
 }

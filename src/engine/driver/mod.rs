@@ -9,6 +9,7 @@ pub mod ib;
 pub mod own_port;
 mod packet_stats;
 pub mod port_actions;
+mod sa_queries;
 
 use std::sync::Arc;
 

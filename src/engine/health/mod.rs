@@ -36,8 +36,16 @@ const REST: Duration = Duration::from_millis(250);
 /// How many new findings one pass may add to the event log.
 const ANNOUNCED: usize = 10;
 /// Findings of these kinds have events of their own.
-const LOGGED_ELSEWHERE: [FindingKind; 4] =
-    [FindingKind::LinkDown, FindingKind::Bounced, FindingKind::Quarantined, FindingKind::Excluded];
+const LOGGED_ELSEWHERE: [FindingKind; 8] = [
+    FindingKind::LinkDown,
+    FindingKind::Bounced,
+    FindingKind::Quarantined,
+    FindingKind::Excluded,
+    FindingKind::JoinRefused,
+    FindingKind::MulticastFull,
+    FindingKind::MulticastCreditLoop,
+    FindingKind::UnreadableRecords,
+];
 
 #[derive(Clone)]
 pub struct Service {
@@ -69,7 +77,7 @@ impl Service {
         let status = self.cx.handle.status.borrow();
         Circumstances {
             managing: matches!(status.sm, Some(SmState::MASTER | SmState::DISCOVERING)),
-            warnings: status.warnings.clone(),
+            warnings: status.all_warnings(),
             memory: self.memory.borrow().clone(),
         }
     }
@@ -78,15 +86,15 @@ impl Service {
         let mut from = self.cx.handle.clone();
         let mut announced = FxHashMap::default();
         loop {
-            let warnings = from.status.borrow().warnings.clone();
+            let warnings = from.status.borrow().all_warnings();
             tokio::select! {
                 Ok(()) = from.summary.changed() => {}
                 Ok(()) = from.fabric.changed() => {}
-                Ok(_) = from.status.wait_for(|status| status.warnings != warnings) => {}
+                Ok(_) = from.status.wait_for(|status| status.all_warnings() != warnings) => {}
                 else => return Ok(()),
             }
             loop {
-                let warnings = from.status.borrow().warnings.clone();
+                let warnings = from.status.borrow().all_warnings();
                 from.summary.mark_unchanged();
                 from.fabric.mark_unchanged();
                 let health = self.health(self.cx.settings().health.window()).await?;
@@ -95,7 +103,7 @@ impl Service {
                     self.cx.publish.health.send_replace(health.into());
                 }
                 sleep(REST).await;
-                if from.status.borrow().warnings == warnings {
+                if from.status.borrow().all_warnings() == warnings {
                     break;
                 }
             }

@@ -3,7 +3,7 @@
 use crate::api::Failure;
 use crate::api::counters::ReadPorts;
 use crate::api::health::{Hop, Path, Trace, Verdict};
-use crate::engine::{Context, counters, sa};
+use crate::engine::{Context, counters};
 use crate::model::fabric::{Fabric, PortRef};
 use crate::types::{Lid, PKey, PortId, PortNumber, PortState};
 use crate::wire::Attribute;
@@ -184,7 +184,7 @@ impl Tracer<'_> {
             let template =
                 LinearForwardingRecord { lid: self.fabric.lid(switch), block: block as u16, ..Default::default() };
             let mask = Mask::named::<LinearForwardingRecord>(&["lid", "block"]);
-            let records = sa::client::table(self.cx, &template, mask).await.unwrap_or_default();
+            let records = self.cx.driver.sa_table(&self.cx.settings(), &template, mask).await.unwrap_or_default();
             return records.first().map(|record| record.ports[entry]).ok_or_else(unread);
         }
         // A switch drops what is above its top LID, whatever its table holds there.
@@ -214,7 +214,8 @@ impl Tracer<'_> {
     /// The SA shows P_Key tables only to those who have its key, but it gives a path only within a shared partition.
     async fn partition_by_path(&self, from: PortRef, to: PortRef) -> Result<PKey, Stop> {
         let template = PathRecord { slid: self.fabric.lid(from), dlid: self.fabric.lid(to), ..Default::default() };
-        let paths = sa::client::table(self.cx, &template, Mask::named::<PathRecord>(&["slid", "dlid"])).await;
+        let paths =
+            self.cx.driver.sa_table(&self.cx.settings(), &template, Mask::named::<PathRecord>(&["slid", "dlid"])).await;
         let why = "the SA gives no path: the two share no partition, or none with our port";
         let first = paths.unwrap_or_default().first().map(|path| path.pkey.with_membership(false));
         first.ok_or_else(|| Stop::Unknown(why.into()))

@@ -1,7 +1,6 @@
 //! The subnet administrator and its client.
 
 pub mod admin;
-pub mod client;
 mod multicast;
 mod server;
 
@@ -14,7 +13,9 @@ use tokio::time::Instant;
 
 use super::Context;
 use crate::api::Failure;
+use crate::api::failure::SaFailure;
 use crate::api::sa::{Answer, Command, Progress, Query, QueryError, QueryState, Records};
+use crate::config::keys::DEFAULT_KEY;
 use crate::types::{Gid, Key};
 use crate::wire::Layout;
 use crate::wire::mad::{Header, Status};
@@ -61,19 +62,21 @@ impl Service {
 
     async fn query(&self, query: Query) -> Result<Records, QueryError> {
         if self.queries.borrow().len() >= MOST_QUERIES {
-            return Err(QueryError::Failed(format!("{MOST_QUERIES} queries are waiting already")));
+            return Err(QueryError::NotAsked(SaFailure::TooManyQueries { waiting: MOST_QUERIES }.into()));
         }
         if query.template.len() > LONGEST_TEMPLATE {
-            return Err(QueryError::Failed("the query is longer than any that an SA takes".into()));
+            return Err(QueryError::NotAsked(SaFailure::QueryTooLong.into()));
         }
         let tell = |state| _ = self.queries.borrow_mut().insert(query.ticket, state);
         let (_listed, began) = (Listed(self, query.ticket), Instant::now());
         tell(QueryState::Queued);
         let _slot = self.in_flight.acquire().await;
 
-        let (key, kind) = (client::key(&self.cx), query.record.answer());
+        let own_sa_key = self.cx.subnet.borrow().as_ref().map(|_| DEFAULT_KEY);
+        let key = self.cx.settings().keys.sa_key.or(own_sa_key).unwrap_or_default();
+        let kind = query.record.answer();
         let reply = self.ask(&query, key, tell).await?;
-        let mut rows: Vec<&[u8]> = client::records(&reply, kind.size)?.collect();
+        let mut rows: Vec<&[u8]> = sa::records_in(&reply, kind.size)?.collect();
         // With the key an SA lists members, and so leaves out a group that has none.
         let about_members = query.mask.has(multicast_bit::PORT_GID) || query.mask.has(multicast_bit::JOIN_STATE);
         let groups;
@@ -81,7 +84,7 @@ impl Service {
             groups = self.ask(&query, Key(0), tell).await?;
             let mgid = |row: &[u8]| McMemberRecord::decode(row).unwrap_or_default().mgid;
             let listed: FxHashSet<Gid> = rows.iter().map(|row| mgid(row)).collect();
-            rows.extend(client::records(&groups, kind.size)?.filter(|group| !listed.contains(&mgid(group))));
+            rows.extend(sa::records_in(&groups, kind.size)?.filter(|group| !listed.contains(&mgid(group))));
         }
         let mut records = Records::new(kind, rows.into_iter());
         (records.keyed, records.took) = (key != Key(0), began.elapsed());
@@ -91,7 +94,7 @@ impl Service {
     async fn ask(&self, query: &Query, key: Key, tell: impl Fn(QueryState)) -> Result<Vec<u8>, QueryError> {
         let mut request = sa::request(query.record.method(), query.record.id, query.mask, key, &query.template);
         Header { modifier: query.modifier, ..Header::decode(&request).unwrap_or_default() }.encode(&mut request);
-        client::exchange(&self.cx, &request, tell).await.map_err(|error| match error {
+        self.cx.driver.ask_sa(&self.cx.settings().sa, &request, tell).await.map_err(|error| match error {
             QueryError::Refused(Status::SA_INVALID_REQUEST)
                 if key == Key(0) && query.record.is::<PKeyTableRecord>() =>
             {

@@ -20,6 +20,7 @@ use super::sm::{self, Manager};
 use super::{Context, Role};
 use crate::api::Failure;
 use crate::api::status::{Stage, SweepReport};
+use crate::engine::found_ports::FoundPorts;
 use crate::engine::runtime::triggers::Pending;
 use crate::model::event::{EventKind, Level};
 use crate::model::fabric::Fabric;
@@ -213,6 +214,9 @@ impl Sweeper {
             manager.apply_quarantine(&previous, &mut fabric, &fallen, &mute_cables);
             changes::announce(&cx, changes);
             if manager.has_work(&fabric, changes::same(&previous, &fabric)) {
+                if let Some(found) = FoundPorts::of(&fabric) {
+                    let _ = cx.found_ports.send(Arc::new(found));
+                }
                 match manager.configure(&agents, journal, &mut fabric).await {
                     Ok(unfinished) => again |= unfinished,
                     Err(why) => outcome = Err(why),

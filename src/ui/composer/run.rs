@@ -77,7 +77,7 @@ impl Run {
         self.stage = match answer.take(cx) {
             Some(Ok((Ok(records), _))) => Stage::Found(records.into()),
             Some(Ok((Err(why), ended))) => Stage::Failed(why, ended - self.began),
-            Some(Err(failure)) => Stage::Failed(QueryError::Failed(failure.to_string()), self.began.elapsed()),
+            Some(Err(failure)) => Stage::Failed(QueryError::NotAsked(failure), self.began.elapsed()),
             None => return,
         };
     }

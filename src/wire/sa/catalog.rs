@@ -2,9 +2,14 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::*;
+use super::inform::InformInfoRecord;
+use super::multicast::McMemberRecord;
+use super::path::{MultiPathRecord, PathRecord};
+use super::records::*;
+use super::service::ServiceRecord;
 use crate::wire::Attribute;
 use crate::wire::field::{Field, same_word};
+use crate::wire::mad::{ClassPortInfo, Method};
 
 /// A kind of record.
 #[derive(Debug)]

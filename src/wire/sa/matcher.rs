@@ -1,6 +1,6 @@
 //! Matching records against a request, by the field table alone.
 
-use super::Mask;
+use super::mask::Mask;
 use crate::wire::field::{Field, Rule};
 use crate::wire::{Layout, bits};
 

@@ -1,6 +1,6 @@
 //! Multicast groups and their members.
 
-use super::{PathRate, Selector};
+use super::path::{PathRate, Selector};
 use crate::types::codes::Names;
 use crate::types::{Gid, Lid, Mtu, PKey};
 use crate::wire::field::{Kind, Rule};

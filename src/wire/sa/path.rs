@@ -1,5 +1,6 @@
 //! Paths, and the selectors by which a request bounds their MTU, rate and lifetime.
 
+use super::mask::Mask;
 use crate::types::codes::codes;
 use crate::types::{Gid, Lid, Mtu, PKey};
 use crate::wire::layout::layout;
@@ -160,7 +161,7 @@ layout! {
 
 impl MultiPathRecord {
     /// The same demands as a PathRecord would make them, without the ends.
-    pub fn as_path(&self, mask: super::Mask) -> (PathRecord, super::Mask) {
+    pub fn as_path(&self, mask: Mask) -> (PathRecord, Mask) {
         let path = PathRecord {
             service_id: u64::from(self.service_id_high) << 56 | self.service_id_low,
             raw_traffic: self.raw_traffic,
@@ -182,7 +183,7 @@ impl MultiPathRecord {
         };
         // From raw_traffic to lifetime the two masks have the same order.
         let shared = (mask.0 & 0xffff) << bit::RAW_TRAFFIC;
-        (path, super::Mask(shared | u64::from(mask.has(multi_bit::SERVICE_ID_HIGH)) << bit::SERVICE_ID))
+        (path, Mask(shared | u64::from(mask.has(multi_bit::SERVICE_ID_HIGH)) << bit::SERVICE_ID))
     }
 }
 

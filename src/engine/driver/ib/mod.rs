@@ -5,6 +5,7 @@ pub mod held;
 mod own_port;
 mod packet_stats;
 mod port_actions;
+mod sa_queries;
 
 use std::sync::Arc;
 

@@ -111,6 +111,11 @@ pub enum DropReason {
     TooShort,
     NoRequest,
     WrongKey,
+    QueueFull,
+    /// We are not the master, or have yet to finish the first sweep.
+    NotServing,
+    UnknownSender,
+    WaitedTooLong,
 }
 
 impl Count {
@@ -141,6 +146,10 @@ impl Count {
             Self::SaDropped(DropReason::TooShort) => (Group::Sa, "dropped: too short".into()),
             Self::SaDropped(DropReason::NoRequest) => (Group::Sa, "dropped: no request".into()),
             Self::SaDropped(DropReason::WrongKey) => (Group::Sa, "dropped: wrong key".into()),
+            Self::SaDropped(DropReason::QueueFull) => (Group::Sa, "dropped: queue full".into()),
+            Self::SaDropped(DropReason::NotServing) => (Group::Sa, "dropped: not serving".into()),
+            Self::SaDropped(DropReason::UnknownSender) => (Group::Sa, "dropped: unknown sender".into()),
+            Self::SaDropped(DropReason::WaitedTooLong) => (Group::Sa, "dropped: waited too long".into()),
             Self::ReportsAnswered => (Group::SaReports, "answered".into()),
             Self::ReportsUnanswered => (Group::SaReports, "unanswered".into()),
             Self::SubscribersOvertaken => (Group::SaReports, "subscribers overtaken".into()),

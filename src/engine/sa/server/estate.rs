@@ -14,7 +14,6 @@ use super::Term;
 use crate::api::sa::QueryError;
 use crate::config::keys::DEFAULT_KEY;
 use crate::engine::Context;
-use crate::engine::sa::client;
 use crate::formats::text;
 use crate::model::event::{EventKind, Level};
 use crate::types::SmState;
@@ -118,9 +117,9 @@ pub async fn mirror(cx: Arc<Context>, estate: Rc<RefCell<Estate>>) {
 async fn copy(cx: &Context) -> Result<Estate, QueryError> {
     let key = cx.settings().keys.sa_key.unwrap_or(DEFAULT_KEY);
     Ok(Estate {
-        members: client::keyed_table(cx, key, &Default::default(), Mask::ANY).await?,
-        services: client::keyed_table(cx, key, &Default::default(), Mask::ANY).await?,
-        subscriptions: client::keyed_table(cx, key, &Default::default(), Mask::ANY).await?,
+        members: cx.driver.sa_table_with_key(&cx.settings().sa, key, &Default::default(), Mask::ANY).await?,
+        services: cx.driver.sa_table_with_key(&cx.settings().sa, key, &Default::default(), Mask::ANY).await?,
+        subscriptions: cx.driver.sa_table_with_key(&cx.settings().sa, key, &Default::default(), Mask::ANY).await?,
     })
 }
 
