@@ -3,33 +3,37 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::ops::Range;
 
+use super::ids::{ChannelId, SwitchId, count};
+use super::tables::{NO_ROUTE, Routes};
 use crate::model::fabric::{Fabric, NodeId, PortRef};
 use crate::types::{Guid, Lid, PortNumber};
 
-/// Stands for no switch or no channel.
-pub const NONE: u32 = u32::MAX;
+/// In `by_lid`, a LID that is no destination.
+const UNUSED_LID: u32 = u32::MAX;
 
 pub struct Switch {
     pub guid: Guid,
     pub node: NodeId,
-    /// The end ports cabled to it, each of which sends to every other.
+    /// How many of its ports bring data in: those with an end port, and those that hidden nodes are behind.
     pub senders: u32,
-    /// The senders that are not part of a switch.
-    pub hosts: u32,
-    /// Switches with a path between them have the same island.
-    pub island: u32,
+    /// The senders that are adapters or routers, and not part of a switch as a SHARP node is.
+    pub adapters: u32,
+    /// Switches with a path between them have the same island, which is named by the first of them.
+    pub island: SwitchId,
+    /// The ids of the channels that leave it.
     channels: Range<u32>,
 }
 
 /// One direction of a cable between two switches.
 #[derive(Clone, Copy)]
 pub struct Channel {
-    pub from: u32,
-    pub to: u32,
+    pub from: SwitchId,
+    pub to: SwitchId,
     /// The other direction.
-    pub back: u32,
+    pub reverse: ChannelId,
+    /// The port of `from`.
     pub port: PortNumber,
-    /// How many times longer it takes to carry a packet than the fabric's usual cable.
+    /// How many times longer it takes to carry a packet than the fabric's median cable.
     pub slowness: f32,
     /// Where the turns onto this channel start, in a list of all turns.
     first_turn: u32,
@@ -37,212 +41,295 @@ pub struct Channel {
 
 /// Where a switch's port leads.
 #[derive(Clone, Copy)]
-pub struct Exit {
-    pub channel: u32,
-    pub to: u32,
+pub struct Hop {
+    pub channel: ChannelId,
+    pub to: SwitchId,
 }
 
-impl Exit {
-    pub const NOWHERE: Self = Self { channel: NONE, to: NONE };
+impl Hop {
+    /// For a port that leads to an end port, to something unexplored, or nowhere.
+    pub const END: Self = Self { channel: ChannelId::NONE, to: SwitchId::NONE };
 
-    /// Whether it leads to another switch.
-    pub fn leads_on(self) -> bool {
-        self.to != NONE
+    pub fn reaches_switch(self) -> bool {
+        self.to != SwitchId::NONE
     }
 }
 
-/// A LID, and the switch and port that deliver it.
-#[derive(Clone, Copy, Hash)]
-pub struct Target {
-    pub lid: Lid,
-    pub switch: u32,
+/// The port by which a LID's packets leave the graph.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Egress {
+    pub switch: SwitchId,
     pub port: PortNumber,
-    /// Which of its port's LIDs it is.
-    pub offset: u8,
 }
 
-impl Target {
+/// A LID to be routed.
+#[derive(Hash)]
+pub struct Destination {
+    pub lid: Lid,
+    pub egress: Egress,
+    /// Only a hidden LID has any: a hidden leaf, for one, is entered from each of its spines.
+    pub other_egresses: Vec<Egress>,
+    /// Which of its port's LIDs it is. 0 is the base LID.
+    pub lmc_offset: u8,
+}
+
+impl Destination {
     /// Switches get only management packets, which count neither as load nor towards credit loops.
     pub fn carries_data(&self) -> bool {
-        self.port != 0
+        self.egress.port != 0
+    }
+
+    pub fn egresses(&self) -> impl Iterator<Item = Egress> {
+        std::iter::once(self.egress).chain(self.other_egresses.iter().copied())
     }
 }
 
 pub struct Graph {
-    /// In the order of their GUIDs.
     pub switches: Vec<Switch>,
     /// By switch, then by the switch at the far end, so that parallel cables lie together.
     pub channels: Vec<Channel>,
-    /// By switch and port.
-    pub targets: Vec<Target>,
-    /// How many pairs there are of a channel into a switch and one out of it.
-    pub turns: usize,
+    /// A turn is a channel into a switch together with a channel out of it.
+    pub turn_count: usize,
+    /// The LIDs of the model's ports, by switch and port, and then the hidden LIDs.
+    destinations: Vec<Destination>,
+    known_count: usize,
+    /// Each LID's position in `destinations`.
     by_lid: Vec<u32>,
-    exits: Vec<Exit>,
-    /// Exits per switch. The last leads nowhere, and stands for every higher port number.
-    stride: usize,
+    /// By switch and port.
+    hops: Vec<Hop>,
+    /// The last of a switch's hops is `Hop::END`, and stands for every higher port number.
+    hops_per_switch: usize,
 }
 
 impl Graph {
     pub fn new(fabric: &Fabric) -> Self {
-        let mut index = vec![NONE; fabric.nodes().len()];
-        for (switch, (node, _)) in (0..).zip(fabric.switches()) {
-            index[node.index()] = switch;
+        let mut switch_ids = vec![SwitchId::NONE; fabric.nodes().len()];
+        for (position, (node, _)) in fabric.switches().enumerate() {
+            switch_ids[node.index()] = SwitchId::new(position);
         }
-        let stride = fabric.switches().map(|(_, node)| node.ports.len()).max().unwrap_or(0) + 1;
+        let most_ports = fabric.switches().map(|(_, node)| node.ports.len()).max().unwrap_or(0);
+        let hops_per_switch = most_ports + 1;
         let mut graph = Self {
             switches: Vec::new(),
             channels: Vec::new(),
-            targets: Vec::new(),
-            turns: 0,
-            by_lid: vec![NONE; fabric.top_lid().index() + 1],
-            exits: vec![Exit::NOWHERE; fabric.counts().switches * stride],
-            stride,
+            turn_count: 0,
+            destinations: Vec::new(),
+            known_count: 0,
+            by_lid: vec![UNUSED_LID; fabric.top_lid().index() + 1],
+            hops: vec![Hop::END; fabric.counts().switches * hops_per_switch],
+            hops_per_switch,
         };
         for (node, _) in fabric.switches() {
-            graph.add_switch(fabric, node, &index);
+            graph.add_switch(fabric, node, &switch_ids);
         }
-        graph.join_channels(fabric);
+        graph.known_count = graph.destinations.len();
+        graph.pair_channels(fabric);
+        graph.weigh_channels(fabric);
         graph.find_islands();
         graph
     }
 
-    pub fn len(&self) -> usize {
+    /// Adds LIDs that lie behind unexplored ports. Whoever has them also sends, so each such port becomes a sender.
+    pub fn add_hidden(&mut self, destinations: Vec<Destination>, entrances: &[Egress]) {
+        for destination in destinations {
+            self.add_destination(destination);
+        }
+        for entrance in entrances {
+            self.switches[entrance.switch].senders += 1;
+        }
+    }
+
+    pub fn switch_count(&self) -> usize {
         self.switches.len()
     }
 
-    /// The length of a table.
-    pub fn lids(&self) -> usize {
+    pub fn switch_ids(&self) -> impl Iterator<Item = SwitchId> + Clone + use<> {
+        SwitchId::all(self.switches.len())
+    }
+
+    pub fn channel_ids(&self) -> impl DoubleEndedIterator<Item = ChannelId> + Clone + use<> {
+        ChannelId::all(self.channels.len())
+    }
+
+    pub fn has_senders(&self, switch: SwitchId) -> bool {
+        self.switches[switch].senders > 0
+    }
+
+    pub fn sender_count(&self) -> u32 {
+        self.switches.iter().map(|switch| switch.senders).sum()
+    }
+
+    /// One more than the highest LID.
+    pub fn table_length(&self) -> usize {
         self.by_lid.len()
     }
 
-    pub fn target(&self, lid: usize) -> Option<&Target> {
-        self.targets.get(*self.by_lid.get(lid)? as usize)
+    /// Each switch's table in `routes`. An unknown one is empty.
+    pub fn rows<'r>(&self, routes: &'r Routes) -> Vec<&'r [PortNumber]> {
+        self.switches.iter().map(|switch| routes.table(switch.guid).unwrap_or_default()).collect()
     }
 
-    pub fn data_targets(&self) -> Vec<&Target> {
-        self.targets.iter().filter(|target| target.carries_data()).collect()
+    pub fn destination(&self, lid: usize) -> Option<&Destination> {
+        self.destinations.get(*self.by_lid.get(lid)? as usize)
     }
 
-    /// The first LID of each end port that is not a switch's own.
-    pub fn base_targets(&self) -> Vec<&Target> {
-        self.targets.iter().filter(|target| target.carries_data() && target.offset == 0).collect()
+    pub fn destinations(&self) -> &[Destination] {
+        &self.destinations
+    }
+
+    /// The LIDs of the model's ports, by switch and port.
+    pub fn known_destinations(&self) -> &[Destination] {
+        &self.destinations[..self.known_count]
+    }
+
+    pub fn hidden_destinations(&self) -> &[Destination] {
+        &self.destinations[self.known_count..]
+    }
+
+    /// The base LID of each known end port that is not a switch's own.
+    pub fn base_destinations(&self) -> Vec<&Destination> {
+        let is_base = |destination: &&Destination| destination.carries_data() && destination.lmc_offset == 0;
+        self.known_destinations().iter().filter(is_base).collect()
     }
 
     /// The channels that leave a switch.
-    pub fn span(&self, switch: u32) -> Range<usize> {
-        let channels = &self.switches[switch as usize].channels;
-        channels.start as usize..channels.end as usize
+    pub fn outgoing(&self, switch: SwitchId) -> &[Channel] {
+        let ids = &self.switches[switch].channels;
+        &self.channels[ids.start as usize..ids.end as usize]
     }
 
-    pub fn leaving(&self, switch: u32) -> &[Channel] {
-        &self.channels[self.span(switch)]
+    pub fn outgoing_ids(&self, switch: SwitchId) -> impl Iterator<Item = ChannelId> + Clone + use<> {
+        self.switches[switch].channels.clone().map(ChannelId)
     }
 
     #[inline]
-    pub fn exit(&self, switch: u32, port: PortNumber) -> Exit {
-        self.exits[switch as usize * self.stride + usize::from(port).min(self.stride - 1)]
+    pub fn hop(&self, switch: SwitchId, port: PortNumber) -> Hop {
+        self.hops[switch.index() * self.hops_per_switch + usize::from(port).min(self.hops_per_switch - 1)]
     }
 
-    /// The hops between switches that start with `first` and then follow one LID's entries. They may circle.
-    pub fn way(&self, first: Exit, column: &[PortNumber]) -> impl Iterator<Item = Exit> {
-        let next =
-            |before: &Exit| Some(self.exit(before.to, column[before.to as usize])).filter(|exit| exit.leads_on());
-        std::iter::successors(first.leads_on().then_some(first), next)
+    /// The hops between switches that start with `first` and then follow one LID's column. They may circle.
+    pub fn path(&self, first: Hop, column: &[PortNumber]) -> impl Iterator<Item = Hop> {
+        let next = |before: &Hop| Some(self.hop(before.to, column[before.to])).filter(|hop| hop.reaches_switch());
+        std::iter::successors(first.reaches_switch().then_some(first), next)
     }
 
-    /// The turns onto a channel: one from the far end of each channel that leaves the same switch, in their order.
-    pub fn turns_onto(&self, channel: u32) -> Range<usize> {
-        let channel = &self.channels[channel as usize];
-        channel.first_turn as usize..channel.first_turn as usize + self.span(channel.from).len()
+    /// The turns onto a channel: one from the reverse of each channel that leaves the same switch, in their order.
+    pub fn turns_onto(&self, channel: ChannelId) -> Range<usize> {
+        let channel = &self.channels[channel];
+        let first = channel.first_turn as usize;
+        first..first + self.switches[channel.from].channels.len()
     }
 
-    /// The turn from a channel into a switch onto one that leaves it.
+    /// The number of the turn from a channel into a switch onto one that leaves it.
     #[inline]
-    pub fn turn(&self, from: u32, onto: u32) -> usize {
-        let (from, onto) = (&self.channels[from as usize], &self.channels[onto as usize]);
-        (onto.first_turn + from.back - self.switches[onto.from as usize].channels.start) as usize
+    pub fn turn(&self, from: ChannelId, onto: ChannelId) -> usize {
+        let onto = &self.channels[onto];
+        let position_at_switch = self.channels[from].reverse.0 - self.switches[onto.from].channels.start;
+        (onto.first_turn + position_at_switch) as usize
     }
 
     /// The port by which a channel leaves.
-    pub fn port(&self, channel: u32) -> PortRef {
-        let channel = &self.channels[channel as usize];
-        PortRef::new(self.switches[channel.from as usize].node, channel.port)
+    pub fn port(&self, channel: ChannelId) -> PortRef {
+        let channel = &self.channels[channel];
+        PortRef::new(self.switches[channel.from].node, channel.port)
     }
 
     /// A hash of each cable's ends and rate, sorted.
-    pub fn cable_marks(&self) -> Vec<u64> {
-        let end = |channel: &Channel| (self.switches[channel.from as usize].guid, channel.port);
-        let cables = self.channels.iter().filter(|way| way.from < way.to);
-        let mut marks: Vec<u64> = cables
-            .map(|way| hash((end(way), end(&self.channels[way.back as usize]), way.slowness.to_bits())))
-            .collect();
-        marks.sort_unstable();
-        marks
+    pub fn cable_hashes(&self) -> Vec<u64> {
+        let start_of = |channel: &Channel| (self.switches[channel.from].guid, channel.port);
+        let mut hashes = Vec::new();
+        for channel in self.channels.iter().filter(|channel| channel.from < channel.to) {
+            let reverse = &self.channels[channel.reverse];
+            hashes.push(hash((start_of(channel), start_of(reverse), channel.slowness.to_bits())));
+        }
+        hashes.sort_unstable();
+        hashes
     }
 
     /// A hash of all else that routes depend on: the switches, and the end ports with their LIDs.
-    pub fn address_mark(&self) -> u64 {
+    pub fn address_hash(&self) -> u64 {
         let switches: Vec<_> = self.switches.iter().map(|switch| (switch.guid, switch.senders)).collect();
-        hash((switches, &self.targets, self.lids()))
+        hash((switches, &self.destinations, self.table_length()))
     }
 
-    fn add_switch(&mut self, fabric: &Fabric, node: NodeId, index: &[u32]) {
-        let (from, first) = (index[node.index()], self.channels.len());
-        let (mut senders, mut hosts) = (0, 0);
-        self.add_targets(fabric, PortRef::new(node, 0), from, 0);
-        // Port 255 cannot be named in a table.
-        for port in fabric[node].ports[1..].iter().map(|port| port.number).filter(|&port| port < PortNumber::MAX) {
-            let Some(peer) = fabric.routable_peer(PortRef::new(node, port)) else { continue };
-            let to = index[peer.node.index()];
-            if to == NONE {
-                self.add_targets(fabric, peer, from, port);
+    fn add_switch(&mut self, fabric: &Fabric, node: NodeId, switch_ids: &[SwitchId]) {
+        let switch = switch_ids[node.index()];
+        let first_channel = self.channels.len();
+        let mut senders = 0;
+        let mut adapters = 0;
+        self.add_end_port(fabric, PortRef::new(node, 0), Egress { switch, port: 0 });
+        // A table cannot name the port whose number means "no route".
+        for port in fabric[node].ports[1..].iter().map(|port| port.number).filter(|&port| port != NO_ROUTE) {
+            let here = PortRef::new(node, port);
+            let Some(peer) = fabric.routable_peer(here) else { continue };
+            let to = switch_ids[peer.node.index()];
+            if to == SwitchId::NONE {
+                self.add_end_port(fabric, peer, Egress { switch, port });
                 senders += 1;
-                hosts += u32::from(!fabric[peer.node].internal);
-            } else if to != from && peer.number < PortNumber::MAX && fabric[peer].peer == Some(PortRef::new(node, port))
-            {
-                self.channels.push(Channel { from, to, back: NONE, port, slowness: 1.0, first_turn: 0 });
+                adapters += u32::from(!fabric[peer.node].internal);
+            } else if to != switch && peer.number != NO_ROUTE && fabric[peer].peer == Some(here) {
+                let reverse = ChannelId::NONE;
+                self.channels.push(Channel { from: switch, to, reverse, port, slowness: 1.0, first_turn: 0 });
             }
         }
-        self.channels[first..].sort_by_key(|channel| channel.to);
-        let degree = self.channels.len() - first;
-        for (id, channel) in (first as u32..).zip(&mut self.channels[first..]) {
-            channel.first_turn = self.turns as u32;
-            self.turns += degree;
-            self.exits[from as usize * self.stride + usize::from(channel.port)] = Exit { channel: id, to: channel.to };
+
+        self.channels[first_channel..].sort_by_key(|channel| channel.to);
+        let channels = count(first_channel)..count(self.channels.len());
+        for id in channels.clone().map(ChannelId) {
+            let channel = &mut self.channels[id];
+            channel.first_turn = count(self.turn_count);
+            self.turn_count += channels.len();
+            let slot = switch.index() * self.hops_per_switch + usize::from(channel.port);
+            self.hops[slot] = Hop { channel: id, to: channel.to };
         }
-        let channels = first as u32..self.channels.len() as u32;
-        self.switches.push(Switch { guid: fabric[node].guid, node, senders, hosts, island: NONE, channels });
+        let guid = fabric[node].guid;
+        self.switches.push(Switch { guid, node, senders, adapters, island: SwitchId::NONE, channels });
     }
 
-    fn add_targets(&mut self, fabric: &Fabric, end: PortRef, switch: u32, port: PortNumber) {
-        let own = fabric[end].lid.range(fabric[end].lmc).filter(|&lid| fabric.port_at(lid) == Some(end));
-        for (offset, lid) in (0..=u8::MAX).zip(own) {
-            self.by_lid[lid.index()] = self.targets.len() as u32;
-            self.targets.push(Target { lid, switch, port, offset });
+    /// Of two ports that claim one LID, only the one that the model names gets it.
+    fn add_end_port(&mut self, fabric: &Fabric, end_port: PortRef, egress: Egress) {
+        let claimed = fabric[end_port].lid.range(fabric[end_port].lmc);
+        let owned = claimed.filter(|&lid| fabric.port_at(lid) == Some(end_port));
+        for (lmc_offset, lid) in (0..=u8::MAX).zip(owned) {
+            self.add_destination(Destination { lid, egress, other_egresses: Vec::new(), lmc_offset });
         }
     }
 
-    /// Pairs the two directions of each cable, and compares its rate with the median.
-    fn join_channels(&mut self, fabric: &Fabric) {
-        let ports: Vec<PortRef> = (0..self.channels.len() as u32).map(|channel| self.port(channel)).collect();
-        let rate = |port: PortRef| fabric[port].rate.and_then(|rate| rate.bits_per_second()).filter(|&bits| bits > 0);
-        let mut rates: Vec<u64> = ports.iter().filter_map(|&port| rate(port)).collect();
-        rates.sort_unstable();
-        for (channel, &port) in ports.iter().enumerate() {
-            let far = fabric[port].peer.map_or(0, |peer| peer.number);
-            self.channels[channel].back = self.exit(self.channels[channel].to, far).channel;
-            self.channels[channel].slowness = rate(port).map_or(1.0, |own| rates[rates.len() / 2] as f32 / own as f32);
+    fn add_destination(&mut self, destination: Destination) {
+        let lid = destination.lid.index();
+        if lid >= self.by_lid.len() {
+            self.by_lid.resize(lid + 1, UNUSED_LID);
+        }
+        self.by_lid[lid] = count(self.destinations.len());
+        self.destinations.push(destination);
+    }
+
+    fn pair_channels(&mut self, fabric: &Fabric) {
+        for id in self.channel_ids() {
+            let far_port = fabric[self.port(id)].peer.map_or(0, |peer| peer.number);
+            self.channels[id].reverse = self.hop(self.channels[id].to, far_port).channel;
+        }
+    }
+
+    /// Compares each channel's rate with the median. One whose rate is unknown counts as usual.
+    fn weigh_channels(&mut self, fabric: &Fabric) {
+        let rate_of = |id: ChannelId| fabric[self.port(id)].rate?.bits_per_second().filter(|&bits| bits > 0);
+        let rates: Vec<Option<u64>> = self.channel_ids().map(rate_of).collect();
+        let mut sorted: Vec<u64> = rates.iter().flatten().copied().collect();
+        sorted.sort_unstable();
+        let Some(&median) = sorted.get(sorted.len() / 2) else { return };
+        for (channel, rate) in self.channels.iter_mut().zip(rates) {
+            channel.slowness = rate.map_or(1.0, |rate| median as f32 / rate as f32);
         }
     }
 
     fn find_islands(&mut self) {
-        for first in 0..self.len() as u32 {
-            let mut open = vec![first];
-            while let Some(switch) = open.pop() {
-                if self.switches[switch as usize].island == NONE {
-                    self.switches[switch as usize].island = first;
-                    open.extend(self.leaving(switch).iter().map(|channel| channel.to));
+        for first in self.switch_ids() {
+            let mut to_visit = vec![first];
+            while let Some(switch) = to_visit.pop() {
+                if self.switches[switch].island == SwitchId::NONE {
+                    self.switches[switch].island = first;
+                    to_visit.extend(self.outgoing(switch).iter().map(|channel| channel.to));
                 }
             }
         }

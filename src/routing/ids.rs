@@ -17,6 +17,11 @@ macro_rules! dense_index {
                 Self(count(index))
             }
 
+            /// The first `how_many` ids.
+            pub fn all(how_many: usize) -> impl DoubleEndedIterator<Item = Self> + Clone {
+                (0..count(how_many)).map(Self)
+            }
+
             #[inline(always)]
             pub fn index(self) -> usize {
                 self.0 as usize
@@ -48,6 +53,11 @@ macro_rules! dense_index {
 dense_index! {
     /// A switch's position among the fabric's switches, in the order of their GUIDs.
     SwitchId
+}
+
+dense_index! {
+    /// A channel's position in the graph's list. A channel is one direction of a cable between two switches.
+    ChannelId
 }
 
 /// A number of switches, channels, turns, LIDs or blocks.

@@ -1,31 +1,42 @@
-//! Unicast routes: computing, verifying, reading and writing the switches' forwarding tables.
+//! Unicast routes: computes and verifies the switches' forwarding tables, and orders the writes. Nothing here talks to
+//! a device.
 //!
-//! [`compute`] starts in `plan`. From cold, `spread` lays routes that go up and then down in the order that `levels`
-//! finds, and `balance` and `shave` improve them unless they are even already. Tables that switches hold go to `mend`
-//! instead. All work on a `draft`, one LID at a time: `search` finds the cheapest routes that `ranks` allow.
+//! Start reading at `compute`. It takes one of two ways:
+//!
+//! - From cold, `initial` lays up*/down* routes in the order that `up_down` finds. Unless those are even already,
+//!   `balance` and `hot_links` improve them.
+//! - Tables that the switches hold are surveyed by `damage` and fixed by `repair`, which moves as little as it can.
+//!
+//! Both change `working_tables` one LID at a time: `search` finds the cheapest routes that `channel_order` allows, and
+//! that order is what rules out credit loops. `hidden` keeps the routes to nodes that forward but do not answer.
 
-mod aliases;
 mod balance;
 mod changes;
+mod channel_order;
+mod columns;
+mod compute;
 mod damage;
-mod draft;
 mod graph;
+mod hidden;
+mod hot_links;
 mod ids;
-mod levels;
-mod mend;
-mod plan;
-mod ranks;
+mod initial;
+mod lmc;
+mod load;
+mod quality;
+mod repair;
+mod reroute;
 mod rollout;
 mod search;
-mod shave;
-mod spread;
+mod sink_tree;
 mod tables;
-mod traffic;
-mod tree;
+mod up_down;
 mod verify;
+mod working_tables;
 
 pub use changes::{Change, changes};
-pub use plan::{RoutingError, compute};
+pub use compute::{RoutingError, compute};
+pub use hidden::hidden_lids;
 pub use rollout::{BlockRollout, Rollout, Shortfall, Write, WriteOutcome};
 pub use tables::{BLOCK, Block, NO_ROUTE, Routes};
 pub use verify::{Cause, Lost, Overload, Verdict, verify};

@@ -1,4 +1,4 @@
-//! Finds the cheapest routes to one LID, given everybody else's.
+//! Finds the cheapest routes to one LID, given everybody else's: Dijkstra's algorithm, outwards from the destination.
 //!
 //! A route costs the other routes that it meets. Those to the same LID are free, as they share one receiver anyway,
 //! and so are those that it goes on with, as they slow it down only once.
@@ -8,236 +8,292 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
-use super::graph::{Channel, Graph, NONE, Target};
-use super::ranks::Ranks;
-use super::traffic::Traffic;
-use super::tree::Tree;
+use super::channel_order::ChannelOrder;
+use super::graph::{Channel, Destination, Graph};
+use super::ids::{ChannelId, SwitchId};
+use super::load::Load;
+use super::sink_tree::SinkTree;
 use crate::types::PortNumber;
 
-/// The price of a hop over an idle channel, which keeps routes short.
-const HOP: f32 = 0.1;
-/// How much of a channel's price grows with the square of its load, which keeps the busiest ones in check.
-const STEEPNESS: f32 = 0.2;
+/// The cost of a hop over an idle channel, which keeps routes short.
+const IDLE_HOP_COST: f32 = 0.1;
+/// How much of a channel's cost grows with the square of its load, which keeps the busiest ones in check.
+const QUADRATIC_SHARE: f32 = 0.2;
+/// The tentative cost of a switch whose exit is final. Nothing can undercut it.
+const SETTLED: f32 = -1.0;
 
-/// What a search may do. Prices are in hops over a channel with the usual load.
+/// What a search may do. A cost of 1 is that of a hop over a channel with the typical load.
 #[derive(Clone, Copy)]
-pub struct Terms {
-    /// The price of a turn that the ranks do not allow.
-    pub breach: f32,
-    /// The price of changing an entry.
-    pub change: f32,
-    /// Whether routes that arrive and are allowed stay as they are.
-    pub keep: bool,
+pub struct Rules {
+    /// The cost of a turn that the channel order forbids.
+    pub forbidden_turn_cost: f32,
+    /// The cost of changing an entry.
+    pub change_cost: f32,
+    /// Whether routes that arrive and keep to the order stay as they are.
+    pub keep_working_routes: bool,
 }
 
-impl Terms {
+impl Rules {
     /// Any route may change, and all keep to the order.
-    pub fn strict(change: f32) -> Self {
-        Self { breach: f32::INFINITY, change, keep: false }
+    pub fn strict(change_cost: f32) -> Self {
+        Self { forbidden_turn_cost: f32::INFINITY, change_cost, keep_working_routes: false }
     }
 }
 
-/// Some switch with senders has no allowed way to the LID.
+/// The channel order leaves some switch with senders no path to the LID.
 #[derive(Debug)]
-pub struct Impasse;
+pub struct NoAllowedPath;
 
-#[derive(Clone, Copy)]
-struct Label {
-    cost: f32,
-    exit: u32,
+pub struct Query<'a> {
+    pub destination: &'a Destination,
+    /// The LID's routes so far. They are not part of `load`.
+    pub old: &'a SinkTree,
+    pub load: &'a Load,
+    pub order: &'a ChannelOrder,
+    pub rules: Rules,
 }
 
-/// The cost of a switch whose exit is final. Nothing can undercut it.
-const SETTLED: f32 = -1.0;
+/// The best exit of a switch so far.
+#[derive(Clone, Copy)]
+struct Candidate {
+    cost: f32,
+    exit: ChannelId,
+}
 
+/// A cost and a switch in one word, which compares fastest. Floats that are not negative sort as their bits do.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct QueueEntry(u64);
+
+impl QueueEntry {
+    #[inline]
+    fn new(cost: f32, switch: SwitchId) -> Self {
+        Self(u64::from(cost.to_bits()) << 32 | u64::from(switch.0))
+    }
+
+    #[inline]
+    fn switch(&self) -> SwitchId {
+        SwitchId((self.0 & 0xffff_ffff) as u32)
+    }
+}
+
+/// One is reused for many LIDs, to save allocations.
 pub struct Search<'a> {
     graph: &'a Graph,
-    labels: Vec<Label>,
-    /// What the way from each settled switch costs.
-    costs: Vec<f32>,
-    queue: BinaryHeap<Reverse<u64>>,
-    /// The price of meeting one route.
-    per_route: f32,
-    /// The price of meeting one flow, when each end port sends one.
-    per_flow: f32,
-}
-
-/// One search's circumstances.
-pub struct Task<'a> {
-    pub target: &'a Target,
-    /// The LID's routes so far. They are not part of `traffic`.
-    pub old: &'a Tree,
-    pub traffic: &'a Traffic,
-    pub ranks: &'a Ranks,
-    pub terms: Terms,
+    candidates: Vec<Candidate>,
+    /// What the path from each settled switch costs.
+    final_costs: Vec<f32>,
+    queue: BinaryHeap<Reverse<QueueEntry>>,
+    /// The cost of meeting one route.
+    cost_per_route: f32,
+    /// The cost of meeting one flow, when each end port sends one.
+    cost_per_flow: f32,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(graph: &'a Graph, usual_load: f32) -> Self {
-        let costs = vec![0.0; graph.len()];
-        let per_flow = graph.switches.iter().map(|switch| switch.senders).sum::<u32>() as f32 / usual_load;
-        Self { graph, labels: Vec::new(), costs, queue: BinaryHeap::new(), per_route: usual_load.recip(), per_flow }
+    pub fn new(graph: &'a Graph, typical_load: f32) -> Self {
+        Self {
+            graph,
+            candidates: Vec::new(),
+            final_costs: vec![0.0; graph.switch_count()],
+            queue: BinaryHeap::new(),
+            cost_per_route: typical_load.recip(),
+            cost_per_flow: graph.sender_count() as f32 / typical_load,
+        }
     }
 
-    /// Sets the entries of the switches that data passes. On an impasse the column stays as it was.
-    pub fn run(&mut self, task: &Task, column: &mut [PortNumber]) -> Result<(), Impasse> {
+    /// Sets the entries of the switches that data passes. If it fails, the column stays as it was.
+    pub fn run(&mut self, query: &Query, column: &mut [PortNumber]) -> Result<(), NoAllowedPath> {
         let graph = self.graph;
-        self.start(task);
-        let island = graph.switches[task.target.switch as usize].island;
-        let senders =
-            (0..).zip(&graph.switches).filter(|(_, at)| at.senders > 0 && at.island == island).map(|(at, _)| at);
-        for sender in senders.clone() {
-            while !self.is_settled(sender) {
-                let Some(Reverse(entry)) = self.queue.pop() else {
-                    self.rescue(task, sender)?;
-                    break;
-                };
-                let next = entry as u32;
-                if !self.is_settled(next) {
-                    self.costs[next as usize] = std::mem::replace(&mut self.labels[next as usize].cost, SETTLED);
-                    self.offer(task, next);
-                }
-            }
+        self.start(query);
+        let island = graph.switches[query.destination.egress.switch].island;
+        let switches = (0..).map(SwitchId).zip(&graph.switches);
+        let sources = switches.filter(|(_, switch)| switch.senders > 0 && switch.island == island).map(|(id, _)| id);
+        for source in sources.clone() {
+            self.search_until_settled(query, source)?;
         }
-        column[task.target.switch as usize] = task.target.port;
-        for mut at in senders {
-            while let Some(exit) =
-                graph.channels.get(std::mem::replace(&mut self.labels[at as usize].exit, NONE) as usize)
-            {
-                column[at as usize] = exit.port;
+
+        for egress in query.destination.egresses() {
+            column[egress.switch] = egress.port;
+        }
+        for mut at in sources {
+            // Each exit is taken out as it is written, so a walk ends where it meets an earlier one.
+            while let Some(exit) = graph.channels.get(self.candidates[at].exit.index()) {
+                self.candidates[at].exit = ChannelId::NONE;
+                column[at] = exit.port;
                 at = exit.to;
             }
         }
         Ok(())
     }
 
-    fn is_settled(&self, switch: u32) -> bool {
-        self.labels[switch as usize].cost == SETTLED
+    fn start(&mut self, query: &Query) {
+        self.queue.clear();
+        self.candidates.clear();
+        self.candidates.resize(self.graph.switch_count(), Candidate { cost: f32::INFINITY, exit: ChannelId::NONE });
+        for egress in query.destination.egresses() {
+            self.candidates[egress.switch].cost = SETTLED;
+            self.final_costs[egress.switch] = 0.0;
+        }
+        if query.rules.keep_working_routes {
+            self.start_from_working_routes(query);
+        } else {
+            for egress in query.destination.egresses() {
+                self.relax_neighbours(query, egress.switch);
+            }
+        }
     }
 
-    fn start(&mut self, task: &Task) {
-        let (graph, goal) = (self.graph, task.target.switch);
-        self.queue.clear();
-        self.labels.clear();
-        self.labels.resize(graph.len(), Label { cost: f32::INFINITY, exit: NONE });
-        (self.labels[goal as usize].cost, self.costs[goal as usize]) = (SETTLED, 0.0);
-        if !task.terms.keep {
-            return self.offer(task, goal);
-        }
-        for &switch in task.old.order.iter().skip(1) {
-            let exit = task.old.exits[switch as usize];
-            if self.is_settled(exit.to) && self.may_join(task, exit.channel) {
-                self.labels[switch as usize].exit = exit.channel;
-                self.settle(task, switch);
+    fn start_from_working_routes(&mut self, query: &Query) {
+        let graph = self.graph;
+        for &switch in query.old.forwarders() {
+            let hop = query.old.hops[switch];
+            if self.is_settled(hop.to) && self.may_join(query, hop.channel) {
+                self.settle(query, switch, hop.channel);
             }
         }
         // Few are left, so they look at their neighbours rather than the other way round.
-        for switch in 0..graph.len() as u32 {
-            for channel in if self.is_settled(switch) { 0..0 } else { graph.span(switch) } {
-                let to = graph.channels[channel].to;
-                if self.is_settled(to) {
-                    self.consider(switch, channel as u32, self.cost_by(task, channel as u32));
+        for switch in graph.switch_ids() {
+            if self.is_settled(switch) {
+                continue;
+            }
+            for exit in graph.outgoing_ids(switch) {
+                if self.is_settled(graph.channels[exit].to) {
+                    self.consider(switch, exit, self.path_cost(query, exit));
                 }
             }
         }
     }
 
-    /// Whether a channel may be followed by the exit of the settled switch that it leads to.
-    fn may_join(&self, task: &Task, channel: u32) -> bool {
-        let next = self.labels[self.graph.channels[channel as usize].to as usize].exit;
-        next == NONE || task.ranks.allows(channel, next)
-    }
-
-    /// The cost of the way that starts with a channel to a settled switch.
-    fn cost_by(&self, task: &Task, channel: u32) -> f32 {
-        let to = self.graph.channels[channel as usize].to as usize;
-        let next = self.labels[to].exit;
-        let shared = if next == NONE { 0 } else { task.traffic.turns[self.graph.turn(channel, next)] };
-        let breach = if self.may_join(task, channel) { 0.0 } else { task.terms.breach };
-        self.costs[to] + self.price(task, channel, shared) + breach
-    }
-
-    /// The price of one hop, on which `shared` of the routes also take the same next one.
-    fn price(&self, task: &Task, channel: u32, shared: u32) -> f32 {
-        self.price_into(task, &self.graph.channels[self.graph.channels[channel as usize].back as usize], shared)
-    }
-
-    /// The same for the opposite direction of `way`, which a search has at hand.
     #[inline]
-    fn price_into(&self, task: &Task, way: &Channel, shared: u32) -> f32 {
-        let scale = self.per_route * way.slowness;
-        let load = task.traffic.loads[way.back as usize] as f32 * scale;
+    fn search_until_settled(&mut self, query: &Query, source: SwitchId) -> Result<(), NoAllowedPath> {
+        while !self.is_settled(source) {
+            let Some(Reverse(cheapest)) = self.queue.pop() else { return self.force_path(query, source) };
+            let switch = cheapest.switch();
+            if !self.is_settled(switch) {
+                self.final_costs[switch] = self.candidates[switch].cost;
+                self.candidates[switch].cost = SETTLED;
+                self.relax_neighbours(query, switch);
+            }
+        }
+        Ok(())
+    }
+
+    fn is_settled(&self, switch: SwitchId) -> bool {
+        self.candidates[switch].cost == SETTLED
+    }
+
+    /// Makes `exit`, which leads to a settled switch, final.
+    fn settle(&mut self, query: &Query, switch: SwitchId, exit: ChannelId) {
+        self.final_costs[switch] = self.path_cost(query, exit);
+        self.candidates[switch] = Candidate { cost: SETTLED, exit };
+    }
+
+    /// Whether a channel may be followed by the exit of the settled switch that it leads to.
+    fn may_join(&self, query: &Query, channel: ChannelId) -> bool {
+        let next = self.candidates[self.graph.channels[channel].to].exit;
+        next == ChannelId::NONE || query.order.allows(channel, next)
+    }
+
+    /// The cost of the path that starts with a channel to a settled switch.
+    fn path_cost(&self, query: &Query, channel: ChannelId) -> f32 {
+        let to = self.graph.channels[channel].to;
+        let next = self.candidates[to].exit;
+        let shared = if next == ChannelId::NONE { 0 } else { query.load.per_turn[self.graph.turn(channel, next)] };
+        let turn_cost = if self.may_join(query, channel) { 0.0 } else { query.rules.forbidden_turn_cost };
+        self.final_costs[to] + self.hop_cost(query, channel, shared) + turn_cost
+    }
+
+    /// The cost of one hop, on which `shared` of the routes also take the same next one.
+    fn hop_cost(&self, query: &Query, channel: ChannelId, shared: u32) -> f32 {
+        let reverse = self.graph.channels[channel].reverse;
+        self.cost_against(query, &self.graph.channels[reverse], shared)
+    }
+
+    /// The same for the opposite direction of `outward`, which is what a search from the destination has at hand.
+    #[inline]
+    fn cost_against(&self, query: &Query, outward: &Channel, shared: u32) -> f32 {
+        let scale = self.cost_per_route * outward.slowness;
+        let load = query.load.per_channel[outward.reverse] as f32 * scale;
         let met = load - shared as f32 * scale;
-        let change = if task.old.exits[way.to as usize].channel == way.back { 0.0 } else { task.terms.change };
+        let is_old_exit = query.old.hops[outward.to].channel == outward.reverse;
+        let change = if is_old_exit { 0.0 } else { query.rules.change_cost };
         // Alone on a cable of a quarter of the rate, a flow fares as if it met three others.
-        let own = (way.slowness - 1.0).max(0.0) * self.per_flow;
-        HOP * way.slowness + own + met * (1.0 - STEEPNESS + STEEPNESS * load) + change
+        let slow_cable = (outward.slowness - 1.0).max(0.0) * self.cost_per_flow;
+        let congestion = met * (1.0 - QUADRATIC_SHARE + QUADRATIC_SHARE * load);
+        IDLE_HOP_COST * outward.slowness + slow_cable + congestion + change
     }
 
-    fn settle(&mut self, task: &Task, switch: u32) {
-        self.costs[switch as usize] = self.cost_by(task, self.labels[switch as usize].exit);
-        self.labels[switch as usize].cost = SETTLED;
-    }
-
-    /// Offers a settled switch's way to its neighbours.
-    fn offer(&mut self, task: &Task, switch: u32) {
-        let (next, cost) = (self.labels[switch as usize].exit, self.costs[switch as usize]);
-        let (turns, limit) = match next {
-            NONE => (&[][..], f64::INFINITY),
-            _ => (&task.traffic.turns[self.graph.turns_onto(next)], task.ranks.of(next)),
-        };
-        for (i, way) in self.graph.leaving(switch).iter().enumerate() {
-            if cost < self.labels[way.to as usize].cost {
-                let breach = if task.ranks.of(way.back) < limit { 0.0 } else { task.terms.breach };
-                let price = self.price_into(task, way, turns.get(i).copied().unwrap_or(0));
-                self.consider(way.to, way.back, cost + price + breach);
+    /// Offers a settled switch's path to its neighbours.
+    fn relax_neighbours(&mut self, query: &Query, switch: SwitchId) {
+        let exit = self.candidates[switch].exit;
+        let cost = self.final_costs[switch];
+        let is_egress = exit == ChannelId::NONE;
+        let routes_onto_exit = if is_egress { &[] } else { &query.load.per_turn[self.graph.turns_onto(exit)] };
+        let exit_rank = if is_egress { f64::INFINITY } else { query.order.rank(exit) };
+        for (position, outward) in self.graph.outgoing(switch).iter().enumerate() {
+            if cost < self.candidates[outward.to].cost {
+                let is_allowed = query.order.rank(outward.reverse) < exit_rank;
+                let turn_cost = if is_allowed { 0.0 } else { query.rules.forbidden_turn_cost };
+                let shared = routes_onto_exit.get(position).copied().unwrap_or(0);
+                let hop_cost = self.cost_against(query, outward, shared);
+                self.consider(outward.to, outward.reverse, cost + hop_cost + turn_cost);
             }
         }
     }
 
     #[inline]
-    fn consider(&mut self, switch: u32, exit: u32, cost: f32) {
-        if cost < self.labels[switch as usize].cost {
-            self.labels[switch as usize] = Label { cost, exit };
-            self.queue.push(Reverse(u64::from(cost.to_bits()) << 32 | u64::from(switch)));
+    fn consider(&mut self, switch: SwitchId, exit: ChannelId, cost: f32) {
+        if cost < self.candidates[switch].cost {
+            self.candidates[switch] = Candidate { cost, exit };
+            self.queue.push(Reverse(QueueEntry::new(cost, switch)));
         }
     }
 
-    /// Finds a way for a switch that may join none of its neighbours' routes, by moving some of them onto exits of
-    /// higher rank. That keeps every route through them allowed, so it succeeds whenever any allowed way exists.
-    fn rescue(&mut self, task: &Task, stuck: u32) -> Result<(), Impasse> {
+    /// Finds a path for a switch that may join none of its neighbours' routes, by moving some of them onto exits of
+    /// higher rank. That keeps every route through them allowed, so it succeeds whenever any allowed path exists.
+    fn force_path(&mut self, query: &Query, stuck: SwitchId) -> Result<(), NoAllowedPath> {
+        let mut moved = Vec::new();
+        for channel in self.allowed_path_reversed(query, stuck)? {
+            let switch = self.graph.channels[channel].from;
+            // Where the path passes a switch twice, the later exit has the higher rank and serves both.
+            if !moved.contains(&switch) {
+                self.settle(query, switch, channel);
+                moved.push(switch);
+            }
+        }
+        for switch in moved {
+            self.relax_neighbours(query, switch);
+        }
+        Ok(())
+    }
+
+    /// The cheapest channels of rising rank from `start` to a settled route that they may join, the last one first.
+    fn allowed_path_reversed(&self, query: &Query, start: SwitchId) -> Result<Vec<ChannelId>, NoAllowedPath> {
         let graph = self.graph;
-        let entry = |cost: f32, channel: usize, before: u32| Reverse((cost.to_bits(), channel as u32, before));
-        let mut open: BinaryHeap<_> =
-            graph.span(stuck).map(|c| entry(self.price(task, c as u32, 0), c, NONE)).collect();
+        let step = |cost_so_far: f32, channel: ChannelId, previous: ChannelId| {
+            let cost = cost_so_far + self.hop_cost(query, channel, 0);
+            Reverse((cost.to_bits(), channel, previous))
+        };
+        let mut queue: BinaryHeap<_> = graph.outgoing_ids(start).map(|exit| step(0.0, exit, ChannelId::NONE)).collect();
         let mut came_from = FxHashMap::default();
         let mut last = loop {
-            let Reverse((cost, channel, before)) = open.pop().ok_or(Impasse)?;
+            let Reverse((cost, channel, previous)) = queue.pop().ok_or(NoAllowedPath)?;
             if came_from.contains_key(&channel) {
                 continue;
             }
-            came_from.insert(channel, before);
-            let to = graph.channels[channel as usize].to;
-            if self.is_settled(to) && self.may_join(task, channel) {
+            came_from.insert(channel, previous);
+            let to = graph.channels[channel].to;
+            if self.is_settled(to) && self.may_join(query, channel) {
                 break channel;
             }
-            let onward = graph.span(to).filter(|&onto| task.ranks.allows(channel, onto as u32));
-            open.extend(
-                onward.map(|onto| entry(f32::from_bits(cost) + self.price(task, onto as u32, 0), onto, channel)),
-            );
+            let onward = graph.outgoing_ids(to).filter(|&onto| query.order.allows(channel, onto));
+            queue.extend(onward.map(|onto| step(f32::from_bits(cost), onto, channel)));
         };
-        let mut moved = Vec::new();
-        while last != NONE {
-            let from = graph.channels[last as usize].from;
-            // Where the way passes a switch twice, the later exit has the higher rank and serves both.
-            if !moved.contains(&from) {
-                self.labels[from as usize].exit = last;
-                self.settle(task, from);
-                moved.push(from);
-            }
+        let mut path = Vec::new();
+        while last != ChannelId::NONE {
+            path.push(last);
             last = came_from[&last];
         }
-        moved.into_iter().for_each(|switch| self.offer(task, switch));
-        Ok(())
+        Ok(path)
     }
 }

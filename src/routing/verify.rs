@@ -1,16 +1,21 @@
 //! Judges tables, ours or anyone's: what is lost, what can deadlock, and what is overloaded.
 
-use super::Routes;
-use super::graph::{Graph, NONE, Target};
-use super::traffic::Traffic;
-use super::tree::Tree;
+use std::cmp::Reverse;
+
+use super::graph::{Channel, Destination, Graph};
+use super::ids::{ChannelId, SwitchId, count};
+use super::load::Load;
+use super::sink_tree::SinkTree;
+use super::tables::{NO_ROUTE, Routes, entry_of};
 use crate::model::fabric::{Fabric, NodeId, PortRef};
-use crate::types::Lid;
+use crate::types::{Lid, PortNumber};
 
 /// How many faults of one kind are named.
-const NAMED: usize = 20;
+const MOST_NAMED: usize = 20;
 /// A channel is overloaded when it has this many times its share. Whole LIDs cannot be split, so twice is common.
-const OVERLOAD: f32 = 2.5;
+const OVERLOAD_RATIO: f32 = 2.5;
+/// A route of more hops is taken to circle: it is twice as long as a directed route may be.
+const MOST_HOPS: usize = 128;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Verdict {
@@ -45,11 +50,11 @@ pub struct Lost {
 pub enum Cause {
     NoEntry,
     /// The entry names a port that is down, or leads to the wrong end port.
-    DeadEnd(u8),
+    DeadEnd(PortNumber),
     Circles,
 }
 
-/// A channel with far more routes than it would have if each switch shared them evenly among its shortest ways.
+/// A channel with far more routes than it would have if each switch shared them evenly among its shortest paths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Overload {
     pub port: PortRef,
@@ -83,14 +88,18 @@ impl Lost {
             1 => " and 1 other switch".into(),
             others => format!(" and {others} other switches"),
         };
-        let (to, from) = (fabric.label(self.to), fabric.node_label(self.from));
+        let to = fabric.label(self.to);
+        let from = fabric.node_label(self.from);
         format!("{to} (LID {}) cannot be reached from {from}{others}: {cause}", self.lid)
     }
 }
 
 impl Overload {
     pub fn describe(&self, fabric: &Fabric) -> String {
-        let cable = fabric.cable_label(self.port).replace(" <-> ", " -> ");
+        let mut cable = fabric.label(self.port);
+        if let Some(peer) = fabric[self.port].peer {
+            cable = format!("{cable} -> {}", fabric.label(peer));
+        }
         format!("{cable} carries {} routes, where an even spread would give it {}", self.routes, self.fair)
     }
 }
@@ -98,107 +107,132 @@ impl Overload {
 /// A switch without end ports need not reach other switches: other managers' fat-tree routes often leave that out.
 pub fn verify(fabric: &Fabric, routes: &Routes) -> Verdict {
     let graph = Graph::new(fabric);
-    let rows = routes.rows(&graph);
-    let (traffic, mut lost) = Traffic::survey(&graph, &rows, |target, tree| {
-        let has_ends = |switch: u32| graph.switches[switch as usize].senders > 0;
-        let mut sources: Vec<u32> =
-            tree.lost(&graph, target).filter(|&from| target.carries_data() || has_ends(from)).collect();
-        // An example that stops hosts says more.
-        sources.sort_by_key(|&from| !has_ends(from));
-        let sources = sources.into_iter();
-        let mut ends = sources.map(|from| (from, last_stop(tree, from))).filter(|(_, (at, _))| !rows[*at].is_empty());
-        let (from, (at, circles)) = ends.next()?;
-        let cause = match routes.port(graph.switches[at].guid, target.lid) {
-            _ if circles => Cause::Circles,
-            Some(port) => Cause::DeadEnd(port),
-            None => Cause::NoEntry,
-        };
-        let (from, at) = (graph.switches[from as usize].node, graph.switches[at].node);
-        Some(Lost {
-            lid: target.lid,
-            to: fabric.port_at(target.lid)?,
-            from,
-            sources: 1 + ends.count() as u32,
-            at,
-            cause,
-        })
-    });
+    let rows = graph.rows(routes);
+    let (load, mut lost) =
+        Load::survey(&graph, &rows, |destination, tree| find_loss(fabric, &graph, &rows, destination, tree));
     let lost_pairs = lost.iter().map(|lost| u64::from(lost.sources)).sum();
-    lost.truncate(NAMED);
+    lost.truncate(MOST_NAMED);
+    let unknown = graph.switch_ids().filter(|&switch| rows[switch].is_empty());
+    let credit_loop = load.credit_loop(&graph).unwrap_or_default();
     Verdict {
-        unknown: graph.switches.iter().zip(&rows).filter(|(_, row)| row.is_empty()).map(|(at, _)| at.node).collect(),
+        unknown: unknown.map(|switch| graph.switches[switch].node).collect(),
         lost_pairs,
         lost,
-        credit_loop: traffic.credit_loop(&graph).into_iter().flatten().map(|channel| graph.port(channel)).collect(),
-        overloaded: overloaded(&graph, &traffic),
-        max_load: traffic.loads.iter().copied().max().unwrap_or(0),
+        credit_loop: credit_loop.into_iter().map(|channel| graph.port(channel)).collect(),
+        overloaded: overloaded(&graph, &load),
+        max_load: load.per_channel.iter().copied().max().unwrap_or(0),
     }
 }
 
-/// The switch at which a lost packet is dropped, or one on its circle, and whether it circles.
-fn last_stop(tree: &Tree, from: u32) -> (usize, bool) {
-    // No route is longer than a directed one may be, twice over.
-    let mut at = from as usize;
-    for _ in 0..tree.exits.len().min(128) {
-        match tree.exits[at].to {
-            NONE => return (at, false),
-            next => at = next as usize,
+fn find_loss(
+    fabric: &Fabric,
+    graph: &Graph,
+    rows: &[&[PortNumber]],
+    destination: &Destination,
+    tree: &SinkTree,
+) -> Option<Lost> {
+    let must_arrive = |&from: &SwitchId| destination.carries_data() || graph.has_senders(from);
+    let stops_at_known_table = |&from: &SwitchId| !rows[last_stop(tree, from).switch].is_empty();
+    let sources: Vec<SwitchId> =
+        tree.lost(graph, destination).filter(must_arrive).filter(stops_at_known_table).collect();
+    // An example that stops hosts says more.
+    let example = *sources.iter().find(|&&from| graph.has_senders(from)).or(sources.first())?;
+    let stop = last_stop(tree, example);
+    let cause = match entry_of(rows[stop.switch], destination.lid) {
+        _ if stop.circles => Cause::Circles,
+        NO_ROUTE => Cause::NoEntry,
+        port => Cause::DeadEnd(port),
+    };
+    Some(Lost {
+        lid: destination.lid,
+        to: fabric.port_at(destination.lid)?,
+        from: graph.switches[example].node,
+        sources: count(sources.len()),
+        at: graph.switches[stop.switch].node,
+        cause,
+    })
+}
+
+/// The switch at which a lost packet is dropped, or one on its circle.
+struct LastStop {
+    switch: SwitchId,
+    circles: bool,
+}
+
+fn last_stop(tree: &SinkTree, mut switch: SwitchId) -> LastStop {
+    for _ in 0..tree.hops.len().min(MOST_HOPS) {
+        let hop = tree.hops[switch];
+        if !hop.reaches_switch() {
+            return LastStop { switch, circles: false };
         }
+        switch = hop.to;
     }
-    (at, true)
+    LastStop { switch, circles: true }
 }
 
-fn overloaded(graph: &Graph, traffic: &Traffic) -> Vec<Overload> {
+fn overloaded(graph: &Graph, load: &Load) -> Vec<Overload> {
     let fair = even_loads(graph);
-    let strain = |channel: usize, load: f32| load * graph.channels[channel].slowness;
     // Measured against the busiest fair share, since a lightly used channel holds nobody up, and against the
     // routes to one port, which no table can split.
-    let senders: u32 = graph.switches.iter().map(|switch| switch.senders).sum();
-    let limit =
-        OVERLOAD * (0..).zip(&fair).map(|(channel, &load)| strain(channel, load)).fold(senders as f32, f32::max);
-    let over = (0..).zip(&traffic.loads).filter(|&(channel, &routes)| strain(channel, routes as f32) > limit);
-    let mut over: Vec<Overload> = over
-        .map(|(channel, &routes)| Overload {
-            port: graph.port(channel as u32),
-            routes,
-            fair: fair[channel].round() as u32,
-        })
-        .collect();
-    over.sort_by_key(|overload| std::cmp::Reverse(overload.routes));
-    over.truncate(NAMED);
-    over
+    let weighted_fair = fair.iter().zip(&graph.channels).map(|(routes, channel)| routes * channel.slowness);
+    let limit = OVERLOAD_RATIO * weighted_fair.fold(graph.sender_count() as f32, f32::max);
+    let describe = |channel: ChannelId| Overload {
+        port: graph.port(channel),
+        routes: load.per_channel[channel],
+        fair: whole_routes(fair[channel]),
+    };
+    let over_limit = graph.channel_ids().filter(|&channel| load.weighted(graph, channel) > limit);
+    let mut overloads: Vec<Overload> = over_limit.map(describe).collect();
+    overloads.sort_by_key(|overload| Reverse(overload.routes));
+    overloads.truncate(MOST_NAMED);
+    overloads
 }
 
-/// The load of each channel if every switch split its traffic over all shortest ways, by their rates.
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "a share of a count that is itself a u32")]
+fn whole_routes(share: f32) -> u32 {
+    share.round() as u32
+}
+
+/// The load of each channel if every switch split its traffic over all shortest paths, by their rates.
 fn even_loads(graph: &Graph) -> Vec<f32> {
     let mut loads = vec![0.0; graph.channels.len()];
-    for targets in graph.targets.chunk_by(|a, b| a.switch == b.switch) {
-        let lids = targets.iter().filter(|target| Target::carries_data(target)).count() as f32;
-        if lids == 0.0 {
+    for at_one_switch in graph.known_destinations().chunk_by(|a, b| a.egress.switch == b.egress.switch) {
+        let data_lids = at_one_switch.iter().filter(|destination| destination.carries_data()).count();
+        if data_lids == 0 {
             continue;
         }
-        let (mut hops, mut order) = (vec![NONE; graph.len()], vec![targets[0].switch]);
-        hops[order[0] as usize] = 0;
-        let mut done = 0;
-        while let Some(&switch) = order.get(done) {
-            done += 1;
-            for next in graph.leaving(switch).iter().map(|channel| channel.to) {
-                if hops[next as usize] == NONE {
-                    hops[next as usize] = hops[switch as usize] + 1;
-                    order.push(next);
-                }
-            }
-        }
-        let mut passing: Vec<f32> = graph.switches.iter().map(|switch| switch.senders as f32 * lids).collect();
-        for &switch in order[1..].iter().rev() {
-            let ways = graph.span(switch).zip(graph.leaving(switch));
-            let ways = ways.filter(|(_, way)| hops[way.to as usize] < hops[switch as usize]);
-            let share = passing[switch as usize] / ways.clone().map(|(_, way)| way.slowness.recip()).sum::<f32>();
-            for (channel, way) in ways {
-                loads[channel] += share / way.slowness;
-                passing[way.to as usize] += share / way.slowness;
+        let (distance, nearest_first) = breadth_first(graph, at_one_switch[0].egress.switch);
+        let mut passing: Vec<f32> =
+            graph.switches.iter().map(|switch| switch.senders as f32 * data_lids as f32).collect();
+        for &switch in nearest_first[1..].iter().rev() {
+            let leads_nearer = |(_, channel): &(ChannelId, &Channel)| distance[channel.to] < distance[switch];
+            let exits = graph.outgoing_ids(switch).zip(graph.outgoing(switch)).filter(leads_nearer);
+            let total_rate: f32 = exits.clone().map(|(_, channel)| channel.slowness.recip()).sum();
+            let share = passing[switch] / total_rate;
+            for (id, channel) in exits {
+                loads[id] += share / channel.slowness;
+                passing[channel.to] += share / channel.slowness;
             }
         }
     }
     loads
+}
+
+/// Each switch's distance from `start` in hops, and the switches that have one, the nearest first.
+fn breadth_first(graph: &Graph, start: SwitchId) -> (Vec<u32>, Vec<SwitchId>) {
+    const UNSEEN: u32 = u32::MAX;
+    let mut distance = vec![UNSEEN; graph.switch_count()];
+    distance[start] = 0;
+    let mut nearest_first = vec![start];
+    let mut visited = 0;
+    while let Some(&switch) = nearest_first.get(visited) {
+        visited += 1;
+        for next in graph.outgoing(switch).iter().map(|channel| channel.to) {
+            if distance[next] == UNSEEN {
+                distance[next] = distance[switch] + 1;
+                nearest_first.push(next);
+            }
+        }
+    }
+    (distance, nearest_first)
 }

@@ -1,18 +1,18 @@
 //! What becomes of the tables when the fabric changes, or has been another manager's.
 
-use fabtop::routing::{self, Routes};
+use fabtop::model::fabric::Exclusion;
+use fabtop::routing::{self, NO_ROUTE, Routes};
 use fabtop::types::{Guid, Width};
-use fabtop::wire::ib::smp::NO_ROUTE;
 use fastrand::Rng;
 
 use crate::fabrics::{Site, in_turn, read_back, set_entry, shortest_paths};
-use crate::walker::{hosts, judge, walk};
+use crate::walker::{adapters, judge, walk};
 
 /// Of the routes between hosts that `before` still delivers, how many there are and how many `after` has moved.
 fn moved(site: &Site, before: &Routes, after: &Routes) -> (usize, usize) {
     let fabric = site.fabric();
-    let hosts = hosts(&fabric);
-    let pairs = hosts.iter().flat_map(|from| hosts.iter().map(move |to| (from.0, to.1)));
+    let adapters = adapters(&fabric);
+    let pairs = adapters.iter().flat_map(|from| adapters.iter().map(move |to| (from.0, to.1)));
     let good = pairs.filter_map(|(from, to)| Some(walk(&fabric, before, from, to)? != walk(&fabric, after, from, to)?));
     good.fold((0, 0), |(good, moved), differs| (good + 1, moved + usize::from(differs)))
 }
@@ -31,7 +31,7 @@ fn assert_balanced(site: &Site, routes: &Routes) {
 fn a_pulled_cable_moves_only_its_own_routes_and_its_return_brings_them_back() {
     for site in ["fat-tree2:12", "fat-tree3:6", "fat-tree3:6,cut=5", "dragonfly-plus:4,6"].map(Site::new) {
         let before = site.cold();
-        for cable in site.trunks().into_iter().step_by(17) {
+        for cable in site.switch_cables().into_iter().step_by(17) {
             let damaged = site.without_cables(&[cable]);
             let mended = damaged.route(&before);
             assert_eq!(moved(&damaged, &before, &mended).1, 0, "{cable:?}");
@@ -44,7 +44,7 @@ fn a_pulled_cable_moves_only_its_own_routes_and_its_return_brings_them_back() {
 fn a_pulled_cable_in_a_torus_moves_few_other_routes() {
     let site = Site::new("torus:4,4,2,2");
     let before = site.cold();
-    for cable in site.trunks().into_iter().step_by(13) {
+    for cable in site.switch_cables().into_iter().step_by(13) {
         let damaged = site.without_cables(&[cable]);
         let (good, moved) = moved(&damaged, &before, &damaged.route(&before));
         assert!(moved * 50 < good, "{moved} of {good}");
@@ -54,7 +54,7 @@ fn a_pulled_cable_in_a_torus_moves_few_other_routes() {
 #[test]
 fn a_repair_writes_few_blocks_and_spreads_its_detours() {
     let site = Site::new("fat-tree3:12");
-    let (before, damaged) = (site.cold(), site.without_cables(&site.trunks()[100..101]));
+    let (before, damaged) = (site.cold(), site.without_cables(&site.switch_cables()[100..101]));
     let mended = damaged.route(&before);
     assert!(blocks(&damaged, &before, &mended) * 10 < blocks(&site, &Routes::default(), &before));
     // Each channel had 426 routes at most, and a whole LID more would double that.
@@ -65,7 +65,7 @@ fn a_repair_writes_few_blocks_and_spreads_its_detours() {
 fn the_balance_returns_after_cables_that_left_and_came_in_any_order() {
     for site in ["fat-tree2:12", "fat-tree3:6", "torus:3,3,2,3"].map(Site::new) {
         let mut rng = Rng::with_seed(1);
-        let (mut routes, mut cables) = (site.cold(), rng.choose_multiple(site.trunks(), 4));
+        let (mut routes, mut cables) = (site.cold(), rng.choose_multiple(site.switch_cables(), 4));
         for gone in 1..=cables.len() {
             routes = site.without_cables(&cables[..gone]).route(&routes);
         }
@@ -103,7 +103,7 @@ fn a_host_that_comes_and_goes_moves_no_other_route() {
 #[test]
 fn a_cluster_that_boots_host_by_host_ends_up_balanced() {
     for site in ["fat-tree2:12", "fat-tree3:6", "torus:3,3,1,4"].map(Site::new) {
-        let mut off: Vec<Guid> = site.hosts().split_off(1);
+        let mut off: Vec<Guid> = site.adapters().split_off(1);
         Rng::with_seed(1).shuffle(&mut off);
         let mut routes = Routes::default();
         for still_off in (0..=off.len()).rev().step_by(3).chain([0]) {
@@ -117,7 +117,7 @@ fn a_cluster_that_boots_host_by_host_ends_up_balanced() {
 #[test]
 fn a_repair_does_not_wait_for_the_balance_over_a_new_cable() {
     let site = Site::new("fat-tree2:12");
-    let (old, new) = (site.trunks()[3], site.trunks()[40]);
+    let (old, new) = (site.switch_cables()[3], site.switch_cables()[40]);
     let (before, after) = (site.without_cables(&[new]).cold(), site.without_cables(&[old]));
     let repair = routing::compute(&after.fabric(), &before).unwrap();
     assert!(repair.is_provisional() && judge(&after.fabric(), &repair, 0).is_sound());
@@ -129,7 +129,7 @@ fn a_repair_does_not_wait_for_the_balance_over_a_new_cable() {
 fn routes_leave_a_cable_that_slows_down_and_come_back_when_it_recovers() {
     let site = Site::new("fat-tree2:12");
     let (before, mut degraded) = (site.cold(), site.clone());
-    degraded.slow_down(site.trunks()[9], Width::X1);
+    degraded.slow_down(site.switch_cables()[9], Width::X1);
     let during = degraded.route(&before);
     assert!(moved(&site, &before, &during).1 > 0);
     assert_eq!(site.route(&during), before);
@@ -148,7 +148,7 @@ fn a_takeover_rewrites_only_the_wrong_entry() {
     let site = Site::new("fat-tree3:8");
     let (fabric, leaf) = (site.fabric(), site.named("leaf02-01"));
     let mut theirs = shortest_paths(&fabric, in_turn);
-    set_entry(&mut theirs, leaf, hosts(&fabric)[100].1, NO_ROUTE);
+    set_entry(&mut theirs, leaf, adapters(&fabric)[100].1, NO_ROUTE);
     let changes = routing::changes(&fabric, &theirs, &site.route(&theirs));
     assert_eq!(
         changes.iter().map(|change| (fabric[change.switch].guid, change.blocks.len())).collect::<Vec<_>>(),
@@ -168,6 +168,27 @@ fn a_takeover_opens_a_credit_loop() {
 fn a_cable_that_returned_while_no_manager_ran_is_used_again() {
     let site = Site::new("fat-tree3:6");
     let before = site.cold();
-    let mended = site.without_cables(&site.trunks()[30..31]).route(&before);
+    let mended = site.without_cables(&site.switch_cables()[30..31]).route(&before);
     assert_eq!(site.route(&read_back(&site.fabric(), &mended)), before);
+}
+
+#[test]
+fn the_balance_returns_when_an_exclusion_ends() {
+    let site = Site::new("fat-tree2:12");
+    let before = site.cold();
+    let mut fabric = site.fabric();
+    let leaf = site.named("leaf003");
+    let uplinks = site.switch_cables().into_iter().filter(|cable| cable.a.guid == leaf);
+    for uplink in uplinks.skip(1) {
+        let spine_port = fabric.find(uplink.b).unwrap();
+        fabric[spine_port].excluded = Some(Box::new(Exclusion { until: None, reason: "a test".into() }));
+    }
+    let during = routing::compute(&fabric, &before).unwrap();
+    assert_eq!(judge(&fabric, &during, 0).max_load, 396);
+
+    let mut unprogrammed = during.clone();
+    unprogrammed.forget(leaf);
+    for held in [during, unprogrammed] {
+        assert_eq!(judge(&site.fabric(), &site.route(&held), 0).max_load, 66);
+    }
 }

@@ -9,7 +9,7 @@ use fabtop::types::{Lid, Width};
 use fastrand::Rng;
 
 use crate::fabrics::{Site, in_turn, shortest_paths};
-use crate::walker::{hosts, judge, walk};
+use crate::walker::{adapters, judge, walk};
 
 #[test]
 fn a_complete_tree_has_one_lid_on_each_downward_channel_however_it_is_cabled() {
@@ -26,8 +26,8 @@ fn a_complete_tree_has_one_lid_on_each_downward_channel_however_it_is_cabled() {
 fn routes_on_a_tree_are_shortest() {
     for site in [Site::new("fat-tree3:6"), Site::new("fat-tree3:8,4,cut=5"), Site::new("dragonfly-plus:3,6")] {
         let fabric = site.fabric();
-        let (ours, shortest, hosts) = (site.cold(), shortest_paths(&fabric, in_turn), hosts(&fabric));
-        for (&(from, _), &(_, to)) in hosts.iter().flat_map(|from| hosts.iter().map(move |to| (from, to))) {
+        let (ours, shortest, adapters) = (site.cold(), shortest_paths(&fabric, in_turn), adapters(&fabric));
+        for (&(from, _), &(_, to)) in adapters.iter().flat_map(|from| adapters.iter().map(move |to| (from, to))) {
             let [ours, shortest] = [&ours, &shortest].map(|routes| walk(&fabric, routes, from, to).unwrap().len());
             assert_eq!(ours, shortest);
         }
@@ -51,7 +51,7 @@ fn imperfect_fabrics_beat_shortest_paths_taken_in_turn() {
 #[test]
 fn the_lids_of_a_missing_cable_are_shared_among_the_others() {
     let site = Site::new("fat-tree2:16");
-    let site = site.without_cables(&site.trunks()[..1]);
+    let site = site.without_cables(&site.switch_cables()[..1]);
     // Eight LIDs of 120 routes each come down seven cables. Whole LIDs would put 240 on one.
     let figures = judge(&site.fabric(), &site.cold(), 0);
     assert!((138..=160).contains(&figures.max_load), "{figures:?}");
@@ -60,11 +60,12 @@ fn the_lids_of_a_missing_cable_are_shared_among_the_others() {
 #[test]
 fn a_slow_cable_gets_fewer_routes() {
     let mut site = Site::new("fat-tree2:16");
-    let cable = site.trunks()[20];
+    let cable = site.switch_cables()[20];
     let routes_over = |site: &Site| {
         let (fabric, routes) = (site.fabric(), site.cold());
-        let (hosts, ends) = (hosts(&fabric), [cable.a, cable.b].map(|end| fabric.find(end).unwrap()));
-        let paths = hosts.iter().flat_map(|from| hosts.iter().flat_map(|to| walk(&fabric, &routes, from.0, to.1)));
+        let (adapters, ends) = (adapters(&fabric), [cable.a, cable.b].map(|end| fabric.find(end).unwrap()));
+        let paths =
+            adapters.iter().flat_map(|from| adapters.iter().flat_map(|to| walk(&fabric, &routes, from.0, to.1)));
         paths.filter(|path| path.iter().any(|exit| ends.contains(exit))).count()
     };
     let at_full_rate = routes_over(&site);
@@ -88,8 +89,8 @@ fn parallel_cables_share_the_load() {
 /// The different paths from the origin's leaf to the LIDs of the last host.
 fn paths_to_one_port(site: &Site, lids: u32) -> BTreeSet<Vec<PortRef>> {
     let (fabric, routes) = (site.fabric(), site.cold());
-    let hosts = hosts(&fabric);
-    let (from, base) = (hosts[0].0, hosts[hosts.len() - 1].1);
+    let adapters = adapters(&fabric);
+    let (from, base) = (adapters[0].0, adapters[adapters.len() - 1].1);
     (0..lids).map(|offset| walk(&fabric, &routes, from, Lid(base.0 + offset)).unwrap()).collect()
 }
 
@@ -97,7 +98,7 @@ fn paths_to_one_port(site: &Site, lids: u32) -> BTreeSet<Vec<PortRef>> {
 fn a_ports_lids_take_different_paths() {
     let site = Site::new("fat-tree3:8,3");
     assert_eq!(paths_to_one_port(&site.clone().with_lmc(2), 4).len(), 4);
-    let off: Vec<_> = site.hosts().chunks(4).flat_map(|leaf| leaf[1..].to_vec()).collect();
+    let off: Vec<_> = site.adapters().chunks(4).flat_map(|leaf| leaf[1..].to_vec()).collect();
     assert_eq!(paths_to_one_port(&site.without_nodes(&off).with_lmc(1), 2).len(), 2);
 }
 

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use fabtop::formats::topology::{self, Cable, EndPort, Node, Topology};
 use fabtop::model::fabric::{Fabric, NodeId, PortRef};
-use fabtop::routing::{self, Routes};
-use fabtop::types::{Guid, Lid, NodeType, PortId, Rate, Speed, Width};
-use fabtop::wire::ib::smp::NO_ROUTE;
+use fabtop::routing::{self, NO_ROUTE, Routes};
+use fabtop::types::{Guid, Lid, NodeType, PortId, PortNumber, PortState, Rate, Speed, Width};
 use fastrand::Rng;
 
 use crate::walker::judge;
@@ -26,7 +25,8 @@ impl Site {
         for node in &mut self.0.nodes {
             let lmc = if node.is_switch() { 0 } else { lmc };
             for port in &mut node.end_ports {
-                (port.lid, port.lmc) = (Lid(next.next_multiple_of(1 << lmc)), lmc);
+                port.lid = Lid(next.next_multiple_of(1 << lmc));
+                port.lmc = lmc;
                 next = port.lid.0 + (1 << lmc);
             }
         }
@@ -37,7 +37,7 @@ impl Site {
         self.0.nodes.iter().filter(|node| node.is_switch()).map(|node| node.guid).collect()
     }
 
-    pub fn hosts(&self) -> Vec<Guid> {
+    pub fn adapters(&self) -> Vec<Guid> {
         self.0.nodes.iter().filter(|node| !node.is_switch()).map(|node| node.guid).collect()
     }
 
@@ -46,28 +46,27 @@ impl Site {
     }
 
     /// The cables between switches.
-    pub fn trunks(&self) -> Vec<Cable> {
+    pub fn switch_cables(&self) -> Vec<Cable> {
         let switches = self.switches();
-        self.0
-            .cables
-            .iter()
-            .copied()
-            .filter(|cable| [cable.a, cable.b].iter().all(|end| switches.contains(&end.guid)))
-            .collect()
+        let joins_switches = |cable: &Cable| switches.contains(&cable.a.guid) && switches.contains(&cable.b.guid);
+        self.0.cables.iter().copied().filter(joins_switches).collect()
     }
 
     /// Lays a cable between two new ports.
     pub fn link(&mut self, a: Guid, b: Guid) {
-        let [a, b] = [a, b].map(|guid| {
-            let node = self.0.nodes.iter_mut().find(|node| node.guid == guid).unwrap();
-            node.port_count += 1;
-            if !node.is_switch() {
-                let guid = Guid(guid.0 + u64::from(node.port_count));
-                node.end_ports.push(EndPort { number: node.port_count, guid, lid: Lid::NONE, lmc: 0 });
-            }
-            PortId { guid, port: node.port_count }
-        });
+        let a = self.add_port(a);
+        let b = self.add_port(b);
         self.0.cables.push(Cable { a, b, rate: None });
+    }
+
+    fn add_port(&mut self, guid: Guid) -> PortId {
+        let node = self.0.nodes.iter_mut().find(|node| node.guid == guid).unwrap();
+        node.port_count += 1;
+        if !node.is_switch() {
+            let port_guid = Guid(guid.0 + u64::from(node.port_count));
+            node.end_ports.push(EndPort { number: node.port_count, guid: port_guid, lid: Lid::NONE, lmc: 0 });
+        }
+        PortId { guid, port: node.port_count }
     }
 
     /// Adds an adapter with a port on each of `switches`. Give out LIDs afterwards.
@@ -110,10 +109,12 @@ impl Site {
 
     /// What the origin still reaches over these cables.
     fn keeping(&self, keep: impl Fn(&Cable) -> bool) -> Self {
-        let (mut rest, origin) = (self.0.clone(), self.0.origin.unwrap());
+        let mut rest = self.0.clone();
         rest.cables.retain(keep);
-        let (switches, peers) = (self.switches(), rest.peers());
-        let (mut seen, mut open) = (BTreeSet::new(), vec![origin]);
+        let switches = self.switches();
+        let peers = rest.peers();
+        let mut seen = BTreeSet::new();
+        let mut open = vec![self.0.origin.unwrap()];
         while let Some(port) = open.pop() {
             if seen.insert(port) {
                 open.extend(peers.get(&port).map(|peer| peer.0));
@@ -127,6 +128,17 @@ impl Site {
 
     pub fn fabric(&self) -> Fabric {
         Fabric::from_topology(&self.0)
+    }
+
+    /// The model that discovery builds while `silent` nodes forward but do not answer.
+    pub fn fabric_hiding(&self, silent: &[Guid]) -> Fabric {
+        let mut fabric = self.without_nodes(silent).fabric();
+        for end in self.0.cables.iter().flat_map(|cable| [cable.a, cable.b]) {
+            if let Some(port) = fabric.find(end) {
+                fabric[port].state = PortState::ACTIVE;
+            }
+        }
+        fabric
     }
 
     pub fn cold(&self) -> Routes {
@@ -153,7 +165,7 @@ pub fn read_back(fabric: &Fabric, routes: &Routes) -> Routes {
     read
 }
 
-pub fn set_entry(routes: &mut Routes, switch: Guid, lid: Lid, port: u8) {
+pub fn set_entry(routes: &mut Routes, switch: Guid, lid: Lid, port: PortNumber) {
     let mut table = routes.table(switch).unwrap().to_vec();
     table[lid.index()] = port;
     routes.insert(switch, table);
@@ -166,7 +178,8 @@ pub fn shortest_paths(fabric: &Fabric, pick: impl Fn(Lid, usize) -> usize) -> Ro
     let neighbours = |at: NodeId| fabric[at].ports.iter().filter_map(|port| Some((port.number, port.peer?.node)));
     for (end, port) in fabric.end_ports() {
         let last: PortRef = port.peer.unwrap_or(end);
-        let (mut hops, mut queue) = (BTreeMap::from([(last.node, 0)]), VecDeque::from([last.node]));
+        let mut hops = BTreeMap::from([(last.node, 0)]);
+        let mut queue = VecDeque::from([last.node]);
         while let Some(at) = queue.pop_front() {
             for (_, next) in neighbours(at).filter(|&(_, next)| fabric[next].is_switch()) {
                 if !hops.contains_key(&next) {

@@ -6,6 +6,7 @@
 mod changes;
 mod cold;
 mod fabrics;
+mod hidden;
 mod properties;
 #[path = "../support/mod.rs"]
 mod support;

@@ -11,19 +11,18 @@ use fabtop::engine::Role;
 use fabtop::engine::driver::Driver;
 use fabtop::formats::topology::Cable;
 use fabtop::model::fabric::Fabric;
-use fabtop::routing::{self, Routes};
+use fabtop::routing::{self, NO_ROUTE, Routes};
 use fabtop::sim::{Fault, Simulator};
 use fabtop::transport::client::Client;
 use fabtop::transport::guard::{Access, Guard};
 use fabtop::transport::inbox::ReceiveStats;
 use fabtop::transport::{Address, LocalPort, Packet, Transport, TransportError};
 use fabtop::types::{Guid, Lid, PortId};
-use fabtop::wire::ib::smp::NO_ROUTE;
 use fabtop::wire::mad::Method;
 
 use crate::fabrics::{Site, set_entry, shortest_paths};
 use crate::support::{Lab, Running, until};
-use crate::walker::{hosts, judge};
+use crate::walker::{adapters, judge};
 
 const LINEAR_TABLE: u16 = 0x19;
 
@@ -47,8 +46,11 @@ struct Seen {
 impl Spy {
     fn new(lab: &Lab) -> Arc<Self> {
         let site = Site(lab.topology.clone());
-        let peers =
-            site.trunks().into_iter().flat_map(|cable| [(cable.a, cable.b.guid), (cable.b, cable.a.guid)]).collect();
+        let peers = site
+            .switch_cables()
+            .into_iter()
+            .flat_map(|cable| [(cable.a, cable.b.guid), (cable.b, cable.a.guid)])
+            .collect();
         let (port, sim) = (lab.sim.attach(None).unwrap(), lab.sim.clone());
         Arc::new(Self { port, sim, switches: site.switches(), peers, seen: Mutex::default() })
     }
@@ -132,8 +134,8 @@ async fn left_alone(shape: &str) -> (Lab, Arc<Fabric>, Arc<Spy>, Driver) {
     (lab, fabric, spy, Driver::infiniband(client, guard))
 }
 
-fn trunks(lab: &Lab) -> Vec<Cable> {
-    Site(lab.topology.clone()).trunks()
+fn switch_cables(lab: &Lab) -> Vec<Cable> {
+    Site(lab.topology.clone()).switch_cables()
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -142,7 +144,7 @@ async fn a_cable_is_pulled_and_returns() {
         let lab = Lab::shape(shape);
         let (engine, spy) = manager(&lab).await;
         let (before, cold, cables) = (spy.tables(), spy.take_writes().len(), engine.snapshot().counts().cables);
-        let port = trunks(&lab)[20].a;
+        let port = switch_cables(&lab)[20].a;
 
         lab.sim.apply(&Fault::Pull { port }).unwrap();
         let fabric = engine.sees("the cable is gone", |fabric| fabric.counts().cables < cables).await;
@@ -161,7 +163,7 @@ async fn a_cable_is_pulled_and_returns() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_cable_that_returns_as_another_fails_is_used_after_the_repair() {
     let lab = Lab::shape("fat-tree2:8");
-    let (first, second) = (trunks(&lab)[9].a, trunks(&lab)[22].a);
+    let (first, second) = (switch_cables(&lab)[9].a, switch_cables(&lab)[22].a);
     lab.sim.apply(&Fault::Pull { port: first }).unwrap();
     let (engine, spy) = manager(&lab).await;
     lab.sim.apply(&Fault::Plug { port: first }).unwrap();
@@ -192,15 +194,16 @@ async fn neither_a_sweep_without_change_nor_a_restart_writes_a_table() {
 async fn no_packet_circles_while_all_routes_change() {
     let (lab, fabric, spy, driver) = left_alone("torus:5,3,1,1").await;
     // Writes overtake one another on cables of different lengths.
-    for (cable, micros) in trunks(&lab).into_iter().zip([900, 10, 3000, 40, 1500].into_iter().cycle()) {
+    for (cable, micros) in switch_cables(&lab).into_iter().zip([900, 10, 3000, 40, 1500].into_iter().cycle()) {
         lab.sim.apply(&Fault::Delay { port: cable.a, by: Duration::from_micros(micros) }).unwrap();
     }
     let ours = driver.read_routes(&fabric).await;
     assert_eq!(ours, spy.tables());
     // The long way round, wherever a ring's cable is missing.
     let site = Site((&*fabric).into());
-    let around =
-        |skip| Site::without_cables(&site, &site.trunks().into_iter().skip(skip).step_by(3).collect::<Vec<_>>()).cold();
+    let around = |skip| {
+        Site::without_cables(&site, &site.switch_cables().into_iter().skip(skip).step_by(3).collect::<Vec<_>>()).cold()
+    };
     let mut held = ours.clone();
     for wanted in [around(0), around(1), shortest_paths(&fabric, |_, ports| ports - 1), around(2), ours] {
         let done = driver.write_routes(&fabric, &held, &wanted).await;
@@ -215,7 +218,7 @@ async fn a_broken_path_is_written_before_those_that_work() {
     let (lab, fabric, spy, driver) = left_alone("fat-tree2:32").await;
     let (sound, leaf) = (spy.tables(), lab.port("leaf003", 0).guid);
     let mut broken = sound.clone();
-    let (_, lid) = hosts(&fabric).into_iter().find(|&(_, lid)| lid.index() / 64 == 7).unwrap();
+    let (_, lid) = adapters(&fabric).into_iter().find(|&(_, lid)| lid.index() / 64 == 7).unwrap();
     set_entry(&mut broken, leaf, lid, NO_ROUTE);
     driver.write_routes(&fabric, &sound, &broken).await;
     assert_eq!(spy.take_writes(), [7]);
@@ -234,7 +237,7 @@ async fn writes_that_would_circle_through_a_silent_switch_are_withheld() {
     for silent in 0..6 {
         let (lab, fabric, spy, driver) = left_alone("torus:6,1,1,1").await;
         let site = Site((&*fabric).into());
-        let [one_way, other_way] = [0, 3].map(|gap| site.without_cables(&site.trunks()[gap..=gap]).cold());
+        let [one_way, other_way] = [0, 3].map(|gap| site.without_cables(&site.switch_cables()[gap..=gap]).cold());
         driver.write_routes(&fabric, &spy.tables(), &one_way).await;
         let mut others = site.switches();
         let silent = others.remove(silent);
@@ -249,4 +252,49 @@ async fn writes_that_would_circle_through_a_silent_switch_are_withheld() {
         withheld += others.iter().filter(|&&switch| other_way.table(switch) != held.table(switch)).count();
     }
     assert!(withheld > 0);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_leaf_that_misses_its_writes_gets_only_those_again_and_ends_balanced() {
+    let (lab, fabric, spy, driver) = left_alone("fat-tree2:12").await;
+    let site = Site((&*fabric).into());
+    let leaf = site.named("leaf003");
+    let uplink = site.switch_cables().into_iter().find(|cable| [cable.a.guid, cable.b.guid].contains(&leaf)).unwrap();
+    let detours = site.without_cables(&[uplink]).route(&site.cold());
+    let held = driver.write_routes(&fabric, &spy.tables(), &detours).await.in_force;
+    // The cable is back, and the leaf misses the tables that use it.
+    let wanted = routing::compute(&fabric, &held).unwrap();
+    lab.sim.apply(&Fault::Silence { node: leaf }).unwrap();
+    let missed = driver.write_routes(&fabric, &held, &wanted).await;
+    assert_eq!(missed.failed.len(), 1);
+    assert!(missed.in_force.has_backlog());
+    assert_eq!(missed.in_force.table(leaf), detours.table(leaf));
+
+    lab.sim.apply(&Fault::Restore { node: leaf }).unwrap();
+    let again = routing::compute(&fabric, &missed.in_force).unwrap();
+    assert_eq!(again, wanted);
+    let outstanding = routing::changes(&fabric, &spy.tables(), &wanted);
+    let retried = driver.write_routes(&fabric, &missed.in_force, &again).await;
+    assert_eq!(retried.blocks, outstanding.iter().map(|change| change.blocks.len() as u64).sum::<u64>());
+    assert!(retried.failed.is_empty() && !retried.in_force.has_backlog());
+    assert_eq!(judge(&fabric, &spy.tables(), 0).max_load, 66);
+    spy.take_writes();
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_block_in_doubt_is_written_even_if_its_old_entries_are_wanted_again() {
+    let (lab, fabric, spy, driver) = left_alone("fat-tree2:32").await;
+    let before = spy.tables();
+    let leaf = lab.port("leaf003", 0).guid;
+    let mut changed = before.clone();
+    set_entry(&mut changed, leaf, Lid(3 * 64), NO_ROUTE);
+    lab.sim.apply(&Fault::Silence { node: leaf }).unwrap();
+    let missed = driver.write_routes(&fabric, &before, &changed).await;
+    assert_eq!(missed.in_force, before);
+
+    lab.sim.apply(&Fault::Restore { node: leaf }).unwrap();
+    spy.take_writes();
+    let restored = driver.write_routes(&fabric, &missed.in_force, &before).await;
+    assert_eq!(spy.take_writes(), [3]);
+    assert_eq!(routing::changes(&fabric, &restored.in_force, &before), []);
 }

@@ -1,20 +1,19 @@
 //! What the verifier says of faulty tables.
 
 use fabtop::model::fabric::{Fabric, PortRef};
-use fabtop::routing::{Cause, Routes, verify};
+use fabtop::routing::{Cause, NO_ROUTE, Routes, verify};
 use fabtop::types::Lid;
-use fabtop::wire::ib::smp::NO_ROUTE;
 
 use crate::fabrics::{Site, in_turn, set_entry, shortest_paths};
-use crate::walker::{hosts, walk};
+use crate::walker::{adapters, walk};
 
 /// A small tree with sound tables, its last host's LID, and the way there from the first leaf.
 fn tree() -> (Fabric, Routes, Lid, Vec<PortRef>) {
     let site = Site::new("fat-tree2:4");
     let (fabric, routes) = (site.fabric(), site.cold());
-    let hosts = hosts(&fabric);
-    let path = walk(&fabric, &routes, hosts[0].0, hosts[7].1).unwrap();
-    (fabric, routes, hosts[7].1, path)
+    let adapters = adapters(&fabric);
+    let path = walk(&fabric, &routes, adapters[0].0, adapters[7].1).unwrap();
+    (fabric, routes, adapters[7].1, path)
 }
 
 #[test]

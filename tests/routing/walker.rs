@@ -47,7 +47,7 @@ pub fn walk(fabric: &Fabric, routes: &Routes, mut at: NodeId, lid: Lid) -> Optio
 }
 
 /// The end ports that are cabled to a switch, each with that switch.
-pub fn hosts(fabric: &Fabric) -> Vec<(NodeId, Lid)> {
+pub fn adapters(fabric: &Fabric) -> Vec<(NodeId, Lid)> {
     fabric.end_ports().filter_map(|(at, port)| Some((leaf(fabric, at)?, port.lid))).collect()
 }
 
@@ -56,9 +56,9 @@ fn leaf(fabric: &Fabric, at: PortRef) -> Option<NodeId> {
 }
 
 pub fn judge(fabric: &Fabric, routes: &Routes, pairings: usize) -> Figures {
-    let mut hosts = hosts(fabric);
+    let mut adapters = adapters(fabric);
     let mut senders = BTreeMap::<NodeId, usize>::new();
-    hosts.iter().for_each(|&(leaf, _)| *senders.entry(leaf).or_default() += 1);
+    adapters.iter().for_each(|&(leaf, _)| *senders.entry(leaf).or_default() += 1);
 
     let (mut lost, mut lost_between_spines) = (0, 0);
     let (mut loads, mut waits) = (BTreeMap::<PortRef, usize>::new(), BTreeSet::new());
@@ -87,8 +87,8 @@ pub fn judge(fabric: &Fabric, routes: &Routes, pairings: usize) -> Figures {
 
     let (mut rng, mut shares) = (fastrand::Rng::with_seed(1), 0.0);
     for _ in 0..pairings {
-        rng.shuffle(&mut hosts);
-        let pairs = hosts.iter().zip(hosts.iter().cycle().skip(1));
+        rng.shuffle(&mut adapters);
+        let pairs = adapters.iter().zip(adapters.iter().cycle().skip(1));
         let flows: Vec<_> = pairs.filter_map(|(&(from, _), &(_, to))| walk(fabric, routes, from, to)).collect();
         let mut busy = BTreeMap::<PortRef, usize>::new();
         flows.iter().flatten().for_each(|&exit| *busy.entry(exit).or_default() += 1);
@@ -100,6 +100,6 @@ pub fn judge(fabric: &Fabric, routes: &Routes, pairings: usize) -> Figures {
         lost_between_spines,
         credit_loop: !waits.is_empty(),
         max_load: loads.into_values().max().unwrap_or(0),
-        bandwidth: shares / (pairings * hosts.len()).max(1) as f64,
+        bandwidth: shares / (pairings * adapters.len()).max(1) as f64,
     }
 }
