@@ -33,7 +33,7 @@ fn line_with(screen: &str, label: &str) -> String {
 
 fn sees_counters_move(pty: &mut Pty) {
     // A wide screen has perfquery's names.
-    let sent = |pty: &Pty| ["Data sent", "PortXmitData"].map(|label| line_with(&pty.screen(), label)).concat();
+    let sent = |pty: &Pty| line_with(&pty.screen(), "Data sent") + &line_with(&pty.screen(), "PortXmitData");
     pty.until("a rate", |pty| sent(pty).contains("Gb/s"));
     let before = sent(pty);
     pty.until("another", |pty| sent(pty).contains("Gb/s") && sent(pty) != before);

@@ -76,9 +76,9 @@ async fn details_are_read_only_on_demand() {
     let fake = FakeEngine::demo();
     fake.answer(|command| {
         let Command::Counters(counters::Command::ReadDetails(_)) = command else { return None };
-        let detail = |(name, total): (&str, _)| Detail { name: name.into(), total, saturated: false };
-        let details = [("PortMalformedPktErrors", Some(17)), ("PortInactiveDiscards", None)].map(detail);
-        Some(Answer::Counters(counters::Answer::ReadDetails(details.into())))
+        let detail = |name: &str, total| Detail { name: name.into(), total, saturated: false };
+        let details = vec![detail("PortMalformedPktErrors", Some(17)), detail("PortInactiveDiscards", None)];
+        Some(Answer::Counters(counters::Answer::ReadDetails(details)))
     });
     let mut ui = open(&fake.handle, "leaf01:2", SMALL).await;
     let is_details = |command: &&Command| matches!(command, Command::Counters(counters::Command::ReadDetails(_)));
@@ -104,7 +104,8 @@ async fn events_add_up_to_what_changed() {
         };
         Some(Answer::History(history::Answer::ReadEvents(vec![event])))
     });
-    for ago in [50, 40, 30].map(Duration::from_secs) {
+    for seconds in [50, 40, 30] {
+        let ago = Duration::from_secs(seconds);
         fake.add_event(Level::Warning, EventKind::LinkDown, "leaf09:35", "went down", ago);
         fake.add_event(Level::Info, EventKind::LinkUp, "leaf09:35", "came up", ago);
     }

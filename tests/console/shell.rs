@@ -68,7 +68,8 @@ async fn a_dangerous_action_says_that_it_is_forced() {
     let fake = with_plans(Some(Danger::OwnLink));
     let mut ui = open(&fake.handle, "cn042", SMALL).await;
     ui.press("d tab").await;
-    assert!(ui.screen().contains("✗ This is fabtop's own link") && ui.screen().contains("[ Disable by force ]"));
+    ui.assert_shows("✗ This is fabtop's own link");
+    ui.assert_shows("[ Disable by force ]");
     ui.press("enter").await;
     assert!(acts(&fake)[0].force);
 }
@@ -98,7 +99,8 @@ async fn a_console_that_cannot_act_says_why() {
     });
     ui.sees("· read-only").await;
     ui.press("d").await;
-    assert!(ui.screen().contains("This console is read-only") && !ui.screen().contains("r reset"));
+    ui.assert_shows("This console is read-only");
+    assert!(!ui.screen().contains("r reset"));
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -220,7 +222,8 @@ async fn stepping_back_shows_the_fabric_as_it_was() {
     let mut ui = open(&fake.handle, "gpu001", SMALL).await;
     ui.sees("down since").await;
     ui.press("[").await;
-    assert!(ui.screen().contains(" PAST ") && ui.screen().contains("Cable · 4x HDR"), "{}", ui.screen());
+    ui.assert_shows(" PAST ");
+    ui.assert_shows("Cable · 4x HDR");
     assert!(matches!(fake.commands.borrow().last(), Some(Command::History(history::Command::ReadPastPorts(_)))));
     ui.press("r").await;
     ui.sees("This is the past").await;

@@ -17,6 +17,14 @@ async fn health_shows_the_verdict_and_the_evidence() {
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
+async fn a_large_count_of_adapters_is_whole_on_a_small_screen() {
+    let fake = FakeEngine::new(&fabtop::formats::topology::shape("fat-tree3:16").unwrap());
+    let ui = TestConsole::new(&fake.handle, SMALL).await;
+    ui.assert_shows("· 1,024 adapters");
+    ui.assert_shows(" 1,024 HCAs ");
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
 async fn the_map_leads_to_the_worst_port_and_its_peer() {
     let fake = FakeEngine::demo();
     let mut ui = TestConsole::new(&fake.handle, SMALL).await;

@@ -156,7 +156,7 @@ impl View for Export {
         let count = text::plural(self.shown.len(), "record");
         let title = format!("Export {count} as {}", self.format().extension().to_uppercase());
         let mut area = popup(frame, area, theme, &title, (64, 3));
-        labelled_field(frame, &mut area, theme, ["File", "a name that ends in .csv or .json"], &self.file, true);
+        labelled_field(frame, &mut area, theme, "File", "a name that ends in .csv or .json", &self.file, true);
         take_rows(&mut area, 1);
         let remark = match &self.problem {
             Some(why) => Line::styled(format!("✗ {why}"), theme.bad),

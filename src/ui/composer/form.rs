@@ -180,13 +180,8 @@ impl Form {
         lines(frame, &mut padded(take_rows(&mut area, hint.len() + 1)), hint);
         let next = self.taken.or(self.is_unfinished().then_some(0));
         let first = next.unwrap_or(0).saturating_sub(usize::from(area.height.saturating_sub(1)));
-        let widest = self
-            .completions
-            .iter()
-            .map(|completion| completion.text.len())
-            .max()
-            .unwrap_or(0)
-            .min(usize::from(area.width) * 2 / 3);
+        let longest = self.completions.iter().map(|completion| completion.text.len()).max();
+        let widest = longest.unwrap_or(0).min(usize::from(area.width) * 2 / 3);
         let columns = [Column::left("", to_cells(widest) + 2), Column::left("", 9).up_to(60)];
         let rows = self.completions.iter().enumerate().skip(first).map(|(index, Completion { text, about })| {
             let is_next = next == Some(index);

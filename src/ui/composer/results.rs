@@ -79,7 +79,9 @@ impl Results {
             self.shown = (0..records.rows().len()).collect();
         }
         if std::mem::take(&mut self.stale) {
-            let (order, records, fabric) = (self.order.clone(), records.clone(), cx.state.fabric.clone());
+            let order = self.order.clone();
+            let records = records.clone();
+            let fabric = cx.state.fabric.clone();
             self.sorting.compute(cx, move || order.apply(&records, &fabric));
         }
         if let Some(Ok(shown)) = self.sorting.take(cx) {

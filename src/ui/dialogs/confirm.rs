@@ -146,7 +146,7 @@ impl View for Confirm {
         }
         take_rows(&mut area, 1);
         lines(frame, &mut area, explanation.into_iter().chain([Line::default()]));
-        labelled_field(frame, &mut area, theme, ["Reason", "optional, for the log"], &self.reason, true);
+        labelled_field(frame, &mut area, theme, "Reason", "optional, for the log", &self.reason, true);
         lines(frame, &mut area, [Line::default(), buttons(theme, &label, self.focus)]);
     }
 }

@@ -60,6 +60,6 @@ impl View for FilterLine {
         let Some(last) = frame.area().rows().next_back() else { return };
         frame.render_widget(Clear, last);
         frame.buffer_mut().set_style(last, state.theme.text);
-        labelled_field(frame, &mut padded(last), &state.theme, ["/", self.examples], &self.input, true);
+        labelled_field(frame, &mut padded(last), &state.theme, "/", self.examples, &self.input, true);
     }
 }

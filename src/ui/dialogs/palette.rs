@@ -64,7 +64,7 @@ impl View for Palette {
     fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
         let theme = &state.theme;
         let mut area = popup(frame, area, theme, "Commands", (62, 16));
-        labelled_field(frame, &mut area, theme, [":", "type to narrow the list"], &self.input, true);
+        labelled_field(frame, &mut area, theme, ":", "type to narrow the list", &self.input, true);
         take_rows(&mut area, 1);
         if self.matches.is_empty() {
             return placeholder(frame, area, theme.dim, "No command here has that name");

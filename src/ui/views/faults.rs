@@ -130,7 +130,7 @@ impl View for Faults {
         let rows = self.offers.get().map_or(0, |offers| offers.here.len() + offers.elsewhere.len()).clamp(5, 28);
         let mut area = popup(frame, area, theme, &title, (area.width.saturating_sub(6).min(96), rows + 2));
         let example = if self.port.is_some() { EXAMPLE } else { "to break something, select its port and press x" };
-        labelled_field(frame, &mut area, theme, ["›", example], &self.input, true);
+        labelled_field(frame, &mut area, theme, "›", example, &self.input, true);
         take_rows(&mut area, 1);
         if self.matches.is_empty() {
             return placeholder(frame, area, theme.dim, &self.why_empty());

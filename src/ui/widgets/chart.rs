@@ -111,8 +111,9 @@ mod tests {
     fn a_long_stretch_fills_its_columns_and_nothing_precedes_the_first() {
         let at = |second| SystemTime::UNIX_EPOCH + Duration::from_secs(second);
         let point =
-            |(second, xmit)| Point { time: at(second), traffic: Traffic { xmit, ..Traffic::default() }, errors: 0 };
-        let points = [(10, Some(1.0)), (20, Some(2.0)), (21, Some(4.0)), (22, Some(8.0)), (30, None)].map(point);
+            |second, xmit| Point { time: at(second), traffic: Traffic { xmit, ..Traffic::default() }, errors: 0 };
+        let points =
+            [point(10, Some(1.0)), point(20, Some(2.0)), point(21, Some(4.0)), point(22, Some(8.0)), point(30, None)];
         let step = Duration::from_secs(2);
         let chart = Chart {
             points: &points,
@@ -122,7 +123,10 @@ mod tests {
             step,
             style: Style::new(),
         };
-        let means = [8, 10, 14, 22, 26].map(|second| chart.mean(at(second)));
-        assert_eq!(means, [None, Some(1.0), Some(2.0), Some(6.0), None]);
+        assert_eq!(chart.mean(at(8)), None);
+        assert_eq!(chart.mean(at(10)), Some(1.0));
+        assert_eq!(chart.mean(at(14)), Some(2.0));
+        assert_eq!(chart.mean(at(22)), Some(6.0));
+        assert_eq!(chart.mean(at(26)), None);
     }
 }

@@ -41,7 +41,8 @@ pub fn labelled_field(
     frame: &mut Frame,
     area: &mut Rect,
     theme: &Theme,
-    [label, example]: [&str; 2],
+    label: &str,
+    example: &str,
     input: &Input,
     focus: bool,
 ) {

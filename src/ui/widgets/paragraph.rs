@@ -103,7 +103,10 @@ mod tests {
     #[test]
     fn clipping_never_splits_a_wide_character() {
         let clipped = |width| clip(Line::from(vec!["ab".into(), "計算機".into()]), width).to_string();
-        assert_eq!([0, 1, 4, 5, 7, 8].map(clipped), ["", "…", "ab…", "ab計…", "ab計算…", "ab計算機"]);
+        for (width, expected) in [(0, ""), (1, "…"), (4, "ab…"), (5, "ab計…"), (7, "ab計算…"), (8, "ab計算機")]
+        {
+            assert_eq!(clipped(width), expected);
+        }
     }
 
     #[test]

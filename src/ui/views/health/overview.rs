@@ -38,7 +38,8 @@ pub fn draw(frame: &mut Frame, area: &mut Rect, state: &State) {
     let inside = padded(boxed(frame, place, &state.theme, border, title, &state.window_label()));
     let places: [Rect; TILES.len()] = inside.layout(&Layout::horizontal([Constraint::Fill(1); TILES.len()]).spacing(1));
     for ((part, name), mut place) in TILES.into_iter().zip(places) {
-        lines(frame, &mut place, tile(state, part, name, wide));
+        let text = tile(state, part, name, place.width, wide);
+        lines(frame, &mut place, text);
     }
 }
 
@@ -67,10 +68,10 @@ fn verdict(state: &State) -> (Style, Line<'static>) {
     (border, title)
 }
 
-fn tile(state: &State, part: Area, name: &str, wide: bool) -> [Line<'static>; 3] {
+fn tile(state: &State, part: Area, name: &str, width: u16, wide: bool) -> [Line<'static>; 3] {
     let State { theme, health, .. } = state;
     let heading = |mark| Line::from(vec![mark, Span::styled(format!(" {name}"), theme.strong)]);
-    let Figures { first, second } = figures(state, part);
+    let Figures { first, second } = figures(state, part, usize::from(width).saturating_sub(2));
     let findings = || health.findings.iter().filter(|finding| finding.kind.spec().area == part);
 
     let Some(worst) = findings().next().map(|finding| finding.severity) else {
@@ -90,7 +91,7 @@ fn tile(state: &State, part: Area, name: &str, wide: bool) -> [Line<'static>; 3]
     ]
 }
 
-fn figures(state: &State, part: Area) -> Figures {
+fn figures(state: &State, part: Area, width: usize) -> Figures {
     let State { fabric, summary, .. } = state;
     let counts = fabric.counts();
     let all = summary.fabric;
@@ -111,7 +112,7 @@ fn figures(state: &State, part: Area) -> Figures {
             second: format!("peak {}", all.peak_load.map_or("n/a".into(), |load| text::percent(load.into()))),
         },
         Area::Nodes => Figures {
-            first: text::plural(counts.hosts, "adapter"),
+            first: adapter_count(counts.hosts, width),
             second: format!("{} stale", text::plural(all.stale as usize, "port")),
         },
         Area::Manager => {
@@ -125,4 +126,10 @@ fn figures(state: &State, part: Area) -> Figures {
             }
         }
     }
+}
+
+/// At 80 columns the longer word leaves room for only three digits.
+fn adapter_count(adapters: usize, width: usize) -> String {
+    let in_full = text::plural(adapters, "adapter");
+    if in_full.len() <= width { in_full } else { text::plural(adapters, "HCA") }
 }

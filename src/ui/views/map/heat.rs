@@ -142,7 +142,12 @@ mod tests {
 
     #[test]
     fn any_number_of_errors_fits_a_tile() {
-        let counts = [999.0, 1000.0, 99_999.0, 350_000.0, 99_999_999.0, 5e8, 2.0 * f64::from(u32::MAX)];
-        assert_eq!(counts.map(three_columns), ["999", "1k", "99k", ".3M", "99M", ".5G", "8G"]);
+        assert_eq!(three_columns(999.0), "999");
+        assert_eq!(three_columns(1000.0), "1k");
+        assert_eq!(three_columns(99_999.0), "99k");
+        assert_eq!(three_columns(350_000.0), ".3M");
+        assert_eq!(three_columns(99_999_999.0), "99M");
+        assert_eq!(three_columns(5e8), ".5G");
+        assert_eq!(three_columns(2.0 * f64::from(u32::MAX)), "8G");
     }
 }

@@ -129,7 +129,7 @@ impl TraceView {
                 && picker.side == side
             {
                 let label = format!("{key} {word} ");
-                labelled_field(frame, &mut area, theme, [&label, "a name, a LID or a GUID"], &picker.input, true);
+                labelled_field(frame, &mut area, theme, &label, "a name, a LID or a GUID", &picker.input, true);
                 continue;
             }
             let name = match end {
