@@ -9,8 +9,7 @@ pub mod support;
 
 use std::time::Instant;
 
-use fabtop::engine::sa::Estate;
-use fabtop::engine::sa::admin::{Admin, Outcome};
+use fabtop::engine::sa::admin::{Admin, Outcome, Registrations};
 use fabtop::engine::{Options, Role};
 use fabtop::transport::{Address, Packet};
 use fabtop::types::{Key, Lid};
@@ -19,33 +18,37 @@ use fabtop::wire::sa::{self, Mask, PathRecord};
 use fabtop::wire::{Attribute, Layout};
 use support::{Lab, Running};
 
-const REQUESTS: usize = 1_000_000;
+const REQUESTS: u32 = 1_000_000;
+const RUNS: usize = 5;
 
 #[tokio::main(flavor = "local")]
 async fn main() {
     let lab = Lab::shape("fat-tree3:36");
     let engine = Running::start(Options { continuous: false, ..lab.options(Role::Manager, None) }).await;
     let subnet = engine.cx.subnet.borrow().clone().unwrap();
-    let (top, mask) = (subnet.fabric.top_lid().0, Mask::named::<PathRecord>(&["slid", "dlid"]));
-    let (mut admin, mut rng) =
-        (Admin::new(subnet, engine.cx.settings(), &Estate::default()), fastrand::Rng::with_seed(1));
-    let mut rates = [(); 5].map(|()| {
-        let request = |_| {
-            let [slid, dlid] = [(); 2].map(|()| Lid(rng.u32(1..=top)));
-            let record = PathRecord { slid, dlid, ..PathRecord::default() }.to_bytes();
-            let mad = sa::request(Method::GET, PathRecord::ID, mask, Key(0), &record);
-            Packet { from: Address::service(slid, 0), mad, timed_out: false }
-        };
-        let requests: Vec<Packet> = (0..REQUESTS).map(request).collect();
-        let began = Instant::now();
-        for request in requests {
-            let Outcome::Reply(reply) = admin.answer(request) else {
-                panic!("a path between two LIDs is found at once")
-            };
-            assert_eq!(Header::decode(&reply).unwrap().status, Status::OK);
-        }
-        REQUESTS as f64 / began.elapsed().as_secs_f64()
-    });
+    let top_lid = subnet.fabric.top_lid();
+    let driver = engine.cx.driver.clone();
+    let mut admin = Admin::new(subnet, driver, engine.cx.settings(), &Registrations::default(), Default::default());
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut rates: Vec<f64> = (0..RUNS).map(|_| paths_per_second(&mut admin, top_lid, &mut rng)).collect();
     rates.sort_by(f64::total_cmp);
-    println!("{:.2} million path records a second between random LIDs (target 1)", rates[2] / 1e6);
+    println!("{:.2} million path records a second between random LIDs (target 1)", rates[RUNS / 2] / 1e6);
+}
+
+fn paths_per_second(admin: &mut Admin, top_lid: Lid, rng: &mut fastrand::Rng) -> f64 {
+    let mask = Mask::named::<PathRecord>(&["slid", "dlid"]);
+    let mut requests = Vec::new();
+    for _ in 0..REQUESTS {
+        let slid = Lid(rng.u32(1..=top_lid.0));
+        let dlid = Lid(rng.u32(1..=top_lid.0));
+        let record = PathRecord { slid, dlid, ..PathRecord::default() }.to_bytes();
+        let mad = sa::request(Method::GET, PathRecord::ID, mask, Key(0), &record);
+        requests.push(Packet { from: Address::service(slid, 0), mad, timed_out: false });
+    }
+    let began = Instant::now();
+    for request in requests {
+        let Outcome::Reply(reply) = admin.answer(request) else { panic!("a path between two LIDs is found at once") };
+        assert_eq!(Header::decode(&reply).unwrap().status, Status::OK);
+    }
+    f64::from(REQUESTS) / began.elapsed().as_secs_f64()
 }

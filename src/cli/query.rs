@@ -38,37 +38,44 @@ pub struct Args {
 pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     let Some(record) = &args.record else {
         let kinds = RecordType::all().iter().map(|kind| [kind.name, kind.aliases[0], kind.about].map(String::from));
-        return listing(session, ["record", "alias", "about"], kinds);
+        return print_list(session, ["record", "alias", "about"], kinds);
     };
     anyhow::ensure!(!(args.csv && session.options.json), "give --csv or --json, not both");
     let question = Question::parse(record, &args.terms).map_err(|why| anyhow!(why))?;
     if args.fields {
         let inputs = question.terms.iter().map(|(input, _)| [input.name.into(), input.hint()]);
-        return listing(session, ["field", "values"], inputs);
+        return print_list(session, ["field", "values"], inputs);
     }
     // Only a name is worth a sweep.
-    let (engine, query) = match question.compile(&Fabric::default()) {
+    let mut surveyed = None;
+    let query = match question.compile(&Fabric::default()) {
         Err(problem) if problem.unresolved => {
             let (engine, fabric) = session.survey().await?;
-            (Some(engine), question.compile(&fabric)?)
+            surveyed = Some(engine);
+            question.compile(&fabric)?
         }
-        compiled => (None, compiled?),
+        compiled => compiled?,
     };
     if args.explain {
         return explain(session, &query);
     }
-    let engine = match engine {
+    let engine = match surveyed {
         Some(engine) => engine,
         None => session.connect().await?,
     };
     let records = output::with_progress(&engine, "asking the SA", engine.ask(query)).await??;
-    output::print(|out| match () {
-        () if session.options.json => records.write_json(records.rows(), out),
-        () if args.csv => records.write_csv(records.rows(), out),
-        () if args.long => write_long(&records, out),
-        () => write_table(&records, out),
+    output::print(|out| {
+        if session.options.json {
+            records.write_json(records.rows(), out)
+        } else if args.csv {
+            records.write_csv(records.rows(), out)
+        } else if args.long {
+            write_long(&records, out)
+        } else {
+            write_table(&records, out)
+        }
     })?;
-    if records.rows().len() == 0 {
+    if records.is_empty() {
         output::say(format_args!("nothing found: the SA has no {} record that matches", records.record.name));
     }
     if let Some(note) = records.withheld() {
@@ -77,7 +84,7 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-fn listing<const N: usize>(
+fn print_list<const N: usize>(
     session: &Session,
     headings: [&str; N],
     rows: impl Iterator<Item = [String; N]>,
@@ -94,11 +101,12 @@ fn listing<const N: usize>(
 fn explain(session: &Session, query: &Query) -> Result<Outcome> {
     let request = format!("{}({})", query.record.method(), query.record.aliases[1]);
     let saquery = query.saquery_line().unwrap_or_else(|| "none".into());
-    listing(session, ["request", "mask", "saquery"], [[request, format!("{:#x}", query.mask.0), saquery]].into_iter())
+    let mask = format!("{:#x}", query.mask.0);
+    print_list(session, ["request", "mask", "saquery"], std::iter::once([request, mask, saquery]))
 }
 
 fn write_table(records: &Records, out: &mut dyn Write) -> io::Result<()> {
-    if records.rows().len() == 0 {
+    if records.is_empty() {
         return Ok(());
     }
     let columns = records.columns();
@@ -112,7 +120,9 @@ fn write_long(records: &Records, out: &mut dyn Write) -> io::Result<()> {
         if i > 0 {
             writeln!(out)?;
         }
-        records.fields().try_for_each(|field| writeln!(out, "{:width$}  {}", field.name, field.value(row)))?;
+        for field in records.fields() {
+            writeln!(out, "{:width$}  {}", field.name, field.value(row))?;
+        }
     }
     Ok(())
 }

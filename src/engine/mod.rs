@@ -174,6 +174,24 @@ impl Services {
         if let Some(listener) = metrics {
             metrics::start(cx, &counters, listener);
         }
+        if cx.is_manager() {
+            let handles = sa::Handles {
+                driver: cx.driver.clone(),
+                settings: cx.settings.clone(),
+                events: cx.events.clone(),
+                meter: cx.meter.clone(),
+                sweeps: cx.sweeps.clone(),
+                state_files: cx.state_files.clone(),
+                status: cx.publish.status.clone(),
+                continuous: cx.options.continuous,
+            };
+            let inputs = sa::Inputs {
+                subnet: cx.subnet.subscribe(),
+                found_ports: cx.found_ports.subscribe(),
+                notices: cx.notices.subscribe(),
+            };
+            tasks::spawn_essential(tasks::EssentialTask::Sa, sa::serve(handles, inputs));
+        }
         let local = local::Handles {
             driver: cx.driver.clone(),
             handle: cx.handle.clone(),
@@ -184,7 +202,7 @@ impl Services {
             control: control::Service::start(cx),
             history: history::Service::start(cx, &counters, &health),
             local: local::Service::start(local, cx.options.capture.clone(), cx.options.continuous),
-            sa: sa::Service::start(cx),
+            sa: sa::Service::new(cx.driver.clone(), cx.settings.clone(), cx.subnet.subscribe()),
             rehearsal: rehearsal::Service::start(cx.options.simulator.clone(), cx.events.clone()),
             counters,
             health,

@@ -3,32 +3,52 @@
 import re
 import socket
 import subprocess
+import tempfile
 import unittest
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from harness import FABTOP, Lab, fabtop, fabtop_json, start_opensm, until
+from simlab import make_fabric
 
 OTHER_HOST = "H-0002c90300100020"
+SECOND_HOST = "H-0002c90300100002"
 BROADCAST_LID = 0xC000
 Records = list[tuple[tuple[str, str], ...]]
 
 
-def start_fabtop(lab: Lab) -> "subprocess.Popen[bytes]":
-    daemon = lab.start(FABTOP, "daemon", "--sm")
-    until("fabtop is master", lambda: "SMINFO_MASTER" in lab.run("sminfo", "-t", 100, host=OTHER_HOST).stdout)
-    until("its SA answers", lambda: "NodeRecord" in lab.run("saquery", "-t", 500, "NR", host=OTHER_HOST).stdout)
+def start_fabtop(lab: Lab, *flags: str) -> "subprocess.Popen[bytes]":
+    daemon = lab.start(FABTOP, "daemon", "--sm", *flags)
+    until("fabtop is master", lambda: "SMINFO_MASTER" in lab.run("sminfo", "-t", 100, host=SECOND_HOST).stdout)
+    until("its SA answers", lambda: "NodeRecord" in lab.run("saquery", "-t", 500, "NR", host=SECOND_HOST).stdout)
     return daemon
 
 
+def stop(manager: "subprocess.Popen[bytes]") -> None:
+    manager.kill()
+    manager.wait()
+
+
+def try_join(lab: Lab, host: str, *alias: str) -> str:
+    """The MTU, rate and SL of the broadcast group, or why the host could not join it."""
+    return lab.run(lab.compile(Path(__file__).with_name("mc-join.c")), *alias, host=host).stdout.strip()
+
+
 def join_broadcast(lab: Lab, host: str) -> None:
-    done = lab.run(lab.compile(Path(__file__).with_name("mc-join.c")), host=host)
-    if done.returncode:
-        raise AssertionError(f"{host} could not join: {done.stdout}{done.stderr}")
+    answer = try_join(lab, host)
+    if not answer.startswith("mtu"):
+        raise AssertionError(f"{host} could not join: {answer}")
+
+
+def write_partitions(lab: Lab, flags: str) -> str:
+    file = lab.dir / "partitions.conf"
+    file.write_text(f"Default=0x7fff, ipoib, {flags} : ALL=full ;\n")
+    return str(file)
 
 
 def saquery(lab: Lab, query: str, ignored: str) -> Records:
-    done = lab.run("saquery", "--smkey", 1, *query.split(), host=OTHER_HOST)
+    done = lab.run("saquery", "--smkey", 1, *query.split(), host=SECOND_HOST)
     done.check_returncode()
     parts = re.split(r"^\S.* dump:", done.stdout, flags=re.MULTILINE)
     lines = [re.findall(r"^\s+(\S.*?)(?:\.{2,}|\t|: (?=[ \d]\d?\|)|$)(.*)$", part, re.MULTILINE) for part in parts]
@@ -76,8 +96,7 @@ class Administrator(unittest.TestCase):
             opensm = start_opensm(lab)
             join_broadcast(lab, OTHER_HOST)
             theirs = {query: saquery(lab, query, ignored) for query, ignored in QUERIES.items()}
-            opensm.kill()
-            opensm.wait()
+            stop(opensm)
             start_fabtop(lab)
             join_broadcast(lab, OTHER_HOST)
             for query, ignored in QUERIES.items():
@@ -96,8 +115,8 @@ class Administrator(unittest.TestCase):
                 rows = re.findall(pattern, lab.run(*argv, host=OTHER_HOST).stdout, re.MULTILINE)
                 return [[int(cell, 0) for cell in re.findall(r"\w+", row)] for row in rows]
 
-            lanes = numbers(r"^ports: .*: (.*)$", "smpquery", "sl2vl", 2, 1)
-            self.assertEqual(numbers(r"VL:(.*)$", "saquery", "SL2VL", "2/1/1"), lanes[1:2])
+            vls = numbers(r"^ports: .*: (.*)$", "smpquery", "sl2vl", 2, 1)
+            self.assertEqual(numbers(r"VL:(.*)$", "saquery", "SL2VL", "2/1/1"), vls[1:2])
             held = numbers(r"^(?:VL|WEIGHT) *:(.*)$", "smpquery", "vlarb", 2, 5)
             told = numbers(r"(?:VL|Weight) *:(.*)$", "saquery", "VLAR", "2/5/1")
             self.assertEqual([row[: len(held[0])] for row in told[:2]], held[:2])
@@ -107,7 +126,8 @@ class Administrator(unittest.TestCase):
 
     def reached(self, lab: Lab, sender: str) -> set[str]:
         """The hosts that a broadcast reaches by the tables that dump_fts shows. It must reach no node twice."""
-        cables, ports = lab.routes().cables, defaultdict(list)
+        cables = lab.routes().cables
+        ports = defaultdict(list)
         for table in lab.run("dump_fts", "-M").stdout.split("Multicast mlids")[1:]:
             switch = "S-" + re.findall(r"guid 0x([0-9a-f]{16})", table)[0]
             first = re.findall(r"^\s*Ports: ", table, re.MULTILINE)[0].lstrip("\n")
@@ -115,7 +135,8 @@ class Administrator(unittest.TestCase):
                 ports[switch] = [
                     (column - len(first)) // 2 for column, mark in enumerate(row) if column > 6 and mark == "x"
                 ]
-        visited, exits = set[str](), [(sender, 1)]
+        visited = set[str]()
+        exits = [(sender, 1)]
         while exits:
             node, entry = cables.get(exits.pop(), ("", 0))
             self.assertNotIn(node, visited)
@@ -160,3 +181,69 @@ class Administrator(unittest.TestCase):
             paths = fabtop_json(lab, "query", "multipath", "sgid=node00002,node00003", "dgid=node00009", "num_paths=2")
             self.assertEqual(len({path["slid"] for path in paths}), 2)
             fabtop(lab, "query", "pkey", status=2)
+
+
+def path_field(lab: Lab, field: str, *ends: object) -> str:
+    (path,) = saquery(lab, " ".join(map(str, ("PR", *ends))), "")
+    return dict(path)[field]
+
+
+class KernelClients(unittest.TestCase):
+    """Requests as the kernel's clients make them. Where OpenSM is asked too, fabtop must answer as it does."""
+
+    def answer_of_both(self, lab: Lab, ask: Callable[[], object], partition_flags: str = "mtu=4") -> object:
+        partitions = write_partitions(lab, partition_flags)
+        opensm = start_opensm(lab, "-P", partitions)
+        theirs = ask()
+        stop(opensm)
+        start_fabtop(lab, "--partitions", partitions)
+        self.assertEqual(ask(), theirs)
+        return theirs
+
+    def test_a_partitions_sl_does_not_count_without_qos(self) -> None:
+        with Lab("fat-tree2 4") as lab:
+
+            def levels() -> tuple[str, str]:
+                return try_join(lab, SECOND_HOST), path_field(lab, "sl", "--slid", 1, "--dlid", 5)
+
+            self.assertEqual(self.answer_of_both(lab, levels, "sl=2"), ("mtu 4 rate 3 sl 0", "0x0"))
+
+    def test_an_alias_guid_serves_in_a_join_and_a_path(self) -> None:
+        with Lab("fat-tree2 4") as lab:
+
+            def use_alias() -> tuple[str, str]:
+                joined = try_join(lab, SECOND_HOST, "2c9030badcafe")
+                return joined, path_field(lab, "dgid", "--slid", 1, "--dgid", "fe80::2:c903:bad:cafe")
+
+            self.assertEqual(self.answer_of_both(lab, use_alias), ("mtu 4 rate 3 sl 0", "fe80::2:c903:bad:cafe"))
+
+    def test_a_join_that_the_link_cannot_carry_is_refused_and_found(self) -> None:
+        with Lab("fat-tree2 4") as lab:
+            self.assertEqual(self.answer_of_both(lab, lambda: try_join(lab, SECOND_HOST), "rate=21"), "status 0x0200")
+            finding = r"node00002.* cannot join .* the group needs 400 Gb/s"
+            until("check names the host", lambda: re.search(finding, lab.run(FABTOP, "--attach", "check").stdout))
+
+    def test_a_new_mtu_and_rate_hold_after_a_restart(self) -> None:
+        with Lab("fat-tree2 4") as lab:
+            first = start_fabtop(lab, "--partitions", write_partitions(lab, "mtu=4"))
+            self.assertEqual(try_join(lab, SECOND_HOST), "mtu 4 rate 3 sl 0")
+            until("the membership is stored", lambda: list(lab.dir.rglob("sa.records")))
+            stop(first)
+            start_fabtop(lab, "--partitions", write_partitions(lab, "mtu=3, rate=7"))
+            self.assertEqual(try_join(lab, SECOND_HOST), "mtu 3 rate 7 sl 0")
+
+    def test_adapters_are_told_no_rate_that_is_newer_than_they_are(self) -> None:
+        def with_rate(line: str) -> str:
+            return re.sub(r"4x[A-Z]+", "1xHDR" if is_trunk(line) else "4xEDR", line)
+
+        def is_trunk(line: str) -> bool:
+            return bool(re.match(r'\[\d+\]\s+"S-', line))
+
+        lines = make_fabric("fat-tree2 4").splitlines(keepends=True)
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.writelines(map(with_rate, lines))
+            file.flush()
+            with Lab(file.name) as lab:
+                ends = ("--sgid", "fe80::2:c903:10:3", "--dgid", "fe80::2:c903:10:f")
+                # Exactly 40 Gb/s, where the link's own code would be that of 50.
+                self.assertEqual(self.answer_of_both(lab, lambda: path_field(lab, "rate", *ends)), "0x87")

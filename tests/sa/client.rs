@@ -30,6 +30,7 @@ async fn ask(engine: &Running, line: &str) -> Result<Records, QueryError> {
 }
 
 impl Lab {
+    /// An observer that only asks.
     async fn asker(&self, toml: &str) -> Running {
         let options = self.options(Role::ReadOnly, Some(self.port("node00009", 1)));
         Running::start(Options { config: parse_toml(toml).unwrap(), continuous: false, ..options }).await
@@ -41,13 +42,15 @@ impl Lab {
         wait(1).await;
         let client = Client::new(self.sim.attach(None).unwrap(), &Settings::default());
         client.transport().set_sm(true).unwrap();
-        let (mut requests, arrivals) = (client.listen(&[Class::SA]), Rc::new(RefCell::new(Vec::new())));
+        let mut requests = client.listen(&[Class::SA]);
+        let arrivals = Rc::new(RefCell::new(Vec::new()));
         let times = arrivals.clone();
         spawn_local(client.clone().run());
         spawn_local(async move {
             while let Some(packet) = requests.recv().await {
                 assert_eq!(SaHeader::decode(&packet.mad).unwrap().sm_key, Key(0));
-                let (status, client) = (status(times.borrow().len()), client.clone());
+                let status = status(times.borrow().len());
+                let client = client.clone();
                 times.borrow_mut().push(Instant::now());
                 spawn_local(async move {
                     sleep(delay).await;
@@ -78,7 +81,8 @@ async fn every_record_can_be_asked_for() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_result_says_when_it_needs_the_key() {
     let lab = Lab::shape(TREE);
-    let (sm, engine) = (lab.manager().await, lab.asker("").await);
+    let sm = lab.manager().await;
+    let engine = lab.asker("").await;
     assert_eq!(ask(&engine, "pkey").await.err(), Some(QueryError::NeedsKey));
     assert!(ask(&engine, "mcmember").await.unwrap().withheld().unwrap().contains("need the SA key"));
     assert_eq!(ask(&sm, "mcmember").await.unwrap().withheld(), None);
@@ -88,7 +92,8 @@ async fn a_result_says_when_it_needs_the_key() {
 async fn waiting_in_the_queue_costs_no_retry_and_a_cancelled_query_is_never_sent() {
     let lab = Lab::shape(TREE);
     let arrivals = lab.scripted_sa(Duration::from_secs(1), |_| Some(Status::SA_NO_RECORDS)).await;
-    let (engine, began) = (lab.asker("sa = { queries_in_flight = 2, query_retries = 0 }").await, Instant::now());
+    let engine = lab.asker("sa = { queries_in_flight = 2, query_retries = 0 }").await;
+    let began = Instant::now();
     let all = join_all((0..20).map(|_| ask(&engine, "node")));
     let cancelled = async {
         sleep(Duration::from_millis(10)).await;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use fabtop::config::transport::Settings;
+use fabtop::sim::Fault;
 use fabtop::transport::Address;
 use fabtop::transport::client::{Client, Policy};
 use fabtop::types::{Gid, Key, Lid, PKey, PortId};
@@ -12,6 +13,7 @@ use fabtop::wire::sa::{self, Mask, McMemberRecord, PathRecord, SaHeader};
 use fabtop::wire::{Attribute, Layout};
 
 use crate::support::Lab;
+use crate::tools::wait;
 
 pub const SA_KEY: Key = Key(1);
 /// node00005 is a full member of `storage`, and all other adapters are limited ones. Only node00005 and node00009 are
@@ -37,6 +39,13 @@ impl Lab {
         tokio::task::spawn_local(client.clone().run());
         let gid = Gid::new(Gid::DEFAULT_PREFIX, client.transport().local_port().port_guid);
         Host { client, port, gid, key: Key(0) }
+    }
+
+    /// Takes a host's link down, and lets it train again.
+    pub async fn bounce(&self, host: &Host) {
+        self.fault(Fault::Pull { port: host.port });
+        self.fault(Fault::Plug { port: host.port });
+        wait(3).await;
     }
 }
 
@@ -68,7 +77,8 @@ impl Host {
 
     pub async fn send<R: Layout>(&self, mad: Vec<u8>) -> Result<Vec<R>, Status> {
         let reply = self.exchange(mad).await.expect("the SA should answer");
-        let (header, sa) = (Header::decode(&reply).unwrap(), SaHeader::decode(&reply).unwrap());
+        let header = Header::decode(&reply).unwrap();
+        let sa = SaHeader::decode(&reply).unwrap();
         if header.status != Status::OK {
             return Err(header.status);
         }
@@ -111,6 +121,16 @@ impl Host {
 
     pub async fn create(&self, mgid: Gid) -> Result<McMemberRecord, Status> {
         self.ask(Method::SET, self.membership(mgid), TO_CREATE).await
+    }
+
+    /// Joins or creates a group with the parameters of the broadcast group, as `ipoib_mcast_join` does.
+    pub async fn join_like(&self, broadcast: &McMemberRecord, mgid: Gid) -> Result<McMemberRecord, Status> {
+        let record = McMemberRecord { mgid, port_gid: self.gid, join_state: join::FULL, ..*broadcast };
+        self.ask(Method::SET, record, &format!("{TO_CREATE} mtu mtu_selector rate rate_selector hop_limit")).await
+    }
+
+    pub async fn members_of(&self, mgid: Gid) -> Vec<McMemberRecord> {
+        self.with_key(SA_KEY).table(McMemberRecord { mgid, ..Default::default() }, "mgid").await.unwrap()
     }
 
     pub async fn leave(&self, mgid: Gid) -> Result<McMemberRecord, Status> {

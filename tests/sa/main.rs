@@ -2,7 +2,9 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
 
+mod aliases;
 mod client;
+mod credit_loops;
 mod host;
 mod limits;
 mod multicast;
@@ -10,7 +12,11 @@ mod notices;
 mod paths;
 mod properties;
 mod records;
+mod restart;
 mod services;
+mod site;
+mod spy;
+mod stored;
 #[path = "../support/mod.rs"]
 pub mod support;
 #[path = "../manager/tools.rs"]

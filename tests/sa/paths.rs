@@ -1,14 +1,16 @@
 //! PathRecord and MultiPathRecord.
 
+use fabtop::formats::topology;
 use fabtop::sim::{Fault, Quirk};
-use fabtop::types::{Gid, Lid, Mtu, PKey, Width};
+use fabtop::types::{Gid, Lid, Mtu, PKey, Rate, Speed, Width};
 use fabtop::wire::ib::port_info::VirtualLanes;
 use fabtop::wire::mad::{Method, Status};
 use fabtop::wire::sa::{self, Mask, MultiPathRecord, PathRate, PathRecord, Selector};
 use fabtop::wire::{Attribute, Layout};
 
 use crate::host::{PARTITIONS, SA_KEY, broadcast};
-use crate::support::Lab;
+use crate::site::Site;
+use crate::support::{Lab, Running};
 use crate::tools::{TREE, wait};
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -16,27 +18,32 @@ async fn mtu_and_rate_are_the_least_along_the_route_in_force() {
     let lab = Lab::shape(TREE);
     lab.quirk("leaf002", Quirk::Limits { mtu: Mtu::B1024, lanes: VirtualLanes(1) });
     let _sm = lab.manager().await;
-    let [a, neighbour, behind_small_mtu, far] = [5, 6, 9, 13].map(|number| lab.host(number));
-    let grade = async |to| a.paths(to, PathRecord::default(), "").await.first().map(|path| (path.mtu, path.rate));
-    assert_eq!(grade(&far).await, Some((Mtu::B4096, PathRate::G200)));
-    assert_eq!(grade(&behind_small_mtu).await, Some((Mtu::B1024, PathRate::G200)));
+    let a = lab.host(5);
+    let neighbour = lab.host(6);
+    let behind_small_mtu = lab.host(9);
+    let far = lab.host(13);
+    let mtu_and_rate =
+        async |to| a.paths(to, PathRecord::default(), "").await.first().map(|path| (path.mtu, path.rate));
+    assert_eq!(mtu_and_rate(&far).await, Some((Mtu::B4096, PathRate::G200)));
+    assert_eq!(mtu_and_rate(&behind_small_mtu).await, Some((Mtu::B1024, PathRate::G200)));
 
     for port in (5..=8).map(|number| lab.port("leaf003", number)) {
         lab.fault(Fault::Degrade { port, width: Some(Width::X1), speed: None, until_reset: false });
     }
     wait(15).await;
-    assert_eq!(grade(&far).await, Some((Mtu::B4096, PathRate::G50)));
-    assert_eq!(grade(&neighbour).await, Some((Mtu::B4096, PathRate::G200)));
+    assert_eq!(mtu_and_rate(&far).await, Some((Mtu::B4096, PathRate::G50)));
+    assert_eq!(mtu_and_rate(&neighbour).await, Some((Mtu::B4096, PathRate::G200)));
     lab.fault(Fault::Pull { port: far.port });
     wait(2).await;
-    assert_eq!(grade(&far).await, None);
+    assert_eq!(mtu_and_rate(&far).await, None);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn selectors_bound_the_mtu_and_the_rate() {
     let lab = Lab::shape(TREE);
     let _sm = lab.manager().await;
-    let [a, b] = [5, 13].map(|number| lab.host(number));
+    let a = lab.host(5);
+    let b = lab.host(13);
     for (mtu_selector, mtu, expected) in [
         (Selector::ABOVE, Mtu::B2048, Some(Mtu::B4096)),
         (Selector::ABOVE, Mtu::B4096, None),
@@ -62,7 +69,10 @@ async fn selectors_bound_the_mtu_and_the_rate() {
 async fn a_path_needs_a_partition_in_which_one_end_is_a_full_member() {
     let lab = Lab::shape(TREE);
     let _sm = lab.manager_with(None, PARTITIONS).await;
-    let [server, friend, client, other] = [5, 9, 13, 17].map(|number| lab.host(number));
+    let server = lab.host(5);
+    let friend = lab.host(9);
+    let client = lab.host(13);
+    let other = lab.host(17);
     let any = PathRecord::default();
     assert_eq!(client.paths(&server, any, "").await[0].pkey.base(), 0x10);
     assert_eq!(client.paths(&other, any, "").await, []);
@@ -79,7 +89,8 @@ async fn a_path_needs_a_partition_in_which_one_end_is_a_full_member() {
 async fn an_lmc_gives_a_path_for_each_pair_of_lids_the_most_distinct_first() {
     let lab = Lab::shape(TREE);
     let _sm = lab.manager_with(None, "sm.lmc = 1").await;
-    let [a, b] = [5, 13].map(|number| lab.host(number));
+    let a = lab.host(5);
+    let b = lab.host(13);
     let offsets = |paths: Vec<PathRecord>| -> Vec<_> {
         paths.iter().map(|path| (path.slid.0 - a.lid().0, path.dlid.0 - b.lid().0, path.reversible)).collect()
     };
@@ -93,7 +104,8 @@ async fn an_lmc_gives_a_path_for_each_pair_of_lids_the_most_distinct_first() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_path_to_a_group_carries_the_groups_values() {
     let lab = Lab::shape(TREE);
-    let (_sm, a) = (lab.manager().await, lab.host(5));
+    let _sm = lab.manager().await;
+    let a = lab.host(5);
     let group = a.join(broadcast()).await.unwrap();
     let wanted = PathRecord { sgid: a.gid, dgid: broadcast(), ..Default::default() };
     let path = a.ask(Method::GET, wanted, "sgid dgid").await.unwrap();
@@ -119,4 +131,43 @@ async fn a_multipath_request_may_be_longer_than_a_mad() {
     assert!(few.iter().map(|path| (path.sgid, path.dgid)).eq((0..10).map(|i| (gids[i], gids[10 + i]))));
     assert_eq!(ask(gids[..19].to_vec(), 1).await, Err(Status::SA_INVALID_REQUEST));
     assert_eq!(ask([&gids[..19], &[Gid(7)]].concat(), 1).await, Err(Status::SA_INVALID_GID));
+}
+
+/// The rate of a path between two leaves, on a tree with these links to hosts and between switches.
+async fn rate_across(to_hosts: Rate, between_switches: Rate, toml: &str) -> PathRate {
+    let mut tree = topology::shape(TREE).unwrap();
+    let switches: Vec<_> = tree.nodes.iter().filter(|node| node.is_switch()).map(|node| node.guid).collect();
+    for cable in &mut tree.cables {
+        let is_trunk = switches.contains(&cable.a.guid) && switches.contains(&cable.b.guid);
+        cable.rate = Some(if is_trunk { between_switches } else { to_hosts });
+    }
+    let lab = Lab::new(tree);
+    let _sm = lab.manager_with(None, toml).await;
+    lab.host(5).paths(&lab.host(13), PathRecord::default(), "").await[0].rate
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn no_rate_is_stated_that_an_adapter_or_its_driver_does_not_know() {
+    let four_lanes = |speed| Rate { width: Width::X4, speed };
+    let one_lane = |speed| Rate { width: Width::X1, speed };
+    assert_eq!(rate_across(four_lanes(Speed::Edr), one_lane(Speed::Hdr), "").await, PathRate::G40);
+    assert_eq!(rate_across(four_lanes(Speed::Hdr), one_lane(Speed::Hdr), "").await, PathRate::G50);
+    assert_eq!(rate_across(four_lanes(Speed::Qdr), one_lane(Speed::Edr), "").await, PathRate::G20);
+    let xdr = four_lanes(Speed::Xdr);
+    assert_eq!(rate_across(xdr, xdr, "").await, PathRate::G600);
+    assert_eq!(rate_across(xdr, xdr, "sa.max_rate = '1200G'").await, PathRate::G800);
+    assert_eq!(rate_across(xdr, xdr, "sa.max_rate = '100G'").await, PathRate::G100);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_partitions_service_level_counts_only_with_qos() {
+    for (toml, sl, warnings) in [("", 0, 1), ("sm.qos.max_vls = 4", 2, 0)] {
+        let lab = Lab::shape(TREE);
+        let site = Site::new("Default=0x7fff, ipoib, sl=2 : ALL=full ;");
+        let sm = Running::start(site.options(&lab, toml)).await;
+        let host = lab.host(5);
+        assert_eq!(host.paths(&lab.host(13), PathRecord::default(), "").await[0].sl, sl);
+        assert_eq!(host.join(broadcast()).await.unwrap().sl, sl);
+        assert_eq!(sm.logged("no QoS is configured"), warnings);
+    }
 }

@@ -24,12 +24,12 @@ struct Counting;
 #[expect(unsafe_code, reason = "an allocator can only be written so")]
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Allocation) -> *mut u8 {
-        HELD.fetch_add(layout.size() as isize * isize::from(COUNTS.get()), Ordering::Relaxed);
+        HELD.fetch_add(layout.size().cast_signed() * isize::from(COUNTS.get()), Ordering::Relaxed);
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Allocation) {
-        HELD.fetch_sub(layout.size() as isize * isize::from(COUNTS.get()), Ordering::Relaxed);
+        HELD.fetch_sub(layout.size().cast_signed() * isize::from(COUNTS.get()), Ordering::Relaxed);
         unsafe { System.dealloc(pointer, layout) }
     }
 }
@@ -41,7 +41,8 @@ const METHODS: [Method; 6] =
     [Method::GET, Method::GET_TABLE, Method::SET, Method::DELETE, Method::GET_MULTI, Method::GET_TRACE_TABLE];
 
 fn random(rng: &mut Rng) -> Vec<u8> {
-    let (record, method) = (rng.choice(RecordType::all()).unwrap(), rng.choice(METHODS).unwrap());
+    let record = rng.choice(RecordType::all()).unwrap();
+    let method = rng.choice(METHODS).unwrap();
     let length = if method == Method::GET_MULTI { rng.usize(..600) } else { 200 };
     // Small numbers name things that exist.
     let bytes: Vec<u8> = (0..length).map(|_| [0, 0, 1, rng.u8(..16), rng.u8(..)][rng.usize(..5)]).collect();
@@ -50,7 +51,8 @@ fn random(rng: &mut Rng) -> Vec<u8> {
 }
 
 fn mutated(rng: &mut Rng, host: &Host, other: &Host) -> Vec<u8> {
-    let (member, method) = (host.membership(group(rng.u32(..40))), rng.choice(&METHODS[2..4]).copied().unwrap());
+    let member = host.membership(group(rng.u32(..40)));
+    let method = rng.choice(&METHODS[2..4]).copied().unwrap();
     let service = ServiceRecord { id: rng.u64(..40), gid: host.gid, lease: rng.u32(..50), ..Default::default() };
     let path = PathRecord { sgid: host.gid, dgid: other.gid, ..Default::default() };
     let mut mad = match rng.u8(..5) {
@@ -61,7 +63,9 @@ fn mutated(rng: &mut Rng, host: &Host, other: &Host) -> Vec<u8> {
         _ => host.request(Method::GET_TABLE, &path, "sgid dgid"),
     };
     // From the mask on, so that the request keeps its key and must be answered.
-    (0..rng.u8(..4)).for_each(|_| mad[rng.usize(48..120)] ^= 1 << rng.u8(..8));
+    for _ in 0..rng.u8(..4) {
+        mad[rng.usize(48..120)] ^= 1 << rng.u8(..8);
+    }
     mad
 }
 
@@ -74,11 +78,14 @@ fn random_and_mutated_requests_are_all_answered_and_memory_stays_flat() {
         let lab = Lab::shape("fat-tree2:6");
         let settings = format!("{PARTITIONS}\nhistory.size_mb = 0\ncounters.interval = '1h'\nsa.max_per_port = 8");
         let _sm = lab.manager_with(None, &settings).await;
-        let (hosts, mut rng) = ([2, 5, 9, 13].map(|number| lab.host(number)), Rng::with_seed(6));
-        let (mut held, mut accepted) = (Vec::new(), 0);
+        let hosts = [2, 5, 9, 13].map(|number| lab.host(number));
+        let mut rng = Rng::with_seed(6);
+        let mut held = Vec::new();
+        let mut accepted = 0;
         for _ in 0..6 {
             for _ in 0..3000 {
-                let [host, other] = [(); 2].map(|()| rng.choice(&hosts).unwrap());
+                let host = rng.choice(&hosts).unwrap();
+                let other = rng.choice(&hosts).unwrap();
                 let mad = if rng.bool() { random(&mut rng) } else { mutated(&mut rng, host, other) };
                 let reply = host.exchange(mad.clone()).await.unwrap_or_else(|| panic!("no answer to {mad:02x?}"));
                 accepted += usize::from(Header::decode(&reply).unwrap().status == Status::OK);
@@ -95,11 +102,15 @@ fn random_and_mutated_requests_are_all_answered_and_memory_stays_flat() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn any_header_and_any_length_leave_the_sa_serving() {
     let lab = Lab::shape("fat-tree2:4");
-    let (_sm, host, mut rng) = (lab.manager().await, lab.host(5), Rng::with_seed(7));
+    let _sm = lab.manager().await;
+    let host = lab.host(5);
+    let mut rng = Rng::with_seed(7);
     let mut answered = 0;
     for _ in 0..3000 {
         let mut mad = random(&mut rng);
-        (0..rng.u8(..4)).for_each(|_| mad[rng.usize(2..sa::DATA)] = rng.u8(..));
+        for _ in 0..rng.u8(..4) {
+            mad[rng.usize(2..sa::DATA)] = rng.u8(..);
+        }
         mad.truncate(rng.usize(24..600));
         answered += usize::from(host.exchange(mad).await.is_some());
     }

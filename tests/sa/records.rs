@@ -15,7 +15,8 @@ use crate::tools::TREE;
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn records_hold_what_the_devices_hold() {
     let lab = Lab::shape(TREE);
-    let (_sm, host) = (lab.manager().await, lab.host(5).with_key(SA_KEY));
+    let _sm = lab.manager().await;
+    let host = lab.host(5).with_key(SA_KEY);
     let counts = [
         host.all::<NodeRecord>().await.len(),
         host.all::<PortInfoRecord>().await.len(),
@@ -26,7 +27,8 @@ async fn records_hold_what_the_devices_hold() {
     assert_eq!(counts, [44, 32 + 12 * 9, 12, 128, 1]);
 
     let leaf = lab.port("leaf003", 0);
-    let (lid, table) = (lab.sim.port_info(leaf).unwrap().lid, lab.sim.linear_table(leaf.guid).unwrap());
+    let lid = lab.sim.port_info(leaf).unwrap().lid;
+    let table = lab.sim.linear_table(leaf.guid).unwrap();
     let block = host.ask(Method::GET, LinearForwardingRecord { lid, ..Default::default() }, "lid block").await.unwrap();
     assert_eq!(block.ports[..table.len()], table);
     let keys = host.table(PKeyTableRecord { lid: host.lid(), ..Default::default() }, "lid block").await.unwrap();
@@ -52,7 +54,8 @@ async fn each_field_of_a_mask_selects_the_records_that_share_it() {
         }
     }
     let lab = Lab::shape(TREE);
-    let (_sm, host) = (lab.manager().await, lab.host(5));
+    let _sm = lab.manager().await;
+    let host = lab.host(5);
     check::<NodeRecord>(&host, &[]).await;
     check::<LinkRecord>(&host, &[]).await;
     check::<SwitchInfoRecord>(&host, &[]).await;
@@ -63,7 +66,8 @@ async fn each_field_of_a_mask_selects_the_records_that_share_it() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn without_the_key_a_port_sees_only_its_partitions() {
     let lab = Lab::shape(TREE);
-    let (_sm, client) = (lab.manager_with(None, PARTITIONS).await, lab.host(13));
+    let _sm = lab.manager_with(None, PARTITIONS).await;
+    let client = lab.host(13);
     let mut seen: Vec<_> = client.all::<NodeRecord>().await.iter().map(|node| node.lid).collect();
     let mut expected = [1, 5, 13].map(|number| lab.host(number).lid());
     seen.sort();
@@ -79,10 +83,12 @@ async fn without_the_key_a_port_sees_only_its_partitions() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn malformed_requests_get_the_standards_status_and_are_counted() {
     let lab = Lab::shape(TREE);
-    let (sm, host) = (lab.manager().await, lab.host(5));
+    let sm = lab.manager().await;
+    let host = lab.host(5);
     let nodes = host.request(Method::GET, &NodeRecord::default(), "");
     let changed = |change: fn(&mut Header)| {
-        let (mut mad, mut header) = (nodes.clone(), Header::decode(&nodes).unwrap());
+        let mut mad = nodes.clone();
+        let mut header = Header::decode(&nodes).unwrap();
         change(&mut header);
         header.encode(&mut mad);
         mad
@@ -102,7 +108,8 @@ async fn malformed_requests_get_the_standards_status_and_are_counted() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn replies_go_on_during_a_sweep() {
     let lab = Lab::shape(TREE);
-    let (sm, host) = (lab.manager().await, lab.host(5));
+    let sm = lab.manager().await;
+    let host = lab.host(5);
     lab.fault(Fault::Silence { node: lab.port("leaf006", 0).guid });
     let began = Instant::now();
     let sweep = async { sm.ask(Sweep::NOW).await.map(|_| began.elapsed()).unwrap() };

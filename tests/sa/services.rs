@@ -13,11 +13,12 @@ use crate::tools::{TREE, wait};
 async fn a_service_ends_with_its_lease_or_its_port() {
     let lab = Lab::shape(TREE);
     let _sm = lab.manager().await;
-    let [a, b] = [5, 9].map(|number| lab.host(number));
+    let a = lab.host(5);
+    let b = lab.host(9);
     let service = |id, lease| ServiceRecord { id, gid: a.gid, lease, ..Default::default() };
     a.ask(Method::SET, service(1, 30), "id gid lease").await.unwrap();
     a.ask(Method::SET, service(2, 0), "id gid").await.unwrap();
-    let leases = async || b.all::<ServiceRecord>().await.iter().map(|it| (it.id, it.lease)).collect::<Vec<_>>();
+    let leases = async || b.all::<ServiceRecord>().await.iter().map(|item| (item.id, item.lease)).collect::<Vec<_>>();
     wait(20).await;
     assert_eq!(leases().await, [(1, 10), (2, ServiceRecord::FOREVER)]);
     wait(11).await;
@@ -31,7 +32,8 @@ async fn a_service_ends_with_its_lease_or_its_port() {
 async fn a_services_key_guards_it_and_is_shown_only_with_the_sa_key() {
     let lab = Lab::shape(TREE);
     let _sm = lab.manager().await;
-    let [a, b] = [5, 9].map(|number| lab.host(number));
+    let a = lab.host(5);
+    let b = lab.host(9);
     let service = ServiceRecord { id: 1, gid: a.gid, key: [Key(3), Key(4)], ..Default::default() };
     a.ask(Method::SET, service, "id gid key").await.unwrap();
     assert_eq!(b.all::<ServiceRecord>().await[0].key, [Key(0); 2]);

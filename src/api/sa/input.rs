@@ -1,7 +1,8 @@
 //! The fields of a query as a person fills them in: names for addresses, human units, and selectors folded in.
 
-use super::{Problem, Query};
-use crate::model::fabric::{Fabric, PortRef};
+use super::completion::{self, Completion};
+use super::query::Query;
+use crate::model::fabric::Fabric;
 use crate::types::{Gid, PKey};
 use crate::wire::bits;
 use crate::wire::field::{Field, Kind, parse_number, same_word};
@@ -25,11 +26,14 @@ enum Role {
     Gids,
 }
 
-/// Something that could be typed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Completion {
-    pub text: String,
-    pub about: String,
+/// What is wrong with a field's value.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {why}")]
+pub struct Problem {
+    pub field: &'static str,
+    pub why: String,
+    /// It is a name that the fabric does not resolve.
+    pub unresolved: bool,
 }
 
 impl Input {
@@ -62,10 +66,14 @@ impl Input {
             "to" if has_ends => inputs.get(1),
             _ => inputs.iter().find(|input| same_word(input.name, name) || same_word(input.field.name, name)),
         };
-        found.copied().ok_or_else(|| match &inputs.iter().map(|input| input.name).collect::<Vec<_>>()[..] {
-            [] => format!("{} takes no fields", record.name),
-            names => format!("{} has no field {name:?}: use {}", record.name, names.join(", ")),
-        })
+        if let Some(&input) = found {
+            return Ok(input);
+        }
+        if inputs.is_empty() {
+            return Err(format!("{} takes no fields", record.name));
+        }
+        let names: Vec<&str> = inputs.iter().map(|input| input.name).collect();
+        Err(format!("{} has no field {name:?}: use {}", record.name, names.join(", ")))
     }
 
     /// What may be typed, in a few words.
@@ -90,119 +98,99 @@ impl Input {
 
     /// Up to `most` values that go on from what has been typed, the closest first.
     pub fn complete(&self, typed: &str, fabric: &Fabric, most: usize) -> Vec<Completion> {
-        let start = match self.role {
+        let last_value_start = match self.role {
             Role::Gids => typed.rfind(',').map_or(0, |comma| comma + 1),
             Role::Bounded(_) => usize::from(typed.starts_with(['>', '<'])),
             Role::Plain => 0,
         };
-        let (kept, part) = (&typed[..start], typed[start..].trim().to_lowercase());
-        let word = |text: &str| Completion { text: text.into(), about: String::new() };
-        let starting = |text: &&str| text.to_lowercase().starts_with(&part);
-        let mut found: Vec<Completion> = match self.field.kind {
-            _ if self.name == "mgid" => Some("broadcast").filter(starting).map(word).into_iter().collect(),
+        let (kept, last_value) = typed.split_at(last_value_start);
+        let part = last_value.trim().to_lowercase();
+        let mut found = match self.field.kind {
+            _ if self.name == "mgid" => completion::words(["broadcast"], &part, most),
             Kind::Choice(names) | Kind::Flags(names) => {
-                names.iter().map(|name| name.1).filter(starting).map(word).take(most).collect()
+                completion::words(names.iter().map(|&(_, name)| name), &part, most)
             }
-            Kind::Lid | Kind::Guid | Kind::Gid => self.complete_port(&part, fabric, most),
-            _ if self.role == Role::Gids || self.name == "description" => self.complete_port(&part, fabric, most),
+            Kind::Text if self.name == "description" => completion::descriptions(fabric, &part, most),
+            Kind::Lid | Kind::Guid | Kind::Gid => completion::ports(fabric, &part, most),
+            _ if self.role == Role::Gids => completion::ports(fabric, &part, most),
             _ => Vec::new(),
         };
-        found.iter_mut().for_each(|completion| completion.text.insert_str(0, kept));
-        found
-    }
-
-    fn complete_port(&self, part: &str, fabric: &Fabric, most: usize) -> Vec<Completion> {
-        let closeness = |at: PortRef| {
-            let (name, port) = (fabric[at.node].name.raw().to_lowercase(), &fabric[at]);
-            let guids = [port.guid, fabric[at.node].guid];
-            let by_number = match part.strip_prefix("0x") {
-                Some(digits) => guids.iter().any(|guid| format!("{:016x}", guid.0).contains(digits)),
-                None => part.starts_with(|c: char| c.is_ascii_digit()) && port.lid.to_string().starts_with(part),
-            };
-            let exact = part.parse() == Ok(port.lid.0) || name.split(' ').next() == Some(part);
-            [exact, name.starts_with(part), by_number, name.contains(part)].iter().position(|&hit| hit)
-        };
-        let mut found: Vec<_> = fabric
-            .end_ports()
-            .filter_map(|(at, _)| Some((closeness(at)?, at.number == 0, fabric[at.node].name.raw(), at)))
-            .collect();
-        if found.len() > most {
-            found.select_nth_unstable(most);
-            found.truncate(most);
+        for completion in &mut found {
+            completion.text.insert_str(0, kept);
         }
-        found.sort_unstable();
-        let completion = |at: PortRef| {
-            let (port, label) = (&fabric[at], fabric.node_label(at.node));
-            let names_it = |text: &String| !text.contains(',') && fabric.resolve_port(text) == Ok(at);
-            let text = match self.field.kind {
-                Kind::Text => Some(fabric[at.node].description.raw().to_owned()),
-                _ => [label.clone(), fabric.label(at)].into_iter().find(names_it),
-            };
-            match text {
-                Some(text) => Completion { text, about: format!("LID {}  {}", port.lid, port.guid) },
-                None => Completion { text: port.guid.to_string(), about: format!("LID {}  {label}", port.lid) },
-            }
-        };
-        found.into_iter().map(|(.., at)| completion(at)).collect()
+        found
     }
 
     /// Writes a typed value into a query's template and mask.
     pub(super) fn fill(&self, text: &str, fabric: &Fabric, query: &mut Query) -> Result<(), Problem> {
-        let problem = |why, unresolved| Problem { field: self.name, why, unresolved };
-        let put = |field: &Field, text: &str, query: &mut Query| {
-            query.mask.0 |= field.mask_bits();
-            field.parse_into(text, &mut query.template).map_err(|why| problem(why, false))
-        };
-        let resolve = |kind, text| self.resolve(kind, text, fabric).map_err(|why| problem(why, true));
         match (self.role, self.field.kind) {
-            (Role::Gids, _) => {
-                let ends: Vec<&str> = text.split(',').map(str::trim).collect();
-                put(self.field, &ends.len().to_string(), query)?;
-                for end in ends {
-                    let gid: Gid = resolve(Kind::Gid, end)?.parse().map_err(|why| problem(why, false))?;
-                    query.template.extend(gid.0.to_be_bytes());
-                }
-                Ok(())
-            }
-            (Role::Bounded(selector), _) => {
-                let (how, value) = match text.split_at_checked(1) {
-                    Some((">", value)) => (Selector::ABOVE, value),
-                    Some(("<", value)) => (Selector::BELOW, value),
-                    // An SA checks the value even where it does not use it, and 2 is valid in each such field.
-                    _ if same_word(text, "best") => (Selector::BEST, "0x2"),
-                    _ => (Selector::EXACTLY, text),
-                };
-                put(selector, &how.to_string(), query)?;
-                put(self.field, value.trim(), query)
-            }
-            (_, Kind::List(_) | Kind::HexList(_)) => {
-                let room = self.field.entries().len();
-                if text.split(',').count() > room {
-                    return Err(problem(format!("it has only {room} entries"), false));
-                }
-                let entries = self.field.entries().zip(text.split(',').map(str::trim));
-                entries.filter(|(_, text)| !text.is_empty()).try_for_each(|(entry, text)| put(&entry, text, query))
-            }
-            (_, kind) => put(self.field, &resolve(kind, text)?, query),
+            (Role::Gids, _) => self.fill_gids(text, fabric, query),
+            (Role::Bounded(selector), _) => self.fill_bounded(selector, text, query),
+            (Role::Plain, Kind::List(_) | Kind::HexList(_)) => self.fill_list(text, query),
+            (Role::Plain, kind) => self.put(self.field, &self.resolve(kind, text, fabric)?, query),
         }
     }
 
+    fn fill_gids(&self, text: &str, fabric: &Fabric, query: &mut Query) -> Result<(), Problem> {
+        let ends: Vec<&str> = text.split(',').map(str::trim).collect();
+        self.put(self.field, &ends.len().to_string(), query)?;
+        for end in ends {
+            let gid: Gid = self.resolve(Kind::Gid, end, fabric)?.parse().map_err(|why| self.bad_value(why))?;
+            query.template.extend(gid.0.to_be_bytes());
+        }
+        Ok(())
+    }
+
+    fn fill_bounded(&self, selector_field: &Field, text: &str, query: &mut Query) -> Result<(), Problem> {
+        let (selector, value) = match text.split_at_checked(1) {
+            Some((">", value)) => (Selector::ABOVE, value),
+            Some(("<", value)) => (Selector::BELOW, value),
+            // An SA checks the value even where it does not use it, and 2 is valid in each such field.
+            _ if same_word(text, "best") => (Selector::BEST, "0x2"),
+            _ => (Selector::EXACTLY, text),
+        };
+        self.put(selector_field, &selector.to_string(), query)?;
+        self.put(self.field, value.trim(), query)
+    }
+
+    fn fill_list(&self, text: &str, query: &mut Query) -> Result<(), Problem> {
+        let entries = self.field.entries();
+        if text.split(',').count() > entries.len() {
+            return Err(self.bad_value(format!("it has only {} entries", entries.len())));
+        }
+        for (entry, text) in entries.zip(text.split(',').map(str::trim)) {
+            if !text.is_empty() {
+                self.put(&entry, text, query)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn put(&self, field: &Field, text: &str, query: &mut Query) -> Result<(), Problem> {
+        query.mask.0 |= field.mask_bits();
+        field.parse_into(text, &mut query.template).map_err(|why| self.bad_value(why))
+    }
+
+    fn bad_value(&self, why: String) -> Problem {
+        Problem { field: self.name, why, unresolved: false }
+    }
+
     /// Turns a node's name into the kind of address that the field holds. Anything else stays as it is.
-    fn resolve(&self, kind: Kind, text: &str, fabric: &Fabric) -> Result<String, String> {
+    fn resolve(&self, kind: Kind, text: &str, fabric: &Fabric) -> Result<String, Problem> {
+        let unresolved = |why| Problem { field: self.name, why, unresolved: true };
+        let node = || fabric.resolve_node(text).map(|id| &fabric[id]).map_err(unresolved);
+        let port = || fabric.resolve_port(text).map(|at| fabric[at.node].end_port(at.number)).map_err(unresolved);
         let is_hex = text.starts_with("0x") || text.starts_with("0X");
-        let port = || fabric.resolve_port(text).map(|at| fabric[at.node].end_port(at.number));
-        Ok(match kind {
-            _ if self.name == "mgid" && same_word(text, "broadcast") => {
-                broadcast_gid(PKey::DEFAULT, LINK_LOCAL).to_string()
-            }
-            _ if self.name == "mgid" => text.into(),
-            Kind::Lid if parse_number(text).is_none_or(|number| is_hex && number > 0xffff) => port()?.lid.to_string(),
-            Kind::Guid if !is_hex && self.name == "node_guid" => fabric[fabric.resolve_node(text)?].guid.to_string(),
-            Kind::Guid if !is_hex && self.name == "system_guid" => {
-                fabric[fabric.resolve_node(text)?].system_guid.to_string()
-            }
-            Kind::Guid if !is_hex => port()?.guid.to_string(),
-            Kind::Gid if text.parse::<Gid>().is_err() => Gid::new(Gid::DEFAULT_PREFIX, port()?.guid).to_string(),
+        // A hex number that is too long for a LID is a GUID.
+        let is_lid = parse_number(text).is_some_and(|number| !is_hex || number <= 0xffff);
+        Ok(match (kind, self.name) {
+            (_, "mgid") if same_word(text, "broadcast") => broadcast_gid(PKey::DEFAULT, LINK_LOCAL).to_string(),
+            (_, "mgid") => text.into(),
+            (Kind::Lid, _) if !is_lid => port()?.lid.to_string(),
+            (Kind::Guid, "node_guid") if !is_hex => node()?.guid.to_string(),
+            (Kind::Guid, "system_guid") if !is_hex => node()?.system_guid.to_string(),
+            (Kind::Guid, _) if !is_hex => port()?.guid.to_string(),
+            (Kind::Gid, _) if text.parse::<Gid>().is_err() => Gid::new(Gid::DEFAULT_PREFIX, port()?.guid).to_string(),
             _ => text.into(),
         })
     }

@@ -1,6 +1,7 @@
 //! A query as it was typed.
 
-use super::{Input, Query};
+use super::input::{Input, Problem};
+use super::query::Query;
 use crate::model::fabric::Fabric;
 use crate::types::name::printable;
 use crate::wire::sa::{Mask, MultiPathRecord, PathRecord, PortInfoRecord, RecordType, path};
@@ -10,16 +11,6 @@ pub struct Question {
     pub record: &'static RecordType,
     /// Each of the record's inputs with its text, which is empty where anything will do.
     pub terms: Vec<(Input, String)>,
-}
-
-/// What is wrong with a field's value.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{field}: {why}")]
-pub struct Problem {
-    pub field: &'static str,
-    pub why: String,
-    /// It is a name that the fabric does not resolve.
-    pub unresolved: bool,
 }
 
 impl Question {
@@ -33,13 +24,15 @@ impl Question {
         let mut question = Self::new(RecordType::named(record)?);
         for word in words.iter().map(AsRef::as_ref) {
             let (name, value) = word.split_at(word.find(['=', '<', '>']).unwrap_or(word.len()));
-            let (input, value) =
-                (Input::named(question.record, name.trim())?, value.strip_prefix('=').unwrap_or(value));
+            let input = Input::named(question.record, name.trim())?;
+            let value = value.strip_prefix('=').unwrap_or(value);
             if value.trim().is_empty() {
                 return Err(format!("{0} needs a value, as in {0}=VALUE: {1}", input.name, input.hint()));
             }
-            let slot = question.terms.iter_mut().find(|(known, text)| *known == input && text.is_empty());
-            slot.ok_or_else(|| format!("{} is given twice", input.name))?.1 = value.into();
+            match question.terms.iter_mut().find(|(known, text)| *known == input && text.is_empty()) {
+                Some((_, text)) => *text = value.into(),
+                None => return Err(format!("{} is given twice", input.name)),
+            }
         }
         Ok(question)
     }
@@ -57,13 +50,15 @@ impl Question {
         for (input, text) in self.given() {
             input.fill(text, fabric, &mut query)?;
         }
+        // Its first two inputs are the sources and the destinations, and it needs both.
         if record.is::<MultiPathRecord>()
             && let Some((input, _)) = self.terms[..2].iter().find(|(_, text)| text.trim().is_empty())
         {
             return Err(Problem { field: input.name, why: format!("give {}", input.hint()), unresolved: false });
         }
         if record.is::<PathRecord>() && query.mask.has(path::bit::SERVICE_ID) {
-            query.mask.0 |= 2 << path::bit::SERVICE_ID;
+            // The service id has two bits in the mask.
+            query.mask.0 |= 1 << (path::bit::SERVICE_ID + 1);
         }
         if record.is::<PortInfoRecord>() && self.given().any(|(input, _)| input.name.starts_with("capability_mask")) {
             query.modifier = PortInfoRecord::MATCH_CAPABILITY_BITS;
@@ -73,17 +68,21 @@ impl Question {
 
     /// The record and the terms, quoted for a shell.
     pub fn words(&self) -> String {
-        let quoted = |text: &str| match text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.,:/+".contains(c)) {
-            true => text.to_owned(),
-            false => format!("'{}'", printable(text).replace('\'', r"'\''")),
-        };
-        let terms = self.given().map(|(input, text)| format!(" {}={}", input.name, quoted(text)));
-        terms.fold(self.record.name.to_owned(), |line, term| line + &term)
+        let mut words = vec![self.record.name.to_owned()];
+        words.extend(self.given().map(|(input, text)| format!("{}={}", input.name, shell_quoted(text))));
+        words.join(" ")
     }
 
     pub fn command_line(&self) -> String {
         format!("fabtop query {}", self.words())
     }
+}
+
+fn shell_quoted(text: &str) -> String {
+    if text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.,:/+".contains(c)) {
+        return text.to_owned();
+    }
+    format!("'{}'", printable(text).replace('\'', r"'\''"))
 }
 
 #[cfg(test)]
@@ -116,7 +115,8 @@ mod tests {
 
     #[test]
     fn every_completion_resolves_to_its_port() {
-        let (fabric, mut question) = (fabric(), Question::parse("path", &[""; 0]).unwrap());
+        let fabric = fabric();
+        let mut question = Question::parse("path", &[""; 0]).unwrap();
         let completions = question.terms[0].0.complete("", &fabric, 100);
         assert_eq!(completions.len(), fabric.end_ports().count());
         for completion in completions {

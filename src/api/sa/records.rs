@@ -24,13 +24,19 @@ impl Records {
     pub fn new<'a>(record: &'static RecordType, rows: impl Iterator<Item = &'a [u8]>) -> Self {
         let mut bytes: Vec<u8> = rows.flatten().copied().collect();
         for secret in record.fields().iter().filter(|field| field.kind == Kind::Secret) {
-            bytes.chunks_exact_mut(record.size).for_each(|row| row[secret.span()].fill(0));
+            for row in bytes.chunks_exact_mut(record.size) {
+                row[secret.span()].fill(0);
+            }
         }
         Self { record, keyed: false, took: Duration::ZERO, bytes }
     }
 
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
         self.bytes.chunks_exact(self.record.size)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
     }
 
     pub fn row(&self, index: usize) -> &[u8] {
@@ -51,9 +57,10 @@ impl Records {
         if !matches!(field.kind, Kind::HexList(_)) {
             return field.value(row).to_string();
         }
-        let used =
-            field.entries().enumerate().filter(|(_, entry)| entry.code(row) != 0).last().map_or(1, |(i, _)| i + 1);
-        field.entries().take(used).map(|entry| entry.value(row).to_string()).collect::<Vec<_>>().join(" ")
+        let entries: Vec<Field> = field.entries().collect();
+        let last_used = entries.iter().rposition(|entry| entry.code(row) != 0).unwrap_or(0);
+        let values: Vec<String> = entries[..=last_used].iter().map(|entry| entry.value(row).to_string()).collect();
+        values.join(" ")
     }
 
     /// What the SA holds back for want of its key.
@@ -78,14 +85,14 @@ impl Records {
     pub fn write_csv<'a>(&self, rows: impl Iterator<Item = &'a [u8]>, out: &mut dyn Write) -> io::Result<()> {
         // A spreadsheet would run a description that starts like a formula.
         let inert = |text: String| if text.starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text };
-        let plain = |error: csv::Error| match error.into_kind() {
+        let to_io_error = |error: csv::Error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,
             other => io::Error::other(format!("{other:?}")),
         };
         let mut csv = csv::Writer::from_writer(out);
-        csv.write_record(self.fields().map(|field| field.name)).map_err(plain)?;
+        csv.write_record(self.fields().map(|field| field.name)).map_err(to_io_error)?;
         for row in rows {
-            csv.write_record(self.fields().map(|field| inert(field.value(row).to_string()))).map_err(plain)?;
+            csv.write_record(self.fields().map(|field| inert(field.value(row).to_string()))).map_err(to_io_error)?;
         }
         csv.flush()
     }
@@ -121,7 +128,8 @@ mod tests {
     #[test]
     fn a_description_stays_text_in_both_exports() {
         let records = one(NodeRecord { description: NodeDescription::new(b"=a,\"b\"\x1b"), ..NodeRecord::default() });
-        let (mut json, mut csv) = (Vec::new(), Vec::new());
+        let mut json = Vec::new();
+        let mut csv = Vec::new();
         records.write_json(records.rows(), &mut json).unwrap();
         records.write_csv(records.rows(), &mut csv).unwrap();
         assert_eq!(serde_json::from_slice::<serde_json::Value>(&json).unwrap()[0]["description"], "=a,\"b\"\u{1b}");

@@ -1,8 +1,8 @@
 //! The same query as infiniband-diags' saquery takes it.
 
-use super::Query;
+use super::query::Query;
 use crate::wire::field::{Field, Kind};
-use crate::wire::sa::path;
+use crate::wire::sa::{McMemberRecord, PathRecord, path};
 
 /// saquery's options for paths and for group members, by field.
 const OPTIONS: [(&str, &str); 21] = [
@@ -48,35 +48,70 @@ fn arguments(record: &str) -> Option<&'static [&'static [&'static str]]> {
 impl Query {
     /// None if saquery cannot ask this.
     pub fn saquery_line(&self) -> Option<String> {
-        let record = self.record;
-        let mut left = self.mask.0 & !(u64::from(record.name == "path") << (path::bit::SERVICE_ID + 1));
-        let mut take = |name: &str| {
-            let field = record.field(name).filter(|field| left & field.mask_bits() != 0)?;
-            left &= !field.mask_bits();
-            Some(field)
-        };
-        let mut words = vec!["saquery".to_owned(), record.aliases[0].to_owned()];
-        for fields in arguments(record.name)? {
-            let parts: Vec<String> =
-                fields.iter().map(|name| take(name).map(|field| self.text(field)).unwrap_or_default()).collect();
+        let mut line = Line::new(self);
+        line.add_arguments(arguments(self.record.name)?);
+        if self.record.is::<PathRecord>() || self.record.is::<McMemberRecord>() {
+            line.add_options();
+        }
+        (line.unspoken_bits == 0).then(|| line.words.join(" "))
+    }
+}
+
+struct Line<'a> {
+    query: &'a Query,
+    words: Vec<String>,
+    /// The bits of the mask that the words do not express yet.
+    unspoken_bits: u64,
+}
+
+impl<'a> Line<'a> {
+    fn new(query: &'a Query) -> Self {
+        let mut mask = query.mask;
+        if query.record.is::<PathRecord>() {
+            // saquery sets both bits of the service id by one option.
+            mask = mask.without(&[path::bit::SERVICE_ID + 1]);
+        }
+        Self { query, words: vec!["saquery".into(), query.record.aliases[0].into()], unspoken_bits: mask.0 }
+    }
+
+    /// A lone slash holds the place of an argument that says nothing.
+    fn add_arguments(&mut self, arguments: &[&[&str]]) {
+        for names in arguments {
+            let mut parts = Vec::new();
+            for name in *names {
+                parts.push(self.take_field(name).map(|field| self.text(field)).unwrap_or_default());
+            }
             let word = parts.join("/").trim_end_matches('/').to_owned();
-            words.push(if word.is_empty() { "/".into() } else { word });
+            self.words.push(if word.is_empty() { "/".into() } else { word });
         }
-        while words.pop_if(|word| word == "/").is_some() {}
-        for (name, option) in OPTIONS.iter().filter(|_| matches!(record.name, "path" | "mcmember")) {
-            let Some(field) = take(name) else { continue };
-            words.push(match take(&format!("{name}_selector")) {
-                Some(how) => format!("--{option} {:#x}", how.code(&self.template) << 6 | field.code(&self.template)),
-                None => format!("--{option} {}", self.text(field)),
-            });
+        while self.words.pop_if(|word| word == "/").is_some() {}
+    }
+
+    fn add_options(&mut self) {
+        let template = &self.query.template;
+        for (name, option) in OPTIONS {
+            let Some(field) = self.take_field(name) else { continue };
+            let value = match self.take_field(&format!("{name}_selector")) {
+                // saquery takes the whole byte, with the selector in its top two bits.
+                Some(selector) => format!("{:#x}", selector.code(template) << 6 | field.code(template)),
+                None => self.text(field),
+            };
+            self.words.push(format!("--{option} {value}"));
         }
-        (left == 0).then(|| words.join(" "))
+    }
+
+    /// None if the query does not give it.
+    fn take_field(&mut self, name: &str) -> Option<&'static Field> {
+        let field = self.query.record.field(name)?;
+        let is_given = self.unspoken_bits & field.mask_bits() != 0;
+        self.unspoken_bits &= !field.mask_bits();
+        is_given.then_some(field)
     }
 
     fn text(&self, field: &Field) -> String {
         match field.kind {
-            Kind::Gid | Kind::Hex => field.value(&self.template).to_string(),
-            _ => field.code(&self.template).to_string(),
+            Kind::Gid | Kind::Hex => field.value(&self.query.template).to_string(),
+            _ => field.code(&self.query.template).to_string(),
         }
     }
 }

@@ -6,10 +6,13 @@
 
 pub mod forwarding;
 pub mod ib;
+pub mod multicast;
 pub mod own_port;
 mod packet_stats;
 pub mod port_actions;
 mod sa_queries;
+pub mod sa_records;
+pub mod sa_server;
 
 use std::sync::Arc;
 

@@ -62,9 +62,9 @@ static ALL: [RecordType; 17] = [
         &["lid", "block", "ports"]),
     record::<MulticastForwardingRecord>("mft", ["MFTR", "MFTRecord"], "multicast forwarding tables",
         &["lid", "position", "block", "port_masks"]),
-    record::<SlToVlRecord>("sl2vl", ["SL2VL", "SL2VLTableRecord"], "service levels to virtual lanes",
+    record::<SlToVlRecord>("sl2vl", ["SL2VL", "SL2VLTableRecord"], "the VL of each service level",
         &["lid", "in_port", "out_port", "vls"]),
-    record::<VlArbitrationRecord>("vlarb", ["VLAR", "VLArbitrationTableRecord"], "the weights of virtual lanes",
+    record::<VlArbitrationRecord>("vlarb", ["VLAR", "VLArbitrationTableRecord"], "the weights of the VLs",
         &["lid", "port", "block", "entries"]),
     record::<GuidInfoRecord>("guidinfo", ["GIR", "GUIDInfoRecord"], "the ports' GUID tables",
         &["lid", "block", "guids"]),
@@ -118,7 +118,7 @@ impl RecordType {
 
     /// The kind of record that comes back.
     pub fn answer(&'static self) -> &'static Self {
-        Self::with_id(PathRecord::ID).filter(|_| self.is::<MultiPathRecord>()).unwrap_or(self)
+        if self.is::<MultiPathRecord>() { Self::with_id(PathRecord::ID).unwrap_or(self) } else { self }
     }
 }
 

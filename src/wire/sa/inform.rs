@@ -1,8 +1,14 @@
 //! Subscriptions to notices, and the reports that deliver them.
 
+use std::ops::RangeInclusive;
+
 use crate::types::{Gid, Lid};
-use crate::wire::ib::notice::Notice;
+use crate::wire::ib::notice::{GidDetails, NoticeType};
+pub use crate::wire::ib::notice::{Notice, Trap};
 use crate::wire::layout::layout;
+
+/// These tell of a wrong key, and quote it.
+const KEY_VIOLATIONS: RangeInclusive<Trap> = Trap::BAD_M_KEY..=Trap::BAD_SWITCH_P_KEY;
 
 layout! {
     pub struct InformInfo[36] = 0x0003 {
@@ -36,7 +42,29 @@ layout! {
 }
 
 impl InformInfo {
-    /// In `notice_type` and `trap`, it matches any notice. So does [`Lid::PERMISSIVE`] in `lid_begin`.
+    /// In `notice_type` and `trap`, it matches any notice.
     pub const ANY: u16 = 0xffff;
+    /// In `lid_begin`.
+    pub const ANY_LID: Lid = Lid(0xffff);
     pub const ANY_PRODUCER: u32 = 0xff_ffff;
+
+    /// Whether it asks for one of the traps that quote a key.
+    pub fn asks_for_keys(&self) -> bool {
+        self.generic == 1 && KEY_VIOLATIONS.contains(&Trap(self.trap))
+    }
+}
+
+impl Report {
+    /// One of traps 64 to 67, by which the SA itself tells that a port or a group has come or gone.
+    pub fn from_sa(trap: Trap, issuer_lid: Lid, issuer_gid: Gid, subject: Gid) -> Self {
+        /// `IB_NODE_TYPE_SUBNET_MGMT` in OpenSM's `ib_types.h`.
+        const CLASS_MANAGER: u32 = 4;
+        let details = GidDetails { gid: subject };
+        let notice = Notice::new(NoticeType::SUBNET_MANAGEMENT, CLASS_MANAGER, trap, issuer_lid, &details);
+        Self { notice, issuer_gid }
+    }
+
+    pub fn quotes_keys(&self) -> bool {
+        self.notice.generic && KEY_VIOLATIONS.contains(&self.notice.trap)
+    }
 }

@@ -7,8 +7,14 @@ use crate::wire::{Layout, bits};
 /// A request, reduced to the bits that a record must share with it.
 #[derive(Clone, Debug)]
 pub struct Matcher {
-    /// A byte's index, the bits of it that count, and their values.
-    tests: Vec<(usize, u8, u8)>,
+    tests: Vec<ByteTest>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct ByteTest {
+    index: usize,
+    counted_bits: u8,
+    wanted: u8,
 }
 
 impl Matcher {
@@ -18,7 +24,8 @@ impl Matcher {
     }
 
     pub fn with_rules<R: Layout>(template: &R, mask: Mask, rule: impl Fn(&Field) -> Rule) -> Self {
-        let (wanted, mut counted) = (template.to_bytes(), vec![0; R::SIZE]);
+        let wanted = template.to_bytes();
+        let mut counted = vec![0; R::SIZE];
         let entries = R::fields().iter().filter(|field| field.mask_bit.is_some()).flat_map(Field::entries);
         for field in entries.filter(|field| field.mask_bit.is_some_and(|bit| mask.has(bit))) {
             match rule(&field) {
@@ -28,13 +35,18 @@ impl Matcher {
                 Rule::Special => {}
             }
         }
-        let tests = counted.iter().enumerate().filter(|(_, bits)| **bits != 0);
-        Self { tests: tests.map(|(i, &bits)| (i, bits, wanted[i] & bits)).collect() }
+        let mut tests = Vec::new();
+        for (index, counted_bits) in counted.into_iter().enumerate() {
+            if counted_bits != 0 {
+                tests.push(ByteTest { index, counted_bits, wanted: wanted[index] & counted_bits });
+            }
+        }
+        Self { tests }
     }
 
     /// `record` is a whole encoded record.
     pub fn matches(&self, record: &[u8]) -> bool {
-        self.tests.iter().all(|&(i, bits, wanted)| record[i] & bits == wanted)
+        self.tests.iter().all(|test| record[test.index] & test.counted_bits == test.wanted)
     }
 }
 

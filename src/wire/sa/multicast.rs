@@ -1,6 +1,7 @@
 //! Multicast groups and their members.
 
-use super::path::{PathRate, Selector};
+use super::path::Selector;
+use super::rate::PathRate;
 use crate::types::codes::Names;
 use crate::types::{Gid, Lid, Mtu, PKey};
 use crate::wire::field::{Kind, Rule};
@@ -68,13 +69,48 @@ layout! {
 /// The scope of groups that stay within the subnet.
 pub const LINK_LOCAL: u8 = 2;
 
+// The second 16 bits of a group's GID say who has made it up: IPoIB (RFC 4391, section 4) or an SA.
+const IPV4_SIGNATURE: u16 = 0x401b;
+const IPV6_SIGNATURE: u16 = 0x601b;
+const SA_SIGNATURE: u16 = 0xa01b;
+
 /// The group on which a partition's IPoIB interfaces meet (RFC 4391).
 pub fn broadcast_gid(pkey: PKey, scope: u8) -> Gid {
     let head = 0xff10_401b_0000 | u128::from(scope & 0xf) << 32 | u128::from(pkey.with_membership(true).0);
     Gid(head << 80 | 0xffff_ffff)
 }
 
+/// A GID that an SA makes up for a group, as OpenSM's `build_new_mgid` does.
+pub fn assigned_gid(scope: u8, subnet_prefix: u64, number: u32) -> Gid {
+    let head = (0xff10 | u128::from(scope & 0xf)) << 16 | u128::from(SA_SIGNATURE);
+    Gid(head << 96 | u128::from(subnet_prefix) << 32 | u128::from(number))
+}
+
 /// The scope that a group's GID states.
 pub fn scope_of(mgid: Gid) -> u8 {
-    (mgid.0 >> 112) as u8 & 0xf
+    mgid.0.to_be_bytes()[1] & 0xf
+}
+
+fn signature_of(mgid: Gid) -> u16 {
+    let bytes = mgid.0.to_be_bytes();
+    u16::from_be_bytes([bytes[2], bytes[3]])
+}
+
+pub fn is_ipoib(mgid: Gid) -> bool {
+    matches!(signature_of(mgid), IPV4_SIGNATURE | IPV6_SIGNATURE)
+}
+
+/// Whether a port may create a group with this GID (`validate_requested_mgid` in OpenSM).
+pub fn may_be_asked_for(mgid: Gid) -> bool {
+    let reserved_flags = mgid.0.to_be_bytes()[1] >> 5;
+    let is_for_the_sa = signature_of(mgid) == SA_SIGNATURE && scope_of(mgid) == LINK_LOCAL;
+    mgid.is_multicast() && (is_ipoib(mgid) || reserved_flags == 0 && !is_for_the_sa)
+}
+
+/// For an IPv6 solicited-node group (RFC 4291, section 2.7.1), what it has in common with the others of its partition:
+/// all but the last 24 bits, which come from the interface's address.
+pub fn solicited_node_family(mgid: Gid) -> Option<u128> {
+    let family = mgid.0 >> 24;
+    let group_id = family & ((1 << 56) - 1);
+    (signature_of(mgid) == IPV6_SIGNATURE && group_id == 0x01ff).then_some(family)
 }

@@ -1,6 +1,7 @@
 //! Paths, and the selectors by which a request bounds their MTU, rate and lifetime.
 
 use super::mask::Mask;
+use super::rate::PathRate;
 use crate::types::codes::codes;
 use crate::types::{Gid, Lid, Mtu, PKey};
 use crate::wire::layout::layout;
@@ -12,63 +13,6 @@ codes! {
         BELOW = 1 "below",
         EXACTLY = 2 "exactly",
         BEST = 3 "best",
-    }
-
-    /// A rate as the SA codes it. The codes are in no order: compare [`PathRate::megabits`].
-    pub struct PathRate(u8) {
-        G2_5 = 2 "2.5G",
-        G5 = 5 "5G",
-        G10 = 3 "10G",
-        G14 = 11 "14G",
-        G20 = 6 "20G",
-        G25 = 15 "25G",
-        G28 = 19 "28G",
-        G30 = 4 "30G",
-        G40 = 7 "40G",
-        G50 = 20 "50G",
-        G56 = 12 "56G",
-        G60 = 8 "60G",
-        G80 = 9 "80G",
-        G100 = 16 "100G",
-        G112 = 13 "112G",
-        G120 = 10 "120G",
-        G168 = 14 "168G",
-        G200 = 17 "200G",
-        G300 = 18 "300G",
-        G400 = 21 "400G",
-        G600 = 22 "600G",
-        G800 = 23 "800G",
-        G1200 = 24 "1200G",
-    }
-}
-
-impl PathRate {
-    /// None for a code that has no meaning.
-    pub fn megabits(self) -> Option<u32> {
-        const TENTHS_OF_GIGABITS: [u32; 23] = [
-            25, 100, 300, 50, 200, 400, 600, 800, 1200, 140, 560, 1120, 1680, 250, 1000, 2000, 3000, 280, 500, 4000,
-            6000, 8000, 12000,
-        ];
-        TENTHS_OF_GIGABITS.get(usize::from(self.0).checked_sub(2)?).map(|tenths| tenths * 100)
-    }
-
-    /// Every rate, slowest first.
-    pub fn all() -> impl DoubleEndedIterator<Item = Self> {
-        Self::NAMES.iter().map(|&(code, _)| Self(code as u8))
-    }
-
-    /// Its place among [`Self::all`]. None for a code that has no meaning.
-    pub fn rank(self) -> Option<u8> {
-        Self::all().position(|rate| rate == self).map(|rank| rank as u8)
-    }
-
-    pub fn with_rank(rank: u8) -> Self {
-        Self::NAMES.get(usize::from(rank)).map_or(Self::G1200, |&(code, _)| Self(code as u8))
-    }
-
-    /// The fastest rate that a link of this many Mb/s can carry.
-    pub fn within(megabits: u32) -> Self {
-        Self::all().rfind(|rate| rate.megabits() <= Some(megabits)).unwrap_or(Self::G2_5)
     }
 }
 
@@ -183,21 +127,7 @@ impl MultiPathRecord {
         };
         // From raw_traffic to lifetime the two masks have the same order.
         let shared = (mask.0 & 0xffff) << bit::RAW_TRAFFIC;
-        (path, Mask(shared | u64::from(mask.has(multi_bit::SERVICE_ID_HIGH)) << bit::SERVICE_ID))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn rates_agree_with_their_names_and_are_listed_in_order() {
-        for rate in PathRate::all() {
-            assert_eq!(format!("{}G", f64::from(rate.megabits().unwrap()) / 1000.0), rate.to_string());
-        }
-        assert!(PathRate::all().map(PathRate::megabits).is_sorted());
-        assert_eq!(PathRate::within(1_600_000), PathRate::G1200);
-        assert_eq!((PathRate(1).megabits(), PathRate(63).megabits()), (None, None));
+        let service_id = u64::from(mask.has(multi_bit::SERVICE_ID_HIGH)) << bit::SERVICE_ID;
+        (path, Mask(shared | service_id))
     }
 }

@@ -3,8 +3,16 @@
 use crate::types::{Guid, Lid, PKey, PortNumber};
 use crate::wire::field::{Kind, Rule};
 use crate::wire::ib::port_info::PortInfo;
-use crate::wire::ib::smp::{NodeDescription, NodeInfo, SmInfo, SwitchInfo};
+use crate::wire::ib::smp::{NO_ROUTE, NodeDescription, NodeInfo, SmInfo, SwitchInfo};
 use crate::wire::layout::layout;
+
+/// The bits of a GUIDInfoRecord's component mask.
+pub mod guid_info_bit {
+    pub const LID: u8 = 0;
+    pub const BLOCK: u8 = 1;
+    /// The other seven follow.
+    pub const FIRST_GUID: u8 = 4;
+}
 
 layout! {
     /// One for each end port.
@@ -63,9 +71,9 @@ layout! {
     }
 
     pub struct GuidInfoRecord[72] = 0x0030 {
-        lid: Lid = (0, 16).mask(0),
-        block: u8 = (16, 8).mask(1),
-        guids: [Guid; 8] = (64, 512).kind(Kind::HexList(64)).mask(4),
+        lid: Lid = (0, 16).mask(guid_info_bit::LID),
+        block: u8 = (16, 8).mask(guid_info_bit::BLOCK),
+        guids: [Guid; 8] = (64, 512).kind(Kind::HexList(64)).mask(guid_info_bit::FIRST_GUID),
     }
 
     pub struct PKeyTableRecord[72] = 0x0033 {
@@ -80,8 +88,27 @@ layout! {
         port: PortNumber = (16, 8).mask(1),
         /// 1 and 2 are low priority, 3 and 4 high.
         block: u8 = (24, 8).mask(2),
-        /// The lane in the high byte, its weight in the low one.
+        /// The VL in the high byte, its weight in the low one.
         entries: [u16; 32] = (64, 512).kind(Kind::HexList(16)),
+    }
+}
+
+impl LinearForwardingRecord {
+    pub const LIDS: usize = 64;
+
+    /// The LIDs past the end of `exits` have no route.
+    pub fn new(lid: Lid, block: u16, exits: &[PortNumber]) -> Self {
+        let ports = std::array::from_fn(|i| exits.get(i).copied().unwrap_or(NO_ROUTE));
+        Self { lid, block, ports }
+    }
+}
+
+impl GuidInfoRecord {
+    pub const GUIDS: u16 = 8;
+
+    /// The place of its first GUID in the port's table.
+    pub fn first_index(&self) -> u16 {
+        u16::from(self.block) * Self::GUIDS
     }
 }
 

@@ -2,10 +2,13 @@
 
 mod forwarding;
 pub mod held;
+mod multicast;
 mod own_port;
 mod packet_stats;
 mod port_actions;
 mod sa_queries;
+mod sa_records;
+mod sa_server;
 
 use std::sync::Arc;
 

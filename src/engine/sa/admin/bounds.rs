@@ -1,62 +1,83 @@
-//! MTUs, rates and lifetimes on scales that can be compared, and the bounds that a request puts on them.
+//! MTUs, rates and lifetimes on scales that can be compared, and the bounds that a request's selectors put on them.
 
 use crate::model::fabric::Port;
 use crate::types::{Mtu, Rate};
 use crate::wire::mad::Status;
-use crate::wire::sa::{Mask, McMemberRecord, PathRate, PathRecord, Selector, multicast, path};
+use crate::wire::sa::{Mask, McMemberRecord, PathRate, PathRecord, RateSet, Selector, multicast, path};
 
-/// What a port, a path or a group carries.
+/// What a port or a path can carry, or what a group needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Grade {
+pub struct Capacity {
     pub mtu: Mtu,
     /// As [`PathRate::rank`].
-    pub rate: u8,
+    pub rate_rank: u8,
 }
 
-impl Grade {
+impl Capacity {
     /// What a port does not state, as a switch's base port 0 may not, limits nothing.
-    pub fn of(port: &Port) -> Self {
-        let linked = (port.number != 0).then_some(port.info.neighbor_mtu);
-        let mtus = linked.into_iter().chain([port.info.mtu_cap]).filter(|mtu| mtu.bytes().is_some());
-        let rate = PathRate::within(port.rate.and_then(Rate::nominal_megabits).unwrap_or(u32::MAX));
-        Self { mtu: mtus.min().unwrap_or(Mtu::B4096), rate: rate.rank().unwrap_or(0) }
+    pub fn of_port(port: &Port) -> Self {
+        let stated = |mtu: Mtu| if mtu.bytes().is_some() { mtu } else { Mtu::B4096 };
+        let mut mtu = stated(port.capabilities.mtu);
+        if port.number != 0 {
+            mtu = mtu.min(stated(port.setup.mtu));
+        }
+        let megabits = port.rate.and_then(Rate::nominal_megabits).unwrap_or(u32::MAX);
+        Self { mtu, rate_rank: PathRate::within(megabits).rank().unwrap_or(0) }
     }
 
     pub fn of_group(group: &McMemberRecord) -> Self {
-        Self { mtu: group.mtu, rate: group.rate.rank().unwrap_or(0) }
+        Self { mtu: group.mtu, rate_rank: group.rate.rank().unwrap_or(0) }
+    }
+
+    pub fn megabits(self) -> u32 {
+        PathRate::with_rank(self.rate_rank).megabits().unwrap_or(0)
     }
 
     #[inline]
     pub fn least(self, other: Self) -> Self {
-        Self { mtu: self.mtu.min(other.mtu), rate: self.rate.min(other.rate) }
+        Self { mtu: self.mtu.min(other.mtu), rate_rank: self.rate_rank.min(other.rate_rank) }
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Bound(Selector, u8);
+pub struct Bound {
+    selector: Selector,
+    value: u8,
+}
 
 impl Bound {
+    const NONE: Self = Self { selector: Selector::BEST, value: 0 };
+
+    /// A value counts only together with its selector, whose bit in the mask comes just before the value's. `value`
+    /// gives None for a code that has no meaning.
+    fn new(mask: Mask, selector_bit: u8, selector: Selector, value: impl Fn() -> Option<u8>) -> Result<Self, Status> {
+        if !mask.has_all(&[selector_bit, selector_bit + 1]) || selector == Selector::BEST {
+            return Ok(Self::NONE);
+        }
+        Ok(Self { selector, value: value().ok_or(Status::SA_INVALID_REQUEST)? })
+    }
+
     pub fn admits(self, value: u8) -> bool {
-        match self.0 {
-            Selector::ABOVE => value > self.1,
-            Selector::BELOW => value < self.1,
-            Selector::EXACTLY => value == self.1,
+        match self.selector {
+            Selector::ABOVE => value > self.value,
+            Selector::BELOW => value < self.value,
+            Selector::EXACTLY => value == self.value,
             _ => true,
         }
     }
 
     /// The highest value up to `most` that is within the bound.
     fn highest(self, most: u8) -> Option<u8> {
-        let value = match self.0 {
-            Selector::BELOW => most.min(self.1.checked_sub(1)?),
-            Selector::EXACTLY => most.min(self.1),
+        let value = match self.selector {
+            Selector::BELOW => most.min(self.value.checked_sub(1)?),
+            Selector::EXACTLY => most.min(self.value),
             _ => most,
         };
         self.admits(value).then_some(value)
     }
 
     pub fn is_exact(self) -> bool {
-        self.0 == Selector::EXACTLY
+        self.selector == Selector::EXACTLY
     }
 }
 
@@ -67,50 +88,51 @@ pub struct Bounds {
     lifetime: Bound,
 }
 
+/// The values that a reply states.
+pub struct Chosen {
+    pub mtu: Mtu,
+    pub rate: PathRate,
+    pub lifetime: u8,
+}
+
 impl Bounds {
     pub fn of_path(wanted: &PathRecord, mask: Mask) -> Result<Self, Status> {
-        let selectors = [
-            (path::bit::MTU_SELECTOR, wanted.mtu_selector),
-            (path::bit::RATE_SELECTOR, wanted.rate_selector),
-            (path::bit::LIFETIME_SELECTOR, wanted.lifetime_selector),
-        ];
-        Self::new(mask, selectors, (wanted.mtu, wanted.rate, wanted.lifetime))
+        use path::bit;
+        Ok(Self {
+            mtu: Bound::new(mask, bit::MTU_SELECTOR, wanted.mtu_selector, || mtu_code(wanted.mtu))?,
+            rate: Bound::new(mask, bit::RATE_SELECTOR, wanted.rate_selector, || wanted.rate.rank())?,
+            lifetime: Bound::new(mask, bit::LIFETIME_SELECTOR, wanted.lifetime_selector, || Some(wanted.lifetime))?,
+        })
     }
 
     pub fn of_group(wanted: &McMemberRecord, mask: Mask) -> Result<Self, Status> {
-        let selectors = [
-            (multicast::bit::MTU_SELECTOR, wanted.mtu_selector),
-            (multicast::bit::RATE_SELECTOR, wanted.rate_selector),
-            (multicast::bit::LIFETIME_SELECTOR, wanted.lifetime_selector),
-        ];
-        Self::new(mask, selectors, (wanted.mtu, wanted.rate, wanted.lifetime))
-    }
-
-    /// A value counts only together with its selector, whose bit comes just before its own.
-    fn new(mask: Mask, selectors: [(u8, Selector); 3], (mtu, rate, life): (Mtu, PathRate, u8)) -> Result<Self, Status> {
-        let bound = |(bit, selector), value: &dyn Fn() -> Option<u8>| match selector {
-            _ if !mask.has_all(&[bit, bit + 1]) => Ok(Bound(Selector::BEST, 0)),
-            Selector::BEST => Ok(Bound(selector, 0)),
-            _ => value().map(|value| Bound(selector, value)).ok_or(Status::SA_INVALID_REQUEST),
-        };
+        use multicast::bit;
         Ok(Self {
-            mtu: bound(selectors[0], &|| mtu.bytes().map(|_| mtu.0))?,
-            rate: bound(selectors[1], &|| rate.rank())?,
-            lifetime: bound(selectors[2], &|| Some(life))?,
+            mtu: Bound::new(mask, bit::MTU_SELECTOR, wanted.mtu_selector, || mtu_code(wanted.mtu))?,
+            rate: Bound::new(mask, bit::RATE_SELECTOR, wanted.rate_selector, || wanted.rate.rank())?,
+            lifetime: Bound::new(mask, bit::LIFETIME_SELECTOR, wanted.lifetime_selector, || Some(wanted.lifetime))?,
         })
     }
 
     pub fn admit(&self, group: &McMemberRecord) -> bool {
-        let Grade { mtu, rate } = Grade::of_group(group);
-        self.mtu.admits(mtu.0) && self.rate.admits(rate) && self.lifetime.admits(group.lifetime)
+        let needs = Capacity::of_group(group);
+        self.mtu.admits(needs.mtu.0) && self.rate.admits(needs.rate_rank) && self.lifetime.admits(group.lifetime)
     }
 
-    /// The best MTU, rate and lifetime that are both possible and wanted.
+    /// The best values that are both possible and wanted, with a rate from `known_rates`.
     #[inline]
-    pub fn settle(&self, possible: Grade, lifetime: u8) -> Option<(Mtu, PathRate, u8)> {
-        let mtu = self.mtu.highest(possible.mtu.0).map(Mtu).filter(|&mtu| mtu >= Mtu::B256)?;
-        Some((mtu, PathRate::with_rank(self.rate.highest(possible.rate)?), self.lifetime.highest(lifetime)?))
+    pub fn choose(&self, possible: Capacity, known_rates: RateSet, lifetime: u8) -> Option<Chosen> {
+        let mtu = Mtu(self.mtu.highest(possible.mtu.0)?);
+        let rate_rank = known_rates.round_down(self.rate.highest(possible.rate_rank)?);
+        if mtu < Mtu::B256 || !self.rate.admits(rate_rank) {
+            return None;
+        }
+        Some(Chosen { mtu, rate: PathRate::with_rank(rate_rank), lifetime: self.lifetime.highest(lifetime)? })
     }
+}
+
+fn mtu_code(mtu: Mtu) -> Option<u8> {
+    mtu.bytes().map(|_| mtu.0)
 }
 
 #[cfg(test)]
@@ -119,9 +141,16 @@ mod tests {
 
     #[test]
     fn a_bound_lowers_a_value_and_never_raises_it() {
-        let highest = |selector, value| Bound(selector, value).highest(4);
-        assert_eq!([3, 4].map(|value| highest(Selector::ABOVE, value)), [Some(4), None]);
-        assert_eq!([0, 4, 9].map(|value| highest(Selector::BELOW, value)), [None, Some(3), Some(4)]);
-        assert_eq!([2, 5].map(|value| highest(Selector::EXACTLY, value)), [Some(2), None]);
+        for (selector, value, expected) in [
+            (Selector::ABOVE, 3, Some(4)),
+            (Selector::ABOVE, 4, None),
+            (Selector::BELOW, 0, None),
+            (Selector::BELOW, 4, Some(3)),
+            (Selector::BELOW, 9, Some(4)),
+            (Selector::EXACTLY, 2, Some(2)),
+            (Selector::EXACTLY, 5, None),
+        ] {
+            assert_eq!(Bound { selector, value }.highest(4), expected, "{selector} {value}");
+        }
     }
 }

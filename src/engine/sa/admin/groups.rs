@@ -3,241 +3,330 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::quota::Quota;
-use super::request::check;
-use super::view::View;
 use crate::config::sa::Settings;
-use crate::engine::sa::multicast::{Audience, LIDS_PER_BLOCK, block_of, lids_of};
+use crate::engine::driver::multicast::MulticastLids;
+use crate::model::event::JoinRefusal;
 use crate::types::{Gid, Guid, Lid, PKey};
-use crate::wire::ib::lids::LidRanges;
-use crate::wire::ib::notice::Trap;
-use crate::wire::mad::Status;
-use crate::wire::sa::multicast::join;
-use crate::wire::sa::{McMemberRecord, PathRate, Selector};
+use crate::wire::sa::multicast::{self, join};
+use crate::wire::sa::{McMemberRecord, Selector, Trap};
 
-#[derive(Default)]
 pub struct Groups {
     by_gid: BTreeMap<Gid, Group>,
-    by_lid: BTreeMap<Lid, Gid>,
-    /// The ports that the switches served when we became master, though we know of no join. See [`Self::inherit`].
+    /// Only solicited-node groups ever share a LID.
+    by_lid: BTreeMap<Lid, BTreeSet<Gid>>,
+    /// The ports that the switches delivered to when we became master, though we know of no join.
     inherited: BTreeMap<Lid, BTreeSet<Guid>>,
-    /// How many multicast LIDs every switch can hold.
-    capacity: usize,
+    /// The multicast LIDs that every switch can hold.
+    pub usable_lids: MulticastLids,
     created: Quota,
-    memberships: usize,
+    membership_count: usize,
     /// The blocks of the switches' tables whose members have changed.
-    pub dirty: BTreeSet<u16>,
-    /// Groups that have come or gone, for subscribers.
-    pub news: Vec<(Trap, Gid, PKey)>,
+    pub changed_blocks: BTreeSet<u32>,
+    /// What subscribers have yet to hear of.
+    pub notices: Vec<GroupNotice>,
 }
 
 pub struct Group {
     /// With no port in it.
     pub record: McMemberRecord,
+    /// By the GUID that joined, which may be an alias.
     pub members: BTreeMap<Guid, Member>,
-    /// Whose quota it counts against. None if it is configured, and so exists without members.
-    creator: Option<Guid>,
+    origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// It exists without members.
+    Configured,
+    /// It counts against this port's quota.
+    CreatedBy(Guid),
+    /// It was taken out of the config, and lives on for as long as it has members.
+    NoLongerConfigured,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Member {
-    pub state: u8,
+    /// The own GUID of the port that its packets go to.
+    pub port: Guid,
+    pub join_state: u8,
+    /// The bits of `join_state` that it has not joined with again since it was to register again.
+    pub unconfirmed: u8,
     /// The port that joined on its behalf.
     pub proxy: Option<Guid>,
 }
 
+/// A group has come or gone.
+pub struct GroupNotice {
+    pub trap: Trap,
+    pub mgid: Gid,
+    pub pkey: PKey,
+}
+
+/// A port on a group's tree.
+#[derive(Clone, Copy)]
+pub struct TreeMember {
+    pub port: Guid,
+    /// Otherwise it only sends.
+    pub receives: bool,
+}
+
 impl Group {
     pub fn record_of(&self, port_gid: Gid, member: Member) -> McMemberRecord {
-        McMemberRecord { port_gid, join_state: member.state, proxy_join: member.proxy.is_some(), ..self.record }
+        McMemberRecord { port_gid, join_state: member.join_state, proxy_join: member.proxy.is_some(), ..self.record }
+    }
+
+    pub fn is_configured(&self) -> bool {
+        self.origin == Origin::Configured
     }
 }
 
 impl Groups {
+    pub fn new(usable_lids: MulticastLids) -> Self {
+        Self {
+            by_gid: BTreeMap::new(),
+            by_lid: BTreeMap::new(),
+            inherited: BTreeMap::new(),
+            usable_lids,
+            created: Quota::default(),
+            membership_count: 0,
+            changed_blocks: BTreeSet::new(),
+            notices: Vec::new(),
+        }
+    }
+
     pub fn get(&self, mgid: Gid) -> Option<&Group> {
         self.by_gid.get(&mgid)
     }
 
-    pub fn record(&self, mgid: Gid) -> Option<&McMemberRecord> {
-        self.get(mgid).map(|group| &group.record)
-    }
-
-    pub fn record_at(&self, mlid: Lid) -> Option<&McMemberRecord> {
-        self.record(*self.by_lid.get(&mlid)?)
+    pub fn iter(&self) -> impl Iterator<Item = &Group> {
+        self.by_gid.values()
     }
 
     /// The one that is named, or all.
     pub fn select(&self, mgid: Option<Gid>) -> impl Iterator<Item = &Group> {
-        self.by_gid.range(mgid.unwrap_or(Gid(0))..=mgid.unwrap_or(Gid(u128::MAX))).map(|(_, group)| group)
+        let range = mgid.map_or(Gid(0)..=Gid(u128::MAX), |mgid| mgid..=mgid);
+        self.by_gid.range(range).map(|(_, group)| group)
     }
 
-    pub fn has_room_for_member(&self, settings: &Settings) -> Result<(), Status> {
-        check(self.memberships < settings.max_memberships, Status::SA_NO_RESOURCES)
+    pub fn at_lid(&self, mlid: Lid) -> impl Iterator<Item = &Group> {
+        self.by_lid.get(&mlid).into_iter().flatten().filter_map(|&mgid| self.get(mgid))
     }
 
-    /// Creates a group, with the LID in `record` if that is free.
-    pub fn create(&mut self, record: McMemberRecord, creator: Option<Guid>, limits: &Settings) -> Result<(), Status> {
-        let lids = Lid::FIRST_MULTICAST.0..Lid::FIRST_MULTICAST.0 + self.capacity as u32;
-        let asked = Some(record.mlid).filter(|lid| lids.contains(&lid.0) && !self.by_lid.contains_key(lid));
-        // A configured group takes the LID that it most likely had before. Others keep clear of strangers' traffic.
-        let lowest = |avoid: bool| {
-            let mut taken = self.by_lid.keys().peekable();
-            let mut free = lids.clone().map(Lid).filter(|lid| taken.next_if_eq(&lid).is_none());
-            free.find(|lid| !(avoid && self.inherited.contains_key(lid)))
-        };
-        let mlid = asked.or_else(|| lowest(creator.is_some())).or_else(|| lowest(false));
-        let mlid = mlid.ok_or(Status::SA_NO_RESOURCES)?;
-        if let Some(creator) = creator {
-            check(self.by_gid.len() < limits.max_groups, Status::SA_NO_RESOURCES)?;
-            self.created.take(creator, limits.max_groups, limits.max_per_port)?;
+    pub fn has_member(&self, guid: Guid) -> bool {
+        self.iter().any(|group| group.members.contains_key(&guid))
+    }
+
+    pub fn ensure_room_for_member(&self, limits: &Settings) -> Result<(), JoinRefusal> {
+        if self.membership_count < limits.max_memberships { Ok(()) } else { Err(JoinRefusal::TooManyMemberships) }
+    }
+
+    /// Creates a group, with the LID in `record` if it can have that.
+    pub fn create(&mut self, record: McMemberRecord, origin: Origin, limits: &Settings) -> Result<(), JoinRefusal> {
+        let mlid = self.choose_lid(&record, origin);
+        let mlid = mlid.ok_or(JoinRefusal::NoMulticastLid { capacity: self.usable_lids.count })?;
+        if let Origin::CreatedBy(creator) = origin {
+            if self.by_gid.len() >= limits.max_groups {
+                return Err(JoinRefusal::TooManyGroups);
+            }
+            let taken = self.created.take(creator, limits.max_groups, limits.max_per_port);
+            taken.map_err(|_| JoinRefusal::TooManyGroupsOfPort)?;
         }
-        let record = as_group(McMemberRecord { mlid, ..record });
-        self.by_lid.insert(mlid, record.mgid);
-        self.by_gid.insert(record.mgid, Group { record, members: BTreeMap::new(), creator });
-        self.news.push((Trap::GROUP_CREATED, record.mgid, record.pkey));
+        let record = group_record(McMemberRecord { mlid, ..record });
+        self.by_lid.entry(mlid).or_default().insert(record.mgid);
+        self.by_gid.insert(record.mgid, Group { record, members: BTreeMap::new(), origin });
+        self.notices.push(GroupNotice { trap: Trap::GROUP_CREATED, mgid: record.mgid, pkey: record.pkey });
         Ok(())
     }
 
-    /// Sets a port's membership. State 0 ends it, and a group ends with the last member that keeps it alive.
-    pub fn set_member(&mut self, mgid: Gid, port: Guid, member: Member) {
+    fn choose_lid(&self, record: &McMemberRecord, origin: Origin) -> Option<Lid> {
+        let holder = self.at_lid(record.mlid).next();
+        if self.usable_lids.contains(record.mlid) && holder.is_none_or(|holder| may_share_lid(&holder.record, record)) {
+            return Some(record.mlid);
+        }
+        // Every IPv6 interface has a solicited-node group of its own, so they alone can fill the table.
+        let is_half_full = 2 * self.by_lid.len() >= self.usable_lids.count as usize;
+        if is_half_full && let Some(shared) = self.lid_to_share(record) {
+            return Some(shared);
+        }
+        // A configured group takes the LID that it most likely had before. Others keep clear of strangers' traffic.
+        let clear = match origin {
+            Origin::Configured => None,
+            _ => self.free_lids().find(|lid| !self.inherited.contains_key(lid)),
+        };
+        clear.or_else(|| self.free_lids().next())
+    }
+
+    /// The LID of a group next to this one in the order of their GIDs, which spreads the groups over the LIDs.
+    fn lid_to_share(&self, record: &McMemberRecord) -> Option<Lid> {
+        let before = self.by_gid.range(..record.mgid).next_back();
+        let after = self.by_gid.range(record.mgid..).next();
+        let neighbours = before.into_iter().chain(after).map(|(_, group)| &group.record);
+        let shareable = neighbours.filter(|other| may_share_lid(other, record)).map(|other| other.mlid);
+        shareable.min_by_key(|mlid| self.by_lid.get(mlid).map(BTreeSet::len))
+    }
+
+    fn free_lids(&self) -> impl Iterator<Item = Lid> {
+        let mut taken = self.by_lid.keys().peekable();
+        self.usable_lids.iter().filter(move |lid| taken.next_if_eq(&lid).is_none())
+    }
+
+    pub fn set_origin(&mut self, mgid: Gid, origin: Origin) {
         let Some(group) = self.by_gid.get_mut(&mgid) else { return };
-        let old = if member.state == 0 { group.members.remove(&port) } else { group.members.insert(port, member) };
-        self.memberships = self.memberships + usize::from(member.state != 0) - usize::from(old.is_some());
-        let (old, mlid) = (old.unwrap_or_default().state, group.record.mlid);
-        if self.inherited.get_mut(&mlid).is_some_and(|ports| ports.remove(&port)) || old != member.state {
-            self.dirty.insert(block_of(mlid));
+        if let Origin::CreatedBy(creator) = group.origin {
+            self.created.give_back(creator);
         }
-        if old & !member.state & join::OWNING != 0 {
-            self.drop_if_unowned(mgid);
+        group.origin = origin;
+        self.remove_if_unowned(mgid);
+    }
+
+    /// Gives a group the MTU, rate, SL and so on of `like`. Returns whether any differed that its members were told.
+    pub fn set_parameters(&mut self, mgid: Gid, like: &McMemberRecord) -> bool {
+        let Some(group) = self.by_gid.get_mut(&mgid) else { return false };
+        let old = group.record;
+        group.record = McMemberRecord {
+            qkey: like.qkey,
+            mtu: like.mtu,
+            rate: like.rate,
+            sl: like.sl,
+            traffic_class: like.traffic_class,
+            flow_label: like.flow_label,
+            pkey: like.pkey.with_membership(true),
+            ..old
+        };
+        let has_changed = group.record != old;
+        group.record.lifetime = like.lifetime;
+        has_changed
+    }
+
+    /// Join state 0 ends a membership, and a group ends with the last member that keeps it alive.
+    pub fn set_member(&mut self, mgid: Gid, guid: Guid, member: Member) {
+        let Some(group) = self.by_gid.get_mut(&mgid) else { return };
+        let old_state = group.members.remove(&guid).map_or(0, |old| old.join_state);
+        if old_state != 0 {
+            self.membership_count -= 1;
+        }
+        if member.join_state != 0 {
+            group.members.insert(guid, member);
+            self.membership_count += 1;
+        }
+        let mlid = group.record.mlid;
+        let was_inherited = self.inherited.get_mut(&mlid).is_some_and(|ports| ports.remove(&member.port));
+        if was_inherited || old_state != member.join_state {
+            self.changed_blocks.insert(self.usable_lids.block_of(mlid));
+        }
+        let given_up = old_state & !member.join_state;
+        if given_up & join::OWNING != 0 {
+            self.remove_if_unowned(mgid);
         }
     }
 
-    fn drop_if_unowned(&mut self, mgid: Gid) {
-        let Some(Group { record, members, creator: Some(creator) }) = self.by_gid.get(&mgid) else { return };
-        if members.values().all(|member| member.state & join::OWNING == 0) {
-            self.created.give_back(*creator);
-            self.memberships -= members.len();
-            self.by_lid.remove(&record.mlid);
-            self.dirty.insert(block_of(record.mlid));
-            self.news.push((Trap::GROUP_DELETED, mgid, record.pkey));
-            self.by_gid.remove(&mgid);
+    fn remove_if_unowned(&mut self, mgid: Gid) {
+        let Some(group) = self.by_gid.get(&mgid) else { return };
+        if group.is_configured() || group.members.values().any(|member| member.join_state & join::OWNING != 0) {
+            return;
+        }
+        if let Origin::CreatedBy(creator) = group.origin {
+            self.created.give_back(creator);
+        }
+        self.membership_count -= group.members.len();
+        let mlid = group.record.mlid;
+        let sharers = self.by_lid.entry(mlid).or_default();
+        sharers.remove(&mgid);
+        if sharers.is_empty() {
+            self.by_lid.remove(&mlid);
+        }
+        self.changed_blocks.insert(self.usable_lids.block_of(mlid));
+        self.notices.push(GroupNotice { trap: Trap::GROUP_DELETED, mgid, pkey: group.record.pkey });
+        self.by_gid.remove(&mgid);
+    }
+
+    /// Removes the restored groups whose full members did not come back.
+    pub fn remove_unowned(&mut self) {
+        let all: Vec<Gid> = self.by_gid.keys().copied().collect();
+        for mgid in all {
+            self.remove_if_unowned(mgid);
         }
     }
 
-    /// Ends the memberships that `stays` does not pass. It is given the port and the group's partition.
-    pub fn retain_members(&mut self, stays: impl Fn(Guid, PKey) -> bool) {
-        let members = self.by_gid.values().flat_map(|group| group.members.keys().map(|&port| (&group.record, port)));
-        let leaving = members.filter(|(group, port)| !stays(*port, group.pkey)).map(|(group, port)| (group.mgid, port));
-        for (mgid, port) in leaving.collect::<Vec<_>>() {
-            self.set_member(mgid, port, Member::default());
-        }
-    }
-
-    /// Takes in how many LIDs the switches can hold.
-    pub fn measure(&mut self, view: &View) {
-        let capacities = view.fabric().switches().map(|(_, switch)| usize::from(switch.switch_info.multicast_cap));
-        let all = Lid::PERMISSIVE.index() - Lid::FIRST_MULTICAST.index();
-        self.capacity = capacities.filter(|&capacity| capacity > 0).min().unwrap_or(all).min(all);
-    }
-
-    /// Makes the partitions' groups the permanent ones. Returns how many found no LID.
-    pub fn configure(&mut self, view: &View, limits: &Settings) -> usize {
-        let (mut configured, mut left_out) = (BTreeSet::new(), 0);
-        for partition in view.subnet.partitions.iter() {
-            for group in &partition.groups {
-                let record = McMemberRecord {
-                    mgid: group.mgid,
-                    qkey: group.q_key,
-                    mtu: group.mtu,
-                    traffic_class: group.traffic_class,
-                    pkey: partition.pkey,
-                    rate: PathRate(group.rate),
-                    lifetime: view.lifetime,
-                    sl: group.sl,
-                    flow_label: group.flow_label,
-                    ..McMemberRecord::default()
-                };
-                configured.insert(group.mgid);
-                let Some(known) = self.by_gid.get_mut(&group.mgid) else {
-                    left_out += usize::from(self.create(record, None, limits).is_err());
-                    continue;
-                };
-                known.creator.take().into_iter().for_each(|creator| self.created.give_back(creator));
-                // Members go on using what they were told when they joined.
-                if known.members.is_empty() {
-                    known.record = as_group(McMemberRecord { mlid: known.record.mlid, ..record });
+    /// Replaces each membership by what `update` makes of it, given the group's record and the GUID that joined.
+    pub fn update_members(&mut self, update: impl Fn(&McMemberRecord, Guid, Member) -> Member) {
+        let mut changes = Vec::new();
+        for group in self.by_gid.values_mut() {
+            for (&guid, member) in &mut group.members {
+                let updated = update(&group.record, guid, *member);
+                if updated.join_state == member.join_state {
+                    *member = updated;
+                } else {
+                    changes.push((group.record.mgid, guid, updated));
                 }
             }
         }
-        let dropped = self.by_gid.iter().filter(|(mgid, group)| group.creator.is_none() && !configured.contains(mgid));
-        for mgid in dropped.map(|(&mgid, _)| mgid).collect::<Vec<_>>() {
-            // It lives on for as long as it has members, on nobody's quota.
-            self.by_gid.entry(mgid).and_modify(|group| group.creator = Some(Guid(0)));
-            self.drop_if_unowned(mgid);
-        }
-        left_out
-    }
-
-    /// Takes in the members that an earlier master had.
-    pub fn restore(&mut self, view: &View, records: &[McMemberRecord], limits: &Settings) {
-        let present = |record: &&McMemberRecord| {
-            let in_partition = view.at_gid(record.port_gid).is_some_and(|end| end.keys.get(record.pkey).is_some());
-            in_partition && record.mgid.is_multicast()
-        };
-        for record in records.iter().filter(present) {
-            let port = record.port_gid.guid();
-            let exists = self.by_gid.contains_key(&record.mgid) || self.create(*record, Some(port), limits).is_ok();
-            if exists && self.has_room_for_member(limits).is_ok() {
-                let member = Member { state: record.join_state, proxy: record.proxy_join.then_some(port) };
-                self.set_member(record.mgid, port, member);
-            }
+        for (mgid, guid, member) in changes {
+            self.set_member(mgid, guid, member);
         }
     }
 
-    /// After [`Self::restore`] and [`Self::configure`].
-    pub fn drop_unowned(&mut self) {
-        self.by_gid.keys().copied().collect::<Vec<_>>().into_iter().for_each(|mgid| self.drop_if_unowned(mgid));
+    pub fn retain_members(&mut self, stays: impl Fn(&McMemberRecord, Guid, Member) -> bool) {
+        self.update_members(
+            |group, guid, member| {
+                if stays(group, guid, member) { member } else { Member { join_state: 0, ..member } }
+            },
+        );
     }
 
-    /// Keeps ports in the trees that they were found in, so that their traffic flows on until they join again.
-    pub fn inherit(&mut self, found: impl Iterator<Item = (Lid, Guid)>) {
-        for (mlid, port) in found {
-            let group = self.by_lid.get(&mlid).and_then(|mgid| self.by_gid.get(mgid));
-            if !group.is_some_and(|group| group.members.contains_key(&port)) {
-                self.inherited.entry(mlid).or_default().insert(port);
-            }
+    /// Keeps a port in a tree that it was found in, so that its traffic flows on until it joins again.
+    pub fn inherit(&mut self, mlid: Lid, port: Guid) {
+        let has_joined = self.at_lid(mlid).any(|group| group.members.contains_key(&port));
+        if !has_joined {
+            self.inherited.entry(mlid).or_default().insert(port);
         }
     }
 
     pub fn retain_inherited(&mut self, stays: impl Fn(Guid) -> bool) {
         self.inherited.retain(|&mlid, ports| {
-            if ports.extract_if(.., |&port| !stays(port)).count() > 0 {
-                self.dirty.insert(block_of(mlid));
+            let before = ports.len();
+            ports.retain(|&port| stays(port));
+            if ports.len() < before {
+                self.changed_blocks.insert(self.usable_lids.block_of(mlid));
             }
             !ports.is_empty()
         });
     }
 
     /// The blocks in which any LID is in use.
-    pub fn blocks(&self) -> impl Iterator<Item = u16> {
-        self.by_lid.keys().chain(self.inherited.keys()).map(|&mlid| block_of(mlid))
+    pub fn blocks_in_use(&self) -> impl Iterator<Item = u32> {
+        self.by_lid.keys().chain(self.inherited.keys()).map(|&mlid| self.usable_lids.block_of(mlid))
     }
 
-    pub fn audiences(&self, block: u16) -> [Audience; LIDS_PER_BLOCK] {
-        lids_of(block).map(|mlid| {
-            let members = self.by_lid.get(&mlid).and_then(|mgid| self.get(*mgid)).map(|group| &group.members);
-            let members = members.into_iter().flatten().map(|(&port, it)| (port, it.state & join::RECEIVING != 0));
-            members.chain(self.inherited.get(&mlid).into_iter().flatten().map(|&port| (port, true))).collect()
-        })
+    /// A port may be listed more than once.
+    pub fn tree_members(&self, mlid: Lid) -> Vec<TreeMember> {
+        let mut members = Vec::new();
+        for member in self.at_lid(mlid).flat_map(|group| group.members.values()) {
+            members.push(TreeMember { port: member.port, receives: member.join_state & join::RECEIVING != 0 });
+        }
+        for &port in self.inherited.get(&mlid).into_iter().flatten() {
+            members.push(TreeMember { port, receives: true });
+        }
+        members
     }
 }
 
-fn as_group(record: McMemberRecord) -> McMemberRecord {
+/// An adapter drops the packets of groups that it has not joined, so sharing costs only a little bandwidth. OpenSM
+/// does the same under `consolidate_ipv6_snm_req`.
+fn may_share_lid(a: &McMemberRecord, b: &McMemberRecord) -> bool {
+    let family = multicast::solicited_node_family(a.mgid);
+    family.is_some() && family == multicast::solicited_node_family(b.mgid) && a.pkey.base() == b.pkey.base()
+}
+
+/// A member's record, less what is the member's own.
+fn group_record(record: McMemberRecord) -> McMemberRecord {
     McMemberRecord {
         port_gid: Gid(0),
         pkey: record.pkey.with_membership(true),
         mtu_selector: Selector::EXACTLY,
         rate_selector: Selector::EXACTLY,
         lifetime_selector: Selector::EXACTLY,
-        scope: crate::wire::sa::multicast::scope_of(record.mgid),
+        scope: multicast::scope_of(record.mgid),
         join_state: 0,
         proxy_join: false,
         ..record

@@ -1,137 +1,210 @@
-//! Creating, joining, leaving and listing multicast groups, with the standard's checks.
+//! Creating, joining, leaving and listing multicast groups. The checks are those of OpenSM's
+//! `osm_sa_mcmember_record.c`.
 
-use super::bounds::{Bounds, Grade};
-use super::groups::{Group, Groups, Member};
-use super::request::{Request, check, valid};
-use super::view::End;
+use super::bounds::{Bounds, Capacity};
+use super::groups::{Group, Groups, Member, Origin};
+use super::refused_joins::RefusedJoins;
+use super::request::{Answer, Request, ensure, ensure_valid};
+use super::subnet_index::EndPort;
 use crate::config::sa::Settings;
-use crate::types::Gid;
+use crate::model::event::JoinRefusal;
+use crate::types::{Gid, Guid};
 use crate::wire::Layout;
 use crate::wire::mad::Status;
-use crate::wire::sa::multicast::{LINK_LOCAL, bit, join, scope_of};
+use crate::wire::sa::multicast::{self, LINK_LOCAL, bit, join};
 use crate::wire::sa::{Matcher, McMemberRecord};
 
-/// In bits 16 to 31 of a group's GID: the SA has made it up.
-const SA_SIGNATURE: u16 = 0xa01b;
-const IPOIB_SIGNATURES: [u16; 2] = [0x401b, 0x601b];
-const TO_JOIN: [u8; 3] = [bit::MGID, bit::PORT_GID, bit::JOIN_STATE];
-const TO_CREATE: [u8; 5] = [bit::QKEY, bit::PKEY, bit::SL, bit::FLOW_LABEL, bit::TRAFFIC_CLASS];
+const NEEDED_TO_JOIN: [u8; 3] = [bit::MGID, bit::PORT_GID, bit::JOIN_STATE];
+const NEEDED_TO_CREATE: [u8; 5] = [bit::QKEY, bit::PKEY, bit::SL, bit::FLOW_LABEL, bit::TRAFFIC_CLASS];
 
-pub fn join(request: &Request, groups: &mut Groups, limits: &Settings) -> Result<Vec<u8>, Status> {
-    let (wanted, port) = membership(request)?;
-    let (bounds, sender) = (Bounds::of_group(&wanted, request.mask)?, request.sender().guid);
-    let proxy = (port.guid != sender).then_some(sender);
-    let (mgid, held) = match groups.get(wanted.mgid) {
-        Some(group) => {
-            let (held, needed) = (group.members.get(&port.guid).copied(), Grade::of_group(&group.record));
-            let matcher =
-                Matcher::new(&wanted, request.mask.without(&[bit::PORT_GID, bit::JOIN_STATE, bit::PROXY_JOIN]));
-            // A port that joins again after a takeover may still give the old master's LID.
-            let as_asked = McMemberRecord { mlid: wanted.mlid, scope: wanted.scope, ..group.record };
-            valid(matcher.matches(&as_asked.to_bytes()) && suits(request, &wanted, &bounds, group))?;
-            valid(may_change(request, port, held) && port.keys.get(group.record.pkey).is_some())?;
-            valid(port.grade().least(needed) == needed)?;
-            held.map_or_else(|| groups.has_room_for_member(limits), |_| Ok(()))?;
-            (wanted.mgid, held.unwrap_or_default().state)
-        }
-        None => {
-            let record = new_group(request, &wanted, port, &bounds, groups)?;
-            groups.has_room_for_member(limits)?;
-            groups.create(record, Some(sender), limits)?;
-            (record.mgid, 0)
-        }
-    };
-    let member = Member { state: held | wanted.join_state, proxy };
-    groups.set_member(mgid, port.guid, member);
-    request.one(&groups.get(mgid).ok_or(Status::SA_NO_RESOURCES)?.record_of(wanted.port_gid, member))
+enum JoinError {
+    /// The request is at fault.
+    Invalid(Status),
+    /// The fabric or its config is, so the operator should hear of it.
+    Refused(JoinRefusal),
 }
 
-pub fn leave(request: &Request, groups: &mut Groups) -> Result<Vec<u8>, Status> {
+impl From<Status> for JoinError {
+    fn from(status: Status) -> Self {
+        Self::Invalid(status)
+    }
+}
+
+impl From<JoinRefusal> for JoinError {
+    fn from(reason: JoinRefusal) -> Self {
+        Self::Refused(reason)
+    }
+}
+
+pub fn join(request: &Request, groups: &mut Groups, refused: &mut RefusedJoins, limits: &Settings) -> Answer {
     let (wanted, port) = membership(request)?;
+    match add_member(request, &wanted, port, groups, limits) {
+        Ok(record) => {
+            refused.note_success(port.guid, record.mgid);
+            request.reply_with(&record)
+        }
+        Err(JoinError::Invalid(status)) => Err(status),
+        Err(JoinError::Refused(reason)) => {
+            refused.note_refusal(port.guid, wanted.mgid, reason);
+            match reason {
+                JoinRefusal::Rate { .. } | JoinRefusal::Mtu { .. } => Err(Status::SA_INVALID_REQUEST),
+                _ => Err(Status::SA_NO_RESOURCES),
+            }
+        }
+    }
+}
+
+/// Returns the member's record.
+fn add_member(
+    request: &Request,
+    wanted: &McMemberRecord,
+    port: &EndPort,
+    groups: &mut Groups,
+    limits: &Settings,
+) -> Result<McMemberRecord, JoinError> {
+    let bounds = Bounds::of_group(wanted, request.mask)?;
+    let sender = request.sender().guid;
+    let guid = wanted.port_gid.guid();
+    let mut mgid = wanted.mgid;
+    let mut held = None;
+    if let Some(group) = groups.get(mgid) {
+        held = group.members.get(&guid).copied();
+        ensure_valid(is_as_asked(request, wanted, &bounds, group))?;
+        ensure_valid(may_change(request, port, held) && port.pkeys.contains(group.record.pkey))?;
+        ensure_link_carries(port, &group.record)?;
+        if held.is_none() {
+            groups.ensure_room_for_member(limits)?;
+        }
+    } else {
+        let record = new_group(request, wanted, port, &bounds, groups)?;
+        groups.ensure_room_for_member(limits)?;
+        groups.create(record, Origin::CreatedBy(sender), limits)?;
+        mgid = record.mgid;
+    }
+    let held = held.unwrap_or_default();
+    let member = Member {
+        port: port.guid,
+        join_state: held.join_state | wanted.join_state,
+        unconfirmed: held.unconfirmed & !wanted.join_state,
+        proxy: (port.guid != sender).then_some(sender),
+    };
+    groups.set_member(mgid, guid, member);
+    let group = groups.get(mgid).ok_or(Status::SA_NO_RESOURCES)?;
+    Ok(group.record_of(wanted.port_gid, member))
+}
+
+pub fn leave(request: &Request, groups: &mut Groups) -> Answer {
+    let (wanted, port) = membership(request)?;
+    let guid = wanted.port_gid.guid();
     let group = groups.get(wanted.mgid).ok_or(Status::SA_INVALID_REQUEST)?;
-    let held = *group.members.get(&port.guid).ok_or(Status::SA_INVALID_REQUEST)?;
-    valid(wanted.join_state & !held.state == 0 && may_change(request, port, Some(held)))?;
-    let member = Member { state: held.state & !wanted.join_state, ..held };
-    let reply = request.one(&group.record_of(wanted.port_gid, member));
-    groups.set_member(wanted.mgid, port.guid, member);
+    let held = *group.members.get(&guid).ok_or(Status::SA_INVALID_REQUEST)?;
+    let holds_all_states = wanted.join_state & !held.join_state == 0;
+    ensure_valid(holds_all_states && may_change(request, port, Some(held)))?;
+    let member = Member { join_state: held.join_state & !wanted.join_state, ..held };
+    let reply = request.reply_with(&group.record_of(wanted.port_gid, member));
+    groups.set_member(wanted.mgid, guid, member);
     reply
 }
 
 /// With the SA key, a record for each member. Without it, one for each group, with no port in it.
-pub fn list(request: &Request, groups: &Groups) -> Result<Vec<u8>, Status> {
-    let (wanted, mask, view) = (request.record::<McMemberRecord>()?, request.mask, &request.view);
+pub fn list(request: &Request, groups: &Groups) -> Answer {
+    let wanted: McMemberRecord = request.record()?;
+    let mask = request.mask;
     let bounds = Bounds::of_group(&wanted, mask)?;
-    let port = mask.given(bit::PORT_GID, wanted.port_gid.guid());
-    let hidden: &[u8] = if request.trusted { &[bit::PORT_GID] } else { &[bit::PORT_GID, bit::JOIN_STATE] };
+    let asked_member = mask.given(bit::PORT_GID, wanted.port_gid.guid());
     let found = groups.select(mask.given(bit::MGID, wanted.mgid)).filter(|group| {
-        let has_port = port.is_none_or(|port| group.members.contains_key(&port));
-        let at_lid = !mask.has(bit::MLID) || wanted.mlid == group.record.mlid;
-        has_port && at_lid && suits(request, &wanted, &bounds, group)
+        let has_member = asked_member.is_none_or(|guid| group.members.contains_key(&guid));
+        let has_lid = !mask.has(bit::MLID) || wanted.mlid == group.record.mlid;
+        has_member && has_lid && matches_special_fields(request, &wanted, &bounds, group)
     });
+    if !request.trusted {
+        let matcher = Matcher::new(&wanted, mask.without(&[bit::PORT_GID, bit::JOIN_STATE]));
+        return request.reply_with_matching(&matcher, found.map(|group| group.record));
+    }
+    let guids = asked_member.map_or(Guid(0)..=Guid(u64::MAX), |guid| guid..=guid);
     let records = found.flat_map(|group| {
-        let range = port.unwrap_or_default()..=port.unwrap_or(crate::types::Guid(u64::MAX));
-        let members = group.members.range(range).take_while(|_| request.trusted);
-        let members = members.map(|(&port, &member)| group.record_of(view.gid(port), member));
-        members.chain((!request.trusted).then_some(group.record))
+        group.members.range(guids.clone()).map(|(&guid, &member)| group.record_of(request.index.gid(guid), member))
     });
-    request.all(&Matcher::new(&wanted, mask.without(hidden)), records)
+    request.reply_with_matching(&Matcher::new(&wanted, mask.without(&[bit::PORT_GID])), records)
 }
 
 /// The record of a join or a leave, and the port that it is for.
-fn membership(request: &Request) -> Result<(McMemberRecord, &End), Status> {
+fn membership(request: &Request) -> Result<(McMemberRecord, &EndPort), Status> {
     let wanted: McMemberRecord = request.record()?;
-    request.require(&TO_JOIN)?;
-    check(request.view.is_local(wanted.port_gid), Status::SA_INVALID_GID)?;
-    let port = request.view.at_gid(wanted.port_gid).filter(|port| request.sees(port) && wanted.join_state != 0);
-    Ok((wanted, port.ok_or(Status::SA_INVALID_REQUEST)?))
+    request.require_components(&NEEDED_TO_JOIN)?;
+    ensure(request.index.is_local(wanted.port_gid), Status::SA_INVALID_GID)?;
+    let port = request.port_with_gid(wanted.port_gid).ok_or(Status::SA_INVALID_REQUEST)?;
+    ensure_valid(request.may_see(port) && wanted.join_state != 0)?;
+    Ok((wanted, port))
 }
 
 /// A membership belongs to its port, and to a proxy that made it.
-fn may_change(request: &Request, port: &End, held: Option<Member>) -> bool {
+fn may_change(request: &Request, port: &EndPort, held: Option<Member>) -> bool {
     let sender = request.sender().guid;
     request.trusted || port.guid == sender || held.is_some_and(|held| held.proxy == Some(sender))
 }
 
-/// The checks that the field table leaves open.
-fn suits(request: &Request, wanted: &McMemberRecord, bounds: &Bounds, Group { record, .. }: &Group) -> bool {
-    let partition = !request.mask.has(bit::PKEY) || wanted.pkey.base() == record.pkey.base();
-    partition && request.is_in(record.pkey) && bounds.admit(record)
+/// Whether an existing group has all that a join demands.
+fn is_as_asked(request: &Request, wanted: &McMemberRecord, bounds: &Bounds, group: &Group) -> bool {
+    // A port that joins again after a takeover may still give the old master's LID.
+    let ignored = [bit::MLID, bit::SCOPE, bit::PORT_GID, bit::JOIN_STATE, bit::PROXY_JOIN];
+    let matcher = Matcher::new(wanted, request.mask.without(&ignored));
+    matcher.matches(&group.record.to_bytes()) && matches_special_fields(request, wanted, bounds, group)
+}
+
+/// The fields that a [`Matcher`] leaves to its caller.
+fn matches_special_fields(request: &Request, wanted: &McMemberRecord, bounds: &Bounds, group: &Group) -> bool {
+    let in_partition = !request.mask.has(bit::PKEY) || wanted.pkey.base() == group.record.pkey.base();
+    in_partition && request.may_see_partition(group.record.pkey) && bounds.admit(&group.record)
+}
+
+/// As OpenSM's `validate_port_caps`.
+fn ensure_link_carries(port: &EndPort, group: &McMemberRecord) -> Result<(), JoinRefusal> {
+    let link = port.capacity();
+    let needed = Capacity::of_group(group);
+    if link.mtu < needed.mtu {
+        return Err(JoinRefusal::Mtu { needed: needed.mtu, link: link.mtu });
+    }
+    if link.rate_rank < needed.rate_rank {
+        return Err(JoinRefusal::Rate { needed_megabits: needed.megabits(), link_megabits: link.megabits() });
+    }
+    Ok(())
 }
 
 fn new_group(
     request: &Request,
     wanted: &McMemberRecord,
-    port: &End,
+    port: &EndPort,
     bounds: &Bounds,
     groups: &Groups,
 ) -> Result<McMemberRecord, Status> {
-    valid(wanted.join_state & join::OWNING != 0)?;
-    request.require(&TO_CREATE)?;
-    valid(request.is_in(wanted.pkey) && port.keys.get(wanted.pkey).is_some())?;
+    ensure_valid(wanted.join_state & join::OWNING != 0)?;
+    request.require_components(&NEEDED_TO_CREATE)?;
+    ensure_valid(request.may_see_partition(wanted.pkey) && port.pkeys.contains(wanted.pkey))?;
     let mgid = if wanted.mgid == Gid(0) {
         // The standard lets a proxy create a group for another port. Nobody else sends to a group that is this new.
-        made_up_gid(request, request.mask.given(bit::SCOPE, wanted.scope).unwrap_or(LINK_LOCAL), groups)
+        make_up_gid(request, request.mask.given(bit::SCOPE, wanted.scope).unwrap_or(LINK_LOCAL), groups)
     } else {
-        valid(is_valid(wanted.mgid) && may_change(request, port, None))?;
+        ensure_valid(multicast::may_be_asked_for(wanted.mgid) && may_change(request, port, None))?;
         wanted.mgid
     };
-    let (mtu, rate, lifetime) = bounds.settle(port.grade(), request.view.lifetime).ok_or(Status::SA_INVALID_REQUEST)?;
-    let mlid = request.mask.given(bit::MLID, wanted.mlid).unwrap_or_default();
-    let hop_limit = request.mask.given(bit::HOP_LIMIT, wanted.hop_limit).unwrap_or(0);
-    Ok(McMemberRecord { mgid, mlid, mtu, rate, lifetime, hop_limit, ..*wanted })
-}
-
-fn is_valid(mgid: Gid) -> bool {
-    let (reserved_flags, signature) = ((mgid.0 >> 117) & 7, (mgid.0 >> 96) as u16);
-    let ours = signature == SA_SIGNATURE && scope_of(mgid) == LINK_LOCAL;
-    mgid.is_multicast() && (IPOIB_SIGNATURES.contains(&signature) || reserved_flags == 0 && !ours)
+    let chosen = bounds.choose(port.capacity(), port.known_rates, request.index.lifetime);
+    let chosen = chosen.ok_or(Status::SA_INVALID_REQUEST)?;
+    Ok(McMemberRecord {
+        mgid,
+        mlid: request.mask.given(bit::MLID, wanted.mlid).unwrap_or_default(),
+        mtu: chosen.mtu,
+        rate: chosen.rate,
+        lifetime: chosen.lifetime,
+        hop_limit: request.mask.given(bit::HOP_LIMIT, wanted.hop_limit).unwrap_or(0),
+        ..*wanted
+    })
 }
 
 /// It is random, so that it repeats none that an earlier master has given out.
-fn made_up_gid(request: &Request, scope: u8, groups: &Groups) -> Gid {
-    let head = (0xff10 | u128::from(scope)) << 16 | u128::from(SA_SIGNATURE);
+fn make_up_gid(request: &Request, scope: u8, groups: &Groups) -> Gid {
     loop {
-        let mgid = Gid(head << 96 | u128::from(request.view.subnet.prefix) << 32 | u128::from(fastrand::u32(..)));
+        let mgid = multicast::assigned_gid(scope, request.index.subnet.prefix, fastrand::u32(..));
         if groups.get(mgid).is_none() {
             return mgid;
         }

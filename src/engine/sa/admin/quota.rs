@@ -1,8 +1,9 @@
 //! How many of something each port has created.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 
-use super::request::check;
 use crate::types::Guid;
 use crate::wire::mad::Status;
 
@@ -13,17 +14,22 @@ pub struct Quota {
 }
 
 impl Quota {
-    pub fn take(&mut self, port: Guid, most: usize, most_per_port: usize) -> Result<(), Status> {
+    pub fn take(&mut self, port: Guid, max_total: usize, max_per_port: usize) -> Result<(), Status> {
         let held = self.by_port.get(&port).copied().unwrap_or(0);
-        check(self.total < most && held < most_per_port, Status::SA_NO_RESOURCES)?;
+        if self.total >= max_total || held >= max_per_port {
+            return Err(Status::SA_NO_RESOURCES);
+        }
         self.by_port.insert(port, held + 1);
         self.total += 1;
         Ok(())
     }
 
     pub fn give_back(&mut self, port: Guid) {
-        let Some(held) = self.by_port.remove(&port) else { return };
-        self.by_port.extend((held > 1).then_some((port, held - 1)));
+        let Entry::Occupied(mut held) = self.by_port.entry(port) else { return };
         self.total -= 1;
+        *held.get_mut() -= 1;
+        if *held.get() == 0 {
+            held.remove();
+        }
     }
 }

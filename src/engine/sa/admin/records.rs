@@ -1,163 +1,134 @@
 //! The records that the published fabric holds.
 
-use super::request::Request;
-use super::view::End;
-use crate::engine::sa::multicast::{Tables, positions};
-use crate::model::fabric::{Fabric, Port, PortRef};
-use crate::types::{Key, Lid, Speed};
+use super::request::{Answer, Request};
+use super::subnet_index::EndPort;
+use crate::engine::driver::multicast::MulticastBlock;
+use crate::engine::sa::multicast::tables::MulticastTables;
+use crate::model::fabric::{Fabric, Manager, Port};
+use crate::types::Lid;
 use crate::wire::field::Rule;
-use crate::wire::ib::port_info::{PortInfo, capability};
-use crate::wire::ib::smp::{LinearForwardingTable, NO_ROUTE, NodeInfo, SmInfo};
-use crate::wire::mad::{ClassPortInfo, Status};
-use crate::wire::sa::*;
+use crate::wire::mad::Status;
+use crate::wire::sa::{LinearForwardingRecord, LinkRecord, Matcher, PortInfoRecord, SmInfoRecord};
 use crate::wire::{Attribute, Layout};
 
 /// Each of these records starts with a LID, which has the first bit of the mask.
-const LID: u8 = 0;
+const LID_BIT: u8 = 0;
 
-/// Whether the request names one port, so that it is quickly answered.
-pub fn is_narrow(request: &Request) -> bool {
-    request.mask.has(LID) || request.header.attribute == SmInfoRecord::ID
+/// Whether the request is about one port, or the few managers, so that it is quickly answered.
+pub fn is_quick(request: &Request) -> bool {
+    request.mask.has(LID_BIT) || request.header.attribute == SmInfoRecord::ID
 }
 
-/// The ports that the sender may see and has asked about. Any of a port's LIDs names it.
-pub fn ends(request: &Request) -> impl Iterator<Item = &End> {
-    let view = &request.view;
-    let named = request.record::<LinkRecord>().ok().and_then(|start| view.at_lid(start.from_lid));
-    let ends = if request.mask.has(LID) { named.map(std::slice::from_ref).unwrap_or_default() } else { &view.ends };
-    ends.iter().filter(|end| request.sees(end))
+/// The end ports that the sender has asked about and may see. Any of a port's LIDs names it.
+pub fn asked_ports(request: &Request) -> impl Iterator<Item = &EndPort> {
+    let mut ports = &request.index.ports[..];
+    if request.mask.has(LID_BIT) {
+        // The shortest record serves to read the LID of any.
+        let lid = request.record::<LinkRecord>().map_or(Lid::NONE, |record| record.from_lid);
+        ports = request.index.at_lid(lid).map(std::slice::from_ref).unwrap_or_default();
+    }
+    ports.iter().filter(|port| request.may_see(port))
 }
 
-/// An end port itself, or every port of a switch.
-pub fn ports<'a>(fabric: &'a Fabric, end: &End) -> &'a [Port] {
-    let node = &fabric[end.at.node];
-    if node.is_switch() { &node.ports } else { std::slice::from_ref(&fabric[end.at]) }
+/// The ports that are reached by an end port's LID: itself, or every port of a switch.
+pub fn ports_behind<'a>(fabric: &'a Fabric, end_port: &EndPort) -> &'a [Port] {
+    let node = &fabric[end_port.at.node];
+    if node.is_switch() { &node.ports } else { std::slice::from_ref(&fabric[end_port.at]) }
 }
 
-/// Matches what [`ends`] has not.
-pub fn matcher<R: Layout>(request: &Request) -> Result<Matcher, Status> {
-    Ok(Matcher::new(&request.record::<R>()?, request.mask.without(&[LID])))
+/// Matches all but the LID, which [`asked_ports`] has seen to.
+pub fn matcher_without_lid<R: Layout>(request: &Request) -> Result<Matcher, Status> {
+    Ok(Matcher::new(&request.record::<R>()?, request.mask.without(&[LID_BIT])))
 }
 
-fn of_ends<'a, R: Attribute, I: IntoIterator<Item = R>>(
+fn reply_for_asked_ports<'a, R: Attribute, I: IntoIterator<Item = R>>(
     request: &'a Request,
-    records: impl FnMut(&'a End) -> I,
-) -> Result<Vec<u8>, Status> {
-    request.all(&matcher::<R>(request)?, ends(request).flat_map(records))
+    records_of: impl FnMut(&'a EndPort) -> I,
+) -> Answer {
+    let matcher = matcher_without_lid::<R>(request)?;
+    request.reply_with_matching(&matcher, asked_ports(request).flat_map(records_of))
 }
 
-pub fn nodes(request: &Request) -> Result<Vec<u8>, Status> {
-    of_ends(request, |end| {
-        let node = &request.view.fabric()[end.at.node];
-        let info = NodeInfo { port_guid: end.guid, local_port: end.at.number, ..node.info };
-        [NodeRecord { lid: end.lid, info, description: node.raw_description }]
-    })
+pub fn nodes(request: &Request) -> Answer {
+    let index = &request.index;
+    reply_for_asked_ports(request, |port| [index.driver.node_record(&index.fabric()[port.at.node], port.at.number)])
 }
 
-pub fn port_infos(request: &Request) -> Result<Vec<u8>, Status> {
-    const OPTIONS: u8 = 2;
-    let (fabric, wanted) = (request.view.fabric(), request.record::<PortInfoRecord>()?);
-    let options = request.mask.given(OPTIONS, wanted.options).unwrap_or(0);
-    let some_bits = request.header.modifier & PortInfoRecord::MATCH_CAPABILITY_BITS != 0;
-    let matcher = Matcher::with_rules(&wanted, request.mask.without(&[LID, OPTIONS]), |field| match field.rule {
-        Rule::Special if some_bits => Rule::Contains,
+pub fn port_infos(request: &Request) -> Answer {
+    const OPTIONS_BIT: u8 = 2;
+    let index = &request.index;
+    let wanted: PortInfoRecord = request.record()?;
+    let options = request.mask.given(OPTIONS_BIT, wanted.options).unwrap_or(0);
+    let matches_single_bits = request.header.modifier & PortInfoRecord::MATCH_CAPABILITY_BITS != 0;
+    let compared = request.mask.without(&[LID_BIT, OPTIONS_BIT]);
+    let matcher = Matcher::with_rules(&wanted, compared, |field| match field.rule {
+        Rule::Special if matches_single_bits => Rule::Contains,
         _ => Rule::Equal,
     });
-    let records = ends(request).flat_map(|end| {
-        let old_speeds = options & PortInfoRecord::KNOWS_EXTENDED_SPEEDS == 0
-            && fabric[end.at].info.has(capability::EXTENDED_SPEEDS);
-        ports(fabric, end).iter().filter(|port| port.known).map(move |port| {
-            let info = if old_speeds && port.info.ext_speed_active != 0 { at_least_qdr(port.info) } else { port.info };
-            PortInfoRecord { end_port_lid: end.lid, port: port.number, options, info }
-        })
+    let records = asked_ports(request).flat_map(|end_port| {
+        let node = &index.fabric()[end_port.at.node];
+        let known = ports_behind(index.fabric(), end_port).iter().filter(|port| port.known);
+        known.map(move |port| index.driver.port_info_record(node, port, options))
     });
-    request.all(&matcher, records)
+    request.reply_with_matching(&matcher, records)
 }
 
-/// For a requester that knows no extended speeds, to which the old fields would show a leftover.
-fn at_least_qdr(mut info: PortInfo) -> PortInfo {
-    for speeds in [&mut info.speed_active, &mut info.speed_enabled, &mut info.speed_supported] {
-        *speeds |= Speed::Qdr.code() as u8;
-    }
-    info
-}
-
-pub fn switch_infos(request: &Request) -> Result<Vec<u8>, Status> {
-    of_ends(request, |end| {
-        let node = &request.view.fabric()[end.at.node];
-        node.is_switch().then_some(SwitchInfoRecord { lid: end.lid, info: node.switch_info })
+pub fn switch_infos(request: &Request) -> Answer {
+    reply_for_asked_ports(request, |port| {
+        let node = &request.index.fabric()[port.at.node];
+        node.is_switch().then(|| request.index.driver.switch_info_record(node))
     })
 }
 
-pub fn links(request: &Request) -> Result<Vec<u8>, Status> {
-    let (view, mut wanted) = (&request.view, request.record::<LinkRecord>()?);
-    wanted.to_lid = view.at_lid(wanted.to_lid).map_or(Lid::NONE, |end| end.lid);
-    let records = ends(request).flat_map(|from| {
-        ports(view.fabric(), from).iter().filter_map(|port| {
-            let peer: PortRef = port.peer?;
-            let to = view.at_lid(view.fabric().lid(peer)).filter(|to| request.sees(to))?;
-            Some(LinkRecord { from_lid: from.lid, from_port: port.number, to_port: peer.number, to_lid: to.lid })
-        })
-    });
-    request.all(&Matcher::new(&wanted, request.mask.without(&[LID])), records)
+pub fn links(request: &Request) -> Answer {
+    let index = &request.index;
+    let mut wanted: LinkRecord = request.record()?;
+    wanted.to_lid = index.at_lid(wanted.to_lid).map_or(Lid::NONE, |port| port.lid);
+    let link = |from: &EndPort, port: &Port| {
+        let peer = port.peer?;
+        let to = index.at_lid(index.fabric().lid(peer))?;
+        let record = LinkRecord { from_lid: from.lid, from_port: port.number, to_port: peer.number, to_lid: to.lid };
+        request.may_see(to).then_some(record)
+    };
+    let records = asked_ports(request)
+        .flat_map(|from| ports_behind(index.fabric(), from).iter().filter_map(move |port| link(from, port)));
+    request.reply_with_matching(&Matcher::new(&wanted, request.mask.without(&[LID_BIT])), records)
 }
 
-/// No SM_Key is ever shown.
-pub fn sm_infos(request: &Request) -> Result<Vec<u8>, Status> {
-    let (view, wanted) = (&request.view, request.record::<SmInfoRecord>()?);
-    let named = request.mask.given(LID, view.index(wanted.lid));
-    let managers = view.fabric().managers.iter().filter(|sm| named.is_none_or(|named| named == view.index(sm.lid)));
-    let records = managers.filter(|sm| view.at_lid(sm.lid).is_some_and(|end| request.sees(end))).map(|sm| {
-        let (guid, activity_count, priority, state) = (sm.port_guid, sm.activity, sm.priority, sm.state);
-        SmInfoRecord { lid: sm.lid, info: SmInfo { guid, sm_key: Key(0), activity_count, priority, state } }
-    });
-    request.all(&matcher::<SmInfoRecord>(request)?, records)
+pub fn sm_infos(request: &Request) -> Answer {
+    let index = &request.index;
+    let wanted: SmInfoRecord = request.record()?;
+    let is_asked_for = |manager: &&Manager| {
+        let is_named = !request.mask.has(LID_BIT) || index.position(wanted.lid) == index.position(manager.lid);
+        is_named && index.at_lid(manager.lid).is_some_and(|port| request.may_see(port))
+    };
+    let managers = index.fabric().managers.iter().filter(is_asked_for);
+    let records = managers.map(|manager| index.driver.sm_info_record(manager));
+    request.reply_with_matching(&matcher_without_lid::<SmInfoRecord>(request)?, records)
 }
 
-pub fn linear_tables(request: &Request) -> Result<Vec<u8>, Status> {
-    const BLOCK: u8 = 1;
-    let (subnet, wanted) = (&request.view.subnet, request.record::<LinearForwardingRecord>()?);
-    let only = request.mask.given(BLOCK, wanted.block);
-    of_ends(request, |end| {
-        let table = subnet.routes.table(subnet.fabric[end.at.node].guid).unwrap_or_default();
-        let used = &table[..table.len().min(subnet.fabric.top_lid().index() + 1)];
-        let blocks = used.chunks(LinearForwardingTable::LIDS).zip(0..);
-        blocks.filter(move |(_, block)| only.is_none_or(|only| only == *block)).map(|(ports, block)| {
-            let ports = std::array::from_fn(|i| ports.get(i).copied().unwrap_or(NO_ROUTE));
-            LinearForwardingRecord { lid: end.lid, block, ports }
-        })
+pub fn linear_tables(request: &Request) -> Answer {
+    const BLOCK_BIT: u8 = 1;
+    let subnet = &request.index.subnet;
+    let wanted: LinearForwardingRecord = request.record()?;
+    let is_asked_for = move |block: u16| !request.mask.has(BLOCK_BIT) || block == wanted.block;
+    reply_for_asked_ports(request, |port| {
+        let table = subnet.routes.table(subnet.fabric[port.at.node].guid).unwrap_or_default();
+        let in_use = &table[..table.len().min(subnet.fabric.top_lid().index() + 1)];
+        let blocks = (0..).zip(in_use.chunks(LinearForwardingRecord::LIDS));
+        let asked = blocks.filter(move |&(block, _)| is_asked_for(block));
+        asked.map(|(block, exits)| LinearForwardingRecord::new(port.lid, block, exits))
     })
 }
 
-pub fn multicast_tables(request: &Request, tables: &Tables) -> Result<Vec<u8>, Status> {
-    of_ends(request, |end| {
-        let node = &request.view.fabric()[end.at.node];
-        tables.blocks.iter().flat_map(move |(&block, rows)| {
-            positions(node, block).map(move |position| {
-                let port_masks = rows.get(&(node.guid, position)).copied().unwrap_or_default();
-                MulticastForwardingRecord { lid: end.lid, position, block, port_masks }
-            })
+pub fn multicast_tables(request: &Request, tables: &MulticastTables) -> Answer {
+    let index = &request.index;
+    let empty = &MulticastBlock::default();
+    reply_for_asked_ports(request, |port| {
+        let node = &index.fabric()[port.at.node];
+        let blocks = tables.block_numbers().filter(|&block| MulticastBlock::fits(block, node));
+        blocks.flat_map(move |block| {
+            index.driver.multicast_records(node, block, tables.get(block, node.guid).unwrap_or(empty))
         })
     })
-}
-
-pub fn class_port_info() -> ClassPortInfo {
-    const UD_MULTICAST: u16 = 1 << 9;
-    const MULTIPATH: u16 = 1 << 10;
-    const CAPABILITY_MATCH: u16 = 1 << 13;
-    /// MulticastFDBTop, whole PortInfoRecords, extended speeds, services on groups, matching of CapabilityMask2,
-    /// send-only full members, 2x links, HDR and NDR.
-    const FURTHER: [u8; 9] = [3, 6, 7, 8, 10, 12, 13, 15, 17];
-    ClassPortInfo {
-        base_version: 1,
-        class_version: 2,
-        capability_mask: UD_MULTICAST | MULTIPATH | CAPABILITY_MATCH,
-        capability_mask2: Mask::of(&FURTHER).0 as u32,
-        // About a quarter of a second.
-        response_time: 16,
-        redirect_qp: 1,
-        redirect_qkey: crate::transport::Address::GSI_QKEY,
-        trap_qkey: crate::transport::Address::GSI_QKEY,
-        ..ClassPortInfo::default()
-    }
 }

@@ -2,23 +2,29 @@
 
 use std::sync::Arc;
 
-use super::view::{End, View};
-use crate::transport::{Address, Packet};
-use crate::types::PKey;
+use super::alias_guids::AliasGuids;
+use super::subnet_index::{EndPort, SubnetIndex};
+use crate::transport::Packet;
+use crate::types::{Gid, Guid, PKey};
 use crate::wire::mad::{self, Header, MAD_SIZE, Method, Status};
 use crate::wire::sa::{self, Mask, Matcher, MultiPathRecord, PathRecord, SaHeader};
 use crate::wire::{Attribute, Layout};
+
+/// A reply's bytes, or the status of a refusal.
+pub type Answer = Result<Vec<u8>, Status>;
 
 pub struct Request {
     pub packet: Packet,
     pub header: Header,
     pub mask: Mask,
-    pub view: Arc<View>,
+    pub index: Arc<SubnetIndex>,
     /// It holds the SA key.
     pub trusted: bool,
-    /// Its place among the view's ends.
+    /// None on the many fabrics that have no aliases, which saves each request a reference count.
+    pub(super) aliases: Option<Arc<AliasGuids>>,
+    /// Its place among the index's ports.
     pub(super) sender: usize,
-    pub(super) most_bytes: usize,
+    pub(super) max_reply_bytes: usize,
 }
 
 impl Request {
@@ -26,57 +32,64 @@ impl Request {
         mad::payload(&self.packet.mad, sa::DATA).map_err(|_| Status::SA_INVALID_REQUEST)
     }
 
-    pub fn sender(&self) -> &End {
-        &self.view.ends[self.sender]
+    pub fn sender(&self) -> &EndPort {
+        &self.index.ports[self.sender]
     }
 
-    pub fn from(&self) -> Address {
-        self.packet.from
+    /// The port that has this GUID as its own or as an alias.
+    pub fn port_with_guid(&self, guid: Guid) -> Option<&EndPort> {
+        let by_alias = || self.index.at_guid(self.aliases.as_ref()?.port_of(guid)?);
+        self.index.at_guid(guid).or_else(by_alias)
     }
 
-    pub fn sees(&self, end: &End) -> bool {
-        self.trusted || self.sender().lid == end.lid || self.sender().keys.admit(&end.keys)
+    pub fn port_with_gid(&self, gid: Gid) -> Option<&EndPort> {
+        if self.index.is_local(gid) { self.port_with_guid(gid.guid()) } else { None }
     }
 
-    pub fn is_in(&self, partition: PKey) -> bool {
-        self.trusted || self.sender().keys.get(partition).is_some()
+    /// Without the SA key, a port learns only of those that it may talk to (`osm_physp_share_pkey` in OpenSM).
+    pub fn may_see(&self, port: &EndPort) -> bool {
+        self.trusted || self.sender().lid == port.lid || self.sender().pkeys.may_talk_to(&port.pkeys)
     }
 
-    pub fn require(&self, bits: &[u8]) -> Result<(), Status> {
-        check(self.mask.has_all(bits), Status::SA_INSUFFICIENT_COMPONENTS)
+    pub fn may_see_partition(&self, partition: PKey) -> bool {
+        self.trusted || self.sender().pkeys.contains(partition)
     }
 
-    /// The most records of this size that a reply may hold.
-    pub fn room(&self, size: usize) -> usize {
-        self.most_bytes / sa::stride(size)
+    pub fn require_components(&self, bits: &[u8]) -> Result<(), Status> {
+        ensure(self.mask.has_all(bits), Status::SA_INSUFFICIENT_COMPONENTS)
+    }
+
+    /// How many records of this size a reply may hold. A Get always has room for its one.
+    pub fn max_records(&self, size: usize) -> usize {
+        (self.max_reply_bytes / sa::stride(size)).max(1)
     }
 
     /// The reply to a Get, Set or Delete.
-    pub fn one<R: Attribute>(&self, record: &R) -> Result<Vec<u8>, Status> {
+    pub fn reply_with<R: Attribute>(&self, record: &R) -> Answer {
         let mut reply = Reply::new(self);
         reply.push(record)?;
         reply.finish()
     }
 
-    /// The reply that holds those of `records` that match.
-    pub fn all<R: Attribute>(&self, matcher: &Matcher, records: impl Iterator<Item = R>) -> Result<Vec<u8>, Status> {
-        let (mut reply, mut bytes) = (Reply::new(self), vec![0; R::SIZE]);
+    pub fn reply_with_matching<R: Attribute>(&self, matcher: &Matcher, records: impl Iterator<Item = R>) -> Answer {
+        let mut reply = Reply::new(self);
+        let mut bytes = vec![0; R::SIZE];
         for record in records {
             record.encode(&mut bytes);
             if matcher.matches(&bytes) {
-                reply.next(R::SIZE)?.copy_from_slice(&bytes);
+                reply.next_slot(R::SIZE)?.copy_from_slice(&bytes);
             }
         }
         reply.finish()
     }
 }
 
-pub fn check(holds: bool, otherwise: Status) -> Result<(), Status> {
+pub fn ensure(holds: bool, otherwise: Status) -> Result<(), Status> {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 
-pub fn valid(holds: bool) -> Result<(), Status> {
-    check(holds, Status::SA_INVALID_REQUEST)
+pub fn ensure_valid(holds: bool) -> Result<(), Status> {
+    ensure(holds, Status::SA_INVALID_REQUEST)
 }
 
 /// The reply that says why a request was not met.
@@ -107,35 +120,38 @@ impl<'a> Reply<'a> {
         matches!(self.request.header.method, Method::GET_TABLE | Method::GET_MULTI)
     }
 
-    pub fn len(&self) -> usize {
+    pub fn record_count(&self) -> usize {
         (self.mad.len() - sa::DATA).checked_div(self.stride).unwrap_or(0)
     }
 
     #[inline]
     pub fn push<R: Layout>(&mut self, record: &R) -> Result<(), Status> {
-        self.next(R::SIZE).map(|slot| record.encode(slot))
+        record.encode(self.next_slot(R::SIZE)?);
+        Ok(())
     }
 
-    /// Makes room for one more record.
     #[inline]
-    fn next(&mut self, size: usize) -> Result<&mut [u8], Status> {
-        let (start, stride) = (self.mad.len(), sa::stride(size));
-        match self.is_table() {
-            true => check(start - sa::DATA + stride <= self.request.most_bytes, Status::SA_NO_RESOURCES)?,
-            false => check(self.stride == 0, Status::SA_TOO_MANY_RECORDS)?,
+    fn next_slot(&mut self, size: usize) -> Result<&mut [u8], Status> {
+        let start = self.mad.len();
+        let stride = sa::stride(size);
+        if self.is_table() {
+            ensure(start - sa::DATA + stride <= self.request.max_reply_bytes, Status::SA_NO_RESOURCES)?;
+        } else {
+            ensure(self.stride == 0, Status::SA_TOO_MANY_RECORDS)?;
         }
         self.stride = stride;
         self.mad.resize(start + stride, 0);
         Ok(&mut self.mad[start..start + size])
     }
 
-    pub fn finish(mut self) -> Result<Vec<u8>, Status> {
-        let attribute_offset = (self.stride / 8) as u16;
+    /// An empty table is no error, but a Get that finds nothing is (`osm_sa_respond` in OpenSM).
+    pub fn finish(mut self) -> Answer {
+        let attribute_offset = sa::attribute_offset(self.stride);
         let mut header = SaHeader { attribute_offset, component_mask: self.request.mask.0, ..SaHeader::default() };
         if self.is_table() {
             header = header.with_rmpp();
         } else {
-            check(self.stride != 0, Status::SA_NO_RECORDS)?;
+            ensure(self.stride != 0, Status::SA_NO_RECORDS)?;
             self.mad.resize(MAD_SIZE, 0);
         }
         reply_header(self.request.header, Status::OK).encode(&mut self.mad);

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use rustc_hash::FxHashSet;
 use tokio::time::Instant;
 
 use super::quota::Quota;
-use super::request::{Request, valid};
+use super::request::{Answer, Request, ensure_valid};
 use crate::config::sa::Settings;
 use crate::types::{Gid, Guid, Key};
 use crate::wire::mad::Status;
@@ -15,115 +16,158 @@ use crate::wire::sa::{Matcher, ServiceRecord};
 
 const NO_KEY: [Key; 2] = [Key(0); 2];
 
-/// A service's id, its GID and the number of its partition.
-type Identity = (u64, Gid, u16);
-
 #[derive(Default)]
 pub struct Services {
-    by_identity: BTreeMap<Identity, Service>,
+    by_name: BTreeMap<ServiceName, Service>,
     registered: Quota,
+}
+
+/// What tells one service from another: the record identifier of a ServiceRecord.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct ServiceName {
+    id: u64,
+    gid: Gid,
+    partition: u16,
 }
 
 struct Service {
     record: ServiceRecord,
+    /// The port that registered it.
     owner: Guid,
-    until: Option<Instant>,
+    expires: Option<Instant>,
 }
 
-fn identity(record: &ServiceRecord) -> Identity {
-    (record.id, record.gid, record.pkey.base())
-}
-
-/// A key is shown only to those who hold the SA key.
-fn shown(request: &Request, record: ServiceRecord) -> ServiceRecord {
-    ServiceRecord { key: if request.trusted { record.key } else { NO_KEY }, ..record }
+impl ServiceName {
+    fn of(record: &ServiceRecord) -> Self {
+        Self { id: record.id, gid: record.gid, partition: record.pkey.base() }
+    }
 }
 
 impl Service {
+    fn has_expired(&self, now: Instant) -> bool {
+        self.expires.is_some_and(|expires| expires <= now)
+    }
+
     /// With what is left of its lease. None once that has run out.
-    fn at(&self, now: Instant) -> Option<ServiceRecord> {
-        let left = |until: Instant| until.saturating_duration_since(now).as_nanos().div_ceil(1_000_000_000) as u32;
-        let lease = self.until.map_or(ServiceRecord::FOREVER, left);
+    fn record_at(&self, now: Instant) -> Option<ServiceRecord> {
+        let Some(expires) = self.expires else { return Some(self.record) };
+        let seconds_left = expires.saturating_duration_since(now).as_nanos().div_ceil(1_000_000_000);
+        let lease = u32::try_from(seconds_left).unwrap_or(self.record.lease);
         (lease > 0).then_some(ServiceRecord { lease, ..self.record })
     }
 
     /// It belongs to the port that registered it, to the port that offers it, and to whoever knows its key.
-    fn yields_to(&self, request: &Request, wanted: &ServiceRecord) -> bool {
-        let by_key = (self.record.key != NO_KEY && request.mask.has(bit::KEY)).then(|| wanted.key == self.record.key);
-        request.trusted || by_key.unwrap_or([self.owner, self.record.gid.guid()].contains(&request.sender().guid))
+    fn may_be_changed_by(&self, request: &Request, wanted: &ServiceRecord) -> bool {
+        if request.trusted {
+            return true;
+        }
+        if self.record.key != NO_KEY && request.mask.has(bit::KEY) {
+            return wanted.key == self.record.key;
+        }
+        let sender = request.sender().guid;
+        sender == self.owner || sender == self.record.gid.guid()
     }
 }
 
 impl Services {
-    pub fn register(&mut self, request: &Request, limits: &Settings) -> Result<Vec<u8>, Status> {
-        let (mut record, now) = (request.record::<ServiceRecord>()?, Instant::now());
-        request.require(&[bit::ID, bit::GID])?;
-        // Partition 0 is none, and every port sees such a service.
-        if record.pkey.base() != 0 {
-            let offered =
-                request.view.at_guid(record.gid.guid()).is_some_and(|end| end.keys.get(record.pkey).is_some());
-            valid(request.is_in(record.pkey) && (offered || record.gid.is_multicast()))?;
+    pub fn register(&mut self, request: &Request, limits: &Settings) -> Answer {
+        let mut record: ServiceRecord = request.record()?;
+        request.require_components(&[bit::ID, bit::GID])?;
+        if !is_public(&record) {
+            let provider = request.port_with_guid(record.gid.guid());
+            let is_offered_there =
+                record.gid.is_multicast() || provider.is_some_and(|it| it.pkeys.contains(record.pkey));
+            ensure_valid(request.may_see_partition(record.pkey) && is_offered_there)?;
         }
-        let held = self.by_identity.get(&identity(&record)).filter(|held| held.at(now).is_some());
-        valid(held.is_none_or(|held| held.yields_to(request, &record)))?;
-        record.key = request.mask.given(bit::KEY, record.key).or(held.map(|held| held.record.key)).unwrap_or(NO_KEY);
+        let mut owner = request.sender().guid;
+        let mut held_key = NO_KEY;
+        if let Some(held) = self.by_name.get(&ServiceName::of(&record))
+            && !held.has_expired(Instant::now())
+        {
+            ensure_valid(held.may_be_changed_by(request, &record))?;
+            owner = held.owner;
+            held_key = held.record.key;
+        }
+        record.key = request.mask.given(bit::KEY, record.key).unwrap_or(held_key);
         record.lease = request.mask.given(bit::LEASE, record.lease).unwrap_or(ServiceRecord::FOREVER);
-        self.insert(record, held.map_or(request.sender().guid, |held| held.owner), limits)?;
-        request.one(&shown(request, record))
+        self.insert(record, owner, limits)?;
+        request.reply_with(&as_shown(request, record))
     }
 
     pub fn insert(&mut self, record: ServiceRecord, owner: Guid, limits: &Settings) -> Result<(), Status> {
-        self.remove(identity(&record));
+        let name = ServiceName::of(&record);
+        self.remove(name);
         self.registered.take(owner, limits.max_services, limits.max_per_port)?;
-        let lease = Some(record.lease).filter(|&lease| lease != ServiceRecord::FOREVER);
-        let until = lease.map(|lease| Instant::now() + Duration::from_secs(lease.into()));
-        self.by_identity.insert(identity(&record), Service { record, owner, until });
+        let expires = match record.lease {
+            ServiceRecord::FOREVER => None,
+            seconds => Some(Instant::now() + Duration::from_secs(seconds.into())),
+        };
+        self.by_name.insert(name, Service { record, owner, expires });
         Ok(())
     }
 
-    pub fn delete(&mut self, request: &Request) -> Result<Vec<u8>, Status> {
+    pub fn delete(&mut self, request: &Request) -> Answer {
         let wanted: ServiceRecord = request.record()?;
-        let held = self.by_identity.get(&identity(&wanted)).filter(|held| is_visible(request, &held.record));
-        let (held, record) =
-            held.and_then(|held| Some((held, held.at(Instant::now())?))).ok_or(Status::SA_NO_RECORDS)?;
-        valid(held.yields_to(request, &wanted))?;
-        self.remove(identity(&wanted));
-        request.one(&shown(request, record))
+        let name = ServiceName::of(&wanted);
+        let held = self.by_name.get(&name).filter(|held| is_visible(request, &held.record));
+        let held = held.ok_or(Status::SA_NO_RECORDS)?;
+        let record = held.record_at(Instant::now()).ok_or(Status::SA_NO_RECORDS)?;
+        ensure_valid(held.may_be_changed_by(request, &wanted))?;
+        self.remove(name);
+        request.reply_with(&as_shown(request, record))
     }
 
-    fn remove(&mut self, identity: Identity) {
-        if let Some(gone) = self.by_identity.remove(&identity) {
-            self.registered.give_back(gone.owner);
+    fn remove(&mut self, name: ServiceName) {
+        if let Some(service) = self.by_name.remove(&name) {
+            self.registered.give_back(service.owner);
         }
     }
 
-    pub fn list(&self, request: &Request) -> Result<Vec<u8>, Status> {
-        let (wanted, mask, now) = (request.record::<ServiceRecord>()?, request.mask, Instant::now());
-        let (first, last) = mask.given(bit::ID, (wanted.id, wanted.id)).unwrap_or((0, u64::MAX));
-        let named = self.by_identity.range((first, Gid(0), 0)..=(last, Gid(u128::MAX), u16::MAX));
-        let found = named.filter_map(|(_, service)| service.at(now)).filter(|record| {
-            let partition = !mask.has(bit::PKEY) || record.pkey.base() == wanted.pkey.base();
-            partition && is_visible(request, record) && (!mask.has(bit::KEY) || record.key == wanted.key)
-        });
+    pub fn list(&self, request: &Request) -> Answer {
+        let wanted: ServiceRecord = request.record()?;
+        let mask = request.mask;
+        let id = mask.given(bit::ID, wanted.id);
+        let first = ServiceName { id: id.unwrap_or(0), gid: Gid(0), partition: 0 };
+        let last = ServiceName { id: id.unwrap_or(u64::MAX), gid: Gid(u128::MAX), partition: u16::MAX };
+        let is_asked_for = |record: &ServiceRecord| {
+            let in_partition = !mask.has(bit::PKEY) || record.pkey.base() == wanted.pkey.base();
+            let has_key = !mask.has(bit::KEY) || record.key == wanted.key;
+            in_partition && has_key && is_visible(request, record)
+        };
+        let now = Instant::now();
+        let live = self.by_name.range(first..=last).filter_map(|(_, service)| service.record_at(now));
+        let records = live.filter(is_asked_for).map(|record| as_shown(request, record));
         let matcher = Matcher::new(&wanted, mask.without(&[bit::PKEY, bit::LEASE, bit::KEY]));
-        request.all(&matcher, found.map(|record| shown(request, record)))
+        request.reply_with_matching(&matcher, records)
     }
 
-    /// Drops the services whose leases have run out, and those of ports that `stays` does not pass.
-    pub fn retain(&mut self, stays: impl Fn(Guid) -> bool) {
+    /// Drops the services whose leases have run out, and those of ports that are gone.
+    pub fn expire(&mut self, gone: &FxHashSet<Guid>) {
         let now = Instant::now();
-        let ended = |service: &Service| service.until.is_some_and(|until| until <= now);
-        let gone =
-            self.by_identity.extract_if(.., |_, it| ended(it) || !stays(it.owner) || !stays(it.record.gid.guid()));
-        gone.for_each(|(_, service)| self.registered.give_back(service.owner));
+        let has_ended = |service: &Service| {
+            service.has_expired(now) || gone.contains(&service.owner) || gone.contains(&service.record.gid.guid())
+        };
+        for (_, service) in self.by_name.extract_if(.., |_, service| has_ended(service)) {
+            self.registered.give_back(service.owner);
+        }
     }
 
     pub fn records(&self) -> Vec<ServiceRecord> {
         let now = Instant::now();
-        self.by_identity.values().filter_map(|service| service.at(now)).collect()
+        self.by_name.values().filter_map(|service| service.record_at(now)).collect()
     }
 }
 
+/// Partition 0 is none, and every port sees such a service.
+fn is_public(record: &ServiceRecord) -> bool {
+    record.pkey.base() == 0
+}
+
 fn is_visible(request: &Request, record: &ServiceRecord) -> bool {
-    record.pkey.base() == 0 || request.is_in(record.pkey)
+    is_public(record) || request.may_see_partition(record.pkey)
+}
+
+/// A service's key is shown only to those who hold the SA key.
+fn as_shown(request: &Request, record: ServiceRecord) -> ServiceRecord {
+    ServiceRecord { key: if request.trusted { record.key } else { NO_KEY }, ..record }
 }
