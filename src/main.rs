@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    fabtop::cli::main()
+    fabtop::cli::main(std::env::args_os())
 }

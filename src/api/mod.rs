@@ -12,6 +12,7 @@ pub mod health;
 pub mod history;
 pub mod local;
 pub mod sa;
+pub mod seats;
 pub mod sim;
 pub mod status;
 

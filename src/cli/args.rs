@@ -1,6 +1,6 @@
-//! The subcommands, and the options that they share.
+//! The subcommands.
 
-use std::path::PathBuf;
+use super::options::Options;
 
 /// A terminal console, subnet manager and simulator for InfiniBand fabrics.
 ///
@@ -53,93 +53,4 @@ pub enum Subcommand {
     /// Write the man pages and shell completions
     #[command(hide = true)]
     Manual(super::manual::Args),
-}
-
-/// Accepted before or after the subcommand. Subcommands must not reuse these fields' names.
-#[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Shared options")]
-pub struct Options {
-    /// The adapter to use [default: the first usable InfiniBand port]
-    #[arg(long, global = true, value_name = "NAME[:PORT]")]
-    pub device: Option<String>,
-
-    /// Use a simulated fabric: a topology file, or a shape such as fat-tree3:12
-    #[arg(long, global = true, value_name = "FABRIC")]
-    pub sim: Option<String>,
-
-    /// Use the built-in simulated cluster, with traffic and a few faults to find
-    #[arg(long, global = true)]
-    pub demo: bool,
-
-    /// Play these faults and this traffic on the simulated fabric
-    #[arg(long, global = true, value_name = "FILE")]
-    pub scenario: Option<PathBuf>,
-
-    /// Use a running daemon
-    #[arg(long, global = true, value_name = "SOCKET", num_args = 0..=1, require_equals = true)]
-    pub attach: Option<Option<PathBuf>>,
-
-    /// Be a subnet manager
-    #[arg(long, global = true)]
-    pub sm: bool,
-
-    /// The subnet manager's priority; the highest becomes master
-    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u8).range(0..=15))]
-    pub priority: Option<u8>,
-
-    /// The subnet manager's partitions, in OpenSM's partitions.conf format
-    #[arg(long, global = true, value_name = "FILE")]
-    pub partitions: Option<PathBuf>,
-
-    /// Never send a Set, not even for a confirmed action
-    #[arg(long, global = true)]
-    pub read_only: bool,
-
-    /// Print JSON
-    #[arg(long, global = true)]
-    pub json: bool,
-
-    /// Settings [default: $XDG_CONFIG_HOME/fabtop/config.toml]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub config: Option<PathBuf>,
-
-    /// Where history and LIDs are kept [default: $XDG_STATE_HOME/fabtop]
-    #[arg(long, global = true, value_name = "DIR")]
-    pub state_dir: Option<PathBuf>,
-
-    /// Names for nodes, in the format of infiniband-diags
-    #[arg(long, global = true, value_name = "FILE")]
-    pub node_name_map: Option<PathBuf>,
-
-    /// Write all management traffic to a pcap file
-    #[arg(long, global = true, value_name = "FILE")]
-    pub capture: Option<PathBuf>,
-}
-
-impl Options {
-    pub fn is_simulated(&self) -> bool {
-        self.demo || self.sim.is_some()
-    }
-
-    /// Refuses options that contradict each other. clap cannot, once a subcommand stands between them.
-    pub fn check(&self) -> Result<(), String> {
-        let attach = ("--attach", self.attach.is_some());
-        let exclusive: [&[(&str, bool)]; 6] = [
-            &[("--device", self.device.is_some()), ("--sim", self.sim.is_some()), ("--demo", self.demo), attach],
-            &[("--sm", self.sm), ("--read-only", self.read_only)],
-            &[("--sm", self.sm), attach],
-            &[("--capture", self.capture.is_some()), attach],
-            &[("--scenario", self.scenario.is_some()), attach],
-            &[("--scenario", self.scenario.is_some()), ("--device", self.device.is_some())],
-        ];
-        for group in exclusive {
-            if let [first, second, ..] = group.iter().filter(|(_, given)| *given).collect::<Vec<_>>()[..] {
-                return Err(format!("{} and {} cannot be used together", first.0, second.0));
-            }
-        }
-        if (self.priority.is_some() || self.partitions.is_some()) && !(self.sm || self.is_simulated()) {
-            return Err("--priority and --partitions are for a subnet manager: add --sm".into());
-        }
-        Ok(())
-    }
 }

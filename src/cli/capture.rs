@@ -11,7 +11,9 @@ use anyhow::{Context, Result, bail};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
-use super::{Outcome, Session, output};
+use super::outcome::Outcome;
+use super::output;
+use super::session::Session;
 use crate::transport::capture::{self, Contents, Conversations, Failures, Filter, Message, Section, Summary};
 use crate::wire::field::Value;
 

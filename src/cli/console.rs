@@ -4,7 +4,7 @@ use std::io::{IsTerminal, stdout};
 
 use anyhow::{Result, ensure};
 
-use super::Outcome;
+use super::outcome::Outcome;
 use super::session::{Needs, Session};
 
 pub async fn run(session: &Session) -> Result<Outcome> {

@@ -1,15 +1,16 @@
 //! `fabtop daemon`.
 
-use std::io::stderr;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 
-use super::session::{Needs, default_socket};
-use super::{Outcome, Session};
+use super::log;
+use super::outcome::Outcome;
+use super::session::{Needs, Session, default_socket};
+use crate::api::Handle;
 use crate::api::control::Reload;
 use crate::socket::Server;
 
@@ -28,10 +29,35 @@ pub struct Args {
 
 pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     ensure!(session.options.attach.is_none(), "a daemon cannot attach to another; name its own socket with --socket");
-    tracing_subscriber::fmt().with_writer(stderr).with_target(false).log_internal_errors(false).init();
-    let [mut hangup, mut terminate, mut interrupt] =
-        [signal(SignalKind::hangup())?, signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+    tracing_subscriber::fmt().with_writer(|| log::Stderr).with_target(false).log_internal_errors(false).init();
+    let hangups = signal(SignalKind::hangup())?;
+    let servers = bind_sockets(&args)?;
+    let metrics = match &args.metrics {
+        Some(address) => {
+            Some(TcpListener::bind(address).with_context(|| format!("cannot serve metrics on {address}"))?)
+        }
+        None => None,
+    };
+    let engine = session.start(Needs { continuous: true, metrics, ..Needs::default() }).await?;
+    // Not sooner: opening a port or a capture can block, and until now these signals end the process by themselves.
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
 
+    let origin = engine.status.borrow().origin.clone();
+    tracing::info!("running on {}{}", if origin.simulated { "the SIMULATED fabric " } else { "" }, origin.name);
+    let mut tasks = JoinSet::from_iter(servers.into_iter().map(|server| server.serve(engine.clone())));
+    tasks.spawn(reload_on(hangups, engine.clone()));
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        why = engine.stopped() => bail!(why),
+    }
+    tracing::info!("stopping; the fabric keeps its configuration");
+    tasks.shutdown().await;
+    Ok(Outcome::Done)
+}
+
+fn bind_sockets(args: &Args) -> Result<Vec<Server>> {
     let bind = |path: &Path, read_only| {
         Server::bind(path, read_only).with_context(|| format!("cannot listen on {}", path.display()))
     };
@@ -44,25 +70,16 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
             Err(why) => tracing::warn!("{why:#}; running without a socket, unless --socket names another"),
         },
     }
-    servers.extend(args.read_only_socket.map(|path| bind(&path, true)).transpose()?);
-    let listen =
-        |address: String| TcpListener::bind(&address).with_context(|| format!("cannot serve metrics on {address}"));
-    let metrics = args.metrics.map(listen).transpose()?;
-
-    let engine = session.start(Needs { continuous: true, metrics, ..Needs::default() }).await?;
-    let origin = engine.status.borrow().origin.clone();
-    tracing::info!("running on {}{}", if origin.simulated { "the SIMULATED fabric " } else { "" }, origin.name);
-    let mut serving = JoinSet::from_iter(servers.into_iter().map(|server| server.serve(engine.clone())));
-    loop {
-        tokio::select! {
-            // The engine logs what came of it.
-            _ = hangup.recv() => drop(engine.ask(Reload).await),
-            _ = terminate.recv() => break,
-            _ = interrupt.recv() => break,
-            why = engine.stopped() => bail!(why),
-        }
+    if let Some(path) = &args.read_only_socket {
+        servers.push(bind(path, true)?);
     }
-    tracing::info!("stopping; the fabric keeps its configuration");
-    serving.shutdown().await;
-    Ok(Outcome::Done)
+    Ok(servers)
+}
+
+/// A task of its own, so that a config on a disk that hangs does not keep the daemon from stopping.
+async fn reload_on(mut hangups: Signal, engine: Handle) {
+    while hangups.recv().await.is_some() {
+        // The engine logs what came of it.
+        let _ = engine.ask(Reload).await;
+    }
 }

@@ -5,11 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
 use clap_complete::{Generator, Shell};
 
-use super::args::Arguments;
-use super::{Outcome, Session};
+use super::outcome::Outcome;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -17,20 +15,22 @@ pub struct Args {
     folder: PathBuf,
 }
 
-pub async fn run(Args { folder }: Args, _: &Session) -> Result<Outcome> {
-    write(&folder).with_context(|| format!("cannot write to {}", folder.display()))?;
+/// `command` describes the whole command line.
+pub fn run(Args { folder }: Args, command: clap::Command) -> Result<Outcome> {
+    write(&folder, command).with_context(|| format!("cannot write to {}", folder.display()))?;
     Ok(Outcome::Done)
 }
 
-fn write(folder: &Path) -> io::Result<()> {
-    let (pages, completions) = (folder.join("man1"), folder.join("completions"));
+fn write(folder: &Path, command: clap::Command) -> io::Result<()> {
+    let pages = folder.join("man1");
+    let completions = folder.join("completions");
     fs::create_dir_all(&pages)?;
     fs::create_dir_all(&completions)?;
-    clap_mangen::generate_to(Arguments::command(), pages)?;
+    clap_mangen::generate_to(command.clone(), pages)?;
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
         // clap_complete panics if it cannot write, so it gets a buffer.
         let mut script = Vec::new();
-        clap_complete::generate(shell, &mut Arguments::command(), "fabtop", &mut script);
+        clap_complete::generate(shell, &mut command.clone(), "fabtop", &mut script);
         fs::write(completions.join(shell.file_name("fabtop")), script)?;
     }
     Ok(())

@@ -8,8 +8,13 @@ mod counters;
 mod daemon;
 mod diff;
 mod doctor;
+mod engine_thread;
+mod log;
 mod manual;
+mod options;
+mod outcome;
 mod output;
+mod panics;
 mod port;
 mod probe;
 mod query;
@@ -20,66 +25,77 @@ mod stats;
 mod sweep;
 mod topology;
 mod trace;
+mod watchdog;
 
+use std::ffi::OsString;
 use std::io::{self, ErrorKind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::{Result, bail};
+use clap::{CommandFactory, Parser};
 
 use args::{Arguments, Subcommand};
+use outcome::{EXIT_FAILED, EXIT_FOUND, Outcome};
 use session::Session;
 
-/// How a subcommand ended, if it could do its work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Outcome {
-    Done,
-    /// There are findings or differences.
-    Found,
-}
-
-impl Outcome {
-    fn found_if(found: bool) -> Self {
-        if found { Self::Found } else { Self::Done }
-    }
-}
-
-pub fn main() -> ExitCode {
-    match run(Arguments::parse()) {
-        Ok(Outcome::Done) => ExitCode::SUCCESS,
-        Ok(Outcome::Found) => ExitCode::from(1),
-        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
-        Err(error) => {
+/// `arguments` start with the program's name.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let arguments = Arguments::parse_from(arguments);
+    panics::install_hook();
+    let status = match catch_unwind(AssertUnwindSafe(|| run(arguments))) {
+        Ok(Ok(Outcome::Done)) => ExitCode::SUCCESS,
+        Ok(Ok(Outcome::Found)) => ExitCode::from(EXIT_FOUND),
+        Ok(Err(error)) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Ok(Err(error)) => {
             output::say(format_args!("{error:#}"));
-            ExitCode::from(2)
+            ExitCode::from(EXIT_FAILED)
         }
-    }
+        Err(_panic) => ExitCode::from(EXIT_FAILED),
+    };
+    log::finish_stderr();
+    status
 }
 
-fn run(Arguments { options, subcommand }: Arguments) -> anyhow::Result<Outcome> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+fn run(Arguments { options, subcommand }: Arguments) -> Result<Outcome> {
+    if matches!(subcommand, Some(Subcommand::Daemon(_) | Subcommand::Sim(_))) {
+        log::never_wait_for_stderr()?;
+    }
     // Past a limit on file sizes a write then fails, as on a full disk, instead of ending the process.
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default())?;
-    let session = &Session::new(options)?;
-    tokio::task::LocalSet::new().block_on(&runtime, async {
-        match subcommand {
-            None => console::run(session).await,
-            Some(Subcommand::Daemon(args)) => daemon::run(args, session).await,
-            Some(Subcommand::Sweep(args)) => sweep::run(args, session).await,
-            Some(Subcommand::Topology(args)) => topology::run(args, session).await,
-            Some(Subcommand::Counters(args)) => counters::run(args, session).await,
-            Some(Subcommand::Query(args)) => query::run(args, session).await,
-            Some(Subcommand::Port(args)) => port::run(args, session).await,
-            Some(Subcommand::Check(args)) => check::run(args, session).await,
-            Some(Subcommand::Trace(args)) => trace::run(args, session).await,
-            Some(Subcommand::Diff(args)) => diff::run(args, session).await,
-            Some(Subcommand::Stats(args)) => stats::run(args, session).await,
-            Some(Subcommand::Sim(args)) => sim::run(args, session).await,
-            Some(Subcommand::Capture(args)) => capture::run(args, session).await,
-            Some(Subcommand::Probe(args)) => probe::run(args, session).await,
-            Some(Subcommand::Doctor(args)) => doctor::run(args, session).await,
-            Some(Subcommand::Manual(args)) => manual::run(args, session).await,
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let session = Session::new(options)?;
+    let outcome = tokio::task::LocalSet::new().block_on(&runtime, async {
+        tokio::select! {
+            biased;
+            () = panics::first() => bail!("stopped by the internal error above, which is a bug in fabtop"),
+            outcome = dispatch(subcommand, &session) => outcome,
         }
-    })
+    });
+    // Dropping it would wait for its threads, and one may be waiting for a keyboard or a directory service.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn dispatch(subcommand: Option<Subcommand>, session: &Session) -> Result<Outcome> {
+    match subcommand {
+        None => console::run(session).await,
+        Some(Subcommand::Daemon(args)) => daemon::run(args, session).await,
+        Some(Subcommand::Sweep(args)) => sweep::run(args, session).await,
+        Some(Subcommand::Topology(args)) => topology::run(args, session).await,
+        Some(Subcommand::Counters(args)) => counters::run(args, session).await,
+        Some(Subcommand::Query(args)) => query::run(args, session).await,
+        Some(Subcommand::Port(args)) => port::run(args, session).await,
+        Some(Subcommand::Check(args)) => check::run(args, session).await,
+        Some(Subcommand::Trace(args)) => trace::run(args, session).await,
+        Some(Subcommand::Diff(args)) => diff::run(args, session).await,
+        Some(Subcommand::Stats(args)) => stats::run(args, session).await,
+        Some(Subcommand::Sim(args)) => sim::run(args, session).await,
+        Some(Subcommand::Capture(args)) => capture::run(args, session).await,
+        Some(Subcommand::Probe(args)) => probe::run(args, session).await,
+        Some(Subcommand::Doctor(args)) => doctor::run(args, session).await,
+        Some(Subcommand::Manual(args)) => manual::run(args, Arguments::command()),
+    }
 }
 
 /// Whoever read our output has seen enough, as with `fabtop topology | head`.

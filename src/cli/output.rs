@@ -7,6 +7,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use unicode_width::UnicodeWidthStr;
 
+use super::log;
 use crate::api::Handle;
 use crate::types::name::printable;
 
@@ -29,14 +30,21 @@ pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
 
 /// Writes aligned columns. A heading that starts with `>` aligns its column to the right.
 pub fn table(out: &mut dyn Write, headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> io::Result<()> {
-    let top = headings.iter().map(|heading| heading.trim_start_matches('>').to_owned()).collect();
-    let safe = |row: Vec<String>| row.iter().map(|cell| printable(cell).into_owned()).collect();
-    let rows: Vec<Vec<String>> = std::iter::once(top).chain(rows.into_iter().map(safe)).collect();
-    let widest = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.width()).max();
-    let widths: Vec<usize> = (0..headings.len()).map(|column| widest(column).unwrap_or(0)).collect();
-    for row in &rows {
+    let mut lines: Vec<Vec<String>> =
+        vec![headings.iter().map(|heading| heading.trim_start_matches('>').into()).collect()];
+    for row in rows {
+        lines.push(row.iter().map(|cell| printable(cell).into_owned()).collect());
+    }
+    let mut widths = vec![0; headings.len()];
+    for cells in &lines {
+        for (width, cell) in widths.iter_mut().zip(cells) {
+            *width = cell.width().max(*width);
+        }
+    }
+    for cells in &lines {
         let mut line = String::new();
-        for ((cell, width), heading) in row.iter().zip(&widths).zip(headings) {
+        for ((cell, width), heading) in cells.iter().zip(&widths).zip(headings) {
+            // `format!` pads by characters, and some take two columns.
             let padding = " ".repeat(width - cell.width());
             line += &if heading.starts_with('>') { format!("{padding}{cell}  ") } else { format!("{cell}{padding}  ") };
         }
@@ -48,7 +56,7 @@ pub fn table(out: &mut dyn Write, headings: &[&str], rows: impl IntoIterator<Ite
 /// Tells the user something on stderr.
 pub fn say(message: impl Display) {
     let lines: Vec<String> = message.to_string().lines().map(|line| printable(line).into_owned()).collect();
-    let _ = writeln!(io::stderr(), "fabtop: {}", lines.join("\n"));
+    let _ = log::Stderr.write_all(format!("fabtop: {}\n", lines.join("\n")).as_bytes());
 }
 
 pub fn warn(message: impl Display) {

@@ -1,15 +1,18 @@
 //! `fabtop port`.
 
-use std::io::{IsTerminal, Write, stderr, stdin};
+use std::io::{self, IsTerminal, Write, stderr, stdin};
+use std::time::SystemTime;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{Outcome, Session, output};
-use crate::api::control::{Action, ActionPlan, ListDisabled, PlanAction};
+use super::outcome::Outcome;
+use super::output;
+use super::session::Session;
+use crate::api::control::{Action, ActionPlan, DisabledPort, ListDisabled, PlanAction};
 
-/// How many of the hosts that would be cut off are named.
-const NAMED: usize = 10;
+/// How many of the adapters that would be cut off are named.
+const MOST_NAMED: usize = 10;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -61,11 +64,13 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     let (engine, fabric) = session.survey().await?;
     let port = fabric.resolve_port(&target.port).map_err(|why| anyhow!(why))?;
     let plan = engine.ask(PlanAction { action, port: fabric.id(port) }).await?;
-    if let Some(danger) = plan.danger.as_ref().filter(|_| !args.force) {
+    if !args.force
+        && let Some(danger) = plan.danger
+    {
         bail!("{danger}; to disable it all the same, add --force");
     }
     if !args.yes {
-        confirm(&plan)?;
+        confirm(&plan).await?;
     }
     let act = engine.ask(plan.confirm(args.reason, args.force));
     let done = output::with_progress(&engine, "waiting for the link", act).await?;
@@ -86,49 +91,61 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-fn confirm(plan: &ActionPlan) -> Result<()> {
+async fn confirm(plan: &ActionPlan) -> Result<()> {
     ensure!(stdin().is_terminal(), "there is no terminal to ask on, so nothing was done; add --yes. {}", plan.question);
     if !plan.cut_off.is_empty() {
-        let names: Vec<String> = plan.cut_off.iter().take(NAMED).map(ToString::to_string).collect();
-        let more = if plan.cut_off.len() > NAMED {
-            format!(" and {} more", plan.cut_off.len() - NAMED)
-        } else {
-            String::new()
+        let names: Vec<String> = plan.cut_off.iter().take(MOST_NAMED).map(ToString::to_string).collect();
+        let more = match plan.cut_off.len() - names.len() {
+            0 => String::new(),
+            count => format!(" and {count} more"),
         };
         writeln!(stderr(), "This cuts off {}{more}.", names.join(", "))?;
     }
     write!(stderr(), "{} [y/N] ", plan.question)?;
-    let mut answer = String::new();
-    stdin().read_line(&mut answer)?;
-    ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "nothing was done");
+    // On another thread, so that a daemon does not take us for stalled while the operator thinks.
+    let answer = tokio::task::spawn_blocking(read_answer).await??;
+    ensure!(matches!(answer.as_str(), "y" | "yes"), "nothing was done");
     Ok(())
+}
+
+fn read_answer() -> io::Result<String> {
+    let mut line = String::new();
+    stdin().read_line(&mut line)?;
+    Ok(line.trim().to_lowercase())
 }
 
 async fn list_disabled(session: &Session) -> Result<Outcome> {
     let (engine, _) = session.survey().await?;
     let ports = engine.ask(ListDisabled).await?;
-    let time = |time| humantime::format_rfc3339_seconds(time).to_string();
     if session.options.json {
-        let ports = ports.iter().map(|disabled| {
-            let note = disabled.note.as_ref();
-            json!({
-                "guid": disabled.port.guid,
-                "port": disabled.port.port,
-                "cable": disabled.label,
-                "time": note.map(|note| time(note.time)),
-                "user": note.map(|note| &note.user),
-                "reason": note.map(|note| &note.reason),
-            })
-        });
-        output::json(&json!({"ports": ports.collect::<Value>()}))?;
+        output::json(&json!({"ports": ports.iter().map(disabled_json).collect::<Value>()}))?;
     } else {
-        let rows = ports.into_iter().map(|disabled| {
-            let note = disabled
-                .note
-                .map(|note| [time(note.time), note.user.to_string(), note.reason.unwrap_or_default().to_string()]);
-            std::iter::once(disabled.label).chain(note.into_iter().flatten()).collect()
-        });
+        let rows = ports.into_iter().map(disabled_row);
         output::print(|out| output::table(out, &["PORT", "SINCE", "BY", "REASON"], rows))?;
     }
     Ok(Outcome::Done)
+}
+
+fn disabled_json(disabled: &DisabledPort) -> Value {
+    let note = disabled.note.as_ref();
+    json!({
+        "guid": disabled.port.guid,
+        "port": disabled.port.port,
+        "cable": disabled.label,
+        "time": note.map(|note| timestamp(note.time)),
+        "user": note.map(|note| &note.user),
+        "reason": note.map(|note| &note.reason),
+    })
+}
+
+fn disabled_row(disabled: DisabledPort) -> Vec<String> {
+    let mut row = vec![disabled.label];
+    if let Some(note) = disabled.note {
+        row.extend([timestamp(note.time), note.user.to_string(), note.reason.unwrap_or_default().to_string()]);
+    }
+    row
+}
+
+fn timestamp(time: SystemTime) -> String {
+    humantime::format_rfc3339_seconds(time).to_string()
 }

@@ -7,14 +7,16 @@ use anyhow::{Result, anyhow};
 use clap::builder::RangedU64ValueParser as Range;
 use serde_json::json;
 
-use super::{Outcome, Session, doctor, output};
+use super::outcome::Outcome;
+use super::session::Session;
+use super::{doctor, output};
 use crate::transport::umad::{self, Candidate, loopback};
 use crate::transport::verbs;
 use crate::transport::verbs::probe::{LATENCY_BYTES, Plan, Report, WINDOW};
 use crate::types::PortState;
 
 /// Far longer than an adapter takes to use up its retries.
-const PATIENCE: Duration = Duration::from_secs(10);
+const COMPLETION_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -40,21 +42,23 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     if !args.mads {
         verbs::built()?;
     }
-    let (adapters, wanted) = (umad::adapters()?, session.options.device.as_deref());
+    let adapters = umad::adapters()?;
+    let wanted = session.options.device.as_deref();
     let candidates = umad::candidates(&adapters, wanted)?;
     // The port that the rest of fabtop would use, if it is up; but an Ethernet port moves data too.
     let usual = umad::choose(&adapters, wanted).ok().map(|choice| choice.services);
     let rank = |at: &Candidate| (at.port.state != PortState::ACTIVE, Some(at.id()) != usual);
     let at = candidates.into_iter().min_by_key(rank).ok_or(umad::OpenError::NoAdapter)?;
     if args.mads {
-        return management(at, session.options.json).await;
+        return probe_management_path(at, session.options.json).await;
     }
-    let plan = Plan { messages: args.count, size: args.size, batch: args.batch, patience: PATIENCE };
+    let plan = Plan { messages: args.count, size: args.size, batch: args.batch, patience: COMPLETION_TIMEOUT };
     let report = verbs::probe_port(at, &plan)?;
     if session.options.json {
-        let mut all = json!(report);
-        (all["port"], all["passed"]) = (json!(at.id().to_string()), json!(report.passed()));
-        output::json(&all)?;
+        let mut object = json!(report);
+        object["port"] = at.id().to_string().into();
+        object["passed"] = report.passed().into();
+        output::json(&object)?;
     } else {
         output::print(|out| describe(out, at, &plan, &report))?;
     }
@@ -69,9 +73,10 @@ fn describe(out: &mut dyn Write, at: Candidate, plan: &Plan, report: &Report) ->
         line("stopped", why.clone())?;
     }
     line("messages", format!("{} sent, {} verified, {} corrupt", report.sent, report.verified, report.corrupt))?;
+    let micros = |nanos: u64| format!("{:.1}", nanos as f64 / 1e3);
     let latency = report.latency_ns.map(|ns| {
-        let [min, p50, p90, p99, max] = [ns.min, ns.p50, ns.p90, ns.p99, ns.max].map(|ns| ns as f64 / 1e3);
-        format!("min {min:.1}, p50 {p50:.1}, p90 {p90:.1}, p99 {p99:.1}, max {max:.1} µs ({LATENCY_BYTES} bytes)")
+        let percentiles = format!("p50 {}, p90 {}, p99 {}", micros(ns.p50), micros(ns.p90), micros(ns.p99));
+        format!("min {}, {percentiles}, max {} µs ({LATENCY_BYTES} bytes)", micros(ns.min), micros(ns.max))
     });
     line("latency", latency.unwrap_or("not measured".into()))?;
     let rate = |bits| format!("{:.3} Gb/s ({} bytes, {WINDOW} in flight)", bits as f64 / 1e9, plan.size);
@@ -83,7 +88,7 @@ fn describe(out: &mut dyn Write, at: Candidate, plan: &Plan, report: &Report) ->
     line("buffer pool", format!("{pool_size} free at the end, {smallest_pool} at the least"))
 }
 
-async fn management(at: Candidate<'_>, as_json: bool) -> Result<Outcome> {
+async fn probe_management_path(at: Candidate<'_>, as_json: bool) -> Result<Outcome> {
     let steps = loopback::run(at).await.map_err(|why| anyhow!(why))?;
     let passed = steps.iter().all(|step| step.passed);
     if as_json {

@@ -5,28 +5,35 @@ use std::io::ErrorKind;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
 use anyhow::{Context, Result, anyhow, bail};
-use tokio::sync::oneshot;
 
-use super::args::Options;
+use super::engine_thread::EngineThread;
+use super::options::Options;
 use super::{output, simulated};
 use crate::api::Handle;
 use crate::api::status::Origin;
 use crate::config::{self, Config, Sources};
-use crate::engine::{self, Engine, Role};
+use crate::engine::{self, Role};
 use crate::model::fabric::Fabric;
+use crate::sim::Simulator;
 use crate::transport::capture::Capture;
-use crate::transport::umad;
+use crate::transport::{Transport, umad};
 
 /// Where the systemd unit puts it, which has no XDG_RUNTIME_DIR.
 const SYSTEM_SOCKET: &str = "/run/fabtop/socket";
+/// A simulated fabric's folder is named after its file, whose path can be longer than a folder's name may be.
+const LONGEST_FOLDER_NAME: usize = 100;
 
 pub fn default_socket() -> PathBuf {
-    let in_runtime_dir = std::env::var_os("XDG_RUNTIME_DIR").map(|dir| Path::new(&dir).join("fabtop/socket"));
-    let in_state_dir = || Some(config::xdg_dir("XDG_STATE_HOME", ".local/state")?.join("socket"));
-    in_runtime_dir.or_else(in_state_dir).unwrap_or(SYSTEM_SOCKET.into())
+    if let Some(runtime_dir) = std::env::var_os("XDG_RUNTIME_DIR") {
+        return Path::new(&runtime_dir).join("fabtop/socket");
+    }
+    default_state_dir().map_or(SYSTEM_SOCKET.into(), |state_dir| state_dir.join("socket"))
+}
+
+fn default_state_dir() -> Option<PathBuf> {
+    config::xdg_dir("XDG_STATE_HOME", ".local/state")
 }
 
 pub struct Session {
@@ -43,9 +50,16 @@ pub struct Needs {
     pub metrics: Option<TcpListener>,
 }
 
+/// The port that an engine is to run on.
+struct OpenPort {
+    transport: Arc<dyn Transport>,
+    origin: Origin,
+    simulator: Option<Simulator>,
+}
+
 impl Session {
     pub fn new(options: Options) -> Result<Self> {
-        options.check().map_err(|why| anyhow!(why))?;
+        options.check()?;
         let config = Config::load(&Sources {
             file: options.config.clone(),
             node_name_map: options.node_name_map.clone(),
@@ -77,32 +91,12 @@ impl Session {
         if let Some(socket) = &options.attach {
             return self.attach(socket.as_deref()).await;
         }
-        let role = match () {
-            () if needs.dry_run => Role::DryRun,
-            () if options.read_only => Role::ReadOnly,
-            () if options.sm || options.is_simulated() => Role::Manager,
-            () => Role::Observer,
-        };
-        let (transport, origin, simulator) = if options.is_simulated() {
-            let simulator = simulated::open(options.sim.as_deref(), options.scenario.as_deref(), &self.config.names)?;
-            let origin = Origin { simulated: true, name: options.sim.as_deref().unwrap_or("demo").into() };
-            if role == Role::ReadOnly {
-                // Somebody has to bring the simulated fabric up, and it must not be the read-only engine.
-                let manager = engine::Options::new(simulator.attach(None)?, origin.clone(), Role::Manager);
-                self.spawn(engine::Options { config: self.config.clone(), ..manager })?.surveyed().await?;
-            }
-            (simulator.attach(None)?, origin, Some(simulator))
-        } else if options.scenario.is_some() {
-            bail!("--scenario needs a simulated fabric: add --sim FABRIC or --demo");
-        } else {
-            let transport = umad::open(options.device.as_deref())?;
-            let port = transport.local_port();
-            (transport, Origin { simulated: false, name: format!("{}:{}", port.device, port.number).into() }, None)
-        };
-        let (capture, transport) = Capture::wrap(transport, options.capture.as_deref(), &self.config.capture)
-            .with_context(|| {
-                format!("cannot write the capture {}", options.capture.clone().unwrap_or_default().display())
-            })?;
+        let role = self.role(&needs);
+        let OpenPort { transport, origin, simulator } =
+            if options.is_simulated() { self.open_simulated(role).await? } else { self.open_adapter()? };
+        let capture_file = options.capture.as_deref();
+        let (capture, transport) = Capture::wrap(transport, capture_file, &self.config.capture)
+            .with_context(|| format!("cannot write the capture {}", capture_file.unwrap_or(Path::new("")).display()))?;
         self.spawn(engine::Options {
             state_dir: self.state_dir(&origin),
             transport,
@@ -133,44 +127,55 @@ impl Session {
         Ok(engine)
     }
 
+    fn role(&self, needs: &Needs) -> Role {
+        if needs.dry_run {
+            Role::DryRun
+        } else if self.options.read_only {
+            Role::ReadOnly
+        } else if self.options.sm || self.options.is_simulated() {
+            Role::Manager
+        } else {
+            Role::Observer
+        }
+    }
+
+    async fn open_simulated(&self, role: Role) -> Result<OpenPort> {
+        let fabric = self.options.sim.as_deref();
+        let simulator = simulated::open(fabric, self.options.scenario.as_deref(), &self.config.names)?;
+        let origin = Origin { simulated: true, name: fabric.unwrap_or("demo").into() };
+        if role == Role::ReadOnly {
+            // Somebody has to bring the simulated fabric up, and it must not be the read-only engine.
+            let manager = engine::Options::new(simulator.attach(None)?, origin.clone(), Role::Manager);
+            self.spawn(engine::Options { config: self.config.clone(), ..manager })?.surveyed().await?;
+        }
+        Ok(OpenPort { transport: simulator.attach(None)?, origin, simulator: Some(simulator) })
+    }
+
+    fn open_adapter(&self) -> Result<OpenPort> {
+        if self.options.scenario.is_some() {
+            bail!("--scenario needs a simulated fabric: add --sim FABRIC or --demo");
+        }
+        let transport = umad::open(self.options.device.as_deref())?;
+        let port = transport.local_port();
+        let origin = Origin { simulated: false, name: format!("{}:{}", port.device, port.number).into() };
+        Ok(OpenPort { transport, origin, simulator: None })
+    }
+
     /// A simulated fabric starts afresh on every run, so it stores something only in a folder that the user names,
     /// and there apart from real fabrics.
     fn state_dir(&self, origin: &Origin) -> Option<PathBuf> {
         let named = self.options.state_dir.clone();
-        let plain = origin.name.raw().replace(|c: char| !c.is_ascii_alphanumeric() && !"_.".contains(c), "-");
+        let folder = origin.name.raw().replace(|c: char| !c.is_ascii_alphanumeric() && !"_.".contains(c), "-");
         if origin.simulated {
-            let tail = &plain[plain.len().saturating_sub(100)..];
+            let tail = &folder[folder.len().saturating_sub(LONGEST_FOLDER_NAME)..];
             return Some(named?.join("simulated").join(tail.trim_start_matches(['.', '-'])));
         }
-        Some(named.or_else(|| config::xdg_dir("XDG_STATE_HOME", ".local/state"))?.join(plain))
+        Some(named.or_else(default_state_dir)?.join(folder))
     }
 
     fn spawn(&self, options: engine::Options) -> Result<Handle> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let simulator = options.simulator.clone();
-        let engine = Engine::new(options);
-        let handle = engine.handle();
-        let (stop, stopped) = oneshot::channel::<()>();
-        let thread = std::thread::Builder::new().name("engine".into()).spawn(move || {
-            if let Some(simulator) = simulator {
-                runtime.spawn(simulator.run());
-            }
-            runtime.block_on(futures::future::select(Box::pin(engine.run()), stopped));
-        })?;
-        self.threads.borrow_mut().push(EngineThread { stop: Some(stop), thread: Some(thread) });
+        let (thread, handle) = EngineThread::start(options)?;
+        self.threads.borrow_mut().push(thread);
         Ok(handle)
-    }
-}
-
-/// Stops the engine when dropped, and waits for it: the port must be closed and the files flushed before exit.
-struct EngineThread {
-    stop: Option<oneshot::Sender<()>>,
-    thread: Option<JoinHandle<()>>,
-}
-
-impl Drop for EngineThread {
-    fn drop(&mut self) {
-        self.stop.take();
-        let _ = self.thread.take().map(JoinHandle::join);
     }
 }

@@ -7,11 +7,16 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::mpsc;
 
-use super::{Outcome, Session, output, simulated};
+use super::log::Log;
+use super::outcome::Outcome;
+use super::session::Session;
+use super::{output, simulated};
 use crate::formats::text::LONGEST_LINE;
 use crate::sim::Simulator;
 use crate::sim::serve::{HELP, Reply, Server};
 use crate::types::name::printable;
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 #[derive(Debug, clap::Args)]
 #[command(after_long_help = format!(
@@ -44,39 +49,41 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         }
         other => other.with_context(|| format!("cannot listen as {name:?}, the value of IBSIM_SOCKNAME"))?,
     };
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    // The fabric goes on whether or not anybody reads this.
+    let stdout = Log::start(io::stdout())?;
     tokio::spawn(simulator.clone().run());
-    tell(&format!("simulator ready: run programs with IBSIM_SOCKNAME={name} ibsim-run PROGRAM"));
-    tokio::select! {
-        failed = server.run(output::warn) => failed.context("the control socket failed")?,
-        () = console(&simulator), if !args.no_console => {}
-        () = report(&simulator) => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
-    Ok(Outcome::Done)
+    print(&stdout, &format!("simulator ready: run programs with IBSIM_SOCKNAME={name} ibsim-run PROGRAM"));
+    let served = tokio::select! {
+        failed = server.run(output::warn) => failed.context("the control socket failed"),
+        () = obey_commands(&simulator, &stdout), if !args.no_console => Ok(()),
+        () = report_scenario(&simulator, &stdout) => Ok(()),
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+    };
+    stdout.finish();
+    served.map(|()| Outcome::Done)
 }
 
-/// The fabric goes on whether or not anybody reads this.
-fn tell(line: &str) {
-    let _ = output::print(|out| writeln!(out, "{}", printable(line)));
+fn print(stdout: &Log, line: &str) {
+    stdout.write(format!("{}\n", printable(line)).as_bytes());
 }
 
-/// Prints what the scenario does.
-async fn report(simulator: &Simulator) {
+async fn report_scenario(simulator: &Simulator, stdout: &Log) {
     let mut journal = simulator.journal();
     loop {
         match journal.recv().await {
-            Ok(Ok(done)) => tell(&done),
+            Ok(Ok(done)) => print(stdout, &done),
             Ok(Err(why)) => output::warn(why),
-            Err(RecvError::Lagged(count)) => tell(&format!("{count} steps at once")),
+            Err(RecvError::Lagged(count)) => print(stdout, &format!("{count} steps at once")),
             Err(RecvError::Closed) => return,
         }
     }
 }
 
-/// Ends on Quit. The end of the input only ends the commands.
-async fn console(simulator: &Simulator) {
+/// Ends on Quit. The end of the input only ends the commands. Their answers wait for a slow reader, and are never lost.
+async fn obey_commands(simulator: &Simulator, stdout: &Log) {
     let (sender, mut lines) = mpsc::channel(1);
     std::thread::spawn(move || {
         while let Ok(Some(line)) = read_line(&mut io::stdin().lock()) {
@@ -86,10 +93,15 @@ async fn console(simulator: &Simulator) {
         }
     });
     while let Some(line) = lines.recv().await {
-        match simulator.command(line.trim_start_matches('\u{feff}')) {
-            Ok(Reply::Done(said)) => said.iter().for_each(|line| tell(line)),
+        match simulator.command(line.trim_start_matches(BYTE_ORDER_MARK)) {
+            Ok(Reply::Done(answer)) => {
+                for line in answer {
+                    stdout.room().await;
+                    print(stdout, &line);
+                }
+            }
             Ok(Reply::Wait(time)) => tokio::time::sleep(time).await,
-            Ok(Reply::Quit) => return,
+            Ok(Reply::Quit) => return stdout.written().await,
             Err(why) => output::say(why),
         }
     }

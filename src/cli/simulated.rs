@@ -7,6 +7,8 @@ use crate::formats::name_map::NameMap;
 use crate::formats::{text, topology};
 use crate::sim::{Scenario, Simulator, demo};
 
+const MOST_NAMED: usize = 5;
+
 /// `fabric` is a file or a shape, or None for the demo, whose own scenario gives way to one from a file.
 pub fn open(fabric: Option<&str>, file: Option<&Path>, names: &NameMap) -> anyhow::Result<Simulator> {
     let in_file = |error: crate::formats::Error| error.in_file(file.unwrap_or(Path::new("the demo")));
@@ -30,16 +32,20 @@ pub fn open(fabric: Option<&str>, file: Option<&Path>, names: &NameMap) -> anyho
     Ok(simulator)
 }
 
+/// Warns of the parts of the fabric that no cable joins to the engine's port.
 fn warn_of_islands(simulator: &Simulator) {
-    const SHOWN: usize = 5;
-    let (origin, (nodes, ports)) = (simulator.origin(), simulator.unreachable());
-    for (noun, lost) in [("node", nodes), ("cabled port", ports)] {
-        let (what, more) = match lost.len() {
+    let origin = simulator.origin();
+    let (nodes, ports) = simulator.unreachable();
+    for (noun, names) in [("node", nodes), ("cabled port", ports)] {
+        let subject = match names.len() {
             0 => continue,
-            1 => (format!("1 {noun} is"), ""),
-            count => (format!("{count} {noun}s are"), if count > SHOWN { ", ..." } else { "" }),
+            1 => format!("1 {noun} is"),
+            count => format!("{count} {noun}s are"),
         };
-        let some = lost[..lost.len().min(SHOWN)].join(", ");
-        output::warn(format_args!("{what} not connected to port {origin}, and cannot be seen from it: {some}{more}"));
+        let mut some = names[..names.len().min(MOST_NAMED)].join(", ");
+        if names.len() > MOST_NAMED {
+            some += ", ...";
+        }
+        output::warn(format_args!("{subject} not connected to port {origin}, and cannot be seen from it: {some}"));
     }
 }

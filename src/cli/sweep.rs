@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::session::Needs;
-use super::{Outcome, Session, output};
+use super::outcome::Outcome;
+use super::output;
+use super::session::{Needs, Session};
 use crate::api::control::Sweep;
 use crate::api::status::SweepReport;
 use crate::model::fabric::Fabric;

@@ -7,7 +7,9 @@ use anyhow::{Result, bail, ensure};
 use rustc_hash::FxHashMap;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Outcome, Session, output};
+use super::outcome::Outcome;
+use super::output;
+use super::session::Session;
 use crate::formats::topology::{Topology, dot, ibnetdiscover, json, slurm};
 use crate::model::fabric::{Fabric, NodeId, Port, PortRef};
 use crate::types::{Guid, PhysicalState, PortId};

@@ -36,6 +36,7 @@ use crate::api::Handle;
 use crate::config;
 pub use console::{Console, TerminalRequest};
 use terminal::Screen;
+pub use terminal::restore as restore_terminal;
 pub use view::{ViewGroup, ViewSpec};
 pub use views::VIEWS;
 

@@ -9,11 +9,13 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
 
+const LOG: &str = "daemon.log";
+
 pub struct Home(tempfile::TempDir);
 
 /// Killed when dropped.
 pub struct Daemon {
-    pub child: Child,
+    child: Child,
     log: PathBuf,
 }
 
@@ -33,10 +35,17 @@ impl Home {
     /// The arguments are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_fabtop"));
-        command.args(arguments.split_whitespace()).current_dir(self.0.path()).stdin(Stdio::null());
+        command.args(arguments.split_whitespace());
+        self.move_in(&mut command);
         command
-            .envs(["HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"].map(|name| (name, self.0.path())));
-        command
+    }
+
+    /// Makes this the program's working folder and its home.
+    pub fn move_in(&self, command: &mut Command) {
+        command.current_dir(self.0.path()).stdin(Stdio::null());
+        for name in ["HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"] {
+            command.env(name, self.0.path());
+        }
     }
 
     /// The output of a run that must succeed.
@@ -62,26 +71,60 @@ impl Home {
 
     /// Starts a daemon, and waits for its first sweep.
     pub fn daemon(&self, arguments: &str) -> Daemon {
-        let log = self.path("daemon.log");
-        let child = self.command(&format!("daemon {arguments}")).stderr(File::create(&log).unwrap()).spawn().unwrap();
-        let daemon = Daemon { child, log };
+        let mut command = self.command(&format!("daemon {arguments}"));
+        let daemon = self.spawn(command.stderr(self.new_log()));
         daemon.logs("sweep 1 (");
         daemon
+    }
+
+    /// The file that [`Daemon::logs`] looks in.
+    pub fn new_log(&self) -> File {
+        File::create(self.path(LOG)).unwrap()
+    }
+
+    pub fn spawn(&self, command: &mut Command) -> Daemon {
+        Daemon { child: command.spawn().unwrap(), log: self.path(LOG) }
     }
 }
 
 impl Daemon {
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap()
+    }
+
+    /// Waits until the log holds `text`.
     pub fn logs(&self, text: &str) {
-        let deadline = Instant::now() + Duration::from_secs(60);
-        while !fs::read_to_string(&self.log).unwrap().contains(text) {
-            assert!(Instant::now() < deadline, "no {text:?} in:\n{}", fs::read_to_string(&self.log).unwrap());
-            std::thread::sleep(Duration::from_millis(20));
-        }
+        assert!(eventually(|| self.log().contains(text)), "no {text:?} in:\n{}", self.log());
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
+        kill(Pid::from_raw(self.child.id().try_into().unwrap()), signal).unwrap();
     }
+
+    /// Waits until it has exited. None if a signal has ended it.
+    pub fn exit_status(&mut self) -> Option<i32> {
+        assert!(eventually(|| self.child.try_wait().unwrap().is_some()), "it does not exit");
+        self.child.wait().unwrap().code()
+    }
+
+    /// The most memory that it has ever had.
+    pub fn peak_mebibytes(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() >> 10
+    }
+}
+
+/// Whether the condition comes true within a minute.
+pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !condition() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    true
 }
 
 impl Drop for Daemon {

@@ -3,7 +3,10 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
 
 mod bad_input;
+mod clients;
 mod daemon;
 mod home;
+mod releases;
+mod resilience;
 mod settings;
 mod sweep;

@@ -10,10 +10,9 @@ use crate::home::Home;
 fn a_sweep_sums_up_what_it_did() {
     let report = Home::new().json("sweep --sim fat-tree2:4");
     assert_eq!(report["fabric"], json!({"switches": 6, "hosts": 8, "routers": 0, "cables": 16}));
-    assert_eq!(
-        [&report["simulated"], &report["configured"], &report["done"]["lids_assigned"]],
-        [&json!(true), &json!(true), &json!(14)]
-    );
+    assert_eq!(report["simulated"], true);
+    assert_eq!(report["configured"], true);
+    assert_eq!(report["done"]["lids_assigned"], 14);
     assert_eq!(report["stages"][0]["stage"], "discover");
 }
 

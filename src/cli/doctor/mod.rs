@@ -9,7 +9,9 @@ use anyhow::{Result, bail};
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::{Outcome, Session, output};
+use super::outcome::Outcome;
+use super::output;
+use super::session::Session;
 use crate::engine::local::checkup::Verdict;
 use crate::transport::umad::{self, Adapter, Candidate, LinkLayer};
 use crate::transport::verbs::{self, Change, Watcher};
