@@ -40,10 +40,9 @@ fn the_manual_lists_every_key_with_its_default() {
 #[test]
 fn the_examples_are_valid_and_the_shipped_one_changes_nothing() {
     assert_eq!(toml::from_str::<Config>(EXAMPLE).unwrap(), Config::default());
-    let uncommented: Vec<&str> = EXAMPLE
-        .lines()
-        .map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line))
-        .collect();
+    // A setting is commented out with `#` alone, and prose with `# `.
+    let uncomment = |line: &'static str| if line.starts_with("# ") { line } else { line.trim_start_matches('#') };
+    let uncommented: Vec<&str> = EXAMPLE.lines().map(uncomment).collect();
     let in_manual = MANUAL.split("```toml").skip(1).map(|rest| rest.split("```").next().unwrap().to_owned());
     for example in in_manual.chain([uncommented.join("\n")]) {
         let config: Config = toml::from_str(&example).unwrap_or_else(|why| panic!("{why}"));

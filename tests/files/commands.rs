@@ -35,7 +35,8 @@ fn diff_of_two_files() {
     assert_eq!(folder.run("diff old new", 1).0, "degraded  spine:5 <-> gateway:8 runs at 1x XDR instead of 4x XDR\n");
     let report: Value = serde_json::from_str(&folder.run("diff old new --json", 1).0).unwrap();
     let difference = &report["differences"][0];
-    assert_eq!((&difference["kind"], &difference["found"][0]["width"]), (&json!("degraded"), &json!("1x")));
+    assert_eq!(difference["kind"], "degraded");
+    assert_eq!(difference["found"][0]["width"], "1x");
     assert_eq!(difference["ports"][0], json!({"guid": "0x0002c90300000a02", "port": 5}));
     assert!(folder.run("diff old cut", 2).1.starts_with("fabtop: cut: line "));
 }
@@ -54,8 +55,8 @@ fn the_manual_has_a_page_for_each_subcommand() {
 fn a_file_comes_back_from_a_simulated_discovery() {
     let folder = Folder::with(&[("source", RECORDS)]);
     for format in ["ibnetdiscover", "json"] {
-        fs::write(folder.0.path().join("copy"), folder.run(&format!("topology --sim source --format {format}"), 0).0)
-            .unwrap();
+        let (copy, _) = folder.run(&format!("topology --sim source --format {format}"), 0);
+        fs::write(folder.0.path().join("copy"), copy).unwrap();
         folder.run("diff source copy", 0);
         folder.run("diff copy --sim source", 0);
     }

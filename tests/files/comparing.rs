@@ -37,7 +37,9 @@ fn replace(topology: &mut Topology, name: &str, new_name: &str) {
     let old = port(topology, &format!("{name}:1")).guid;
     let new = Guid(old.0 + (1 << 32));
     let node = topology.nodes.iter_mut().find(|node| node.guid == old).unwrap();
-    (node.guid, node.description, node.end_ports[0].guid) = (new, new_name.into(), new);
+    node.guid = new;
+    node.description = new_name.into();
+    node.end_ports[0].guid = new;
     for end in topology.cables.iter_mut().flat_map(|cable| [&mut cable.a, &mut cable.b]).filter(|end| end.guid == old) {
         end.guid = new;
     }
@@ -62,8 +64,9 @@ fn kinds(old: &Topology, new: &Topology) -> Vec<Kind> {
 fn order_lids_and_names_are_no_difference() {
     let found = after(|new| {
         new.nodes.reverse();
-        new.cables.iter_mut().for_each(|cable| (cable.a, cable.b) = (cable.b, cable.a));
-        (new.nodes[0].description, new.nodes[0].end_ports[0].lid.0) = ("renamed".into(), 99);
+        new.cables.iter_mut().for_each(|cable| std::mem::swap(&mut cable.a, &mut cable.b));
+        new.nodes[0].description = "renamed".into();
+        new.nodes[0].end_ports[0].lid.0 = 99;
     });
     assert_eq!(found, [""; 0]);
 }
@@ -134,7 +137,8 @@ fn narrower_or_slower_is_degraded() {
         at(Width::X1, Speed::Hdr),
         ["degraded: leaf000:1 <-> node00001 mlx5_0:1 runs at 1x HDR instead of 4x HDR"]
     );
-    assert_eq!((at(Width::X4, Speed::Edr).len(), at(Width::X4, Speed::Ndr).len()), (1, 0));
+    assert_eq!(at(Width::X4, Speed::Edr).len(), 1);
+    assert_eq!(at(Width::X4, Speed::Ndr).len(), 0);
 }
 
 #[test]
@@ -154,7 +158,8 @@ fn what_lies_behind_a_gap_is_unknown_and_the_rest_is_missing() {
 #[test]
 fn forms_without_node_guids_compare_with_those_that_have_them() {
     let parse = |text: &str| topology::parse(text).unwrap().value;
-    let (records, ports) = (parse(RECORDS), parse(PORT_LIST));
+    let records = parse(RECORDS);
+    let ports = parse(PORT_LIST);
     assert_eq!(kinds(&ports, &records), [Kind::Extra; 4]);
     assert_eq!(kinds(&records, &ports), [Kind::Missing; 4]);
 
@@ -164,7 +169,8 @@ fn forms_without_node_guids_compare_with_those_that_have_them() {
     let listed = parse(
         "SW 1 1 0x100000 4x QDR - CA 2 1 0x200001 ( 's' - 'h' )\nSW 1 2 0x100000 4x QDR - CA 3 2 0x200002 ( 's' - 'h' )",
     );
-    assert_eq!((kinds(&both_ports, &listed), kinds(&listed, &both_ports)), (vec![], vec![]));
+    assert_eq!(kinds(&both_ports, &listed), []);
+    assert_eq!(kinds(&listed, &both_ports), []);
 
     // Another node at the top renumbers the rest.
     let grown =

@@ -1,5 +1,8 @@
 //! The engine's side of the local adapter, and the doctor's questions, on the simulator.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use assert_cmd::Command;
@@ -10,9 +13,11 @@ use fabtop::engine::local::checkup::{self, Verdict};
 use fabtop::engine::{Options, Role, local};
 use fabtop::model::event::{EventKind, Level};
 use fabtop::transport::capture::Capture;
+use fabtop::transport::inbox::ReceiveStats;
 use fabtop::transport::verbs::{AdapterEvent, Change};
-use fabtop::types::{PKey, PortState};
-use tokio::time::sleep;
+use fabtop::transport::{Address, LocalPort, Packet, Transport, TransportError};
+use fabtop::types::{PKey, PortState, SmState};
+use tokio::time::{sleep, timeout};
 
 use crate::support::{Lab, Running};
 
@@ -56,7 +61,9 @@ async fn an_event_of_our_port_is_logged_and_prompts_a_sweep_at_once() {
         let seen = engine.events.borrow().last_sequence();
         local::react(&handles, &event);
         let logged = engine.events.borrow().since(seen).next().unwrap().clone();
-        assert_eq!((logged.kind, logged.level, &logged.message()), (EventKind::Adapter, level, &event.to_string()));
+        assert_eq!(logged.kind, EventKind::Adapter);
+        assert_eq!(logged.level, level);
+        assert_eq!(logged.message(), event.to_string());
         sleep(Duration::from_secs(1)).await;
         assert_eq!(engine.status.borrow().last_sweep.as_ref().unwrap().reason == event.to_string(), sweeps, "{event}");
     }
@@ -84,6 +91,52 @@ async fn the_doctor_follows_a_fabric_through_its_life() {
     assert_eq!(verdicts(virtual_function, PortState::ACTIVE, 0x7fff).await, [Ok, Warning, Warning, Ok, Ok]);
     drop(master);
     assert_eq!(verdicts(attach(), PortState::ACTIVE, 0xffff).await, [Ok, Ok, Ok, Failed, Failed]);
+}
+
+/// A port whose sends panic once it is broken, as a bug in any of the engine's tasks would.
+struct Breakable {
+    port: Arc<dyn Transport>,
+    is_broken: AtomicBool,
+}
+
+impl Transport for Breakable {
+    fn send(&self, to: &Address, mad: &[u8], timeout: Duration) -> Result<(), TransportError> {
+        assert!(!self.is_broken.load(Ordering::Relaxed), "a bug");
+        self.port.send(to, mad, timeout)
+    }
+
+    fn poll_receive(&self, cx: &mut Context<'_>, batch: &mut Vec<Packet>) -> Poll<Result<(), TransportError>> {
+        self.port.poll_receive(cx, batch)
+    }
+
+    fn local_port(&self) -> LocalPort {
+        self.port.local_port()
+    }
+
+    fn set_sm(&self, on: bool) -> Result<(), TransportError> {
+        self.port.set_sm(on)
+    }
+
+    fn receive_stats(&self) -> ReceiveStats {
+        self.port.receive_stats()
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_master_whose_task_panics_stops_and_the_standby_takes_over() {
+    let lab = Lab::shape("fat-tree2:4");
+    let options = lab.options(Role::Manager, None);
+    let port = Arc::new(Breakable { port: options.transport.clone(), is_broken: false.into() });
+    let master = Running::start(Options { transport: port.clone(), ..options }).await;
+    let standby = lab.engine(Role::Manager, Some(lab.port("node00008", 1))).await;
+    assert_eq!(standby.status.borrow().sm, Some(SmState::STANDBY));
+
+    port.is_broken.store(true, Ordering::Relaxed);
+    let why = timeout(Duration::from_secs(60), master.stopped()).await.unwrap();
+    assert_eq!(why.to_string(), "the engine has stopped: a task panicked: a bug");
+    // The port is still open, so only IsSM can have told the standby so soon.
+    sleep(Duration::from_secs(10)).await;
+    assert_eq!(standby.status.borrow().sm, Some(SmState::MASTER));
 }
 
 /// A library that cannot be loaded keeps this test away from any adapter that the host may have.

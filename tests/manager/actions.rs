@@ -1,17 +1,18 @@
 //! Resetting, disabling and enabling ports, and clearing counters, as an observer beside a master.
 
 use fabtop::api::control::{Action, ActionOutcome, ListDisabled, PlanAction, Sweep};
+use fabtop::engine::runtime::meter::Count;
 use fabtop::engine::{Options, Role};
 use fabtop::formats::topology::Builder;
 use fabtop::sim::{Counter, Fault};
 use fabtop::types::{PhysicalState, PortId, PortState, Width};
-use fabtop::wire::mad::Method;
 
 use crate::support::{Lab, Running};
 use crate::tools::{TREE, wait};
 
-async fn watched(lab: &Lab) -> (Running, Running) {
-    (lab.engine(Role::Manager, Some(lab.port("node00032", 1))).await, lab.engine(Role::Observer, None).await)
+async fn master_and_observer(lab: &Lab) -> (Running, Running) {
+    let master = lab.engine(Role::Manager, Some(lab.port("node00032", 1))).await;
+    (master, lab.engine(Role::Observer, None).await)
 }
 
 async fn act(engine: &Running, action: Action, port: PortId, force: bool) -> Result<ActionOutcome, String> {
@@ -19,8 +20,9 @@ async fn act(engine: &Running, action: Action, port: PortId, force: bool) -> Res
     engine.ask(plan.confirm(Some("ticket 7".into()), force)).await.map_err(|why| why.to_string())
 }
 
-fn sets(engine: &Running) -> u64 {
-    engine.cx.client.stats().sent_where(|_, method| method == Method::SET)
+fn sets_sent(engine: &Running) -> u64 {
+    let counts = engine.cx.driver.packet_stats().counts;
+    counts.iter().filter(|(count, _)| matches!(count, Count::Request { method: "Set", .. })).map(|(_, sent)| sent).sum()
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -29,15 +31,17 @@ async fn a_reset_is_one_set_to_the_switch_end_and_the_link_returns() {
     let host = lab.port("node00010", 1);
     lab.fault(Fault::Degrade { port: host, width: Some(Width::X1), speed: None, until_reset: true });
     wait(1).await;
-    let (_sm, observer) = watched(&lab).await;
+    let (_sm, observer) = master_and_observer(&lab).await;
     let plan = observer.ask(PlanAction { action: Action::Reset, port: host }).await.unwrap();
     assert_eq!(plan.question, "Reset the link node00010 mlx5_0:1 <-> leaf002:2?");
     assert_eq!(plan.cut_off, ["node00010 mlx5_0".into()]);
 
     let bounces = lab.bounces();
     let done = observer.ask(plan.confirm(None, false)).await.unwrap();
-    assert_eq!((done.port, &*done.message), (lab.peer(host), "leaf002:2 is Active at 4x HDR"));
-    assert_eq!((sets(&observer), lab.bounces() - bounces), (1, 1));
+    assert_eq!(done.port, lab.peer(host));
+    assert_eq!(done.message, "leaf002:2 is Active at 4x HDR");
+    assert_eq!(sets_sent(&observer), 1);
+    assert_eq!(lab.bounces(), bounces + 1);
     lab.audit().unwrap();
 }
 
@@ -56,8 +60,10 @@ async fn every_link_can_be_reset_whichever_end_is_named() {
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_disabled_port_is_listed_with_its_reason_by_a_later_run_and_can_be_enabled() {
-    let (lab, dir) = (Lab::shape(TREE), tempfile::tempdir().unwrap());
-    let (_sm, port) = (lab.manager().await, lab.port("leaf003", 6));
+    let lab = Lab::shape(TREE);
+    let dir = tempfile::tempdir().unwrap();
+    let _sm = lab.manager().await;
+    let port = lab.port("leaf003", 6);
     let observer = async || {
         Running::start(Options { state_dir: Some(dir.path().into()), ..lab.options(Role::Observer, None) }).await
     };
@@ -67,7 +73,8 @@ async fn a_disabled_port_is_listed_with_its_reason_by_a_later_run_and_can_be_ena
 
     let later = observer().await;
     let [listed] = &later.ask(ListDisabled).await.unwrap()[..] else { panic!("not one disabled port") };
-    assert_eq!((listed.port, &*listed.label), (port, "leaf003:6 <-> spine001:4"));
+    assert_eq!(listed.port, port);
+    assert_eq!(listed.label, "leaf003:6 <-> spine001:4");
     assert_eq!(listed.note.as_ref().unwrap().reason, Some("ticket 7".into()));
     assert!(act(&later, Action::Reset, port, false).await.unwrap_err().contains("enable it instead"));
     assert_eq!(act(&later, Action::Enable, port, false).await.unwrap().message, "leaf003:6 is Active at 4x HDR");
@@ -77,7 +84,8 @@ async fn a_disabled_port_is_listed_with_its_reason_by_a_later_run_and_can_be_ena
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn our_own_link_and_an_only_uplink_are_disabled_only_by_force_and_can_be_enabled_again() {
     let mut plan = Builder::new();
-    let [near, far] = ["near", "far"].map(|name| plan.switch(name, 4));
+    let near = plan.switch("near", 4);
+    let far = plan.switch("far", 4);
     for (name, switch) in [("us", near), ("neighbour", near), ("remote", far)] {
         let host = plan.host(name, 1);
         plan.link(host, switch);
@@ -102,8 +110,9 @@ async fn our_own_link_and_an_only_uplink_are_disabled_only_by_force_and_can_be_e
 async fn nothing_is_sent_if_the_cable_has_moved_since_the_confirmation() {
     for noticed in [false, true] {
         let lab = Lab::shape(TREE);
-        let (_sm, observer) = watched(&lab).await;
-        let [port, other] = [1, 2].map(|number| lab.port("leaf004", number));
+        let (_sm, observer) = master_and_observer(&lab).await;
+        let port = lab.port("leaf004", 1);
+        let other = lab.port("leaf004", 2);
         let plan = observer.ask(PlanAction { action: Action::Disable, port }).await.unwrap();
         lab.fault(Fault::Pull { port });
         lab.fault(Fault::Pull { port: other });
@@ -113,7 +122,8 @@ async fn nothing_is_sent_if_the_cable_has_moved_since_the_confirmation() {
             observer.ask(Sweep::NOW).await.unwrap();
         }
         let why = observer.ask(plan.confirm(None, false)).await.unwrap_err().to_string();
-        assert_eq!((&*why, sets(&observer)), ("leaf004:1 now leads to node00018 mlx5_0:1; nothing was sent", 0));
+        assert_eq!(why, "leaf004:1 now leads to node00018 mlx5_0:1; nothing was sent");
+        assert_eq!(sets_sent(&observer), 0);
     }
 }
 
@@ -121,8 +131,9 @@ async fn nothing_is_sent_if_the_cable_has_moved_since_the_confirmation() {
 async fn a_link_that_returns_during_the_confirmation_is_disabled_unless_that_cuts_off_a_host() {
     for noticed in [false, true] {
         let lab = Lab::shape(TREE);
-        let (_sm, observer) = watched(&lab).await;
-        let (to_host, to_spine) = (lab.port("leaf004", 1), lab.port("leaf004", 5));
+        let (_sm, observer) = master_and_observer(&lab).await;
+        let to_host = lab.port("leaf004", 1);
+        let to_spine = lab.port("leaf004", 5);
         for (port, expected) in [
             (to_host, Err("leaf004:1 <-> node00017 mlx5_0:1 has come up meanwhile; nothing was sent".to_owned())),
             (to_spine, Ok("leaf004:5 is Down (Disabled)".to_owned())),
@@ -145,9 +156,11 @@ async fn a_link_that_returns_during_the_confirmation_is_disabled_unless_that_cut
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_clear_zeroes_one_port_and_a_read_only_engine_does_nothing() {
     let lab = Lab::shape(TREE);
-    let (_sm, observer) = watched(&lab).await;
-    let ports = [1, 2].map(|number| lab.port("leaf004", number));
-    ports.iter().for_each(|&port| lab.fault(Fault::SetCounter { port, counter: Counter::SymbolErrors, value: 9 }));
+    let (_sm, observer) = master_and_observer(&lab).await;
+    let ports = [lab.port("leaf004", 1), lab.port("leaf004", 2)];
+    for port in ports {
+        lab.fault(Fault::SetCounter { port, counter: Counter::SymbolErrors, value: 9 });
+    }
     let errors = || ports.map(|port| lab.sim.counter(port, Counter::SymbolErrors).unwrap());
 
     let read_only = lab.engine(Role::ReadOnly, None).await;
@@ -155,5 +168,6 @@ async fn a_clear_zeroes_one_port_and_a_read_only_engine_does_nothing() {
     assert!(read_only.ask(plan.clone().confirm(None, true)).await.unwrap_err().to_string().contains("read-only"));
     assert_eq!(errors(), [9, 9]);
     observer.ask(plan.confirm(None, false)).await.unwrap();
-    assert_eq!((errors(), observer.logged(": clear leaf004:1")), ([0, 9], 1));
+    assert_eq!(errors(), [0, 9]);
+    assert_eq!(observer.logged(": clear leaf004:1"), 1);
 }

@@ -6,8 +6,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::formats::plan::Least;
 use crate::types::{Guid, Name, PortNumber, Rate};
 
-/// A place in [`Sides::nodes`], and a port.
-pub type Port = (usize, PortNumber);
+/// A place in [`Sides::nodes`].
+pub type NodeIndex = usize;
+/// A place in one side's [`Side::cables`].
+pub type CableIndex = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Port {
+    pub node: NodeIndex,
+    pub number: PortNumber,
+}
 
 pub struct Sides {
     /// The fabric's nodes, then those that only the plan has.
@@ -15,58 +23,76 @@ pub struct Sides {
     pub expected: Side<Least>,
     pub found: Side<Option<Rate>>,
     /// What the plan had where these nodes are now.
-    pub replaced: Vec<(usize, Label)>,
+    pub replaced: Vec<(NodeIndex, Label)>,
 }
 
-#[derive(Clone)]
 pub struct Label {
     pub guid: Option<Guid>,
     pub name: Name,
     pub is_switch: bool,
 }
 
-/// Cables, each with what is known of its rate.
+/// `R` is what this side knows of a cable's rate.
 #[derive(Default)]
 pub struct Side<R> {
-    pub cables: Vec<([Port; 2], R)>,
-    /// For each cabled port, its place in `cables`.
-    pub plugged: FxHashMap<Port, usize>,
-    pub nodes: FxHashSet<usize>,
+    pub cables: Vec<Cable<R>>,
+    pub cable_at: FxHashMap<Port, CableIndex>,
+    pub nodes: FxHashSet<NodeIndex>,
+    /// The ports that discovery could not see past. Port 0 stands for all of its node's.
     pub unexplored: FxHashSet<Port>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Cable<R> {
+    pub ends: [Port; 2],
+    pub rate: R,
 }
 
 impl<R> Side<R> {
     pub fn add(&mut self, ends: [Port; 2], rate: R) {
-        self.plugged.extend(ends.map(|end| (end, self.cables.len())));
-        self.cables.push((ends, rate));
+        for end in ends {
+            self.cable_at.insert(end, self.cables.len());
+        }
+        self.cables.push(Cable { ends, rate });
     }
 
     pub fn peer(&self, port: Port) -> Option<Port> {
-        let [a, b] = self.cables[*self.plugged.get(&port)?].0;
+        let [a, b] = self.cables[*self.cable_at.get(&port)?].ends;
         Some(if a == port { b } else { a })
     }
 
-    /// Of some cables that this side lacks, which it may only have failed to see: those with no end that it saw empty
-    /// or otherwise cabled, and which lead to an unexplored port through nodes that it never reached.
+    /// Takes cables that this side lacks, and says of each whether it may only have failed to see it. That is so if it
+    /// saw neither end empty or otherwise cabled, and the cable leads to an unexplored port through nodes that it never
+    /// reached.
     pub fn may_have_missed(&self, nodes: &[Label], cables: &[[Port; 2]]) -> Vec<bool> {
-        let is_gap =
-            |(node, port): Port| self.unexplored.contains(&(node, port)) || self.unexplored.contains(&(node, 0));
-        let is_reached = |(node, _): Port| self.nodes.contains(&node);
-        // An adapter's port is seen only through its own cable, so only a switch can show one to be empty.
-        let is_seen =
-            |end: Port| self.plugged.contains_key(&end) || (is_reached(end) && nodes[end.0].is_switch && !is_gap(end));
+        let is_unseen = |ends: &[Port; 2]| !ends.iter().any(|&end| self.has_seen(nodes, end));
 
-        let the_dark = nodes.len();
-        let region = |end: Port| if is_reached(end) { is_gap(end).then_some(the_dark) } else { Some(end.0) };
+        // Each node that was never reached is a region, all the unexplored ports together are one more, and an unseen
+        // cable joins the regions at its ends.
+        let beyond_the_gaps = nodes.len();
+        let region = |end: Port| {
+            if self.nodes.contains(&end.node) { self.is_gap(end).then_some(beyond_the_gaps) } else { Some(end.node) }
+        };
         let mut regions = UnionFind::new(nodes.len() + 1);
-        let unseen = |ends: &[Port; 2]| !ends.iter().any(|&end| is_seen(end));
-        for [a, b] in cables.iter().filter(|ends| unseen(ends)) {
-            if let (Some(a), Some(b)) = (region(*a), region(*b)) {
+        for ends in cables.iter().filter(|ends| is_unseen(ends)) {
+            if let Some(a) = region(ends[0])
+                && let Some(b) = region(ends[1])
+            {
                 regions.union(a, b);
             }
         }
-        let is_dark =
-            |ends: &[Port; 2]| ends.iter().filter_map(|&end| region(end)).any(|at| regions.equiv(at, the_dark));
-        cables.iter().map(|ends| unseen(ends) && is_dark(ends)).collect()
+
+        let leads_to_a_gap = |&end: &Port| region(end).is_some_and(|region| regions.equiv(region, beyond_the_gaps));
+        cables.iter().map(|ends| is_unseen(ends) && ends.iter().any(leads_to_a_gap)).collect()
+    }
+
+    fn is_gap(&self, port: Port) -> bool {
+        self.unexplored.contains(&port) || self.unexplored.contains(&Port { number: 0, ..port })
+    }
+
+    /// An adapter's port is seen only through its own cable, so only a switch can show one to be empty.
+    fn has_seen(&self, nodes: &[Label], port: Port) -> bool {
+        let is_on_explored_switch = self.nodes.contains(&port.node) && nodes[port.node].is_switch && !self.is_gap(port);
+        self.cable_at.contains_key(&port) || is_on_explored_switch
     }
 }
