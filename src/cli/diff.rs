@@ -21,24 +21,26 @@ pub struct Args {
 pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     let old = plan::load(&args.old)?;
     old.warnings.iter().for_each(output::warn);
-    let (differences, is_new_partial) = match args.new {
+    let mut is_partial = !old.value.unexplored.is_empty();
+    let differences = match args.new {
         Some(new) => {
             let new = topology::load(&new)?;
             new.warnings.iter().for_each(output::warn);
-            (compare::compare(&old.value, &new.value, &session.config.names)?, !new.value.unexplored.is_empty())
+            is_partial |= !new.value.unexplored.is_empty();
+            compare::compare(&old.value, &new.value, &session.config.names)?
         }
         None => {
             let (_engine, fabric) = session.survey().await?;
-            (compare::with_fabric(&old.value, &fabric)?, !fabric.gaps.is_empty())
+            is_partial |= !fabric.gaps.is_empty();
+            compare::with_fabric(&old.value, &fabric)?
         }
     };
-    let partial = is_new_partial || !old.value.unexplored.is_empty();
-    if partial {
+    if is_partial {
         output::warn("a discovery was partial: what lies behind its unexplored ports could not be compared");
     }
 
     if session.options.json {
-        output::json(&serde_json::json!({ "partial": partial, "differences": differences }))?;
+        output::json(&serde_json::json!({ "partial": is_partial, "differences": differences }))?;
     } else if differences.is_empty() {
         output::say("no differences");
     } else {

@@ -9,7 +9,7 @@ use super::outcome::Outcome;
 use super::output;
 use super::session::{Needs, Session};
 use crate::api::control::Sweep;
-use crate::api::status::SweepReport;
+use crate::api::status::{PlannedChange, StageReport, SweepReport};
 use crate::model::fabric::Fabric;
 
 #[derive(Debug, clap::Args)]
@@ -29,28 +29,21 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     let warnings = engine.status.borrow().warnings.clone();
     warnings.iter().for_each(|warning| output::warn(&warning.message));
 
+    let simulated = engine.status.borrow().origin.simulated;
     if options.json {
-        let counts = fabric.counts();
         let mut summary = report_json(&report);
-        summary["simulated"] = engine.status.borrow().origin.simulated.into();
-        summary["fabric"] = json!(counts);
+        summary["simulated"] = simulated.into();
+        summary["fabric"] = json!(fabric.counts());
         summary["dry_run"] = args.dry_run.into();
-        let planned = report
-            .planned
-            .iter()
-            .map(|set| json!({"guid": set.port.guid, "port": set.port.port, "change": set.change}));
-        summary["planned"] = planned.collect();
+        summary["planned"] = report.planned.iter().map(planned_json).collect();
         output::json(&summary)?;
     } else {
-        let simulated = engine.status.borrow().origin.simulated;
         output::print(|out| summarise(out, &fabric, &report, args.dry_run, simulated))?;
     }
     Ok(Outcome::found_if(!report.problems.is_empty() || !fabric.duplicates.is_empty()))
 }
 
 pub fn report_json(report: &SweepReport) -> Value {
-    let stages =
-        report.stages.iter().map(|s| json!({"stage": s.stage, "seconds": s.took.as_secs_f64(), "packets": s.packets}));
     json!({
         "number": report.number,
         "reason": report.reason,
@@ -59,10 +52,22 @@ pub fn report_json(report: &SweepReport) -> Value {
         "started": humantime::format_rfc3339_millis(report.started).to_string(),
         "seconds": report.took.as_secs_f64(),
         "packets": report.packets(),
-        "stages": stages.collect::<Value>(),
+        "stages": report.stages.iter().map(stage_json).collect::<Value>(),
         "done": report.done.iter().map(|(what, count)| (what.to_lowercase().replace(' ', "_"), *count)).collect::<Value>(),
         "problems": report.problems,
     })
+}
+
+fn stage_json(stage: &StageReport) -> Value {
+    json!({"stage": stage.stage, "seconds": stage.took.as_secs_f64(), "packets": stage.packets})
+}
+
+fn planned_json(set: &PlannedChange) -> Value {
+    json!({"guid": set.port.guid, "port": set.port.port, "change": set.change})
+}
+
+fn stage_row(stage: &StageReport) -> Vec<String> {
+    vec![stage.stage.to_string(), format!("{:.3}", stage.took.as_secs_f64()), stage.packets.to_string()]
 }
 
 fn summarise(
@@ -78,9 +83,10 @@ fn summarise(
     let counts = fabric.counts();
     let verb = if report.configured { "Configured" } else { "Found" };
     let routers = if counts.routers > 0 { format!(", {} routers", counts.routers) } else { String::new() };
-    let (switches, hosts, cables, seconds) = (counts.switches, counts.hosts, counts.cables, report.took.as_secs_f64());
+    let found =
+        format!("{} switches, {} adapters{routers} and {} cables", counts.switches, counts.hosts, counts.cables);
     let mark = if simulated { "SIMULATED: " } else { "" };
-    writeln!(out, "{mark}{verb} {switches} switches, {hosts} hosts{routers} and {cables} cables in {seconds:.3} s.")?;
+    writeln!(out, "{mark}{verb} {found} in {:.3} s.", report.took.as_secs_f64())?;
     match fabric.master() {
         Some(master) => writeln!(out, "The master SM is {}, at LID {}.", fabric.label_id(master.port), master.lid)?,
         None => writeln!(out, "No master SM answers.")?,
@@ -91,13 +97,10 @@ fn summarise(
         report.done.iter().try_for_each(|(what, count)| writeln!(out, "  {count} {what}"))?;
     }
     writeln!(out)?;
-    let stages = report
-        .stages
-        .iter()
-        .map(|s| vec![s.stage.to_string(), format!("{:.3}", s.took.as_secs_f64()), s.packets.to_string()]);
-    output::table(out, &["STAGE", ">SECONDS", ">PACKETS"], stages)?;
+    output::table(out, &["STAGE", ">SECONDS", ">PACKETS"], report.stages.iter().map(stage_row))?;
     for twin in &fabric.duplicates {
-        let (first, second) = (fabric.label_id(twin.first), fabric.label_id(twin.second));
+        let first = fabric.label_id(twin.first);
+        let second = fabric.label_id(twin.second);
         writeln!(out, "Problem: two devices have the GUID {}, at {first} and at {second}", twin.guid)?;
     }
     report.problems.iter().try_for_each(|problem| writeln!(out, "Problem: {problem}"))

@@ -20,7 +20,7 @@ fn every_subcommand_works_through_the_socket_several_at_once() {
     assert_eq!(home.json("topology --attach"), home.json(&format!("topology {FABRIC}")));
     home.write("saved.json", home.run("topology --attach --json"));
     let expected = [
-        ("sweep", "Configured 6 switches, 8 hosts and 16 cables"),
+        ("sweep", "Configured 6 switches, 8 adapters and 16 cables"),
         ("counters leaf001:3", "PortXmitData"),
         ("query node node_type=switch", "spine001"),
         ("check --window 1 --routes", "No findings"),

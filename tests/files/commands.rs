@@ -74,7 +74,7 @@ fn a_cable_on_another_subnet_is_warned_of() {
     let twice = "Hca 2 \"a\"\n[1] \"b\"[1]\n[2] \"b\"[2]\nHca 2 \"b\"\n[1] \"a\"[1]\n[2] \"a\"[2]\n";
     let (tree, warning) = Folder::with(&[("source", twice)]).run("topology --sim source", 0);
     assert!(warning.contains("2 cabled ports are not connected") && warning.ends_with("a:2, b:2\n"), "{warning}");
-    assert!(tree.contains("2 hosts, 1 cable") && !tree.contains("down"), "{tree}");
+    assert!(tree.contains("2 adapters, 1 cable") && !tree.contains("down"), "{tree}");
 }
 
 #[test]

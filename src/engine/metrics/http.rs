@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::rc::Rc;
 use std::time::Duration;
 
+use nix::sys::socket::{setsockopt, sockopt};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
@@ -20,6 +21,8 @@ const ANSWERS: usize = 8;
 const LARGEST_REQUEST: u64 = 16 << 10;
 const MOST_HEADERS: usize = 100;
 const CHUNK: usize = 64 << 10;
+/// Left to itself the kernel takes 4 MiB, all of which would be written for a client before it showed as stalled.
+const SEND_BUFFER: usize = 256 << 10;
 /// How long a client may take over its request, or over one chunk of the answer.
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The same, while another client waits for its place. It leaves room for one retransmit by TCP, which takes 200 ms.
@@ -137,6 +140,7 @@ async fn send_page(stream: &mut TcpStream, turn: &Seat, page: impl Page, framing
         out.flush()
     }));
     stream.set_nodelay(true)?;
+    setsockopt(&*stream, sockopt::SndBuf, &SEND_BUFFER)?;
     let (headers, end) = match framing {
         Framing::Chunked => ("Transfer-Encoding: chunked\r\n", "0\r\n\r\n"),
         Framing::UntilClosed => ("", ""),
