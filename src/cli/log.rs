@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use crate::formats::spool::{Spool, SpoolError};
+use crate::transport::spool::{Spool, SpoolError};
 
 /// About ten thousand lines.
 const CAPACITY: usize = 1 << 20;

@@ -5,7 +5,6 @@ pub mod guid2lid;
 pub mod name_map;
 pub mod partitions;
 pub mod plan;
-pub mod spool;
 pub mod text;
 pub mod topology;
 

@@ -4,6 +4,7 @@ pub mod capture;
 pub mod client;
 pub mod guard;
 pub mod inbox;
+pub mod spool;
 pub mod umad;
 pub mod verbs;
 

@@ -77,13 +77,6 @@ impl Recorder {
     /// The file, as it is once the port is idle.
     pub fn bytes(&self) -> Vec<u8> {
         assert!(self.capture.poll_receive(&mut Context::from_waker(Waker::noop()), &mut Vec::new()).is_pending());
-        // Another thread writes it.
-        let expected = self.capture.latest(&Filter::new(""), 0).file.unwrap().bytes;
-        let deadline = std::time::Instant::now() + Duration::from_secs(60);
-        while self.file.path().metadata().unwrap().len() < expected {
-            assert!(std::time::Instant::now() < deadline, "the file stays short");
-            std::thread::sleep(Duration::from_millis(1));
-        }
         std::fs::read(self.file.path()).unwrap()
     }
 

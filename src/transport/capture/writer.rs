@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use pcap_file::DataLink;
@@ -13,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use super::Direction;
 use super::attributes::blank_keys;
 use super::headers::*;
-use crate::formats::spool::Spool;
 use crate::transport::Address;
 use crate::types::{Lid, PKey};
 use crate::wire::Layout;
@@ -25,10 +23,6 @@ const RECORD_SIZE: usize = MAD_AT + MAD_SIZE + CRC_SIZES[0] + CRC_SIZES[1];
 /// The lengths of pcap's own headers.
 const FILE_HEADER: u64 = 24;
 const PACKET_HEADER: usize = 16;
-/// How many bytes may wait for the disk. Beyond that the capture stops, since one with gaps would mislead.
-const BACKLOG: usize = 64 << 20;
-/// How long opening and closing the file wait for a disk that takes nothing.
-const DISK_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileStatus {
@@ -40,47 +34,20 @@ pub struct FileStatus {
 }
 
 pub struct Writer {
-    pcap: PcapWriter<BufWriter<Spooled>>,
-    spool: Arc<Spool>,
+    pcap: PcapWriter<BufWriter<File>>,
     path: PathBuf,
     limit_mb: u64,
     packets: u64,
     pub stopped: Option<String>,
 }
 
-/// Hands the bytes to the thread that writes the file, so that a slow disk holds up no packet.
-struct Spooled(Arc<Spool>);
-
-impl io::Write for Spooled {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.push(bytes).map_err(io::Error::other)?;
-        Ok(bytes.len())
-    }
-
-    /// Only tells of an earlier write that has failed.
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.push(&[]).map_err(io::Error::other)
-    }
-}
-
-impl Drop for Writer {
-    fn drop(&mut self) {
-        self.flush();
-        self.spool.drain(DISK_PATIENCE);
-    }
-}
-
 impl Writer {
     pub fn create(path: &Path, limit_mb: u64) -> io::Result<Self> {
-        let spool = Arc::new(Spool::start(File::create(path)?, BACKLOG)?);
-        let file = BufWriter::with_capacity(1 << 18, Spooled(spool.clone()));
+        let file = BufWriter::with_capacity(1 << 18, File::create(path)?);
         let header = PcapHeader { datalink: DataLink::ERF, ..PcapHeader::default() };
         let mut pcap = PcapWriter::with_header(file, header).map_err(cause)?;
-        // A file that takes not even the header is refused at once.
         pcap.flush().map_err(cause)?;
-        spool.drain(DISK_PATIENCE);
-        pcap.flush().map_err(cause)?;
-        Ok(Self { pcap, spool, path: path.into(), limit_mb, packets: 0, stopped: None })
+        Ok(Self { pcap, path: path.into(), limit_mb, packets: 0, stopped: None })
     }
 
     pub fn status(&self) -> FileStatus {
