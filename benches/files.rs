@@ -14,12 +14,13 @@ use std::time::Instant;
 use fabtop::engine::compare::compare;
 use fabtop::formats::name_map::NameMap;
 use fabtop::formats::plan;
-use fabtop::formats::topology::{self, Node, Topology, ibnetdiscover, json};
+use fabtop::formats::topology::{self, Cable, Node, Topology, ibnetdiscover, json};
 
 /// 4,000 and 40,000 hosts, with ten times the switches and cables too.
-const SHAPES: [&str; 2] = ["torus:10,5,4,20", "torus:10,10,20,20"];
+const SMALL_SHAPE: &str = "torus:10,5,4,20";
+const LARGE_SHAPE: &str = "torus:10,10,20,20";
 /// Linear is 10 and quadratic 100. The margin is for the larger fabric's cache misses.
-const TARGET: f64 = 20.0;
+const HIGHEST_RATIO: f64 = 20.0;
 const RUNS: usize = 5;
 
 type Writer = fn(&Topology, &mut dyn Write) -> io::Result<()>;
@@ -40,14 +41,19 @@ fn main() {
     ];
     println!("{:30}{:>12}{:>14}{:>8}  target", "", "4,000 hosts", "40,000 hosts", "ratio");
     for (form, write) in forms {
-        let [small, large] = SHAPES.map(|shape| {
+        let figures_of = |shape| {
             write(&topology::shape(shape).unwrap(), &mut BufWriter::new(File::create(&file).unwrap())).unwrap();
             best_of_runs(&file, shape)
-        });
+        };
+        let small = figures_of(SMALL_SHAPE);
+        let large = figures_of(LARGE_SHAPE);
         for (i, what) in ["read, ms", "read, MiB", "compare, ms"].into_iter().enumerate() {
             let ratio = large[i] / small[i];
-            let verdict = if ratio <= TARGET { "met" } else { "MISSED" };
-            println!("{form:18}{what:12}{:12.1}{:14.1}{ratio:8.1}  at most {TARGET}: {verdict}", small[i], large[i]);
+            let verdict = if ratio <= HIGHEST_RATIO { "met" } else { "MISSED" };
+            println!(
+                "{form:18}{what:12}{:12.1}{:14.1}{ratio:8.1}  at most {HIGHEST_RATIO}: {verdict}",
+                small[i], large[i]
+            );
         }
     }
 }
@@ -66,15 +72,18 @@ fn best_of_runs(file: &Path, shape: &str) -> [f64; 3] {
 }
 
 fn measure(file: &Path, shape: &str) {
-    let (memory_before, start) = (peak_mebibytes(), Instant::now());
+    let memory_before = peak_mebibytes();
+    let start = Instant::now();
     let plan = plan::load(file).unwrap().value;
-    let (read, memory) = (start.elapsed(), peak_mebibytes() - memory_before);
+    let read = start.elapsed();
+    let memory = peak_mebibytes() - memory_before;
 
     let mut fabric = topology::shape(shape).unwrap();
     let hosts = fabric.nodes.iter().filter(|node| !node.is_switch()).count();
     let moved: Vec<_> = (0..hosts).step_by(10).collect();
     for pair in moved.windows(2) {
-        (fabric.cables[pair[0]].a, fabric.cables[pair[1]].a) = (fabric.cables[pair[1]].a, fabric.cables[pair[0]].a);
+        let [one, other] = fabric.cables.get_disjoint_mut([pair[0], pair[1]]).unwrap();
+        std::mem::swap(&mut one.a, &mut other.a);
     }
     let start = Instant::now();
     assert_eq!(compare(&plan, &fabric, &NameMap::default()).unwrap().len(), moved.len());
@@ -92,23 +101,21 @@ fn port_list(topology: &Topology, out: &mut dyn Write) -> io::Result<()> {
     let end = |node: &Node, port| {
         format!("{} 0 {port} {}", if node.is_switch() { "SW" } else { "CA" }, node.end_port(port).unwrap().guid)
     };
-    topology.cables.iter().flat_map(|cable| [(cable.a, cable.b), (cable.b, cable.a)]).try_for_each(|(from, to)| {
-        let (a, b) = (nodes[&from.guid], nodes[&to.guid]);
-        writeln!(
-            out,
-            "{} 4x HDR - {} ( '{}' - '{}' )",
-            end(a, from.port),
-            end(b, to.port),
-            a.description,
-            b.description
-        )
-    })
+    for (from, to) in topology.cables.iter().flat_map(|cable| [(cable.a, cable.b), (cable.b, cable.a)]) {
+        let near = nodes[&from.guid];
+        let far = nodes[&to.guid];
+        let names = format!("( '{}' - '{}' )", near.description, far.description);
+        writeln!(out, "{} 4x HDR - {} {names}", end(near, from.port), end(far, to.port))?;
+    }
+    Ok(())
 }
 
 fn table(topology: &Topology, out: &mut dyn Write) -> io::Result<()> {
     let nodes = topology.nodes_by_guid();
     let name = |guid| topology::short_name(nodes[&guid].description.raw()).unwrap();
     writeln!(out, "from,from_port,to,to_port,speed")?;
-    let mut cables = topology.cables.iter().map(|cable| (cable.a, cable.b));
-    cables.try_for_each(|(a, b)| writeln!(out, "{},{},{},{},HDR", name(a.guid), a.port, name(b.guid), b.port))
+    for Cable { a, b, .. } in &topology.cables {
+        writeln!(out, "{},{},{},{},HDR", name(a.guid), a.port, name(b.guid), b.port)?;
+    }
+    Ok(())
 }

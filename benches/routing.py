@@ -27,14 +27,15 @@ FILES = ["loginoff-fdr10", "psmn-x5-qdr", "topograph-ndr", "selene-storage-hdr",
 FABRICS = {shape: shape for shape in [*SHAPES, "random 100 6 6"]}
 FABRICS |= {name: str(ROOT.parent / "shared" / "fabrics" / f"{name}.topo") for name in FILES}
 ENGINES = ["minhop", "updn", "ftree", "nue", "dfsssp"]
-PATIENCE = 90
+TIMEOUT_SECONDS = 90
 
 
 def judged(fabric: str, engine: str | None) -> dict[str, float] | None:
     """None if it takes too long, loses a route or has a credit loop."""
     with Lab(fabric) as lab:
         try:
-            lab.run(*(lab.opensm("-o", "-R", engine) if engine else [FABTOP, "sweep", "--sm"]), timeout=PATIENCE)
+            argv = lab.opensm("-o", "-R", engine) if engine else [FABTOP, "sweep", "--sm"]
+            lab.run(*argv, timeout=TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
             return None
         figures = lab.routes().judge()
@@ -43,20 +44,22 @@ def judged(fabric: str, engine: str | None) -> dict[str, float] | None:
 
 def quality() -> None:
     for name, fabric in FABRICS.items():
-        ours, theirs = judged(fabric, None), {engine: it for engine in ENGINES if (it := judged(fabric, engine))}
+        ours = judged(fabric, None)
+        theirs = {engine: figures for engine in ENGINES if (figures := judged(fabric, engine))}
         if not ours:
             raise SystemExit(f"fabtop failed on {name}")
         line = f"{name}: fabtop {ours['bandwidth']}, {ours['max_load']}"
         if theirs:
             best = max(theirs, key=lambda engine: theirs[engine]["bandwidth"])
-            bandwidth, load = theirs[best]["bandwidth"], min(it["max_load"] for it in theirs.values())
+            bandwidth = theirs[best]["bandwidth"]
+            load = min(figures["max_load"] for figures in theirs.values())
             line += f"; OpenSM {bandwidth} ({best}), {load}"
             line += f"; bandwidth {ours['bandwidth'] / bandwidth:.3f}x, max_load {ours['max_load'] / load:.2f}x"
         print(line, flush=True)
 
 
-def routing_seconds(log: str) -> float:
-    """OpenSM's, which includes giving out LIDs."""
+def opensm_routing_seconds(log: str) -> float:
+    """How long OpenSM took to give out LIDs and to route, from its log."""
 
     def when(text: str) -> float:
         hour, minute, second, micros = map(int, re.findall(rf"(\d+):(\d+):(\d+) (\d+) .*{text}", log)[0])
@@ -65,8 +68,8 @@ def routing_seconds(log: str) -> float:
     return (when("tables configured") - when("Entering MASTER state")) % 86400
 
 
-def route_stage(sweep: dict[str, Any]) -> float:
-    """fabtop's, with the same."""
+def fabtop_routing_seconds(sweep: dict[str, Any]) -> float:
+    """How long fabtop took to give out LIDs and to route, from its report of a sweep."""
     return float(sum(stage["seconds"] for stage in sweep["stages"] if stage["stage"] in ("assign_lids", "route")))
 
 
@@ -77,9 +80,9 @@ def cold(fabric: str, manager: str) -> dict[str, float]:
         memory = peak_megabytes(lab.start(*argv, log="sent"))
         seconds = time.perf_counter() - began
         if manager == "opensm":
-            routing = routing_seconds((lab.dir / "opensm.log").read_text())
+            routing = opensm_routing_seconds((lab.dir / "opensm.log").read_text())
         else:
-            routing = route_stage(json.loads((lab.dir / "child0.out").read_text()))
+            routing = fabtop_routing_seconds(json.loads((lab.dir / "child0.out").read_text()))
         if lab.inactive_links():
             raise SystemExit(f"{manager} left links down")
         return {"seconds": seconds, "packets": len(lab.sent("sent")), "MB": memory, "routing seconds": routing}
@@ -87,7 +90,8 @@ def cold(fabric: str, manager: str) -> dict[str, float]:
 
 def compare(title: str, runs: list[list[dict[str, float]]]) -> None:
     for name in runs[0][0]:
-        theirs, ours = (statistics.median(run[side][name] for run in runs) for side in (0, 1))
+        theirs = statistics.median(opensm[name] for opensm, _ in runs)
+        ours = statistics.median(fabtop[name] for _, fabtop in runs)
         print(f"{title}, {name}: OpenSM {theirs:.6g}, fabtop {ours:.6g}, {theirs / ours:.2f}x", flush=True)
 
 
@@ -116,7 +120,9 @@ def scale() -> None:
             memory = peak_megabytes(subprocess.Popen(argv, stdout=output))
             output.seek(0)
             sweep = json.load(output)
-        switches, hosts, seconds = sweep["fabric"]["switches"], sweep["fabric"]["hosts"], route_stage(sweep)
+        switches = sweep["fabric"]["switches"]
+        hosts = sweep["fabric"]["hosts"]
+        seconds = fabtop_routing_seconds(sweep)
         entries = switches * (switches + hosts)
         each = f"{seconds * 1e9 / entries:.1f} ns and {memory * 2**20 / entries:.1f} bytes an entry"
         print(f"{hosts} hosts: sweep {sweep['seconds']:.1f} s, routes {seconds:.2f} s, {memory:.0f} MB; {each}")

@@ -54,6 +54,10 @@ pub struct Loaded<T> {
 }
 
 impl<T> Loaded<T> {
+    pub fn without_warnings(value: T) -> Self {
+        Self { value, warnings: Vec::new() }
+    }
+
     pub fn in_file(self, file: &Path) -> Self {
         Self { warnings: self.warnings.into_iter().map(|warning| warning.in_file(file)).collect(), ..self }
     }
@@ -67,21 +71,21 @@ pub(super) struct Warnings {
 }
 
 impl Warnings {
-    const SHOWN: usize = 20;
+    const MOST_SHOWN: usize = 20;
 
     pub fn push(&mut self, warning: Warning) {
-        if self.first.len() < Self::SHOWN {
+        if self.first.len() < Self::MOST_SHOWN {
             self.first.push(warning);
         } else {
             self.more += 1;
         }
     }
 
-    pub fn skip(&mut self, number: usize, line: &str) {
+    pub fn skip_line(&mut self, number: usize, line: &str) {
         self.push(Warning::at(number, format_args!("skipped {}", excerpt(line))));
     }
 
-    pub fn with<T>(mut self, value: T) -> Loaded<T> {
+    pub fn attach_to<T>(mut self, value: T) -> Loaded<T> {
         self.first.sort_by_key(|warning| warning.line);
         if self.more > 0 {
             self.first.push(Warning::new(format_args!("and {} more lines skipped or in doubt", self.more)));

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::error::Warnings;
+use super::error::{Error, Loaded, Warning, Warnings};
 use super::text::{self, excerpt, number};
-use super::{Error, Loaded, Warning};
+use super::topology::HIGHEST_LMC;
 use crate::types::{Guid, Lid};
 use crate::wire::ib::lids::LidRanges;
 
@@ -23,39 +23,69 @@ pub fn load(path: &Path) -> Result<Loaded<Vec<Assignment>>, Error> {
 
 /// No GUID or LID is in the result twice. An entry that cannot be used is skipped with a warning.
 pub fn parse(text: &str) -> Result<Loaded<Vec<Assignment>>, Error> {
-    let (mut assignments, mut warnings) = (Vec::new(), Warnings::default());
-    let (mut guids, mut lids) = (FxHashSet::default(), FxHashMap::default());
+    let mut assignments = Vec::new();
+    let mut warnings = Warnings::default();
+    let mut guids = FxHashSet::default();
+    let mut line_of_lid = FxHashMap::default();
     for line in text::lines(text) {
-        let (at, line) = line?;
-        let words: Vec<_> = line.split('#').next().unwrap_or_default().split_whitespace().collect();
-        let fields = match words[..] {
-            [] => continue,
-            [guid, first, last] => text::guid(guid).zip(number(first).zip(number(last))),
-            _ => None,
-        };
-        let (port_guid, (first, last)) = fields.ok_or_else(|| {
-            let example = "0x0002c90300100001 0x0004 0x0004";
-            Error::at(at, format_args!("expected a GUID and two LIDs, such as {example}, but found {}", excerpt(line)))
-        })?;
-        let mut skip = |why: &str| warnings.push(Warning::at(at, format_args!("skipped {port_guid}: {why}")));
-        if port_guid == Guid(0) || first == 0 || first > last || last > Lid::LAST_UNICAST.0.into() {
-            skip("it needs a GUID and unicast LIDs, the lower first");
+        let (line_number, line) = line?;
+        let words: Vec<_> = text::without_comment(line).split_whitespace().collect();
+        if words.is_empty() {
             continue;
         }
-        let (lid, count) = (Lid(first as u32), last - first + 1);
-        let lmc = count.ilog2() as u8;
-        if !count.is_power_of_two() || lmc > 7 || first % count != 0 {
-            skip("no LMC gives that range of LIDs");
-        } else if let Some(other) = lid.range(lmc).find_map(|lid| lids.get(&lid)) {
+        let entry = Entry::parse(&words).ok_or_else(|| {
+            let expected = "expected a GUID and two LIDs, such as 0x0002c90300100001 0x0004 0x0004";
+            Error::at(line_number, format_args!("{expected}, but found {}", excerpt(line)))
+        })?;
+        let mut skip =
+            |why: &str| warnings.push(Warning::at(line_number, format_args!("skipped {}: {why}", entry.port_guid)));
+        let assignment = match entry.to_assignment() {
+            Ok(assignment) => assignment,
+            Err(why) => {
+                skip(why);
+                continue;
+            }
+        };
+        let lids = assignment.lid.range(assignment.lmc);
+        if let Some(other) = lids.clone().find_map(|lid| line_of_lid.get(&lid)) {
             skip(&format!("line {other} has given its LID away"));
-        } else if !guids.insert(port_guid) {
+        } else if !guids.insert(assignment.port_guid) {
             skip("it has a LID already");
         } else {
-            lids.extend(lid.range(lmc).map(|lid| (lid, at)));
-            assignments.push(Assignment { port_guid, lid, lmc });
+            line_of_lid.extend(lids.map(|lid| (lid, line_number)));
+            assignments.push(assignment);
         }
     }
-    Ok(warnings.with(assignments))
+    Ok(warnings.attach_to(assignments))
+}
+
+/// A line as it is written.
+struct Entry {
+    port_guid: Guid,
+    first: u64,
+    last: u64,
+}
+
+impl Entry {
+    fn parse(words: &[&str]) -> Option<Self> {
+        let [guid, first, last] = words else { return None };
+        Some(Self { port_guid: text::guid(guid)?, first: number(first)?, last: number(last)? })
+    }
+
+    fn to_assignment(&self) -> Result<Assignment, &'static str> {
+        const NOT_UNICAST: &str = "it needs a GUID and unicast LIDs, the lower first";
+        let unicast = |value: u64| u32::try_from(value).ok().map(Lid).filter(|lid| lid.is_unicast()).ok_or(NOT_UNICAST);
+        let first = unicast(self.first)?;
+        let last = unicast(self.last)?;
+        if self.port_guid == Guid(0) || first > last {
+            return Err(NOT_UNICAST);
+        }
+        // A port ignores the low LMC bits of a LID, so its range is a power of two and starts at a multiple of that.
+        let count = last.0 - first.0 + 1;
+        let lmc = (0..=HIGHEST_LMC).find(|lmc| 1 << lmc == count && first.0.is_multiple_of(count));
+        let lmc = lmc.ok_or("no LMC gives that range of LIDs")?;
+        Ok(Assignment { port_guid: self.port_guid, lid: first, lmc })
+    }
 }
 
 #[cfg(test)]

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
+use super::error::{Error, Warning};
 use super::text::{self, excerpt};
-use super::{Error, Warning};
 use crate::types::{Guid, Name};
 
 /// Names that win over what the nodes call themselves.
@@ -30,14 +30,16 @@ impl NameMap {
             if line.starts_with('#') {
                 continue;
             }
-            let (guid, name) = entry(line).map_err(|cause| Error::at(number, cause))?;
+            let (guid, name) = parse_line(line).map_err(|cause| Error::at(number, cause))?;
             match map.names.entry(guid) {
-                Entry::Vacant(slot) => drop(slot.insert(name.into())),
+                Entry::Vacant(slot) => {
+                    slot.insert(name.into());
+                }
                 Entry::Occupied(first) if first.get().raw() == name => {}
                 // The first name wins in infiniband-diags too, so both show the same.
                 Entry::Occupied(first) => {
                     let cause = format!("skipped: {guid} is already named {}", excerpt(first.get().raw()));
-                    map.warnings.push(Error::at(number, cause));
+                    map.warnings.push(Warning::at(number, cause));
                 }
             }
         }
@@ -60,29 +62,46 @@ impl FromIterator<(Guid, Name)> for NameMap {
     }
 }
 
-fn entry(line: &str) -> Result<(Guid, &str), String> {
-    let separator = |c: char| c.is_whitespace() || c == ',' || c == ';';
-    let (word, rest) = line.split_at(line.find(|c| separator(c) || c == '"' || c == '#').unwrap_or(line.len()));
-    let decimal = || word.parse().ok().filter(|_| word.len() > 16).map(Guid);
-    let guid = text::guid(word).or_else(decimal).ok_or_else(|| {
+/// Opening and closing quotes. Word processors put in the last pair.
+const QUOTES: [(char, char); 3] = [('"', '"'), ('\'', '\''), ('“', '”')];
+
+fn parse_line(line: &str) -> Result<(Guid, &str), String> {
+    let is_separator = |c: char| c.is_whitespace() || c == ',' || c == ';';
+    let guid_end = line.find(|c| is_separator(c) || c == '"' || c == '#').unwrap_or(line.len());
+    let (word, rest) = line.split_at(guid_end);
+    let guid = parse_guid(word).ok_or_else(|| {
         format!("expected a GUID and a name, such as 0x0002c90300a00001 \"leaf01\", but found {}", excerpt(line))
     })?;
-    let rest = rest.trim_start_matches(separator);
-    let quotes = [('"', '"'), ('\'', '\''), ('“', '”')];
-    let name = match quotes.into_iter().find_map(|(open, close)| Some((rest.strip_prefix(open)?, close))) {
-        Some((quoted, close)) => {
-            let ends_name = |&(at, quote): &(usize, &str)| {
-                matches!(quoted[at + quote.len()..].trim_start().chars().next(), None | Some('#'))
-            };
-            let end = quoted.match_indices(close).find(ends_name);
-            &quoted[..end.ok_or_else(|| format!("the name of {guid} does not end with a closing quote"))?.0]
-        }
-        None => rest.split('#').next().unwrap_or_default().trim_end(),
-    };
+    let name = parse_name(rest.trim_start_matches(is_separator))
+        .ok_or_else(|| format!("the name of {guid} does not end with a closing quote"))?;
     if name.is_empty() {
         return Err(format!("{guid} has no name"));
     }
     Ok((guid, name))
+}
+
+/// Digits are read as decimal only if there are too many for hex.
+fn parse_guid(word: &str) -> Option<Guid> {
+    let may_be_decimal = word.len() > 16;
+    match text::guid(word) {
+        None if may_be_decimal => word.parse().ok().map(Guid),
+        guid => guid,
+    }
+}
+
+/// None if a quote is not closed. A name may hold quotes itself, so only one before a comment or the line's end closes it.
+fn parse_name(text: &str) -> Option<&str> {
+    let Some((open, close)) = QUOTES.into_iter().find(|&(open, _)| text.starts_with(open)) else {
+        return Some(text::without_comment(text).trim_end());
+    };
+    let quoted = &text[open.len_utf8()..];
+    for (position, _) in quoted.match_indices(close) {
+        let after = quoted[position + close.len_utf8()..].trim_start();
+        if after.is_empty() || after.starts_with('#') {
+            return Some(&quoted[..position]);
+        }
+    }
+    None
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use super::{Error, Loaded};
+use super::error::{Error, Loaded};
 use crate::types::Guid;
 
 /// For settings, name maps and partitions. A line for each LID of a subnet takes about 4 MiB.
@@ -13,6 +13,7 @@ pub const SMALL_FILE: u64 = 32 << 20;
 pub const LARGE_FILE: u64 = 256 << 20;
 /// In bytes. The longest line of a topology holds two descriptions of 64 bytes.
 pub const LONGEST_LINE: usize = 64 << 10;
+const EXCERPT_CHARS: usize = 60;
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark. A file of more than `limit` bytes is refused.
 pub fn read(path: &Path, limit: u64) -> Result<String, Error> {
@@ -23,12 +24,15 @@ pub fn read(path: &Path, limit: u64) -> Result<String, Error> {
     if size > limit {
         return Err(too_large().in_file(path));
     }
-    // A pipe has no size to ask for.
-    let mut bytes = Vec::with_capacity(size as usize);
-    if file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > limit {
+    // A pipe has no size to ask for, so the reading is limited too.
+    let mut bytes = Vec::with_capacity(usize::try_from(size).unwrap_or(0));
+    file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() as u64 > limit {
         return Err(too_large().in_file(path));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    // `decode` lets a byte-order mark overrule UTF-8.
+    let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(text.into_owned())
 }
 
 /// Reads and parses a file, and names it in the error or the warnings.
@@ -44,10 +48,10 @@ pub fn load<T>(
 pub fn store(file: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = file.parent().unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(bytes)?;
-    draft.as_file().sync_all()?;
-    draft.persist(file)?;
+    let mut temporary = tempfile::NamedTempFile::new_in(folder)?;
+    temporary.write_all(bytes)?;
+    temporary.as_file().sync_all()?;
+    temporary.persist(file)?;
     Ok(())
 }
 
@@ -66,10 +70,15 @@ pub fn lines(text: &str) -> impl Iterator<Item = Result<(usize, &str), Error>> {
 
 /// The start of some text, in quotes, for a message.
 pub fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(60) {
+    match text.char_indices().nth(EXCERPT_CHARS) {
         Some((end, _)) => format!("`{}...`", &text[..end]),
         None => format!("`{text}`"),
     }
+}
+
+/// A line up to its `#`.
+pub fn without_comment(line: &str) -> &str {
+    line.split_once('#').map_or(line, |(code, _)| code)
 }
 
 /// Decimal, or hex after `0x`.
@@ -85,8 +94,12 @@ pub fn number(text: &str) -> Option<u64> {
 pub fn guid(word: &str) -> Option<Guid> {
     let prefixed = word.strip_prefix("0x").or(word.strip_prefix("0X"));
     let digits = prefixed.unwrap_or(word).replace(':', "");
-    let is_guid = digits.bytes().all(|byte| byte.is_ascii_hexdigit()) && (prefixed.is_some() || digits.len() == 16);
-    u64::from_str_radix(&digits, 16).ok().filter(|_| is_guid).map(Guid)
+    let is_hex = digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_unmistakable = prefixed.is_some() || digits.len() == 16;
+    if !is_hex || !is_unmistakable {
+        return None;
+    }
+    u64::from_str_radix(&digits, 16).ok().map(Guid)
 }
 
 #[cfg(test)]

@@ -12,9 +12,10 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::writing::{text, tiers};
-use crate::{NAMES, PARTITIONS, PLAN, PORT_LIST, RECORDS, SHORT_FORM, TWO_LEAVES};
+use crate::{NAMES, PARTITIONS, PLAN, PORT_LIST, PORT_LIST_WITH_PROGRESS, RECORDS, SHORT_FORM, TWO_LEAVES};
 
-const SPLINTERS: [&str; 24] = [
+/// Text that means something to one parser or another.
+const FRAGMENTS: [&str; 24] = [
     "",
     "\"",
     "'",
@@ -41,22 +42,48 @@ const SPLINTERS: [&str; 24] = [
     "\u{feff}",
 ];
 
-/// Runs `check` on copies with up to three edits: a splinter over some characters, or a line dropped or repeated.
-/// PROPTEST_CASES asks for more of them.
-fn mutate(sample: &str, check: impl Fn(&str) -> Result<(), Error>) {
-    let edit = (0..4_u8, any::<Index>(), 0..4_usize, select(&SPLINTERS[..]));
-    let copies = prop::collection::vec(edit, 1..4).prop_map(|edits| {
-        edits.into_iter().fold(sample.to_owned(), |text, (kind, at, length, splinter)| {
-            let mut parts: Vec<_> = text.split_inclusive(|c| kind > 1 || c == '\n').chain([""]).collect();
-            let at = at.index(parts.len());
-            match kind {
-                0 => drop(parts.remove(at)),
-                1 => parts.insert(at, parts[at]),
-                _ => drop(parts.splice(at..parts.len().min(at + length), [splinter])),
+#[derive(Clone, Debug)]
+enum Edit {
+    DropLine(Index),
+    RepeatLine(Index),
+    Overwrite { start: Index, length: usize, with: &'static str },
+}
+
+impl Edit {
+    fn any() -> impl Strategy<Value = Self> {
+        let overwrite = (any::<Index>(), 0..4_usize, select(&FRAGMENTS[..]));
+        prop_oneof![
+            1 => any::<Index>().prop_map(Self::DropLine),
+            1 => any::<Index>().prop_map(Self::RepeatLine),
+            2 => overwrite.prop_map(|(start, length, with)| Self::Overwrite { start, length, with }),
+        ]
+    }
+
+    fn apply(&self, text: &str) -> String {
+        // The empty last line lets an edit fall at the very end, also of an empty text.
+        let mut lines: Vec<&str> = text.split_inclusive('\n').chain([""]).collect();
+        match *self {
+            Self::DropLine(line) => {
+                lines.remove(line.index(lines.len()));
+                lines.concat()
             }
-            parts.concat()
-        })
-    });
+            Self::RepeatLine(line) => {
+                let line = line.index(lines.len());
+                lines.insert(line, lines[line]);
+                lines.concat()
+            }
+            Self::Overwrite { start, length, with } => {
+                let start = start.index(text.chars().count() + 1);
+                text.chars().take(start).chain(with.chars()).chain(text.chars().skip(start + length)).collect()
+            }
+        }
+    }
+}
+
+/// Runs `check` on copies with up to three edits. The copies are the same in every run; PROPTEST_CASES asks for more.
+fn mutate(sample: &str, check: impl Fn(&str) -> Result<(), Error>) {
+    let edits = prop::collection::vec(Edit::any(), 1..4);
+    let copies = edits.prop_map(|edits| edits.iter().fold(sample.to_owned(), |text, edit| edit.apply(&text)));
     let config = Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     let result = TestRunner::new(config).run(&copies, |text| {
         if let Err(error) = check(&text) {
@@ -69,16 +96,19 @@ fn mutate(sample: &str, check: impl Fn(&str) -> Result<(), Error>) {
 }
 
 fn assert_sound(topology: &Topology) {
-    let (nodes, mut plugged) = (topology.nodes_by_guid(), HashSet::new());
+    let nodes = topology.nodes_by_guid();
+    let mut plugged = HashSet::new();
     assert_eq!(nodes.len(), topology.nodes.len());
     for end in topology.cables.iter().flat_map(|cable| [cable.a, cable.b]) {
         let node = nodes[&end.guid];
-        assert!((1..=node.port_count).contains(&end.port) && node.end_port(end.port).is_some() && plugged.insert(end));
+        assert!((1..=node.port_count).contains(&end.port));
+        assert!(node.end_port(end.port).is_some());
+        assert!(plugged.insert(end), "{end} has two cables");
     }
 }
 
 /// Whatever is read can be written in each format, and equals its own copy.
-fn topology(input: &str) -> Result<(), Error> {
+fn check_topology(input: &str) -> Result<(), Error> {
     let topology = topology::parse(input)?.value;
     assert_sound(&topology);
     let tier = tiers(&topology);
@@ -95,28 +125,29 @@ fn topology(input: &str) -> Result<(), Error> {
 
 #[test]
 fn records() {
-    mutate(RECORDS, topology);
-    mutate(SHORT_FORM, topology);
+    mutate(RECORDS, check_topology);
+    mutate(SHORT_FORM, check_topology);
 }
 
 #[test]
 fn port_lists() {
-    mutate(PORT_LIST, topology);
+    mutate(PORT_LIST, check_topology);
+    mutate(PORT_LIST_WITH_PROGRESS, check_topology);
 }
 
 #[test]
 fn topologies_in_json() {
-    mutate(&text(|out| json::write(&topology::parse(RECORDS).unwrap().value, out)), topology);
+    mutate(&text(|out| json::write(&topology::parse(RECORDS).unwrap().value, out)), check_topology);
 }
 
 #[test]
 fn shapes() {
     for spec in ["fat-tree2:4,2", "fat-tree3:2,2", "torus:2,1,1,1", "dragonfly-plus:2,2", "random:4,3,1,cut=9,seed=2"] {
         // Digits are left alone, as more of them would only ask for a huge fabric.
-        let digits = |text: &str| text.split(|c: char| !c.is_ascii_digit()).all(|number| number.len() < 2);
+        let is_small = |text: &str| text.split(|c: char| !c.is_ascii_digit()).all(|number| number.len() < 2);
         mutate(
             spec,
-            |spec| if digits(spec) { topology::shape(spec).map(|shape| assert_sound(&shape)) } else { Ok(()) },
+            |spec| if is_small(spec) { topology::shape(spec).map(|shape| assert_sound(&shape)) } else { Ok(()) },
         );
     }
 }
@@ -141,11 +172,12 @@ fn name_maps() {
 #[test]
 fn partition_files() {
     mutate(PARTITIONS, |input| {
-        let (partitions, mut keys) = (partitions::parse(input)?.value, HashSet::new());
-        assert!(
-            partitions.iter().all(|partition| (1..0x8000).contains(&partition.pkey.0) && keys.insert(partition.pkey))
-        );
-        assert!(partitions.iter().flat_map(|partition| &partition.groups).all(|group| group.mgid.is_multicast()));
+        let mut pkeys = HashSet::new();
+        for partition in partitions::parse(input)?.value {
+            assert!((1..0x8000).contains(&partition.pkey.0));
+            assert!(pkeys.insert(partition.pkey), "{} is there twice", partition.pkey);
+            assert!(partition.groups.iter().all(|group| group.mgid.is_multicast()));
+        }
         Ok(())
     });
 }
@@ -153,10 +185,12 @@ fn partition_files() {
 #[test]
 fn lid_files() {
     mutate("0x0002c90300100001 0x0004 0x0007\n\n0x0002c90300a00000 0x0001 0x0001\n", |input| {
-        let (assignments, mut lids) = (guid2lid::parse(input)?.value, HashSet::new());
-        assert!(
-            assignments.iter().flat_map(|one| one.lid.range(one.lmc)).all(|lid| lid.is_unicast() && lids.insert(lid))
-        );
+        let assignments = guid2lid::parse(input)?.value;
+        let mut lids = HashSet::new();
+        for lid in assignments.iter().flat_map(|assignment| assignment.lid.range(assignment.lmc)) {
+            assert!(lid.is_unicast());
+            assert!(lids.insert(lid), "LID {lid} is given twice");
+        }
         Ok(())
     });
 }

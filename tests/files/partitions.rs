@@ -69,3 +69,19 @@ fn mistakes_name_their_line() {
         assert!(error.line == Some(line) && error.cause.contains(cause), "{text}: {error}");
     }
 }
+
+#[test]
+fn virtual_ports_get_a_warning_and_the_rest_holds() {
+    let expected = parse("Default=0x7fff, ipoib : ALL=full ;\nstorage=2 : 0x12=full ;\nguests=3 : ;").unwrap().value;
+    for member in ["ALL_VCAS=full", "ALL_VCAS=limited", "ALL_VCAS", "all_vcas = both", "ALL_V"] {
+        let text = format!(
+            "Default=0x7fff, ipoib : ALL=full, {member} ;\nstorage=2 : {member}, 0x12=full ;\nguests=3 : {member} ;"
+        );
+        let loaded = parse(&text).unwrap();
+        assert_eq!(loaded.value, expected, "{member}");
+        assert_eq!(loaded.warnings.iter().flat_map(|warning| warning.line).collect::<Vec<_>>(), [1, 2, 3]);
+        assert!(loaded.warnings.iter().all(|warning| warning.cause.contains("ignored ALL_VCAS")));
+    }
+    // A misspelt keyword would silently leave real ports out.
+    assert!(parse("a=1 : ALL_HCAS ;").unwrap_err().cause.contains("not a port GUID"));
+}

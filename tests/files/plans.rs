@@ -17,12 +17,18 @@ fn check(text: &str, fabric: &Topology) -> Vec<String> {
 }
 
 /// The plan with other headings, and these of its columns in this order.
-fn rearranged(headings: &str, columns: &[usize], joints: &[&str]) -> String {
+fn rearranged(headings: &str, columns: &[usize], separators: &[&str]) -> String {
     let row = |line: &str| {
         let cells: Vec<_> = line.split(',').collect();
-        columns.iter().zip(joints.iter().cycle()).map(|(&column, joint)| format!("{}{joint}", cells[column])).collect()
+        columns
+            .iter()
+            .zip(separators.iter().cycle())
+            .map(|(&column, separator)| format!("{}{separator}", cells[column]))
+            .collect()
     };
-    [headings.to_owned()].into_iter().chain(PLAN.lines().skip(1).map(row)).collect::<Vec<_>>().join("\n")
+    let mut lines = vec![headings.to_owned()];
+    lines.extend(PLAN.lines().skip(1).map(row));
+    lines.join("\n")
 }
 
 #[test]
@@ -65,7 +71,8 @@ fn a_rate_is_a_least_in_any_spelling() {
         [("4,HDR", true), (",4xEDR", true), (",200 Gb/s", true), (",HDR100", true), ("8X,", false), (",400G", false)]
     {
         let found = check(&PLAN.replacen("4x,HDR", rate, 1), &built());
-        assert!(found.len() == usize::from(!is_met) && found.iter().all(|line| line.starts_with("degraded")), "{rate}");
+        assert_eq!(found.is_empty(), is_met, "{rate}");
+        assert!(found.len() <= 1 && found.iter().all(|line| line.starts_with("degraded")), "{rate}");
     }
 }
 
@@ -77,7 +84,8 @@ fn a_host_name_stands_for_any_of_its_adapters() {
         let host = builder.host(name, 1);
         builder.link(leaf, host);
     }
-    let (plan, mut fabric) = ("switch,port,host\nleaf,3,gpu\nleaf,2,gpu\nleaf,1,gpu", builder.build());
+    let plan = "switch,port,host\nleaf,3,gpu\nleaf,2,gpu\nleaf,1,gpu";
+    let mut fabric = builder.build();
     assert_eq!(check(plan, &fabric), [""; 0]);
     replug(&mut fabric, &[("MF0:1", "MF0:8")]);
     assert!(check(plan, &fabric)[0].starts_with("moved: gpu mlx5_0:1"));

@@ -4,10 +4,11 @@ use fabtop::formats::topology::{self, Identity, MOST_NODES, Node, Topology, pars
 use fabtop::formats::{Error, Loaded};
 use fabtop::types::{Guid, Lid, NodeType, PortId};
 
-use crate::{PORT_LIST, RECORDS, SHORT_FORM};
+use crate::{PORT_LIST, PORT_LIST_WITH_PROGRESS, RECORDS, SHORT_FORM};
 
 const LEAF: Guid = Guid(0x0002_c903_0000_0a01);
 
+/// Parses a text that must give no warning.
 fn clean(text: &str) -> Topology {
     let Loaded { value, warnings } = parse(text).unwrap();
     assert_eq!(warnings, []);
@@ -59,7 +60,8 @@ fn spacing_padding_and_labels_change_nothing() {
         RECORDS.replace("4xHDR", "4xHDR s=4 w=2 v=4"),
         RECORDS.replace("[39]", "[39][ext 3]").replace("\nvendid", "\nChassis 1 (guid 0x1)\nNon-Chassis Nodes\nvendid"),
         // As ibdiagnet writes it.
-        (RECORDS.replace("switchguid=0x2c90300000a01", "switchguid=0x2c90300000a00"))
+        RECORDS
+            .replace("switchguid=0x2c90300000a01", "switchguid=0x2c90300000a00")
             .replace("switchguid=0x2c90300000a02", "switchguid=0x2c90300000a00")
             .replace("[40]", "[40](40)")
             .replace("[39]", "[39](1/32/1)")
@@ -128,6 +130,58 @@ fn a_port_list_has_each_cable_once() {
     assert_eq!((filtered.value.cables.len(), lines(&filtered.warnings)), (2, vec![Some(3)]));
     assert_refused(&PORT_LIST[..PORT_LIST.len() - 9], 6, "cut short");
     assert_refused(&PORT_LIST.replace("SW     7 40 0x0002c90300000a01 (", "SW 7 39 0x2c90300000a01 ("), 6, "disagree");
+}
+
+/// The description and port of the origin. The only warning may be the one that counts the lines of progress.
+#[track_caller]
+fn origin(text: &str) -> (String, u8) {
+    let Loaded { value, warnings } = parse(text).unwrap();
+    assert!(warnings.iter().all(|warning| warning.cause.contains("progress")), "{warnings:?}");
+    let origin = value.origin.unwrap();
+    (value.nodes_by_guid()[&origin.guid].description.raw().into(), origin.port)
+}
+
+#[test]
+fn a_port_list_is_seen_from_where_it_was_taken() {
+    let dump = PORT_LIST_WITH_PROGRESS;
+    let (_, rows) = dump.rsplit_once("\"\"\n").unwrap();
+    let (first_line, _) = dump.split_once('\n').unwrap();
+    let variants = [
+        dump.to_owned(),
+        // The port has its node's GUID, or one that has nothing to do with it.
+        dump.replace("100011", "100010"),
+        dump.replace("100011", "777777"),
+        format!("{first_line}\n{rows}"),
+        format!("# Initiated from node 02fab00000100010 port 02fab00000100011\n{rows}"),
+    ];
+    for variant in variants {
+        assert_eq!(origin(&variant), ("cn01 mlx5_0".into(), 1), "{variant}");
+    }
+
+    let from_switch =
+        format!("DR path slid 0; dlid 0; 0 -> new Switch {{02fab00000a00010}} portnum 0 lid 0-0 \"\"\n{rows}");
+    assert_eq!(origin(&from_switch), ("leaf1".into(), 0));
+    let elsewhere = parse(&format!("{}\n{rows}", first_line.replace("100010", "999990"))).unwrap();
+    assert!(elsewhere.warnings.iter().any(|warning| warning.cause.contains("does not define")));
+}
+
+#[test]
+fn a_dump_taken_at_a_second_port_is_seen_from_that_port() {
+    let progress = "DR path slid 0; dlid 0; 0 -> new Channel Adapter {00000000000000a0} portnum 2 lid 0-0 \"\"\n";
+    let records = "Ca 2 \"H-00000000000000a0\" # \"a\"\n[1](a0) \"S-00000000000000b0\"[1]\n[2](a1) \"S-00000000000000b0\"[2]\n\
+                   Switch 2 \"S-00000000000000b0\"\n[1] \"H-00000000000000a0\"[1]\n[2] \"H-00000000000000a0\"[2]";
+    let rows = "CA 1 1 0xa0 4x HDR - SW 3 1 0xb0 ( 'a' - 's' )\nSW 3 1 0xb0 4x HDR - CA 1 1 0xa0 ( 's' - 'a' )\n\
+                CA 2 2 0xa1 4x HDR - SW 3 2 0xb0 ( 'a' - 's' )\nSW 3 2 0xb0 4x HDR - CA 2 2 0xa1 ( 's' - 'a' )";
+    for dump in [records, rows] {
+        assert_eq!(origin(&format!("{progress}{dump}")), ("a".into(), 2), "{dump}");
+    }
+}
+
+#[test]
+fn timeouts_mark_a_port_list_partial() {
+    let complaint = "src/query_smp.c:197; umad (DR path slid 0; dlid 0; 0,1,5 Attr 0x11:0) bad status 110; x\n";
+    let topology = parse(&format!("{complaint}{PORT_LIST_WITH_PROGRESS}")).unwrap().value;
+    assert_eq!(topology.unexplored, [PortId { guid: named(&topology, "leaf1").guid, port: 5 }]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use fabtop::formats::topology::{self, Builder, Topology, dot, ibnetdiscover, json, slurm};
 use fabtop::model::fabric::Fabric;
-use fabtop::types::{Guid, PortId};
+use fabtop::types::{Guid, Lid, PortId};
 
 use crate::{RECORDS, TWO_LEAVES};
 
@@ -16,7 +16,9 @@ pub fn text(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> String {
 
 pub fn sorted(mut topology: Topology) -> Topology {
     topology.nodes.sort_by_key(|node| node.guid);
-    topology.cables.iter_mut().for_each(|cable| (cable.a, cable.b) = (cable.a.min(cable.b), cable.a.max(cable.b)));
+    for cable in topology.cables.iter_mut().filter(|cable| cable.a > cable.b) {
+        std::mem::swap(&mut cable.a, &mut cable.b);
+    }
     topology.cables.sort_by_key(|cable| cable.a);
     topology
 }
@@ -39,8 +41,18 @@ fn what_is_written_reads_back() {
     source.nodes[2].description = "".into();
     for write in [ibnetdiscover::write, json::write] {
         let loaded = topology::parse(&text(|out| write(&source, out))).unwrap();
-        assert_eq!((sorted(loaded.value), loaded.warnings), (sorted(source.clone()), vec![]));
+        assert_eq!(loaded.warnings, []);
+        assert_eq!(sorted(loaded.value), sorted(source.clone()));
     }
+}
+
+#[test]
+fn json_never_cuts_a_lid_to_sixteen_bits() {
+    let mut source = topology::shape(TWO_LEAVES).unwrap();
+    source.nodes[0].end_ports[0].lid = Lid(0x1_0007);
+    let written = text(|out| json::write(&source, out));
+    assert!(written.contains(r#""lid":65543"#), "{written}");
+    assert!(topology::parse(&written).unwrap_err().cause.contains("cannot have LID 65543"));
 }
 
 #[test]
@@ -70,7 +82,9 @@ fn slurm_gets_hosts_below_leaves_and_leaves_below_spines() {
 #[test]
 fn slurm_gets_one_top_and_only_real_hosts() {
     let mut builder = Builder::new();
-    let [left, right, idle] = ["MF0;left:MQM8700/U1", "right", "idle"].map(|name| builder.switch(name, 8));
+    let left = builder.switch("MF0;left:MQM8700/U1", 8);
+    let right = builder.switch("right", 8);
+    let idle = builder.switch("idle", 8);
     builder.link(left, right);
     for (switch, name) in [
         (left, "gpu1 mlx5_0"),

@@ -23,6 +23,10 @@ def save(lab: Lab, name: str, *flags: str) -> Path:
     return lab.dir / name
 
 
+def record_lines(file: Path) -> list[str]:
+    return sorted(line for line in file.read_text().splitlines() if line.startswith(("[", "Switch", "Ca")))
+
+
 def kinds(lab: Lab, *files: object) -> list[str]:
     return [difference["kind"] for difference in fabtop_json(lab, "diff", *files, status=1)["differences"]]
 
@@ -47,6 +51,14 @@ class Files(unittest.TestCase):
                     fabtop(lab, "diff", lab.net, dump)
                     fabtop(lab, "diff", dump)
 
+    def test_a_port_list_with_progress_is_seen_from_where_it_was_taken(self) -> None:
+        def origin_name(file: Path) -> str:
+            topology = json.loads(run(FABTOP, "topology", "--sim", file, "--json"))
+            return next(str(node["name"]) for node in topology["nodes"] if node["guid"] == topology["origin"]["guid"])
+
+        with Lab("fat-tree2 4") as lab:
+            self.assertEqual(origin_name(save(lab, "ports", "-p", "-s")), origin_name(save(lab, "records")))
+
     def test_the_short_form_is_numbered_as_ibsim_numbers_it(self) -> None:
         def guids(file: Path) -> dict[str, str]:
             nodes = json.loads(run(FABTOP, "topology", "--sim", file, "--json"))["nodes"]
@@ -63,10 +75,8 @@ class Files(unittest.TestCase):
             written.write_text(run(FABTOP, "topology", "--format", "ibnetdiscover", *options))
             with self.subTest(fabric), Lab(written) as lab:
                 # Names, LIDs and rates are on these lines too.
-                ours, theirs = (
-                    sorted(line for line in file.read_text().splitlines() if line.startswith(("[", "Switch", "Ca")))
-                    for file in (written, save(lab, "dump"))
-                )
+                ours = record_lines(written)
+                theirs = record_lines(save(lab, "dump"))
                 self.assertEqual([line.replace("w:0 s:9", "w=0 s=9") for line in ours], theirs)
 
     def test_diff_follows_recabling(self) -> None:

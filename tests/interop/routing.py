@@ -5,6 +5,9 @@ import unittest
 from harness import ROOT, Lab, fabtop, fabtop_json
 
 FILES = sorted((ROOT.parent / "shared" / "fabrics").glob("*.topo"))
+SET = 0x02
+SWITCH_INFO = 0x12
+PORT_INFO = 0x15
 # The best bandwidth and max_load among OpenSM's loop-free engines. benches/routing.py measures them again.
 OPENSM = {
     "fat-tree2 36": (0.6623, 630),
@@ -26,8 +29,9 @@ class Routing(unittest.TestCase):
                 self.assertEqual([lab.inactive_links(), figures["bad_lids"], figures["lost"]], [0, 0, 0])
                 self.assertEqual(figures["credit_loop"], 0)
                 if name in OPENSM:
-                    self.assertGreaterEqual(figures["bandwidth"], 0.99 * OPENSM[name][0])
-                    self.assertLessEqual(figures["max_load"], 1.1 * OPENSM[name][1])
+                    bandwidth, max_load = OPENSM[name]
+                    self.assertGreaterEqual(figures["bandwidth"], 0.99 * bandwidth)
+                    self.assertLessEqual(figures["max_load"], 1.1 * max_load)
 
     def kinds(self, lab: Lab, status: int) -> set[str]:
         findings = fabtop_json(lab, "check", "--routes", "--window", 0.1, status=status)["findings"]
@@ -49,9 +53,9 @@ class Routing(unittest.TestCase):
             self.assertGreater(lab.routes().judge()["lost"], 0)
             self.assertIn("lost_route", self.kinds(lab, 1))
 
-    def test_a_second_sweep_sets_no_table_and_no_port(self) -> None:
+    def test_a_second_sweep_sets_no_table(self) -> None:
         with Lab("fat-tree3 6 --cut 5") as lab:
             fabtop(lab, "sweep", "--sm")
             fabtop(lab, "sweep", "--sm", log="sent")
-            tables = {attribute for _, method, attribute in lab.sent("sent") if method == 0x02} - {0x12, 0x15}
-            self.assertEqual(tables, set())
+            attributes_set = {attribute for _, method, attribute in lab.sent("sent") if method == SET}
+            self.assertEqual(attributes_set - {SWITCH_INFO, PORT_INFO}, set())

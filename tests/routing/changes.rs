@@ -8,13 +8,23 @@ use fastrand::Rng;
 use crate::fabrics::{Site, in_turn, read_back, set_entry, shortest_paths};
 use crate::walker::{adapters, judge, walk};
 
-/// Of the routes between hosts that `before` still delivers, how many there are and how many `after` has moved.
+/// Of the routes between adapters that `before` still delivers, how many there are and how many `after` has moved.
 fn moved(site: &Site, before: &Routes, after: &Routes) -> (usize, usize) {
     let fabric = site.fabric();
     let adapters = adapters(&fabric);
-    let pairs = adapters.iter().flat_map(|from| adapters.iter().map(move |to| (from.0, to.1)));
-    let good = pairs.filter_map(|(from, to)| Some(walk(&fabric, before, from, to)? != walk(&fabric, after, from, to)?));
-    good.fold((0, 0), |(good, moved), differs| (good + 1, moved + usize::from(differs)))
+    let mut working = 0;
+    let mut moved = 0;
+    for &(from, _) in &adapters {
+        for &(_, to) in &adapters {
+            if let Some(old) = walk(&fabric, before, from, to)
+                && let Some(new) = walk(&fabric, after, from, to)
+            {
+                working += 1;
+                moved += usize::from(old != new);
+            }
+        }
+    }
+    (working, moved)
 }
 
 fn blocks(site: &Site, before: &Routes, after: &Routes) -> usize {
@@ -23,7 +33,8 @@ fn blocks(site: &Site, before: &Routes, after: &Routes) -> usize {
 
 #[track_caller]
 fn assert_balanced(site: &Site, routes: &Routes) {
-    let [ours, cold] = [routes, &site.cold()].map(|routes| judge(&site.fabric(), routes, 200));
+    let ours = judge(&site.fabric(), routes, 200);
+    let cold = judge(&site.fabric(), &site.cold(), 200);
     assert!(ours.bandwidth > cold.bandwidth * 0.98 && ours.max_load * 10 <= cold.max_load * 11, "{ours:?} {cold:?}");
 }
 
@@ -33,9 +44,9 @@ fn a_pulled_cable_moves_only_its_own_routes_and_its_return_brings_them_back() {
         let before = site.cold();
         for cable in site.switch_cables().into_iter().step_by(17) {
             let damaged = site.without_cables(&[cable]);
-            let mended = damaged.route(&before);
-            assert_eq!(moved(&damaged, &before, &mended).1, 0, "{cable:?}");
-            assert_eq!(site.route(&mended), before, "{cable:?}");
+            let repaired = damaged.route(&before);
+            assert_eq!(moved(&damaged, &before, &repaired).1, 0, "{cable:?}");
+            assert_eq!(site.route(&repaired), before, "{cable:?}");
         }
     }
 }
@@ -54,18 +65,20 @@ fn a_pulled_cable_in_a_torus_moves_few_other_routes() {
 #[test]
 fn a_repair_writes_few_blocks_and_spreads_its_detours() {
     let site = Site::new("fat-tree3:12");
-    let (before, damaged) = (site.cold(), site.without_cables(&site.switch_cables()[100..101]));
-    let mended = damaged.route(&before);
-    assert!(blocks(&damaged, &before, &mended) * 10 < blocks(&site, &Routes::default(), &before));
+    let before = site.cold();
+    let damaged = site.without_cables(&site.switch_cables()[100..101]);
+    let repaired = damaged.route(&before);
+    assert!(blocks(&damaged, &before, &repaired) * 10 < blocks(&site, &Routes::default(), &before));
     // Each channel had 426 routes at most, and a whole LID more would double that.
-    assert!(judge(&damaged.fabric(), &mended, 0).max_load < 600);
+    assert!(judge(&damaged.fabric(), &repaired, 0).max_load < 600);
 }
 
 #[test]
 fn the_balance_returns_after_cables_that_left_and_came_in_any_order() {
     for site in ["fat-tree2:12", "fat-tree3:6", "torus:3,3,2,3"].map(Site::new) {
         let mut rng = Rng::with_seed(1);
-        let (mut routes, mut cables) = (site.cold(), rng.choose_multiple(site.switch_cables(), 4));
+        let mut routes = site.cold();
+        let mut cables = rng.choose_multiple(site.switch_cables(), 4);
         for gone in 1..=cables.len() {
             routes = site.without_cables(&cables[..gone]).route(&routes);
         }
@@ -93,7 +106,8 @@ fn a_switch_that_returns_gets_its_routes_back() {
 #[test]
 fn a_host_that_comes_and_goes_moves_no_other_route() {
     let site = Site::new("fat-tree3:6");
-    let (before, without) = (site.cold(), site.without_nodes(&[site.named("node00020")]));
+    let before = site.cold();
+    let without = site.without_nodes(&[site.named("node00020")]);
     let during = without.route(&before);
     let after = site.route(&during);
     assert_eq!([moved(&without, &before, &during).1, moved(&without, &before, &after).1], [0, 0]);
@@ -109,7 +123,8 @@ fn a_cluster_that_boots_host_by_host_ends_up_balanced() {
         for still_off in (0..=off.len()).rev().step_by(3).chain([0]) {
             routes = site.without_nodes(&off[..still_off]).route(&routes);
         }
-        let [ours, cold] = [routes, site.cold()].map(|routes| judge(&site.fabric(), &routes, 200));
+        let ours = judge(&site.fabric(), &routes, 200);
+        let cold = judge(&site.fabric(), &site.cold(), 200);
         assert!(ours.bandwidth > cold.bandwidth * 0.97 && ours.max_load < cold.max_load * 3 / 2, "{ours:?} {cold:?}");
     }
 }
@@ -117,8 +132,10 @@ fn a_cluster_that_boots_host_by_host_ends_up_balanced() {
 #[test]
 fn a_repair_does_not_wait_for_the_balance_over_a_new_cable() {
     let site = Site::new("fat-tree2:12");
-    let (old, new) = (site.switch_cables()[3], site.switch_cables()[40]);
-    let (before, after) = (site.without_cables(&[new]).cold(), site.without_cables(&[old]));
+    let old = site.switch_cables()[3];
+    let new = site.switch_cables()[40];
+    let before = site.without_cables(&[new]).cold();
+    let after = site.without_cables(&[old]);
     let repair = routing::compute(&after.fabric(), &before).unwrap();
     assert!(repair.is_provisional() && judge(&after.fabric(), &repair, 0).is_sound());
     assert_eq!(moved(&after, &before, &repair).1, 0);
@@ -128,7 +145,8 @@ fn a_repair_does_not_wait_for_the_balance_over_a_new_cable() {
 #[test]
 fn routes_leave_a_cable_that_slows_down_and_come_back_when_it_recovers() {
     let site = Site::new("fat-tree2:12");
-    let (before, mut degraded) = (site.cold(), site.clone());
+    let before = site.cold();
+    let mut degraded = site.clone();
     degraded.slow_down(site.switch_cables()[9], Width::X1);
     let during = degraded.route(&before);
     assert!(moved(&site, &before, &during).1 > 0);
@@ -146,7 +164,8 @@ fn sound_tables_of_another_manager_are_kept_though_ours_would_be_better() {
 #[test]
 fn a_takeover_rewrites_only_the_wrong_entry() {
     let site = Site::new("fat-tree3:8");
-    let (fabric, leaf) = (site.fabric(), site.named("leaf02-01"));
+    let fabric = site.fabric();
+    let leaf = site.named("leaf02-01");
     let mut theirs = shortest_paths(&fabric, in_turn);
     set_entry(&mut theirs, leaf, adapters(&fabric)[100].1, NO_ROUTE);
     let changes = routing::changes(&fabric, &theirs, &site.route(&theirs));
@@ -168,8 +187,8 @@ fn a_takeover_opens_a_credit_loop() {
 fn a_cable_that_returned_while_no_manager_ran_is_used_again() {
     let site = Site::new("fat-tree3:6");
     let before = site.cold();
-    let mended = site.without_cables(&site.switch_cables()[30..31]).route(&before);
-    assert_eq!(site.route(&read_back(&site.fabric(), &mended)), before);
+    let repaired = site.without_cables(&site.switch_cables()[30..31]).route(&before);
+    assert_eq!(site.route(&read_back(&site.fabric(), &repaired)), before);
 }
 
 #[test]

@@ -26,10 +26,12 @@ fn a_complete_tree_has_one_lid_on_each_downward_channel_however_it_is_cabled() {
 fn routes_on_a_tree_are_shortest() {
     for site in [Site::new("fat-tree3:6"), Site::new("fat-tree3:8,4,cut=5"), Site::new("dragonfly-plus:3,6")] {
         let fabric = site.fabric();
-        let (ours, shortest, adapters) = (site.cold(), shortest_paths(&fabric, in_turn), adapters(&fabric));
+        let ours = site.cold();
+        let shortest = shortest_paths(&fabric, in_turn);
+        let adapters = adapters(&fabric);
         for (&(from, _), &(_, to)) in adapters.iter().flat_map(|from| adapters.iter().map(move |to| (from, to))) {
-            let [ours, shortest] = [&ours, &shortest].map(|routes| walk(&fabric, routes, from, to).unwrap().len());
-            assert_eq!(ours, shortest);
+            let hops = |routes| walk(&fabric, routes, from, to).unwrap().len();
+            assert_eq!(hops(&ours), hops(&shortest));
         }
     }
 }
@@ -41,7 +43,8 @@ fn imperfect_fabrics_beat_shortest_paths_taken_in_turn() {
         ["fat-tree2:16,cut=10", "fat-tree3:8,cut=5", "dragonfly-plus:5,8,cut=5", "torus:4,4,2,2"].map(Site::new);
     for site in sites.into_iter().chain([sharp]) {
         let fabric = site.fabric();
-        let [ours, plain] = [site.cold(), shortest_paths(&fabric, in_turn)].map(|routes| judge(&fabric, &routes, 100));
+        let ours = judge(&fabric, &site.cold(), 100);
+        let plain = judge(&fabric, &shortest_paths(&fabric, in_turn), 100);
         // On the torus the plain routes can deadlock, and ours pay a little for avoiding that.
         let handicap = if plain.credit_loop { 0.98 } else { 1.0 };
         assert!(ours.bandwidth > plain.bandwidth * handicap && ours.max_load < plain.max_load, "{ours:?} {plain:?}");
@@ -62,8 +65,10 @@ fn a_slow_cable_gets_fewer_routes() {
     let mut site = Site::new("fat-tree2:16");
     let cable = site.switch_cables()[20];
     let routes_over = |site: &Site| {
-        let (fabric, routes) = (site.fabric(), site.cold());
-        let (adapters, ends) = (adapters(&fabric), [cable.a, cable.b].map(|end| fabric.find(end).unwrap()));
+        let fabric = site.fabric();
+        let routes = site.cold();
+        let adapters = adapters(&fabric);
+        let ends = [fabric.find(cable.a).unwrap(), fabric.find(cable.b).unwrap()];
         let paths =
             adapters.iter().flat_map(|from| adapters.iter().flat_map(|to| walk(&fabric, &routes, from.0, to.1)));
         paths.filter(|path| path.iter().any(|exit| ends.contains(exit))).count()
@@ -76,21 +81,26 @@ fn a_slow_cable_gets_fewer_routes() {
 #[test]
 fn parallel_cables_share_the_load() {
     let mut builder = Builder::new();
-    let [a, b] = ["a", "b"].map(|name| builder.switch(name, 9));
+    let a = builder.switch("a", 9);
+    let b = builder.switch("b", 9);
     for (switch, host) in [a, b].into_iter().cycle().zip(0..12) {
         let host = builder.host(&format!("host{host}"), 1);
         builder.link(host, switch);
     }
-    (0..3).for_each(|_| _ = builder.link(a, b));
+    for _ in 0..3 {
+        builder.link(a, b);
+    }
     let site = Site(builder.build());
     assert_eq!(judge(&site.fabric(), &site.cold(), 0).max_load, 6 * 6 / 3);
 }
 
 /// The different paths from the origin's leaf to the LIDs of the last host.
 fn paths_to_one_port(site: &Site, lids: u32) -> BTreeSet<Vec<PortRef>> {
-    let (fabric, routes) = (site.fabric(), site.cold());
+    let fabric = site.fabric();
+    let routes = site.cold();
     let adapters = adapters(&fabric);
-    let (from, base) = (adapters[0].0, adapters[adapters.len() - 1].1);
+    let from = adapters[0].0;
+    let base = adapters[adapters.len() - 1].1;
     (0..lids).map(|offset| walk(&fabric, &routes, from, Lid(base.0 + offset)).unwrap()).collect()
 }
 
@@ -105,8 +115,9 @@ fn a_ports_lids_take_different_paths() {
 #[test]
 fn an_lmc_costs_the_base_lids_nothing() {
     for site in ["fat-tree2:8", "fat-tree3:6,cut=10", "torus:3,3,1,4"].map(Site::new) {
-        let [one, four] =
-            [0, 2].map(|lmc| site.clone().with_lmc(lmc)).map(|site| judge(&site.fabric(), &site.cold(), 20));
+        let one = judge(&site.fabric(), &site.cold(), 20);
+        let site = site.with_lmc(2);
+        let four = judge(&site.fabric(), &site.cold(), 20);
         assert_eq!((four.bandwidth, four.max_load), (one.bandwidth, one.max_load * 4));
     }
 }
@@ -116,11 +127,13 @@ fn both_cores_give_the_tables_that_one_does() {
     // Enough LIDs for the search to be shared out.
     let site = Site::new("fat-tree2:200,16,cut=90");
     let fabric = site.fabric();
-    let [one, two] = [1, 2].map(|threads| {
+    let compute_with = |threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| routing::compute(&fabric, &Routes::default()).unwrap())
-    });
-    assert!(one == two && routing::verify(&fabric, &one).is_sound());
+    };
+    let routes = compute_with(1);
+    assert_eq!(routes, compute_with(2));
+    assert!(routing::verify(&fabric, &routes).is_sound());
 }
 
 #[test]
@@ -132,7 +145,8 @@ fn the_highest_port_numbers_are_routed() {
 #[test]
 fn two_adapters_back_to_back_need_no_tables() {
     let mut builder = Builder::new();
-    let [a, b] = ["a", "b"].map(|name| builder.host(name, 1));
+    let a = builder.host("a", 1);
+    let b = builder.host("b", 1);
     builder.link(a, b);
     let fabric = Fabric::from_topology(&builder.build());
     let routes = routing::compute(&fabric, &Routes::default()).unwrap();

@@ -1,5 +1,6 @@
 //! Routes, judged by a walker that shares no code with the router. PROPTEST_CASES sets how many random fabrics each
-//! property meets. tests/interop/routing.py has infiniband-diags judge them on ibsim.
+//! property meets, and PROPTEST_RNG_SEED which.
+//! tests/interop/routing.py has infiniband-diags judge them on ibsim.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
 

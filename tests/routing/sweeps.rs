@@ -51,7 +51,8 @@ impl Spy {
             .into_iter()
             .flat_map(|cable| [(cable.a, cable.b.guid), (cable.b, cable.a.guid)])
             .collect();
-        let (port, sim) = (lab.sim.attach(None).unwrap(), lab.sim.clone());
+        let port = lab.sim.attach(None).unwrap();
+        let sim = lab.sim.clone();
         Arc::new(Self { port, sim, switches: site.switches(), peers, seen: Mutex::default() })
     }
 
@@ -118,12 +119,13 @@ impl Transport for Spy {
 }
 
 async fn manager(lab: &Lab) -> (Running, Arc<Spy>) {
-    let (spy, mut options) = (Spy::new(lab), lab.options(Role::Manager, None));
+    let spy = Spy::new(lab);
+    let mut options = lab.options(Role::Manager, None);
     options.transport = spy.clone();
     (Running::start(options).await, spy)
 }
 
-/// A fabric that a manager has brought up and left, and a client on it.
+/// A fabric that a manager has brought up and left, and a driver on it.
 async fn left_alone(shape: &str) -> (Lab, Arc<Fabric>, Arc<Spy>, Driver) {
     let lab = Lab::shape(shape);
     let fabric = lab.engine(Role::Manager, None).await.snapshot();
@@ -143,7 +145,9 @@ async fn a_cable_is_pulled_and_returns() {
     for shape in ["fat-tree3:6", "torus:3,3,2,3"] {
         let lab = Lab::shape(shape);
         let (engine, spy) = manager(&lab).await;
-        let (before, cold, cables) = (spy.tables(), spy.take_writes().len(), engine.snapshot().counts().cables);
+        let before = spy.tables();
+        let cold = spy.take_writes().len();
+        let cables = engine.snapshot().counts().cables;
         let port = switch_cables(&lab)[20].a;
 
         lab.sim.apply(&Fault::Pull { port }).unwrap();
@@ -163,7 +167,8 @@ async fn a_cable_is_pulled_and_returns() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_cable_that_returns_as_another_fails_is_used_after_the_repair() {
     let lab = Lab::shape("fat-tree2:8");
-    let (first, second) = (switch_cables(&lab)[9].a, switch_cables(&lab)[22].a);
+    let first = switch_cables(&lab)[9].a;
+    let second = switch_cables(&lab)[22].a;
     lab.sim.apply(&Fault::Pull { port: first }).unwrap();
     let (engine, spy) = manager(&lab).await;
     lab.sim.apply(&Fault::Plug { port: first }).unwrap();
@@ -216,7 +221,8 @@ async fn no_packet_circles_while_all_routes_change() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_broken_path_is_written_before_those_that_work() {
     let (lab, fabric, spy, driver) = left_alone("fat-tree2:32").await;
-    let (sound, leaf) = (spy.tables(), lab.port("leaf003", 0).guid);
+    let sound = spy.tables();
+    let leaf = lab.port("leaf003", 0).guid;
     let mut broken = sound.clone();
     let (_, lid) = adapters(&fabric).into_iter().find(|&(_, lid)| lid.index() / 64 == 7).unwrap();
     set_entry(&mut broken, leaf, lid, NO_ROUTE);
@@ -237,7 +243,8 @@ async fn writes_that_would_circle_through_a_silent_switch_are_withheld() {
     for silent in 0..6 {
         let (lab, fabric, spy, driver) = left_alone("torus:6,1,1,1").await;
         let site = Site((&*fabric).into());
-        let [one_way, other_way] = [0, 3].map(|gap| site.without_cables(&site.switch_cables()[gap..=gap]).cold());
+        let one_way = site.without_cables(&[site.switch_cables()[0]]).cold();
+        let other_way = site.without_cables(&[site.switch_cables()[3]]).cold();
         driver.write_routes(&fabric, &spy.tables(), &one_way).await;
         let mut others = site.switches();
         let silent = others.remove(silent);

@@ -10,7 +10,8 @@ use crate::walker::{adapters, walk};
 /// A small tree with sound tables, its last host's LID, and the way there from the first leaf.
 fn tree() -> (Fabric, Routes, Lid, Vec<PortRef>) {
     let site = Site::new("fat-tree2:4");
-    let (fabric, routes) = (site.fabric(), site.cold());
+    let fabric = site.fabric();
+    let routes = site.cold();
     let adapters = adapters(&fabric);
     let path = walk(&fabric, &routes, adapters[0].0, adapters[7].1).unwrap();
     (fabric, routes, adapters[7].1, path)

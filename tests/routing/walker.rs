@@ -56,50 +56,64 @@ fn leaf(fabric: &Fabric, at: PortRef) -> Option<NodeId> {
 }
 
 pub fn judge(fabric: &Fabric, routes: &Routes, pairings: usize) -> Figures {
-    let mut adapters = adapters(fabric);
     let mut senders = BTreeMap::<NodeId, usize>::new();
-    adapters.iter().for_each(|&(leaf, _)| *senders.entry(leaf).or_default() += 1);
-
-    let (mut lost, mut lost_between_spines) = (0, 0);
-    let (mut loads, mut waits) = (BTreeMap::<PortRef, usize>::new(), BTreeSet::new());
+    for (leaf, _) in adapters(fabric) {
+        *senders.entry(leaf).or_default() += 1;
+    }
+    let mut lost = 0;
+    let mut lost_between_spines = 0;
+    let mut loads = BTreeMap::<PortRef, usize>::new();
+    let mut turns = BTreeSet::new();
     for (at, port) in fabric.end_ports().filter(|&(at, _)| at.number == 0 || leaf(fabric, at).is_some()) {
-        for (lid, (from, _)) in port.lid.range(port.lmc).flat_map(|lid| fabric.switches().map(move |from| (lid, from)))
-        {
-            match (walk(fabric, routes, from, lid), senders.get(&from)) {
-                (None, None) if at.number == 0 => lost_between_spines += 1,
-                (None, _) => lost += 1,
-                (Some(path), Some(count)) if at.number != 0 => {
-                    path.iter().for_each(|&exit| *loads.entry(exit).or_default() += count);
-                    waits.extend(path.windows(2).map(|turn| (turn[0], turn[1])));
+        let is_switch = at.number == 0;
+        for lid in port.lid.range(port.lmc) {
+            for (from, _) in fabric.switches() {
+                match (walk(fabric, routes, from, lid), senders.get(&from)) {
+                    (None, None) if is_switch => lost_between_spines += 1,
+                    (None, _) => lost += 1,
+                    (Some(path), Some(count)) if !is_switch => {
+                        path.iter().for_each(|&exit| *loads.entry(exit).or_default() += count);
+                        turns.extend(path.windows(2).map(|turn| (turn[0], turn[1])));
+                    }
+                    _ => {}
                 }
-                _ => {}
             }
         }
     }
-    // A wait for a channel that itself waits for nothing comes to an end. Only rings are left.
+    Figures {
+        lost,
+        lost_between_spines,
+        credit_loop: has_ring(turns),
+        max_load: loads.into_values().max().unwrap_or(0),
+        bandwidth: bandwidth(fabric, routes, pairings),
+    }
+}
+
+/// In each turn, the first exit waits for the second. A wait for an exit that itself waits for nothing comes to an end,
+/// so only rings are left.
+fn has_ring(mut turns: BTreeSet<(PortRef, PortRef)>) -> bool {
     loop {
-        let (waiting, before): (BTreeSet<PortRef>, _) = (waits.iter().map(|turn| turn.0).collect(), waits.len());
-        waits.retain(|turn| waiting.contains(&turn.1));
-        if waits.len() == before {
-            break;
+        let waiting: BTreeSet<PortRef> = turns.iter().map(|&(from, _)| from).collect();
+        let before = turns.len();
+        turns.retain(|(_, onto)| waiting.contains(onto));
+        if turns.len() == before {
+            return !turns.is_empty();
         }
     }
+}
 
-    let (mut rng, mut shares) = (fastrand::Rng::with_seed(1), 0.0);
+fn bandwidth(fabric: &Fabric, routes: &Routes, pairings: usize) -> f64 {
+    let mut adapters = adapters(fabric);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut shares = 0.0;
     for _ in 0..pairings {
         rng.shuffle(&mut adapters);
         let pairs = adapters.iter().zip(adapters.iter().cycle().skip(1));
         let flows: Vec<_> = pairs.filter_map(|(&(from, _), &(_, to))| walk(fabric, routes, from, to)).collect();
         let mut busy = BTreeMap::<PortRef, usize>::new();
         flows.iter().flatten().for_each(|&exit| *busy.entry(exit).or_default() += 1);
-        shares +=
-            flows.iter().map(|flow| 1.0 / flow.iter().map(|exit| busy[exit]).max().unwrap_or(1) as f64).sum::<f64>();
+        let bottlenecks = flows.iter().map(|flow| flow.iter().map(|exit| busy[exit]).max().unwrap_or(1));
+        shares += bottlenecks.map(|flows| 1.0 / flows as f64).sum::<f64>();
     }
-    Figures {
-        lost,
-        lost_between_spines,
-        credit_loop: !waits.is_empty(),
-        max_load: loads.into_values().max().unwrap_or(0),
-        bandwidth: shares / (pairings * adapters.len()).max(1) as f64,
-    }
+    shares / (pairings * adapters.len()).max(1) as f64
 }

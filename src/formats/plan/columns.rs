@@ -36,54 +36,98 @@ enum Role {
 
 impl Columns {
     /// For a table without headings, from its first row: node, port, node, port; or twice `node:port`.
-    pub fn of_data(row: &[&str]) -> Option<Self> {
+    pub fn from_data(row: &[&str]) -> Option<Self> {
         let start = row.iter().position(|cell| !cell.is_empty())?;
-        let end = |node, port| EndColumns { node: start + node, port, ..EndColumns::default() };
+        let node_only = |node| EndColumns { node, ..EndColumns::default() };
+        let node_then_port = |node| EndColumns { node, port: Some(node + 1), ..EndColumns::default() };
         let ends = match row[start..] {
-            [a, b, ..] if cells::node_and_port(a).and(cells::node_and_port(b)).is_some() => {
-                [end(0, None), end(1, None)]
+            [a, b, ..] if cells::node_and_port(a).is_some() && cells::node_and_port(b).is_some() => {
+                [node_only(start), node_only(start + 1)]
             }
-            [_, a, _, b, ..] if cells::port(a).and(cells::port(b)).is_some() => {
-                [end(0, Some(start + 1)), end(2, Some(start + 3))]
+            [_, a, _, b, ..] if cells::port(a).is_some() && cells::port(b).is_some() => {
+                [node_then_port(start), node_then_port(start + 2)]
             }
             _ => return None,
         };
         Some(Self { ends, ..Self::default() })
     }
 
-    pub fn of_headings(row: &[&str]) -> Option<Self> {
-        let headings: Vec<_> = row.iter().map(|heading| words(heading)).collect();
-        let roles: Vec<_> = headings.iter().map(|words| role(words)).collect();
-        let all = |wanted| (0..row.len()).filter(|&column| roles[column] == wanted).collect::<Vec<_>>();
-        let (mut nodes, mut ports) = (all(Role::Node), all(Role::Port));
-        if nodes.len() > 2 {
-            nodes.retain(|&column| !matches!(headings[column].concat().as_str(), "name" | "description" | "desc"));
-        }
-        let nodes = match (&nodes[..], &all(Role::Guid)[..], &ports[..]) {
-            (&[a, b], ..) | (_, &[a, b], _) => [a, b],
-            // Whatever the nodes' headings are, each stands before its port's.
-            (_, _, &[a, b]) if a > 0 && b > a + 1 => [a - 1, b - 1],
-            (&[], _, &[a, b]) => [a, b],
-            _ => return None,
-        };
+    pub fn from_headings(row: &[&str]) -> Option<Self> {
+        let headings = Headings::new(row);
+        let nodes = headings.node_columns()?;
+        let mut ports = headings.with_role(Role::Port);
         ports.retain(|column| !nodes.contains(column));
-
-        let pair = |columns: Vec<usize>| {
-            let mut sides = [None; 2];
-            for (nth, &column) in columns.iter().enumerate() {
-                let has = |side: usize, word| headings[nodes[side]].contains(word);
-                let shares_word = |&side: &usize| headings[column].iter().any(|w| has(side, w) && !has(1 - side, w));
-                let by_place = if columns.len() == 2 { nth } else { usize::from(column > nodes[1]) };
-                let side = (0..2).find(shares_word).unwrap_or(by_place);
-                let side = if sides[side].is_some() && columns.len() == 2 { 1 - side } else { side };
-                sides[side].get_or_insert(column);
-            }
-            sides
+        let ports = headings.share_among_ends(&ports, nodes);
+        let guids = headings.share_among_ends(&headings.with_role(Role::Guid), nodes);
+        let adapters = headings.share_among_ends(&headings.with_role(Role::Adapter), nodes);
+        let end = |side: usize| EndColumns {
+            node: nodes[side],
+            port: ports[side],
+            guid: guids[side],
+            adapter: adapters[side],
         };
-        let (ports, guids, adapters) = (pair(ports), pair(all(Role::Guid)), pair(all(Role::Adapter)));
-        let end = |i: usize| EndColumns { node: nodes[i], port: ports[i], guid: guids[i], adapter: adapters[i] };
-        let first = |role| all(role).first().copied();
-        Some(Self { ends: [end(0), end(1)], width: first(Role::Width), speed: first(Role::Speed) })
+        Some(Self {
+            ends: [end(0), end(1)],
+            width: headings.with_role(Role::Width).first().copied(),
+            speed: headings.with_role(Role::Speed).first().copied(),
+        })
+    }
+}
+
+/// Both are indexed by column.
+struct Headings {
+    words: Vec<Vec<String>>,
+    roles: Vec<Role>,
+}
+
+impl Headings {
+    fn new(row: &[&str]) -> Self {
+        let words: Vec<_> = row.iter().map(|heading| words(heading)).collect();
+        Self { roles: words.iter().map(|words| role(words)).collect(), words }
+    }
+
+    fn with_role(&self, role: Role) -> Vec<usize> {
+        (0..self.roles.len()).filter(|&column| self.roles[column] == role).collect()
+    }
+
+    /// The columns that name the two ends.
+    fn node_columns(&self) -> Option<[usize; 2]> {
+        let mut nodes = self.with_role(Role::Node);
+        if nodes.len() > 2 {
+            // Beside two others, these are the cable's own.
+            nodes.retain(|&column| !matches!(self.words[column].concat().as_str(), "name" | "description" | "desc"));
+        }
+        if let [a, b] = nodes[..] {
+            return Some([a, b]);
+        }
+        if let [a, b] = self.with_role(Role::Guid)[..] {
+            return Some([a, b]);
+        }
+        match self.with_role(Role::Port)[..] {
+            // Whatever the nodes' headings are, each stands before its port's.
+            [a, b] if a > 0 && b > a + 1 => Some([a - 1, b - 1]),
+            // The cells hold both, as in `leaf01:7`.
+            [a, b] if nodes.is_empty() => Some([a, b]),
+            _ => None,
+        }
+    }
+
+    /// Gives each end at most one of `columns`: by a word such as `src` that it shares with that end alone, or by order.
+    fn share_among_ends(&self, columns: &[usize], nodes: [usize; 2]) -> [Option<usize>; 2] {
+        let is_pair = columns.len() == 2;
+        let mut ends = [None; 2];
+        for (nth, &column) in columns.iter().enumerate() {
+            let has_word = |side: usize, word| self.words[nodes[side]].contains(word);
+            let shares_word =
+                |&side: &usize| self.words[column].iter().any(|word| has_word(side, word) && !has_word(1 - side, word));
+            let by_order = if is_pair { nth } else { usize::from(column > nodes[1]) };
+            let mut side = (0..2).find(shares_word).unwrap_or(by_order);
+            if is_pair && ends[side].is_some() {
+                side = 1 - side;
+            }
+            ends[side].get_or_insert(column);
+        }
+        ends
     }
 }
 
@@ -105,18 +149,25 @@ fn words(heading: &str) -> Vec<String> {
 }
 
 fn role(words: &[String]) -> Role {
-    let among = |word: &String, list: &str| list.split(' ').any(|known| known == word);
-    let any = |list| words.iter().any(|word| among(word, list));
-    let only = |lists: &[&str]| words.iter().all(|word| lists.iter().any(|list| among(word, list)));
-    match () {
-        // A bare number is data.
-        () if words.iter().all(|word| word.starts_with(char::is_numeric)) => Role::Other,
-        () if any("width lanes") => Role::Width,
-        () if any("speed rate") => Role::Speed,
-        () if any("guid") => Role::Guid,
-        () if any("port") && only(&[NODE_WORDS, PORT_WORDS, ADAPTER_WORDS]) => Role::Port,
-        () if any(ADAPTER_WORDS) && only(&[NODE_WORDS, ADAPTER_WORDS]) => Role::Adapter,
-        () if only(&[NODE_WORDS]) => Role::Node,
-        () => Role::Other,
+    let is_among = |word: &String, list: &str| list.split(' ').any(|known| known == word);
+    let has_any = |list| words.iter().any(|word| is_among(word, list));
+    let has_only = |lists: &[&str]| words.iter().all(|word| lists.iter().any(|list| is_among(word, list)));
+    let is_bare_number = words.iter().all(|word| word.starts_with(char::is_numeric));
+    if is_bare_number {
+        Role::Other
+    } else if has_any("width lanes") {
+        Role::Width
+    } else if has_any("speed rate") {
+        Role::Speed
+    } else if has_any("guid") {
+        Role::Guid
+    } else if has_any("port") && has_only(&[NODE_WORDS, PORT_WORDS, ADAPTER_WORDS]) {
+        Role::Port
+    } else if has_any(ADAPTER_WORDS) && has_only(&[NODE_WORDS, ADAPTER_WORDS]) {
+        Role::Adapter
+    } else if has_only(&[NODE_WORDS]) {
+        Role::Node
+    } else {
+        Role::Other
     }
 }

@@ -2,11 +2,14 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Cable, EndPort, Node, Topology};
+use super::types::{Cable, EndPort, Node, Topology};
 use crate::types::{Guid, Lid, NodeType, PortId, PortNumber, Rate, Speed, Width};
 
 const SWITCH_GUIDS: u64 = 0x0002_c903_00a0_0000;
 const ADAPTER_GUIDS: u64 = 0x0002_c903_0010_0000;
+const MELLANOX: u32 = 0x2c9;
+const QUANTUM: u16 = 0xd2f0;
+const CONNECTX_6: u16 = 0x101b;
 
 /// Numbers the nodes as they are added and sets no LID. Cables are 4x HDR. The origin is the first adapter's lowest
 /// cabled port, and that adapter is listed first.
@@ -32,7 +35,7 @@ impl Builder {
         let guid = Guid(SWITCH_GUIDS + self.switches.len() as u64);
         let end_ports = vec![EndPort { number: 0, guid, lid: Lid::NONE, lmc: 0 }];
         let node = self.node(NodeType::SWITCH, guid, name, ports);
-        self.switches.push(Node { device_id: 0xd2f0, enhanced_port0: true, end_ports, ..node });
+        self.switches.push(Node { device_id: QUANTUM, enhanced_port0: true, end_ports, ..node });
         guid
     }
 
@@ -47,12 +50,8 @@ impl Builder {
 
     /// Cables two ports. The result allows another rate.
     pub fn cable(&mut self, a: (Guid, PortNumber), b: (Guid, PortNumber)) -> &mut Cable {
-        let [a, b] = [a, b].map(|(guid, port)| {
-            let end = PortId { guid, port };
-            assert!((1..=self.port_counts[&guid]).contains(&port), "there is no port {end}");
-            assert!(self.taken.insert(end), "port {end} is cabled twice");
-            end
-        });
+        let a = self.take_port(a);
+        let b = self.take_port(b);
         self.cables.push_mut(Cable { a, b, rate: Some(Rate { width: Width::X4, speed: Speed::Hdr }) })
     }
 
@@ -71,7 +70,9 @@ impl Builder {
             end_ports.extend(cabled.map(end_port));
         }
         let mut adapters = adapters.into_iter();
-        let nodes: Vec<_> = adapters.next().into_iter().chain(switches).chain(adapters).collect();
+        let mut nodes = Vec::from_iter(adapters.next());
+        nodes.extend(switches);
+        nodes.extend(adapters);
         let origin =
             nodes.iter().find_map(|node| Some(PortId { guid: node.guid, port: node.end_ports.first()?.number }));
         Topology { nodes, cables, origin, ..Topology::default() }
@@ -79,6 +80,14 @@ impl Builder {
 
     pub(super) fn free_ports(&self, guid: Guid) -> impl Iterator<Item = PortNumber> {
         (1..=self.port_counts[&guid]).filter(move |&port| !self.taken.contains(&PortId { guid, port }))
+    }
+
+    fn take_port(&mut self, (guid, port): (Guid, PortNumber)) -> PortId {
+        let end = PortId { guid, port };
+        assert!((1..=self.port_counts[&guid]).contains(&port), "there is no port {end}");
+        let was_free = self.taken.insert(end);
+        assert!(was_free, "port {end} is cabled twice");
+        end
     }
 
     fn adapter(&mut self, kind: NodeType, name: &str, ports: PortNumber) -> Guid {
@@ -91,6 +100,6 @@ impl Builder {
 
     fn node(&mut self, kind: NodeType, guid: Guid, name: &str, port_count: PortNumber) -> Node {
         self.port_counts.insert(guid, port_count);
-        Node { vendor_id: 0x2c9, device_id: 0x101b, ..Node::new(kind, guid, name.into(), port_count) }
+        Node { vendor_id: MELLANOX, device_id: CONNECTX_6, ..Node::new(kind, guid, name.into(), port_count) }
     }
 }

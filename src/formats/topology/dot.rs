@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashSet;
 
-use super::{Cable, Topology};
+use super::types::{Cable, Topology};
 use crate::types::name::printable;
 use crate::types::{Guid, Name};
 
-/// `tier` is 0 for a host, 1 for a switch with hosts and so on; higher tiers are drawn above. Aggregation nodes are
+/// `tier` is 0 for an adapter, 1 for a switch with adapters and so on; higher tiers are drawn above. Aggregation nodes are
 /// part of their switches, and are left out.
 pub fn write(topology: &Topology, tier: impl Fn(Guid) -> u8, out: &mut dyn Write) -> io::Result<()> {
     writeln!(
@@ -23,12 +23,20 @@ pub fn write(topology: &Topology, tier: impl Fn(Guid) -> u8, out: &mut dyn Write
     }
     for &Cable { a, b, rate } in &topology.cables {
         if drawn.contains(&a.guid) && drawn.contains(&b.guid) {
-            let (up, down) = if tier(a.guid) >= tier(b.guid) { (a, b) } else { (b, a) };
-            write!(out, "  \"{}\" -- \"{}\" [taillabel={}, headlabel={}", up.guid, down.guid, up.port, down.port)?;
+            let (upper, lower) = if tier(a.guid) >= tier(b.guid) { (a, b) } else { (b, a) };
+            write!(
+                out,
+                "  \"{}\" -- \"{}\" [taillabel={}, headlabel={}",
+                upper.guid, lower.guid, upper.port, lower.port
+            )?;
             if let Some(rate) = rate {
                 write!(out, ", tooltip=\"{rate}\"")?;
             }
-            writeln!(out, "{}]", if tier(a.guid) == tier(b.guid) { ", constraint=false" } else { "" })?;
+            // Otherwise Graphviz would put one end above the other.
+            if tier(a.guid) == tier(b.guid) {
+                write!(out, ", constraint=false")?;
+            }
+            writeln!(out, "]")?;
         }
     }
     if !topology.unexplored.is_empty() {

@@ -5,13 +5,18 @@ use std::io::{self, Write};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::draft::{Address, Claim, Draft, OneEnd};
-use super::{Node, Topology};
-use crate::formats::{Error, Loaded};
+use super::assembler::Assembler;
+use super::cables::{CableReport, OneSided};
+use super::source::{Address, FilePort, NodeIndex};
+use super::types::{Cable, EndPort, HIGHEST_LMC, Node, Topology};
+use crate::formats::error::{Error, Loaded};
 use crate::types::{Guid, Lid, Name, NodeType, PortId, PortNumber, Rate};
+use crate::wire::ib::lids::LidRanges;
 
 /// Rises only if a key changes its meaning.
 const VERSION: u32 = 1;
+/// The parser's message may quote a whole value.
+const LONGEST_CAUSE: usize = 200;
 
 #[derive(Serialize, Deserialize)]
 struct Document {
@@ -57,7 +62,7 @@ enum Kind {
 struct JsonPort {
     port: PortNumber,
     port_guid: Guid,
-    lid: u16,
+    lid: Lid,
     lmc: u8,
 }
 
@@ -69,37 +74,55 @@ struct Link {
     speed: Option<String>,
 }
 
+impl From<&Node> for JsonNode {
+    fn from(node: &Node) -> Self {
+        let end_port =
+            |port: &EndPort| JsonPort { port: port.number, port_guid: port.guid, lid: port.lid, lmc: port.lmc };
+        Self {
+            guid: node.guid,
+            kind: match node.kind {
+                NodeType::SWITCH => Kind::Switch,
+                NodeType::ROUTER => Kind::Router,
+                _ => Kind::Ca,
+            },
+            name: node.description.clone(),
+            system_guid: node.system_guid,
+            vendor_id: node.vendor_id,
+            device_id: node.device_id,
+            port_count: Some(node.port_count),
+            enhanced_port0: node.enhanced_port0,
+            end_ports: node.end_ports.iter().map(end_port).collect(),
+        }
+    }
+}
+
+impl From<&Cable> for Link {
+    fn from(cable: &Cable) -> Self {
+        Self {
+            a: cable.a,
+            b: cable.b,
+            width: cable.rate.map(|rate| rate.width.to_string()),
+            speed: cable.rate.map(|rate| rate.speed.to_string()),
+        }
+    }
+}
+
+impl Link {
+    fn rate(&self) -> Option<Rate> {
+        let width = self.width.as_ref()?.parse().ok()?;
+        let speed = self.speed.as_ref()?.parse().ok()?;
+        Some(Rate { width, speed })
+    }
+}
+
 pub fn write(topology: &Topology, out: &mut dyn Write) -> io::Result<()> {
-    let node = |node: &Node| JsonNode {
-        guid: node.guid,
-        kind: match node.kind {
-            NodeType::SWITCH => Kind::Switch,
-            NodeType::ROUTER => Kind::Router,
-            _ => Kind::Ca,
-        },
-        name: node.description.clone(),
-        system_guid: node.system_guid,
-        vendor_id: node.vendor_id,
-        device_id: node.device_id,
-        port_count: Some(node.port_count),
-        enhanced_port0: node.enhanced_port0,
-        end_ports: (node.end_ports.iter())
-            .map(|port| JsonPort { port: port.number, port_guid: port.guid, lid: port.lid.0 as u16, lmc: port.lmc })
-            .collect(),
-    };
-    let links = topology.cables.iter().map(|cable| Link {
-        a: cable.a,
-        b: cable.b,
-        width: cable.rate.map(|rate| rate.width.to_string()),
-        speed: cable.rate.map(|rate| rate.speed.to_string()),
-    });
     let document = Document {
         version: VERSION,
         partial: !topology.unexplored.is_empty(),
         unexplored: topology.unexplored.clone(),
         origin: topology.origin,
-        nodes: topology.nodes.iter().map(node).collect(),
-        links: links.collect(),
+        nodes: topology.nodes.iter().map(JsonNode::from).collect(),
+        links: topology.cables.iter().map(Link::from).collect(),
     };
     // Compact, because indenting the largest subnet would double its 25 MB.
     serde_json::to_writer(&mut *out, &document)?;
@@ -109,7 +132,7 @@ pub fn write(topology: &Topology, out: &mut dyn Write) -> io::Result<()> {
 pub(super) fn parse(text: &str) -> Result<Loaded<Topology>, Error> {
     let document: Document = serde_json::from_str(text).map_err(|error| {
         let what = if error.is_eof() { "the file is cut short" } else { "not a topology in fabtop's JSON" };
-        let cause: String = error.to_string().chars().take(200).collect();
+        let cause: String = error.to_string().chars().take(LONGEST_CAUSE).collect();
         Error::at(error.line(), format_args!("{what}: {cause}"))
     })?;
     if document.version > VERSION {
@@ -119,8 +142,26 @@ pub(super) fn parse(text: &str) -> Result<Loaded<Topology>, Error> {
         return Err(Error::new("not a topology: it has no nodes"));
     }
 
-    let (mut draft, mut places) = (Draft::default(), FxHashMap::default());
+    let mut reader = Reader::default();
     for node in document.nodes {
+        reader.add_node(node)?;
+    }
+    for link in document.links {
+        reader.add_link(&link)?;
+    }
+    let origin = document.origin.filter(|&origin| reader.has_port(origin));
+    let (topology, warnings) = reader.assembler.finish(OneSided::IsNormal)?;
+    Ok(warnings.attach_to(Topology { origin, unexplored: document.unexplored, ..topology }))
+}
+
+#[derive(Default)]
+struct Reader {
+    assembler: Assembler,
+    nodes: FxHashMap<Guid, NodeIndex>,
+}
+
+impl Reader {
+    fn add_node(&mut self, node: JsonNode) -> Result<(), Error> {
         let JsonNode { guid, system_guid, vendor_id, device_id, enhanced_port0, .. } = node;
         let kind = match node.kind {
             Kind::Switch => NodeType::SWITCH,
@@ -128,30 +169,41 @@ pub(super) fn parse(text: &str) -> Result<Loaded<Topology>, Error> {
             Kind::Router => NodeType::ROUTER,
         };
         let plain = Node::new(kind, guid, node.name, node.port_count.unwrap_or(0).max(1));
-        let index = draft.add_node(None, Node { system_guid, vendor_id, device_id, enhanced_port0, ..plain })?;
-        places.insert(guid, index);
-        for JsonPort { port, port_guid, lid, lmc } in node.end_ports {
-            if lmc > 7 || (port == 0) != (kind == NodeType::SWITCH) {
-                return Err(Error::new(format_args!("{guid} cannot have an end port {port} with LMC {lmc}")));
+        let index =
+            self.assembler.add_node(None, Node { system_guid, vendor_id, device_id, enhanced_port0, ..plain })?;
+        self.nodes.insert(guid, index);
+        for JsonPort { port: number, port_guid, lid, lmc } in node.end_ports {
+            // A switch has port 0 as its one end port, and no other node has a port 0.
+            if lmc > HIGHEST_LMC || (number == 0) != (kind == NodeType::SWITCH) {
+                return Err(Error::new(format_args!("{guid} cannot have an end port {number} with LMC {lmc}")));
             }
-            let address = Address { guid: Some(port_guid), lid: Some(Lid(lid.into())), lmc: Some(lmc) };
-            draft.grow(None, (index, port))?;
-            draft.add_address(None, (index, port), address);
+            if lid > Lid::PERMISSIVE {
+                return Err(Error::new(format_args!("{guid} cannot have LID {lid}: those end at {}", Lid::PERMISSIVE)));
+            }
+            let port = FilePort { node: index, number };
+            self.assembler.ensure_port(None, port)?;
+            self.assembler.add_address(None, port, Address { guid: Some(port_guid), lid: Some(lid), lmc: Some(lmc) });
         }
+        Ok(())
     }
-    for Link { a, b, width, speed } in document.links {
-        let mut place = |end: PortId| {
-            let undefined = || Error::new(format_args!("the link from {a} to {b} names a node that is never defined"));
-            let place = (*places.get(&end.guid).ok_or_else(undefined)?, end.port);
-            draft.grow(None, place).map(|()| place)
+
+    fn add_link(&mut self, link: &Link) -> Result<(), Error> {
+        let from = self.add_end(link, link.a)?;
+        let to = self.add_end(link, link.b)?;
+        self.assembler.add_cable(CableReport { line: None, from, to, rate: link.rate() })
+    }
+
+    fn add_end(&mut self, link: &Link, end: PortId) -> Result<FilePort, Error> {
+        let Some(&node) = self.nodes.get(&end.guid) else {
+            let Link { a, b, .. } = link;
+            return Err(Error::new(format_args!("the link from {a} to {b} names a node that is never defined")));
         };
-        let (from, to) = (place(a)?, place(b)?);
-        let rate = || Some(Rate { width: width?.parse().ok()?, speed: speed?.parse().ok()? });
-        draft.add_claim(Claim { line: None, from, to, rate: rate() })?;
+        let port = FilePort { node, number: end.port };
+        self.assembler.ensure_port(None, port)?;
+        Ok(port)
     }
-    let (mut topology, warnings) = draft.finish(OneEnd::Normal)?;
-    let exists = |id: &PortId| places.get(&id.guid).is_some_and(|&node| id.port <= topology.nodes[node].port_count);
-    topology.origin = document.origin.filter(exists);
-    topology.unexplored = document.unexplored;
-    Ok(warnings.with(topology))
+
+    fn has_port(&self, id: PortId) -> bool {
+        self.nodes.get(&id.guid).is_some_and(|&node| id.port <= self.assembler.node(node).port_count)
+    }
 }

@@ -7,16 +7,30 @@ const FACTORY_WORDS: [&str; 9] =
 /// `node01` from `node01.example.org mlx5_0`, and `leaf01` from a managed switch's `MF0;leaf01:MQM8700/U1`.
 /// None for a description from the factory.
 pub fn short_name(description: &str) -> Option<&str> {
-    let managed = description.strip_prefix("MF").and_then(|rest| rest.split_once(';')?.1.split_once(':'));
-    if let Some((name, _model)) = managed {
-        return Some(name.trim()).filter(|name| !name.is_empty());
+    let name = match managed_switch_name(description) {
+        Some(name) => name.trim(),
+        None if is_from_factory(description) => return None,
+        None => without_domain(description.split_whitespace().next()?),
+    };
+    (!name.is_empty()).then_some(name)
+}
+
+fn managed_switch_name(description: &str) -> Option<&str> {
+    let (_, rest) = description.strip_prefix("MF")?.split_once(';')?;
+    let (name, _model) = rest.split_once(':')?;
+    Some(name)
+}
+
+fn is_from_factory(description: &str) -> bool {
+    description.split([' ', '.']).any(|word| FACTORY_WORDS.contains(&word) || word.starts_with("ConnectX"))
+}
+
+/// `rack1.2` has no domain.
+fn without_domain(word: &str) -> &str {
+    match word.split_once('.') {
+        Some((host, domain)) if domain.starts_with(char::is_alphabetic) => host,
+        _ => word,
     }
-    if description.split([' ', '.']).any(|word| FACTORY_WORDS.contains(&word) || word.starts_with("ConnectX")) {
-        return None;
-    }
-    let word = description.split_whitespace().next()?;
-    let has_domain = |&(_, domain): &(&str, &str)| domain.starts_with(char::is_alphabetic);
-    Some(word.split_once('.').filter(has_domain).map_or(word, |(host, _)| host)).filter(|name| !name.is_empty())
 }
 
 #[cfg(test)]

@@ -2,14 +2,18 @@
 //!
 //! It gives the GUIDs of ports, not of nodes. Each port of an adapter therefore becomes an adapter of its own.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 
-use super::draft::{Address, Claim, Draft, OneEnd, Place};
-use super::record_lines::{lid, port_number, rate};
-use super::tool_log::ToolLog;
-use super::{Identity, Node, Topology};
+use super::assembler::Assembler;
+use super::cables::{CableReport, OneSided};
+use super::discovery_log::DiscoveryLog;
+use super::record_lines::{parse_lid, parse_port_number, parse_rate};
+use super::source::{Address, FilePort, NodeIndex, on_line};
+use super::types::{Identity, Node, Topology};
+use crate::formats::error::{Error, Loaded, Warning};
 use crate::formats::text::{self, excerpt};
-use crate::formats::{Error, Loaded, Warning};
 use crate::types::{Guid, Lid, NodeType, PortNumber};
 
 /// `CA 134 1 0x7cfe9003003b4bde`, and the description from the end of the row.
@@ -29,55 +33,69 @@ struct Row<'a> {
 
 pub fn is_row(line: &str) -> bool {
     let mut words = line.split_whitespace();
-    words.next().and_then(kind).is_some()
+    words.next().and_then(parse_kind).is_some()
         && words.next().is_some_and(|lid| lid.bytes().all(|byte| byte.is_ascii_digit()))
         && words.nth(1).is_some_and(|guid| guid.starts_with("0x"))
 }
 
 pub fn parse(text: &str) -> Result<Loaded<Topology>, Error> {
-    let (mut draft, mut log, mut nodes) = (Draft::default(), ToolLog::default(), FxHashMap::default());
+    let mut reader = Reader::default();
+    let mut log = DiscoveryLog::default();
     for line in text::lines(text) {
         let (number, line) = line?;
-        if !is_row(line) {
-            log.line(number, line, &mut draft.warnings);
-            continue;
-        }
-        let row = row(line).map_err(|cause| Error::at(number, cause))?;
-        let from = add(&mut draft, &mut nodes, number, &row.own)?;
-        if let Some(peer) = &row.peer {
-            let to = add(&mut draft, &mut nodes, number, peer)?;
-            let rate = rate(&row.rate).unwrap_or_else(|cause| {
-                draft.warnings.push(Warning::at(number, cause));
-                None
-            });
-            draft.add_claim(Claim { line: Some(number), from, to, rate })?;
+        if is_row(line) {
+            reader.add_row(number, &parse_row(line).map_err(|cause| Error::at(number, cause))?)?;
+        } else {
+            log.read_line(number, line, &mut reader.assembler.warnings);
         }
     }
     // People filter these rows with grep, and either row describes the whole cable.
-    let (mut topology, mut warnings) = draft.finish(OneEnd::Doubt)?;
+    let (mut topology, mut warnings) = reader.assembler.finish(OneSided::IsSuspect)?;
     topology.identity = Identity::PortGuids;
     log.apply(&mut topology, &mut warnings);
-    Ok(warnings.with(topology))
+    Ok(warnings.attach_to(topology))
 }
 
-fn add(draft: &mut Draft, nodes: &mut FxHashMap<Guid, usize>, line: usize, end: &End) -> Result<Place, Error> {
-    let index = match nodes.get(&end.guid) {
-        Some(&index) => index,
-        None => draft.add_node(Some(line), Node::new(end.kind, end.guid, end.description.into(), end.port.max(1)))?,
-    };
-    nodes.insert(end.guid, index);
-    let (node, first) = draft.node(index);
-    if node.kind != end.kind || (end.kind != NodeType::SWITCH && node.port_count != end.port) {
-        let cause = format!("GUID {} is defined twice: here and on line {}", end.guid, first.unwrap_or_default());
-        return Err(Error::at(line, cause));
+#[derive(Default)]
+struct Reader {
+    assembler: Assembler,
+    nodes: FxHashMap<Guid, NodeIndex>,
+}
+
+impl Reader {
+    fn add_row(&mut self, line: usize, row: &Row) -> Result<(), Error> {
+        let from = self.add_end(line, &row.own)?;
+        let Some(peer) = &row.peer else { return Ok(()) };
+        let to = self.add_end(line, peer)?;
+        let rate = parse_rate(&row.rate).unwrap_or_else(|cause| {
+            self.assembler.warnings.push(Warning::at(line, cause));
+            None
+        });
+        self.assembler.add_cable(CableReport { line: Some(line), from, to, rate })
     }
-    let place = (index, end.port);
-    draft.grow(Some(line), place)?;
-    draft.add_address(Some(line), place, Address { guid: Some(end.guid), lid: Some(end.lid), lmc: None });
-    Ok(place)
+
+    fn add_end(&mut self, line: usize, end: &End) -> Result<FilePort, Error> {
+        let index = match self.nodes.entry(end.guid) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(slot) => {
+                let node = Node::new(end.kind, end.guid, end.description.into(), end.port.max(1));
+                *slot.insert(self.assembler.add_node(Some(line), node)?)
+            }
+        };
+        // Only the ports of a switch share a GUID.
+        let node = self.assembler.node(index);
+        if node.kind != end.kind || (!node.is_switch() && node.port_count != end.port) {
+            let first = on_line(self.assembler.line_of(index));
+            return Err(Error::at(line, format_args!("GUID {} is defined twice: here and {first}", end.guid)));
+        }
+        let port = FilePort { node: index, number: end.port };
+        self.assembler.ensure_port(Some(line), port)?;
+        self.assembler.add_address(Some(line), port, Address { guid: Some(end.guid), lid: Some(end.lid), lmc: None });
+        Ok(port)
+    }
 }
 
-fn kind(word: &str) -> Option<NodeType> {
+fn parse_kind(word: &str) -> Option<NodeType> {
     match word {
         "SW" => Some(NodeType::SWITCH),
         "CA" => Some(NodeType::CA),
@@ -86,14 +104,15 @@ fn kind(word: &str) -> Option<NodeType> {
     }
 }
 
-fn row(line: &str) -> Result<Row<'_>, String> {
+/// `END RATE - END ( 'NAME' - 'NAME' )`, or `END RATE 'NAME'` for a port without a cable.
+fn parse_row(line: &str) -> Result<Row<'_>, String> {
     let broken = || format!("{} is not a whole row of `ibnetdiscover -p`: is the file cut short?", excerpt(line));
     let (fields, rest) = line.split_once('\'').ok_or_else(broken)?;
     let (names, close) = rest.rsplit_once('\'').ok_or_else(broken)?;
     let end = |fields: &[&str], description| -> Result<End, String> {
         let [kind_word, lid_word, port, guid] = fields else { return Err(broken()) };
-        let kind = kind(kind_word).ok_or_else(broken)?;
-        Ok(End { kind, lid: lid(lid_word)?, port: port_number(port)?, guid: guid.parse()?, description })
+        let kind = parse_kind(kind_word).ok_or_else(broken)?;
+        Ok(End { kind, lid: parse_lid(lid_word)?, port: parse_port_number(port)?, guid: guid.parse()?, description })
     };
     let fields: Vec<_> = fields.split_whitespace().collect();
     let (own, rest) = fields.split_at_checked(4).ok_or_else(broken)?;

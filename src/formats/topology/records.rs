@@ -2,20 +2,29 @@
 
 use rustc_hash::FxHashMap;
 
-use super::draft::{Address, Claim, Draft, OneEnd, Place};
-use super::record_lines::{self, Header, PortLine};
-use super::tool_log::ToolLog;
-use super::{Identity, MOST_PORTS, Node, Topology};
+use super::assembler::{Assembler, too_many_ports};
+use super::cables::{CableReport, OneSided};
+use super::discovery_log::DiscoveryLog;
+use super::ibsim_options::RateMasks;
+use super::record_lines::{Header, PortLine, parse_address, parse_header, parse_port_line, parse_rate};
+use super::source::{Address, FilePort, NodeIndex, on_line};
+use super::types::{Identity, MOST_PORTS, Node, Topology};
+use crate::formats::error::{Error, Loaded, Warning};
 use crate::formats::text::{self, excerpt, number};
-use crate::formats::{Error, Loaded, Warning};
-use crate::types::link::Abilities;
-use crate::types::{Guid, NodeType, PortNumber, Rate, Speed, Width};
+use crate::types::{Guid, NodeType, PortNumber, Rate};
+
+/// NodeInfo's VendorID has 24 bits.
+const HIGHEST_VENDOR_ID: u32 = 0xff_ffff;
+/// ibsim numbers each kind of node from its NodeType times this.
+const IBSIM_GUIDS_PER_KIND: u64 = 0x10_0000;
+/// An id that is shorter than ibsim's first may be a mere name, such as `S-1`.
+const SHORTEST_GUID_ID: usize = "S-100000".len();
 
 pub fn parse(text: &str) -> Result<Loaded<Topology>, Error> {
     let mut reader = Reader::default();
     for line in text::lines(text) {
         let (number, line) = line?;
-        reader.line(number, line)?;
+        reader.read_line(number, line)?;
     }
     reader.finish()
 }
@@ -23,7 +32,7 @@ pub fn parse(text: &str) -> Result<Loaded<Topology>, Error> {
 /// What a node is called within the file.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Id<'a> {
-    /// `S-0002c90300a00001`, with or without padding.
+    /// The letter and GUID of `S-0002c90300a00001`, with or without padding.
     Hex(u8, Guid),
     Name(&'a str),
 }
@@ -37,6 +46,13 @@ impl<'a> Id<'a> {
             _ => Self::Name(text),
         }
     }
+
+    fn guid(self) -> Option<Guid> {
+        match self {
+            Self::Hex(_, guid) => Some(guid),
+            Self::Name(_) => None,
+        }
+    }
 }
 
 /// The `key=value` lines before a header.
@@ -47,42 +63,14 @@ struct Preamble {
     device_id: u16,
     system_guid: Guid,
     guid: Option<Guid>,
+    /// The second GUID of `switchguid=0x10(11)`.
     in_parentheses: Option<Guid>,
 }
 
-/// ibsim's masks of the enabled widths and speeds.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Masks {
-    width: Option<u8>,
-    speed: Option<u8>,
-    extended: Option<u8>,
-}
-
-impl Masks {
-    fn with(mut self, options: &str) -> Self {
-        for (key, value) in options.split_whitespace().filter_map(|option| option.split_once('=')) {
-            let mask = number(value).and_then(|mask| mask.try_into().ok());
-            match key {
-                "w" | "width" => self.width = mask,
-                "s" | "speed" => self.speed = mask,
-                "e" | "extspeed" => self.extended = mask,
-                _ => {}
-            }
-        }
-        self
-    }
-
-    fn rate(self) -> Option<Rate> {
-        let speeds = self.speed.map_or(Speed::Sdr.code(), u16::from) | u16::from(self.extended.unwrap_or(0)) << 4;
-        let abilities = Abilities::new(self.width.unwrap_or(Width::X4.code()), speeds);
-        abilities.best_with(abilities).filter(|_| self != Self::default())
-    }
-}
-
 /// A port line, whose peer may be defined further down.
-struct Pending<'a> {
+struct PendingCable<'a> {
     line: usize,
-    from: Place,
+    from: FilePort,
     peer_id: &'a str,
     peer_port: PortNumber,
     peer_address: Address,
@@ -91,43 +79,50 @@ struct Pending<'a> {
 
 #[derive(Default)]
 struct Reader<'a> {
-    draft: Draft,
-    log: ToolLog,
-    ids: FxHashMap<Id<'a>, usize>,
+    assembler: Assembler,
+    log: DiscoveryLog,
+    nodes: FxHashMap<Id<'a>, NodeIndex>,
     preamble: Preamble,
-    current: Option<usize>,
-    pending: Vec<Pending<'a>>,
-    masks: Masks,
+    /// The node whose record is being read.
+    current: Option<NodeIndex>,
+    pending: Vec<PendingCable<'a>>,
+    /// For all port lines from here on.
+    default_masks: RateMasks,
     /// For each kind of node, the GUID that ibsim would give the next one.
     next_guids: FxHashMap<NodeType, u64>,
     identity: Identity,
 }
 
 impl<'a> Reader<'a> {
-    fn line(&mut self, number: usize, line: &'a str) -> Result<(), Error> {
+    fn read_line(&mut self, number: usize, line: &'a str) -> Result<(), Error> {
         let at = |cause| Error::at(number, cause);
-        if let Some(port) = record_lines::port_line(line) {
-            return self.port(number, port.map_err(at)?);
+        if let Some(port) = parse_port_line(line) {
+            return self.add_port(number, port.map_err(at)?);
         }
-        if let Some(header) = record_lines::header(line) {
-            return self.header(number, header.map_err(at)?);
+        if let Some(header) = parse_header(line) {
+            return self.add_node(number, header.map_err(at)?);
         }
-        if !self.settings(number, line).map_err(at)? && !is_heading(line) {
-            self.log.line(number, line, &mut self.draft.warnings);
+        let is_setting = self.read_setting(number, line).map_err(at)?;
+        if !is_setting && !is_heading(line) {
+            self.log.read_line(number, line, &mut self.assembler.warnings);
         }
         Ok(())
     }
 
-    /// Whether the line was one of `key=value`.
-    fn settings(&mut self, line: usize, text: &str) -> Result<bool, String> {
-        let Some((key, rest)) = text.split('#').next().and_then(|text| text.split_once('=')) else { return Ok(false) };
-        let (key, rest) = (key.trim_end(), rest.trim_start());
+    /// Whether the line was a `key=value` with a known key.
+    fn read_setting(&mut self, line: usize, text: &str) -> Result<bool, String> {
+        let Some((key, rest)) = text::without_comment(text).split_once('=') else { return Ok(false) };
+        let key = key.trim_end();
+        let rest = rest.trim_start();
         let (value, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(rest.len()));
         let bad = || format!("{} is no value for {key}: is the file cut short?", excerpt(value));
         let guid = || value.parse::<Guid>().map_err(|_| bad());
         let preamble = &mut self.preamble;
         match key {
-            "vendid" => preamble.vendor_id = number(value).filter(|&id| id < 1 << 24).ok_or_else(bad)? as u32,
+            "vendid" => {
+                let id = number(value).and_then(|id| u32::try_from(id).ok());
+                preamble.vendor_id = id.filter(|&id| id <= HIGHEST_VENDOR_ID).ok_or_else(bad)?;
+            }
             "devid" => preamble.device_id = number(value).and_then(|id| id.try_into().ok()).ok_or_else(bad)?,
             "sysimgguid" => preamble.system_guid = guid()?,
             "switchguid" | "switchguids" | "caguid" | "hcaguids" | "rtguid" | "routerguid" => {
@@ -136,7 +131,7 @@ impl<'a> Reader<'a> {
                 preamble.in_parentheses = inner.and_then(|(inner, _)| inner.trim().parse().ok());
             }
             "width" | "speed" | "extspeed" => {
-                self.masks = self.masks.with(&format!("{key}={value}"));
+                self.default_masks.set(key, value);
                 return Ok(true);
             }
             _ => return Ok(false),
@@ -145,78 +140,86 @@ impl<'a> Reader<'a> {
         Ok(true)
     }
 
-    fn header(&mut self, line: usize, header: Header<'a>) -> Result<(), Error> {
-        let Header { kind, port_count, id: id_text, comment } = header;
+    fn add_node(&mut self, line: usize, header: Header<'a>) -> Result<(), Error> {
         let preamble = std::mem::take(&mut self.preamble);
-        let id = Id::new(id_text);
-        let is_switch = kind == NodeType::SWITCH;
-
-        // ibdiagnet puts the chassis into `switchguid=`, so the id comes first. A short one may be a mere name.
-        let stated = preamble.in_parentheses.or(preamble.guid);
-        let next = self.next_guids.entry(kind).or_insert(u64::from(kind.0) << 20);
-        let (guid, is_given) = match (id, stated) {
-            (Id::Hex(_, guid), _) if id_text.len() >= "S-100000".len() => (guid, true),
-            (_, Some(guid)) => (guid, true),
-            (Id::Hex(_, guid), None) => (guid, false),
-            (Id::Name(_), None) => (Guid(*next), false),
+        let id = Id::new(header.id);
+        let is_switch = header.kind == NodeType::SWITCH;
+        let given_guid = match id {
+            // ibdiagnet puts the chassis into `switchguid=`, so the id comes first.
+            Id::Hex(_, guid) if header.id.len() >= SHORTEST_GUID_ID => Some(guid),
+            _ => preamble.in_parentheses.or(preamble.guid),
         };
-        *next = guid.0.wrapping_add(if is_switch { 1 } else { 1 + u64::from(port_count) });
-
-        let description = comment.description.unwrap_or_else(|| match (id, bare_description(comment.after)) {
-            (Id::Hex(..), bare) if !bare.is_empty() => bare,
-            _ => id_text,
-        });
+        let guid = self.number_as_ibsim(&header, given_guid.or(id.guid()));
         let node = Node {
             system_guid: preamble.system_guid,
             vendor_id: preamble.vendor_id,
             device_id: preamble.device_id,
-            enhanced_port0: is_switch && comment.after.contains("enhanced"),
-            ..Node::new(kind, guid, description.into(), port_count)
+            enhanced_port0: is_switch && header.comment.after.contains("enhanced"),
+            ..Node::new(header.kind, guid, description(&header, id).into(), header.port_count)
         };
-        let node = self.draft.add_node(Some(line), node)?;
-        if let Some(first) = self.ids.insert(id, node) {
-            let what = if is_given { format!("GUID {guid}") } else { excerpt(id_text) };
-            let first = self.draft.node(first).1.unwrap_or_default();
-            return Err(Error::at(line, format_args!("{what} is defined twice: here and on line {first}")));
+        let node = self.assembler.add_node(Some(line), node)?;
+        if let Some(first) = self.nodes.insert(id, node) {
+            let what = given_guid.map_or_else(|| excerpt(header.id), |guid| format!("GUID {guid}"));
+            let first = on_line(self.assembler.line_of(first));
+            return Err(Error::at(line, format_args!("{what} is defined twice: here and {first}")));
         }
-        if !is_given {
-            self.draft.mark_made_up(node);
+        if given_guid.is_none() {
+            self.assembler.mark_guid_made_up(node);
             self.identity = Identity::Names;
         }
         if is_switch {
-            let address = record_lines::address(comment.after).map_err(|cause| Error::at(line, cause))?;
-            let port_guid = preamble.in_parentheses.filter(|&port| preamble.guid == Some(guid) && port != Guid(0));
-            self.draft.add_address(Some(line), (node, 0), Address { guid: port_guid, ..address });
+            let mut address = parse_address(header.comment.after).map_err(|cause| Error::at(line, cause))?;
+            // The parentheses hold port 0's GUID only where the node's own stands before them.
+            if preamble.guid == Some(guid) {
+                address.guid = preamble.in_parentheses.filter(|&port_guid| port_guid != Guid(0));
+            }
+            self.assembler.add_address(Some(line), FilePort { node, number: 0 }, address);
         }
         self.current = Some(node);
         Ok(())
     }
 
-    fn port(&mut self, line: usize, port: PortLine<'a>) -> Result<(), Error> {
+    /// The node's GUID. ibsim counts on from the last node of its kind, and leaves room for an adapter's ports.
+    fn number_as_ibsim(&mut self, header: &Header, known: Option<Guid>) -> Guid {
+        let next = self.next_guids.entry(header.kind).or_insert(u64::from(header.kind.0) * IBSIM_GUIDS_PER_KIND);
+        let guid = known.unwrap_or(Guid(*next));
+        let port_guids = if header.kind == NodeType::SWITCH { 0 } else { u64::from(header.port_count) };
+        *next = guid.0.wrapping_add(1 + port_guids);
+        guid
+    }
+
+    fn add_port(&mut self, line: usize, port: PortLine<'a>) -> Result<(), Error> {
         let at = |cause| Error::at(line, cause);
-        let Some(node) = self.current.filter(|_| self.preamble.line.is_none()) else {
-            return Err(at("a port without the `Switch`, `Ca` or `Rt` line of its node above it".into()));
+        let node = match self.current {
+            // A preamble belongs to a node whose header has yet to come.
+            Some(node) if self.preamble.line.is_none() => node,
+            _ => return Err(at("a port without the `Switch`, `Ca` or `Rt` line of its node above it".into())),
         };
         if self.pending.len() == MOST_PORTS {
-            return Err(at(format!("more ports than the limit of {MOST_PORTS}")));
+            return Err(too_many_ports(Some(line)));
         }
-        let PortLine { comment, .. } = &port;
+        let from = FilePort { node, number: port.port };
+        let comment = &port.comment;
+
+        // The port's own address stands before the peer's description, and the peer's after it.
         let mut peer_address = Address { guid: port.peer_guid, ..Address::default() };
         if comment.description.is_some() {
-            peer_address.lid = record_lines::address(comment.after).map_err(at)?.lid;
+            peer_address.lid = parse_address(comment.after).map_err(at)?.lid;
         }
-        if self.draft.node(node).0.kind != NodeType::SWITCH {
+        if !self.assembler.node(node).is_switch() {
             let own = if comment.description.is_some() { comment.before } else { comment.after };
-            let address = Address { guid: port.guid, ..record_lines::address(own).map_err(at)? };
-            self.draft.add_address(Some(line), (node, port.port), address);
+            let address = Address { guid: port.guid, ..parse_address(own).map_err(at)? };
+            self.assembler.add_address(Some(line), from, address);
         }
-        let rate = record_lines::rate(comment.after).unwrap_or_else(|cause| {
-            self.draft.warnings.push(Warning::at(line, cause));
+
+        let stated_rate = parse_rate(comment.after).unwrap_or_else(|cause| {
+            self.assembler.warnings.push(Warning::at(line, cause));
             None
         });
-        let rate = rate.or_else(|| self.masks.with(port.options).with(comment.after).rate());
+        let rate =
+            stated_rate.or_else(|| self.default_masks.with_options(port.options).with_options(comment.after).rate());
         let PortLine { peer_id, peer_port, .. } = port;
-        self.pending.push(Pending { line, from: (node, port.port), peer_id, peer_port, peer_address, rate });
+        self.pending.push(PendingCable { line, from, peer_id, peer_port, peer_address, rate });
         Ok(())
     }
 
@@ -224,21 +227,32 @@ impl<'a> Reader<'a> {
         if let Some(line) = self.preamble.line {
             return Err(Error::at(line, "the file is cut short: this record has no `Switch`, `Ca` or `Rt` line"));
         }
-        for Pending { line, from, peer_id, peer_port, mut peer_address, rate } in self.pending {
-            let &peer = self.ids.get(&Id::new(peer_id)).ok_or_else(|| {
+        for PendingCable { line, from, peer_id, peer_port, mut peer_address, rate } in self.pending {
+            let &peer = self.nodes.get(&Id::new(peer_id)).ok_or_else(|| {
                 Error::at(line, format_args!("the peer {} is never defined: is the file cut short?", excerpt(peer_id)))
             })?;
-            let (line, to) = (Some(line), (peer, peer_port));
-            self.draft.add_claim(Claim { line, from, to, rate })?;
+            let to = FilePort { node: peer, number: peer_port };
+            self.assembler.add_cable(CableReport { line: Some(line), from, to, rate })?;
             // Parentheses after a switch's port hold a label.
-            peer_address.guid.take_if(|_| self.draft.node(peer).0.kind == NodeType::SWITCH);
-            self.draft.add_address(line, to, peer_address);
+            if self.assembler.node(peer).is_switch() {
+                peer_address.guid = None;
+            }
+            self.assembler.add_address(Some(line), to, peer_address);
         }
-        let (mut topology, mut warnings) = self.draft.finish(OneEnd::Fault)?;
+        let (mut topology, mut warnings) = self.assembler.finish(OneSided::IsError)?;
         topology.identity = self.identity;
         self.log.apply(&mut topology, &mut warnings);
-        Ok(warnings.with(topology))
+        Ok(warnings.attach_to(topology))
     }
+}
+
+/// In ibsim's short form, the id is the description.
+fn description<'a>(header: &Header<'a>, id: Id) -> &'a str {
+    if let Some(quoted) = header.comment.description {
+        return quoted;
+    }
+    let bare = bare_description(header.comment.after);
+    if id.guid().is_some() && !bare.is_empty() { bare } else { header.id }
 }
 
 /// The lines with which `ibnetdiscover -g` groups its records.

@@ -1,13 +1,15 @@
 //! Fabrics of a regular shape, from a few words such as `fat-tree3:12,cut=5,seed=2`.
 
 use petgraph::unionfind::UnionFind;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Builder, MOST_NODES, MOST_PORTS, Topology};
-use crate::formats::Error;
+use super::builder::Builder;
+use super::types::{MOST_NODES, MOST_PORTS, Topology};
+use crate::formats::error::Error;
 use crate::formats::text::excerpt;
 use crate::types::{Guid, NodeType, PortNumber};
 
+/// Each name with the sizes that it takes.
 const SHAPES: [(&str, &str); 5] = [
     ("fat-tree2", "RADIX[,LEAVES]"),
     ("fat-tree3", "RADIX[,PODS]"),
@@ -18,6 +20,8 @@ const SHAPES: [(&str, &str); 5] = [
 
 /// 255 stands for "no route" in a forwarding table.
 const LARGEST_RADIX: usize = 254;
+/// A switch of a torus has a cable each way along three axes.
+const TORUS_PORTS: usize = 6;
 
 /// Builds `NAME:SIZES`. `cut=PERCENT` removes that share of the cables between switches and keeps the fabric
 /// connected; `seed=N` picks those cables and the random graph.
@@ -28,7 +32,13 @@ pub fn shape(spec: &str) -> Result<Topology, Error> {
 /// Whether the user more likely meant a shape than a file.
 pub(super) fn resembles_shape(spec: &str) -> bool {
     let name = spec.split(':').next().unwrap_or_default();
-    SHAPES.iter().any(|shape| shape.0 == name) || (name != spec && !spec.contains(['/', '.']))
+    let looks_like_one = spec.contains(':') && !spec.contains(['/', '.']);
+    form_of(name).is_some() || looks_like_one
+}
+
+/// The sizes that a shape takes, as the usage shows them.
+fn form_of(name: &str) -> Option<&'static str> {
+    SHAPES.into_iter().find(|&(known, _)| known == name).map(|(_, form)| form)
 }
 
 fn usage() -> String {
@@ -37,8 +47,10 @@ fn usage() -> String {
 
 fn build(spec: &str) -> Result<Topology, String> {
     let (name, arguments) = spec.split_once(':').unwrap_or((spec, ""));
-    let (_, form) = SHAPES.iter().find(|shape| shape.0 == name).ok_or_else(|| format!("use one of {}", usage()))?;
-    let (mut sizes, mut percent, mut seed) = (Vec::new(), 0.0, 1);
+    let form = form_of(name).ok_or_else(|| format!("use one of {}", usage()))?;
+    let mut sizes = Vec::new();
+    let mut percent = 0.0;
+    let mut seed = 1;
     for argument in arguments.split(',').map(str::trim).filter(|argument| !argument.is_empty()) {
         match argument.split_once('=') {
             Some(("cut", value)) => {
@@ -100,12 +112,13 @@ struct Wiring {
     builder: Builder,
     hosts: usize,
     /// Ports are filled in order.
-    cabled: FxHashMap<Guid, PortNumber>,
+    last_cabled_port: FxHashMap<Guid, PortNumber>,
 }
 
 impl Wiring {
     fn switch(&mut self, name: String, ports: usize, hosts: usize) -> Guid {
-        let switch = self.builder.switch(&name, ports as PortNumber);
+        let ports = PortNumber::try_from(ports).expect("every shape checks its radix first");
+        let switch = self.builder.switch(&name, ports);
         for _ in 0..hosts {
             self.hosts += 1;
             let host = self.builder.host(&format!("node{:05} mlx5_0", self.hosts), 1);
@@ -115,8 +128,15 @@ impl Wiring {
     }
 
     fn link(&mut self, a: Guid, b: Guid) {
-        let [a, b] = [a, b].map(|guid| (guid, *self.cabled.entry(guid).and_modify(|port| *port += 1).or_insert(1)));
-        self.builder.cable(a, b);
+        let a_port = self.next_port(a);
+        let b_port = self.next_port(b);
+        self.builder.cable((a, a_port), (b, b_port));
+    }
+
+    fn next_port(&mut self, node: Guid) -> PortNumber {
+        let last = self.last_cabled_port.entry(node).or_default();
+        *last += 1;
+        *last
     }
 
     fn link_all(&mut self, lower: &[Guid], upper: &[Guid]) {
@@ -163,13 +183,14 @@ impl Wiring {
 
     fn torus(&mut self, size: [usize; 3], hosts: usize) -> Result<(), String> {
         let count: usize = size.iter().product();
-        check_size(count, hosts + 6, count.saturating_mul(hosts))?;
-        let place = |n: usize| [n / (size[1] * size[2]), n / size[2] % size[1], n % size[2]];
+        check_size(count, hosts + TORUS_PORTS, count.saturating_mul(hosts))?;
+        let coordinates = |n: usize| [n / (size[1] * size[2]), n / size[2] % size[1], n % size[2]];
         let name = |[x, y, z]: [usize; 3]| format!("sw{x}-{y}-{z}");
-        let switches: Vec<_> = (0..count).map(|n| self.switch(name(place(n)), hosts + 6, hosts)).collect();
+        let switches: Vec<_> =
+            (0..count).map(|n| self.switch(name(coordinates(n)), hosts + TORUS_PORTS, hosts)).collect();
         for n in 0..count {
             for axis in (0..3).filter(|&axis| size[axis] > 1) {
-                let mut next = place(n);
+                let mut next = coordinates(n);
                 next[axis] = (next[axis] + 1) % size[axis];
                 self.link(switches[n], switches[(next[0] * size[1] + next[1]) * size[2] + next[2]]);
             }
@@ -184,11 +205,16 @@ impl Wiring {
             return Err(format!("a radix of {radix} allows up to {most} groups"));
         }
         check_size(groups * 2 * half, radix, groups * half * half)?;
-        let spines: Vec<_> =
-            (0..groups).map(|g| self.two_levels(radix, half, |role, i| format!("g{g:02}-{role}{i:02}"))).collect();
-        for (g, one) in spines.iter().enumerate() {
-            for (&a, &b) in spines[g + 1..].iter().flat_map(|other| one.iter().zip(other)) {
-                self.link(a, b);
+        let mut spines_by_group = Vec::new();
+        for group in 0..groups {
+            spines_by_group.push(self.two_levels(radix, half, |role, i| format!("g{group:02}-{role}{i:02}")));
+        }
+        // Each spine is cabled to its counterpart in every other group.
+        for (group, spines) in spines_by_group.iter().enumerate() {
+            for other_spines in &spines_by_group[group + 1..] {
+                for (&a, &b) in spines.iter().zip(other_spines) {
+                    self.link(a, b);
+                }
             }
         }
         Ok(())
@@ -204,10 +230,14 @@ impl Wiring {
         for pair in switches.windows(2) {
             self.link(pair[0], pair[1]);
         }
-        let mut free: Vec<_> =
-            switches.iter().flat_map(|&switch| self.builder.free_ports(switch).map(move |_| switch)).collect();
+        // Each switch, once for every free port.
+        let mut free = Vec::new();
+        for &switch in &switches {
+            free.extend(std::iter::repeat_n(switch, self.builder.free_ports(switch).count()));
+        }
         rng.shuffle(&mut free);
-        for &[a, b] in free.as_chunks().0.iter().filter(|[a, b]| a != b) {
+        let (pairs, _odd_one) = free.as_chunks();
+        for &[a, b] in pairs.iter().filter(|[a, b]| a != b) {
             self.link(a, b);
         }
         Ok(())
@@ -217,21 +247,24 @@ impl Wiring {
 /// Removes cables outside a random spanning tree, so that every switch stays reachable.
 fn cut(topology: &mut Topology, percent: f64, rng: &mut fastrand::Rng) {
     let switches = topology.nodes.iter().filter(|node| node.kind == NodeType::SWITCH);
-    let index: FxHashMap<_, _> = switches.zip(0_usize..).map(|(node, i)| (node.guid, i)).collect();
-    let mut trunks: Vec<_> = (topology.cables.iter().enumerate())
-        .filter_map(|(i, cable)| Some((i, *index.get(&cable.a.guid)?, *index.get(&cable.b.guid)?)))
-        .collect();
-    let wanted = (trunks.len() as f64 * percent / 100.0).round() as usize;
-    rng.shuffle(&mut trunks);
-    let mut joined = UnionFind::new(index.len());
-    trunks.retain(|&(_, a, b)| !joined.union(a, b));
-    rng.shuffle(&mut trunks);
-    let mut kept = vec![true; topology.cables.len()];
-    for &(i, ..) in trunks.iter().take(wanted) {
-        kept[i] = false;
+    let switch_numbers: FxHashMap<Guid, usize> = switches.map(|node| node.guid).zip(0..).collect();
+    let mut candidates = Vec::new();
+    for (position, cable) in topology.cables.iter().enumerate() {
+        if let (Some(&a), Some(&b)) = (switch_numbers.get(&cable.a.guid), switch_numbers.get(&cable.b.guid)) {
+            candidates.push((position, a, b));
+        }
     }
-    let mut kept = kept.into_iter();
-    topology.cables.retain(|_| kept.next().unwrap_or(true));
+    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "from none of the cables to all")]
+    let cuts = (candidates.len() as f64 * percent / 100.0).round() as usize;
+
+    // A cable that joins two switches for the first time is part of the spanning tree.
+    rng.shuffle(&mut candidates);
+    let mut joined = UnionFind::new(switch_numbers.len());
+    candidates.retain(|&(_, a, b)| !joined.union(a, b));
+    rng.shuffle(&mut candidates);
+    let removed: FxHashSet<usize> = candidates.iter().take(cuts).map(|&(position, ..)| position).collect();
+    let numbered = std::mem::take(&mut topology.cables).into_iter().enumerate();
+    topology.cables = numbered.filter(|(position, _)| !removed.contains(position)).map(|(_, cable)| cable).collect();
 }
 
 #[cfg(test)]

@@ -5,8 +5,11 @@ use std::io::{self, Write};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Node, Topology, short_name};
+use super::names::short_name;
+use super::types::{Node, Topology};
 use crate::types::{Guid, NodeType};
+
+const ADDED_TOP_SWITCH: &str = "whole-fabric";
 
 /// The switches as Slurm sees them: each has either hosts or switches below it, never both and never none.
 pub struct Tree<'a> {
@@ -20,7 +23,7 @@ pub struct Tree<'a> {
 struct Switch<'a> {
     name: String,
     hosts: BTreeSet<&'a str>,
-    /// Places in the list of switches.
+    /// Positions in the list of switches.
     children: BTreeSet<usize>,
 }
 
@@ -32,22 +35,26 @@ impl<'a> Tree<'a> {
         for (a, b) in topology.cables.iter().flat_map(|cable| [(cable.a, cable.b), (cable.b, cable.a)]) {
             neighbours.entry(a.guid).or_default().push(nodes[&b.guid]);
         }
-        let is_host = |node: &&Node| node.kind == NodeType::CA && !node.is_internal();
+        let is_adapter = |node: &&Node| node.kind == NodeType::CA && !node.is_internal();
         let mut named: Vec<_> = switch_names(topology).collect();
         named.sort_by_cached_key(|(guid, name)| (tier(*guid), name.clone()));
 
-        let (mut switches, mut places) = (Vec::new(), FxHashMap::default());
+        let mut switches = Vec::new();
+        let mut positions = FxHashMap::default();
         for (guid, name) in named {
             let around = neighbours.get(&guid).into_iter().flatten().copied();
-            let hosts: BTreeSet<_> = around.clone().filter(is_host).filter_map(host_name).collect();
-            let below = around.filter(|node| hosts.is_empty() && tier(node.guid) < tier(guid));
-            let children: BTreeSet<_> = below.filter_map(|node| places.get(&node.guid).copied()).collect();
+            let hosts: BTreeSet<_> = around.clone().filter(is_adapter).filter_map(host_name).collect();
+            let mut children = BTreeSet::new();
+            if hosts.is_empty() {
+                let below = around.filter(|node| tier(node.guid) < tier(guid));
+                children.extend(below.filter_map(|node| positions.get(&node.guid).copied()));
+            }
             if !hosts.is_empty() || !children.is_empty() {
-                places.insert(guid, switches.len());
+                positions.insert(guid, switches.len());
                 switches.push(Switch { name, hosts, children });
             }
         }
-        let unnamed = topology.nodes.iter().filter(is_host).filter(|node| host_name(node).is_none()).collect();
+        let unnamed = topology.nodes.iter().filter(is_adapter).filter(|node| host_name(node).is_none()).collect();
         Self { switches, unnamed, partial: !topology.unexplored.is_empty() }
     }
 
@@ -63,11 +70,14 @@ impl<'a> Tree<'a> {
         for node in &self.unnamed {
             writeln!(out, "# No host name: {}", node.guid)?;
         }
-        let list = |places: &BTreeSet<usize>| host_list(places.iter().map(|&place| self.switches[place].name.as_str()));
+        let list = |positions: &BTreeSet<usize>| {
+            host_list(positions.iter().map(|&position| self.switches[position].name.as_str()))
+        };
         for Switch { name, hosts, children } in &self.switches {
-            match hosts.is_empty() {
-                true => writeln!(out, "SwitchName={name} Switches={}", list(children))?,
-                false => writeln!(out, "SwitchName={name} Nodes={}", host_list(hosts.iter().copied()))?,
+            if hosts.is_empty() {
+                writeln!(out, "SwitchName={name} Switches={}", list(children))?;
+            } else {
+                writeln!(out, "SwitchName={name} Nodes={}", host_list(hosts.iter().copied()))?;
             }
         }
         if !self.top_reaches_all() {
@@ -76,25 +86,27 @@ impl<'a> Tree<'a> {
                 tops.remove(child);
             }
             writeln!(out, "# Not a real switch: Slurm runs a job only on hosts that have one switch above them all.")?;
-            writeln!(out, "SwitchName={ROOT} Switches={}", list(&tops))?;
+            writeln!(out, "SwitchName={ADDED_TOP_SWITCH} Switches={}", list(&tops))?;
         }
         Ok(())
     }
 
     fn top_reaches_all(&self) -> bool {
         // Children come before their parents, so one pass from the top finds all that is below it.
-        let mut reached: FxHashSet<_> = self.switches.len().checked_sub(1).into_iter().collect();
-        self.switches.iter().enumerate().rev().all(|(place, switch)| {
-            let is_reached = reached.contains(&place);
-            reached.extend(switch.children.iter().filter(|_| is_reached));
-            is_reached || switch.hosts.is_empty()
-        })
+        let top = self.switches.len().checked_sub(1);
+        let mut reached = FxHashSet::from_iter(top);
+        for (position, switch) in self.switches.iter().enumerate().rev() {
+            if reached.contains(&position) {
+                reached.extend(&switch.children);
+            } else if !switch.hosts.is_empty() {
+                return false;
+            }
+        }
+        true
     }
 }
 
-const ROOT: &str = "whole-fabric";
-
-/// Anything else means something in Slurm's files.
+/// Other characters have a meaning in Slurm's files.
 fn is_plain(name: &&str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
@@ -107,7 +119,7 @@ fn host_name(node: &Node) -> Option<&str> {
 /// A switch goes by its GUID unless it has a plain name of its own.
 fn switch_names(topology: &Topology) -> impl Iterator<Item = (Guid, String)> {
     let switches = topology.nodes.iter().filter(|node| node.is_switch());
-    let mut uses = FxHashMap::from_iter([(ROOT, 1)]);
+    let mut uses = FxHashMap::from_iter([(ADDED_TOP_SWITCH, 1)]);
     for name in switches.clone().filter_map(host_name) {
         *uses.entry(name).or_default() += 1;
     }
@@ -120,24 +132,33 @@ fn switch_names(topology: &Topology) -> impl Iterator<Item = (Guid, String)> {
 
 /// `node[01-03,07],login`
 fn host_list<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    // Names fold together if they have the same prefix and as many digits after it.
     let mut families = BTreeMap::<(&str, usize), BTreeSet<u32>>::new();
     for name in names {
         let prefix = name.trim_end_matches(|c: char| c.is_ascii_digit());
-        match name[prefix.len()..].parse() {
-            Ok(number) => drop(families.entry((prefix, name.len() - prefix.len())).or_default().insert(number)),
-            Err(_) => drop(families.entry((name, 0)).or_default()),
+        let digits = &name[prefix.len()..];
+        if let Ok(number) = digits.parse() {
+            families.entry((prefix, digits.len())).or_default().insert(number);
+        } else {
+            families.entry((name, 0)).or_default();
         }
     }
-    let family = |((prefix, width), numbers): ((&str, usize), BTreeSet<u32>)| {
-        let numbers = Vec::from_iter(numbers);
-        let ranges = numbers.chunk_by(|a, b| b - a == 1).map(|run| match run {
-            [first, .., last] => format!("{first:0width$}-{last:0width$}"),
-            _ => format!("{:0width$}", run[0]),
-        });
-        let ranges = ranges.collect::<Vec<_>>().join(",");
-        if numbers.len() > 1 { format!("{prefix}[{ranges}]") } else { format!("{prefix}{ranges}") }
-    };
-    families.into_iter().map(family).collect::<Vec<_>>().join(",")
+    let mut parts = Vec::new();
+    for ((prefix, width), numbers) in families {
+        let ranges = number_ranges(&numbers, width);
+        parts.push(if numbers.len() > 1 { format!("{prefix}[{ranges}]") } else { format!("{prefix}{ranges}") });
+    }
+    parts.join(",")
+}
+
+/// `01-03,07`
+fn number_ranges(numbers: &BTreeSet<u32>, width: usize) -> String {
+    let numbers: Vec<u32> = numbers.iter().copied().collect();
+    let ranges = numbers.chunk_by(|a, b| b - a == 1).map(|run| match run {
+        [first, .., last] => format!("{first:0width$}-{last:0width$}"),
+        _ => format!("{:0width$}", run[0]),
+    });
+    ranges.collect::<Vec<_>>().join(",")
 }
 
 #[cfg(test)]
