@@ -28,10 +28,10 @@ enum Density {
 
 /// Returns what a click does where, from left to right.
 pub fn draw(frame: &mut Frame, area: Rect, theme: &Theme, tabs: &Tabs) -> Vec<(Rect, Action)> {
-    let density = best_density(theme, tabs, area.width.into());
+    let (density, labels) = best_fit(theme, tabs, area.width.into());
     let mut x = area.x + indent(&density);
     let mut targets = Vec::new();
-    for label in labels(theme, tabs, &density) {
+    for label in labels {
         let place = Rect { x, width: to_cells(label.text.width()), ..area };
         frame.render_widget(label.text, place.intersection(area));
         targets.push((place, label.on_click));
@@ -45,28 +45,29 @@ fn indent(density: &Density) -> u16 {
     if matches!(density, Density::Spacious) { 0 } else { 1 }
 }
 
-fn best_density(theme: &Theme, tabs: &Tabs, width: usize) -> Density {
-    let fits = |density: &Density| {
-        let needed: usize = labels(theme, tabs, density).iter().map(|label| label.text.width() + 1).sum();
-        needed <= width
-    };
-    if fits(&Density::Spacious) {
-        return Density::Spacious;
-    }
-    let current_group = tabs.specs()[tabs.current()].group;
-    let mut unfolded: Vec<ViewGroup> = tabs.specs().iter().map(|spec| spec.group).collect();
-    unfolded.dedup();
+fn best_fit(theme: &Theme, tabs: &Tabs, width: usize) -> (Density, Vec<Label>) {
+    let mut density = Density::Spacious;
     loop {
-        let density = Density::Unfolded(unfolded.clone());
-        if fits(&density) {
-            return density;
+        let labels = labels(theme, tabs, &density);
+        let needed: usize = labels.iter().map(|label| label.text.width() + 1).sum();
+        if needed <= width || matches!(density, Density::KeysOnly) {
+            return (density, labels);
         }
-        // The later groups are the less used, so they fold first.
-        match unfolded.iter().rposition(|&group| group != current_group) {
-            Some(last) => unfolded.remove(last),
-            None => return Density::KeysOnly,
-        };
+        density = denser(density, tabs);
     }
+}
+
+fn denser(density: Density, tabs: &Tabs) -> Density {
+    let Density::Unfolded(mut groups) = density else {
+        let mut all: Vec<ViewGroup> = tabs.specs().iter().map(|spec| spec.group).collect();
+        all.dedup();
+        return Density::Unfolded(all);
+    };
+    // The later groups are the less used, so they fold first. The current one never does.
+    let current = tabs.specs()[tabs.current()].group;
+    let Some(last) = groups.iter().rposition(|&group| group != current) else { return Density::KeysOnly };
+    groups.remove(last);
+    Density::Unfolded(groups)
 }
 
 fn labels(theme: &Theme, tabs: &Tabs, density: &Density) -> Vec<Label> {
