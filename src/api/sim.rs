@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-pub use crate::sim::{Offer, Step};
+pub use crate::formats::scenario::{Offer, Step};
 use crate::types::{Guid, PortNumber};
 
 super::requests!(Sim {

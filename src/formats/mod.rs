@@ -5,6 +5,7 @@ pub mod guid2lid;
 pub mod name_map;
 pub mod partitions;
 pub mod plan;
+pub mod scenario;
 pub mod text;
 pub mod topology;
 

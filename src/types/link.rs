@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::codes::codes;
 
-/// How many lanes a link uses. Known widths are ordered narrowest first.
+/// How many physical lanes a link uses. Known widths are ordered narrowest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Width {
     Unknown(u8),
@@ -51,7 +51,10 @@ impl Width {
 
 impl fmt::Display for Width {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.lanes().map_or_else(|| format!("width {:#x}", self.code()), |lanes| format!("{lanes}x")))
+        match self.lanes() {
+            Some(lanes) => f.pad(&format!("{lanes}x")),
+            None => f.pad(&format!("width {:#x}", self.code())),
+        }
     }
 }
 
@@ -104,6 +107,21 @@ impl Speed {
         Self::ALL.into_iter().find(|speed| speed.code() == code).unwrap_or(Self::Unknown(code))
     }
 
+    fn name(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Sdr => "SDR",
+            Self::Ddr => "DDR",
+            Self::Qdr => "QDR",
+            Self::Fdr10 => "FDR10",
+            Self::Fdr => "FDR",
+            Self::Edr => "EDR",
+            Self::Hdr => "HDR",
+            Self::Ndr => "NDR",
+            Self::Xdr => "XDR",
+            Self::Unknown(_) => return None,
+        })
+    }
+
     /// The data that a lane carries once line coding is taken off, in Mb/s.
     fn data_megabits(self) -> Option<u32> {
         Some(match self {
@@ -134,9 +152,9 @@ impl Speed {
 
 impl fmt::Display for Speed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unknown(code) => f.pad(&format!("speed {code:#x}")),
-            known => f.pad(&format!("{known:?}").to_uppercase()),
+        match self.name() {
+            Some(name) => f.pad(name),
+            None => f.pad(&format!("speed {:#x}", self.code())),
         }
     }
 }
@@ -145,9 +163,11 @@ impl FromStr for Speed {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        const NAMES: [&str; 9] = ["SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR"];
-        let known = NAMES.iter().position(|name| name.eq_ignore_ascii_case(text));
-        known.map(|i| Self::ALL[i]).ok_or_else(|| format!("{text:?} is not a speed: use {}", NAMES.join(", ")))
+        let is_meant = |speed: &Self| speed.name().is_some_and(|name| name.eq_ignore_ascii_case(text));
+        Self::ALL.into_iter().find(is_meant).ok_or_else(|| {
+            let names: Vec<_> = Self::ALL.into_iter().filter_map(Self::name).collect();
+            format!("{text:?} is not a speed: use {}", names.join(", "))
+        })
     }
 }
 

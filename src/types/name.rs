@@ -32,21 +32,25 @@ impl Name {
 
 /// `text` with control and direction-changing characters written as escapes.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let unsafe_char = |c: char| {
-        c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200e}' | '\u{200f}')
-    };
-    if !text.contains(unsafe_char) {
+    if !text.contains(needs_escape) {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len() + 8);
     for c in text.chars() {
+        // Writing to a string cannot fail.
         let _ = match c {
-            c if !unsafe_char(c) => safe.write_char(c),
-            c if c.is_ascii() => write!(safe, "\\x{:02x}", c as u32),
-            c => write!(safe, "\\u{{{:x}}}", c as u32),
+            c if !needs_escape(c) => safe.write_char(c),
+            c if c.is_ascii() => write!(safe, "\\x{:02x}", u32::from(c)),
+            c => write!(safe, "\\u{{{:x}}}", u32::from(c)),
         };
     }
     safe.into()
+}
+
+fn needs_escape(c: char) -> bool {
+    let breaks_line = matches!(c, '\u{2028}' | '\u{2029}');
+    let changes_direction = matches!(c, '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    c.is_control() || breaks_line || changes_direction
 }
 
 impl<T: Into<Arc<str>>> From<T> for Name {

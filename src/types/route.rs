@@ -12,6 +12,7 @@ pub struct DirectedRoute {
 }
 
 impl DirectedRoute {
+    /// An SMP's path has 64 bytes, of which the first is not used (`IB_SMP_MAX_PATH_HOPS` in the kernel).
     pub const MAX_HOPS: usize = 63;
     pub const LOCAL: Self = Self { hops: 0, ports: [0; Self::MAX_HOPS] };
 
@@ -19,7 +20,7 @@ impl DirectedRoute {
     pub fn new(ports: &[PortNumber]) -> Option<Self> {
         let mut route = Self::LOCAL;
         route.ports.get_mut(..ports.len())?.copy_from_slice(ports);
-        route.hops = ports.len() as u8;
+        route.hops = u8::try_from(ports.len()).ok()?;
         Some(route)
     }
 
@@ -28,6 +29,10 @@ impl DirectedRoute {
         *self.ports.get_mut(usize::from(self.hops))? = port;
         self.hops += 1;
         Some(self)
+    }
+
+    pub fn hops(&self) -> u8 {
+        self.hops
     }
 
     pub fn ports(&self) -> &[PortNumber] {

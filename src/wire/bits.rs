@@ -1,22 +1,32 @@
 //! Big-endian bit fields. Bit 0 is the most significant bit of byte 0, as in the standard's tables.
 
+use std::ops::Range;
+
+/// The bytes that hold a field.
+#[inline]
+pub fn span(offset: usize, bits: usize) -> Range<usize> {
+    offset / 8..(offset + bits).div_ceil(8)
+}
+
 /// Reads a field of at most 64 bits. The caller has checked the buffer's length.
 #[inline]
 pub fn read(bytes: &[u8], offset: usize, bits: usize) -> u64 {
-    let (first, end) = (offset / 8, (offset + bits).div_ceil(8));
-    let span = bytes[first..end].iter().fold(0u128, |sum, &byte| sum << 8 | u128::from(byte));
-    (span >> (end * 8 - offset - bits)) as u64 & ones(bits)
+    let span = span(offset, bits);
+    let bits_after = span.end * 8 - offset - bits;
+    // 64 bits that do not start on a byte touch nine of them, so a u64 would not hold them.
+    let whole_bytes = bytes[span].iter().fold(0u128, |sum, &byte| (sum << 8) | u128::from(byte));
+    ((whole_bytes >> bits_after) & 0xffff_ffff_ffff_ffff) as u64 & ones(bits)
 }
 
 /// Writes the low `bits` bits of `value`, and leaves the neighbours alone.
 #[inline]
 pub fn write(bytes: &mut [u8], offset: usize, bits: usize, value: u64) {
-    let (first, end) = (offset / 8, (offset + bits).div_ceil(8));
-    let shift = end * 8 - offset - bits;
-    let mut mask = u128::from(ones(bits)) << shift;
-    let mut value = u128::from(value) << shift & mask;
-    for byte in bytes[first..end].iter_mut().rev() {
-        *byte = *byte & !(mask as u8) | value as u8;
+    let span = span(offset, bits);
+    let bits_after = span.end * 8 - offset - bits;
+    let mut mask = u128::from(ones(bits)) << bits_after;
+    let mut value = (u128::from(value) << bits_after) & mask;
+    for byte in bytes[span].iter_mut().rev() {
+        *byte = (*byte & !((mask & 0xff) as u8)) | (value & 0xff) as u8;
         mask >>= 8;
         value >>= 8;
     }

@@ -38,6 +38,9 @@ pub enum Rule {
     Special,
 }
 
+/// A layout's name and its rows.
+pub type FieldTable = (&'static str, &'static [Field]);
+
 /// One row of a field table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Field {
@@ -83,20 +86,16 @@ impl Field {
 
     /// The entries of a list, each as a field of its own. Any other field is its own only entry.
     pub fn entries(&self) -> impl ExactSizeIterator<Item = Field> + use<> {
-        let (whole, (bits, kind)) = (
-            *self,
-            match self.kind {
-                Kind::List(each) => (each, Kind::Decimal),
-                Kind::HexList(each) => (each, Kind::Hex),
-                kind => (self.bits, kind),
-            },
-        );
-        (0..whole.bits / bits).map(move |i| Field {
-            offset: whole.offset + i * bits,
-            mask_bit: whole.mask_bit.map(|first| first + i as u8),
-            bits,
-            kind,
-            ..whole
+        let whole = *self;
+        let entry = match self.kind {
+            Kind::List(bits) => Field { bits, kind: Kind::Decimal, ..whole },
+            Kind::HexList(bits) => Field { bits, kind: Kind::Hex, ..whole },
+            _ => whole,
+        };
+        (0..whole.bits / entry.bits).map(move |position| Field {
+            offset: whole.offset + position * entry.bits,
+            mask_bit: whole.mask_bit.and_then(|first| u8::try_from(usize::from(first) + position).ok()),
+            ..entry
         })
     }
 
@@ -107,7 +106,7 @@ impl Field {
 
     /// The bytes that hold the field.
     pub fn span(&self) -> std::ops::Range<usize> {
-        self.offset / 8..(self.offset + self.bits).div_ceil(8)
+        bits::span(self.offset, self.bits)
     }
 
     /// The raw code of a field of at most 64 bits. `bytes` is a whole encoded layout.
@@ -126,8 +125,11 @@ impl Field {
             Kind::Gid => text(Gid::new(code, Guid(bits::read(bytes, self.offset + 64, 64))).to_string()),
             Kind::Text => Value::Text(Name::from_padded(&bytes[self.span()])),
             Kind::Secret => text("hidden".into()),
-            Kind::Choice(names) => name_of(names, code)
-                .map_or(Value::Number(code), |name| name.parse().map_or_else(|_| text(name.into()), Value::Number)),
+            Kind::Choice(names) => match name_of(names, code) {
+                // A name such as an MTU's is a number itself.
+                Some(name) => name.parse().map_or_else(|_| text(name.into()), Value::Number),
+                None => Value::Number(code),
+            },
             Kind::Flags(names) => text(flag_names(names, code)),
             Kind::List(_) => Value::List(self.entries().map(|entry| entry.code(bytes)).collect()),
             Kind::HexList(_) => Value::Words(self.entries().map(|entry| entry.value(bytes).to_string()).collect()),
@@ -137,50 +139,93 @@ impl Field {
     /// Writes what a person typed, in the units of [`Self::value`] or as a raw code. A list takes its entries one
     /// at a time. The error says what would have been right.
     pub fn parse_into(&self, text: &str, bytes: &mut [u8]) -> Result<(), String> {
-        let most = bits::ones(self.bits.min(64));
-        let number = |text: &str| parse_number(text).filter(|&code| code <= most);
-        let named = |names: Names, text: &str| names.iter().find(|(_, name)| same_word(name, text)).map(|name| name.0);
-        let listed = |names: Names| names.iter().map(|(_, name)| *name).collect::<Vec<_>>().join(", ");
         let code = match self.kind {
             Kind::Secret => return Err("a key is never typed; it comes from the file of keys".into()),
-            Kind::Gid => {
-                bytes[self.span()].copy_from_slice(&text.parse::<Gid>()?.0.to_be_bytes());
-                return Ok(());
-            }
-            Kind::Text => {
-                let room = self.bits / 8;
-                let slot = bytes[self.span()].get_mut(..text.len());
-                slot.ok_or_else(|| format!("at most {room} bytes fit"))?.copy_from_slice(text.as_bytes());
-                return Ok(());
-            }
+            Kind::Gid => return self.fill(&text.parse::<Gid>()?.0.to_be_bytes(), bytes),
+            Kind::Text => return self.fill(text.as_bytes(), bytes),
             Kind::Guid => text.parse::<Guid>()?.0,
-            // A decimal number could be mistaken for a size or a rate, so a raw code is written in hex.
-            Kind::Choice(names) => {
-                let is_quantity = names.iter().all(|(_, name)| name.starts_with(|c: char| c.is_ascii_digit()));
-                let raw = number(text).filter(|_| !is_quantity || text.starts_with("0x"));
-                let code = named(names, text).or_else(|| named(names, &format!("{text}G"))).or(raw);
-                code.ok_or_else(|| format!("{text:?} is not one of {}", listed(names)))?
-            }
-            Kind::Flags(names) => text.split(['|', ',', '+']).map(str::trim).try_fold(0, |sum, part| {
-                let flag = named(names, part).or(number(part)).or((part == "none").then_some(0));
-                flag.map(|flag| sum | flag).ok_or_else(|| format!("{part:?} is not one of {}", listed(names)))
-            })?,
-            _ if self.bits == 1 => {
-                let flag = named(&[(1, "yes"), (1, "true"), (0, "no"), (0, "false")], text).or(number(text));
-                flag.ok_or_else(|| format!("{text:?} is not one of 0, 1, yes, no"))?
-            }
-            Kind::Hex => number(text).ok_or_else(|| format!("{text:?} is not a number from 0x0 to {most:#x}"))?,
-            _ => number(text).ok_or_else(|| format!("{text:?} is not a number from 0 to {most}"))?,
+            Kind::Choice(names) => self.parse_choice(names, text)?,
+            Kind::Flags(names) => self.parse_flags(names, text)?,
+            _ => self.parse_plain(text)?,
         };
         bits::write(bytes, self.offset, self.bits, code);
         Ok(())
     }
+
+    /// Copies `value` to the start of the field.
+    fn fill(&self, value: &[u8], bytes: &mut [u8]) -> Result<(), String> {
+        let Some(room) = bytes[self.span()].get_mut(..value.len()) else {
+            return Err(format!("at most {} bytes fit", self.bits / 8));
+        };
+        room.copy_from_slice(value);
+        Ok(())
+    }
+
+    fn parse_choice(&self, names: Names, text: &str) -> Result<u64, String> {
+        // A rate may be typed without its unit.
+        if let Some(code) = code_named(names, text).or_else(|| code_named(names, &format!("{text}G"))) {
+            return Ok(code);
+        }
+        // A decimal number could be mistaken for a size or a rate, so there a raw code is written in hex.
+        let is_quantity = names.iter().all(|(_, name)| name.starts_with(|c: char| c.is_ascii_digit()));
+        if (!is_quantity || text.starts_with("0x"))
+            && let Some(code) = self.number_that_fits(text)
+        {
+            return Ok(code);
+        }
+        Err(not_one_of(names, text))
+    }
+
+    fn parse_flags(&self, names: Names, text: &str) -> Result<u64, String> {
+        let mut flags = 0;
+        for part in text.split(['|', ',', '+']).map(str::trim) {
+            if part != "none" {
+                let flag = code_named(names, part).or_else(|| self.number_that_fits(part));
+                flags |= flag.ok_or_else(|| not_one_of(names, part))?;
+            }
+        }
+        Ok(flags)
+    }
+
+    /// A number, or for a single bit also yes or no.
+    fn parse_plain(&self, text: &str) -> Result<u64, String> {
+        const TRUTHS: Names = &[(1, "yes"), (1, "true"), (0, "no"), (0, "false")];
+        if let Some(number) = self.number_that_fits(text) {
+            return Ok(number);
+        }
+        if self.bits == 1 {
+            return code_named(TRUTHS, text).ok_or_else(|| format!("{text:?} is not one of 0, 1, yes, no"));
+        }
+        Err(match self.kind {
+            Kind::Hex => format!("{text:?} is not a number from 0x0 to {:#x}", self.highest_code()),
+            _ => format!("{text:?} is not a number from 0 to {}", self.highest_code()),
+        })
+    }
+
+    fn number_that_fits(&self, text: &str) -> Option<u64> {
+        parse_number(text).filter(|&code| code <= self.highest_code())
+    }
+
+    fn highest_code(&self) -> u64 {
+        bits::ones(self.bits.min(64))
+    }
+}
+
+fn code_named(names: Names, text: &str) -> Option<u64> {
+    names.iter().find(|(_, name)| same_word(name, text)).map(|&(code, _)| code)
+}
+
+fn not_one_of(names: Names, text: &str) -> String {
+    let names: Vec<_> = names.iter().map(|&(_, name)| name).collect();
+    format!("{text:?} is not one of {}", names.join(", "))
 }
 
 /// Decimal, or hex after `0x`.
 pub fn parse_number(text: &str) -> Option<u64> {
-    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
-    hex.map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16)).ok()
+    match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => text.parse().ok(),
+    }
 }
 
 /// Whether two names differ only in case and in what separates their words, as `PortGUID` and `port_guid` do.
@@ -192,9 +237,14 @@ pub fn same_word(a: &str, b: &str) -> bool {
 }
 
 fn flag_names(names: Names, code: u64) -> String {
-    let unnamed = names.iter().fold(code, |rest, (bit, _)| rest & !bit);
-    let mut parts: Vec<String> =
-        names.iter().filter(|(bit, _)| code & bit != 0).map(|(_, name)| (*name).to_owned()).collect();
+    let mut parts = Vec::new();
+    let mut unnamed = code;
+    for &(bit, name) in names {
+        if code & bit != 0 {
+            parts.push(name.to_owned());
+            unnamed &= !bit;
+        }
+    }
     if unnamed != 0 {
         parts.push(format!("{unnamed:#x}"));
     }

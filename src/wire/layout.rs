@@ -1,7 +1,7 @@
 //! One declaration per layout gives its struct, its codec and its field table.
 
 use super::bits;
-use super::field::{Field, Kind, Rule};
+use super::field::{Field, FieldTable, Kind, Rule};
 use crate::types::codes::Code;
 use crate::types::{Gid, Guid, Key, Lid, PKey};
 
@@ -21,6 +21,10 @@ pub trait Layout: Part + Default {
 
     /// Every field, with those of nested layouts in line.
     fn fields() -> &'static [Field];
+
+    fn table() -> FieldTable {
+        (Self::NAME, Self::fields())
+    }
 
     /// Reads the start of `bytes`, which may be longer.
     fn decode(bytes: &[u8]) -> Result<Self, WireError> {
@@ -190,6 +194,7 @@ macro_rules! integers {
             const ZERO: Self = 0;
 
             #[inline]
+            #[allow(clippy::cast_possible_truncation, reason = "a layout gives each field a type that holds its bits")]
             fn read(bytes: &[u8], offset: usize, bits: usize) -> Self {
                 bits::read(bytes, offset, bits) as Self
             }
@@ -253,7 +258,8 @@ impl<T: Part, const N: usize> Part for [T; N] {
     }
 
     fn describe(field: Field, table: &mut Vec<Field>) {
-        table.push(if field.kind == Self::KIND { field.kind(Kind::List(field.bits / N)) } else { field });
+        let has_own_kind = field.kind != Self::KIND;
+        table.push(if has_own_kind { field } else { field.kind(Kind::List(field.bits / N)) });
     }
 }
 
@@ -261,7 +267,7 @@ impl<T: Part, const N: usize> Part for [T; N] {
 macro_rules! catalogue {
     ($($attribute:ty),* $(,)?) => {
         /// The name and the field table of the attribute that has this id.
-        pub fn attribute(id: u16) -> Option<(&'static str, &'static [$crate::wire::field::Field])> {
+        pub fn attribute(id: u16) -> Option<$crate::wire::field::FieldTable> {
             use $crate::wire::{Attribute, Layout};
             match id {
                 $(<$attribute as Attribute>::ID => Some((<$attribute as Layout>::NAME, <$attribute as Layout>::fields())),)*

@@ -1,4 +1,5 @@
-//! The header that every MAD starts with.
+//! The header that every MAD starts with, on InfiniBand and Omni-Path alike. The kernel's `ib_mad.h` has its layout
+//! (`struct ib_mad_hdr`), and the numbers of classes, methods and statuses.
 
 use std::fmt;
 
@@ -19,6 +20,16 @@ pub const OPA_MAD_SIZE: usize = 2048;
 pub mod base_version {
     pub const INFINIBAND: u8 = 1;
     pub const OMNI_PATH: u8 = 0x80;
+}
+
+/// The values in the header of RMPP, by which the kernel carries a long message in several MADs (`IB_MGMT_RMPP_*`).
+pub mod rmpp {
+    pub const VERSION: u8 = 1;
+    /// The type of a segment, as against an acknowledgement or an abort.
+    pub const DATA: u8 = 1;
+    /// Flags.
+    pub const FIRST: u8 = 2;
+    pub const LAST: u8 = 4;
 }
 
 codes! {
@@ -49,19 +60,23 @@ codes! {
 }
 
 impl Class {
-    /// Whether it travels on QP0 and virtual lane 15.
+    /// Whether it travels on QP0 and VL15.
     pub fn is_smp(self) -> bool {
         self == Self::SUBNET || self == Self::DIRECTED
     }
 
+    /// Its class version on InfiniBand.
     pub fn version(self) -> u8 {
         if self == Self::SA { 2 } else { 1 }
     }
 }
 
 impl Method {
+    const RESPONSE_BIT: u8 = 0x80;
+
+    /// As the kernel decides it (`ib_response_mad`).
     pub fn is_response(self) -> bool {
-        self.0 & 0x80 != 0 || self == Self::TRAP_REPRESS
+        self.0 & Self::RESPONSE_BIT != 0 || self == Self::TRAP_REPRESS
     }
 
     /// Whether it only asks.
@@ -75,7 +90,7 @@ impl Method {
             Self::SET => Self::GET_RESP,
             Self::TRAP => Self::TRAP_REPRESS,
             Self::GET_TRACE_TABLE => Self::GET_TABLE_RESP,
-            other => Self(other.0 | 0x80),
+            other => Self(other.0 | Self::RESPONSE_BIT),
         }
     }
 }
@@ -128,7 +143,10 @@ impl Status {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.name().map_or_else(|| format!("status {:#06x}", self.0), String::from))
+        match self.name() {
+            Some(name) => f.pad(name),
+            None => f.pad(&format!("status {:#06x}", self.0)),
+        }
     }
 }
 
@@ -149,7 +167,7 @@ layout! {
         modifier: u32 = (160, 32).hex(),
     }
 
-    /// What an agent of any class but subnet management can do.
+    /// What an agent of any class but subnet management can do (`struct ib_class_port_info`).
     pub struct ClassPortInfo[72] = 0x0001 {
         base_version: u8 = (0, 8),
         class_version: u8 = (8, 8),
@@ -225,4 +243,51 @@ impl Header {
 /// The attribute that starts `offset` bytes into a MAD.
 pub fn payload<L: Layout>(mad: &[u8], offset: usize) -> Result<L, super::WireError> {
     L::decode(mad.get(offset..).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[rustfmt::skip]
+    const HEADER_BYTES: [u8; 24] = [
+        0x01, 0x81, 0x01, 0x81, 0x80, 0x1c, 0x03, 0x02,
+        0x01, 0x02, 0x03, 0x04, 0x05, 0x06, 0x07, 0x08,
+        0x00, 0x15, 0x00, 0x00, 0x80, 0x00, 0x00, 0x07,
+    ];
+
+    #[test]
+    fn the_direction_bit_is_no_part_of_the_status() {
+        let header = Header {
+            base_version: base_version::INFINIBAND,
+            class: Class::DIRECTED,
+            class_version: 1,
+            method: Method::GET_RESP,
+            returning: true,
+            status: Status::INVALID_VALUE,
+            hop_pointer: 3,
+            hop_count: 2,
+            transaction: 0x0102_0304_0506_0708,
+            attribute: 0x15,
+            modifier: 0x8000_0007,
+        };
+        assert_eq!(Header::decode(&HEADER_BYTES), Ok(header));
+        assert_eq!(header.to_bytes(), HEADER_BYTES);
+        assert!(Header::decode(&HEADER_BYTES[..23]).is_err());
+    }
+
+    #[test]
+    fn each_base_version_has_its_own_lengths() {
+        let allowed = |base_version, class| -> Vec<usize> {
+            let header = Header { base_version, class, ..Header::default() };
+            let lengths = [24, 32, 56, 176, 255, 256, 257, 2048, 2049];
+            lengths.into_iter().filter(|&length| header.is_well_formed(length)).collect()
+        };
+        assert_eq!(allowed(1, Class::DIRECTED), [256]);
+        assert_eq!(allowed(1, Class::SA), [56, 176, 255, 256, 257, 2048, 2049]);
+        assert_eq!(allowed(0x80, Class::DIRECTED), [176, 255, 256, 257, 2048]);
+        assert_eq!(allowed(0x80, Class::SUBNET), [32, 56, 176, 255, 256, 257, 2048]);
+        assert_eq!(allowed(0x80, Class::PERF), [24, 32, 56, 176, 255, 256, 257, 2048]);
+        assert!(allowed(2, Class::SA).is_empty());
+    }
 }

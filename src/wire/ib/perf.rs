@@ -1,12 +1,15 @@
-//! Performance management (PerfMgt): the counters of a port.
+//! Performance management (PerfMgt): the counters of a port. The layouts are those of libibmad's `fields.c`.
 
 use crate::types::PortNumber;
 use crate::wire::Attribute;
-use crate::wire::layout::layout;
-use crate::wire::mad::{Class, Header, Method};
+use crate::wire::layout::{catalogue, layout};
+use crate::wire::mad::{Class, ClassPortInfo, Header, Method};
 
 /// Where the attribute starts, in bytes.
 pub const DATA: usize = 64;
+
+/// Where every attribute here has its `port_select`, in bytes from its start.
+pub const PORT_SELECT: usize = 1;
 
 /// The `port_select` that sums all ports, where the agent offers it.
 pub const ALL_PORTS: PortNumber = 0xff;
@@ -107,10 +110,31 @@ layout! {
     }
 }
 
-crate::wire::layout::catalogue!(
-    crate::wire::mad::ClassPortInfo,
-    PortCounters,
-    PortRcvErrorDetails,
-    PortXmitDiscardDetails,
-    PortCountersExtended,
-);
+catalogue!(ClassPortInfo, PortCounters, PortRcvErrorDetails, PortXmitDiscardDetails, PortCountersExtended,);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::Layout;
+
+    #[rustfmt::skip]
+    const PORT_COUNTERS_BYTES: [u8; 44] = [
+        0x00, 0x03, 0xff, 0xff, 0x01, 0x02, 0x03, 0x04, 0x00, 0x05, 0x00, 0x06,
+        0x00, 0x07, 0x00, 0x08, 0x09, 0x0a, 0x01, 0xbc, 0x00, 0x0d, 0x00, 0x0e,
+        0x00, 0x00, 0x00, 0x0f, 0x00, 0x00, 0x00, 0x10, 0x00, 0x00, 0x00, 0x11,
+        0x00, 0x00, 0x00, 0x12, 0xff, 0xff, 0xff, 0xff,
+    ];
+
+    #[test]
+    fn classic_counters_have_four_widths() {
+        let counters = PortCounters::decode(&PORT_COUNTERS_BYTES).unwrap();
+        assert_eq!(counters.port_select, PORT_COUNTERS_BYTES[PORT_SELECT]);
+        assert_eq!(counters.local_link_integrity_errors, 0xb);
+        assert_eq!(counters.excessive_buffer_overruns, 0xc);
+        assert_eq!(counters.link_downed, 0x04);
+        assert_eq!(counters.symbol_errors, 0x0102);
+        assert_eq!(counters.qp1_dropped, 0x0d);
+        assert_eq!(counters.xmit_wait, 0xffff_ffff);
+        assert_eq!(counters.to_bytes(), PORT_COUNTERS_BYTES);
+    }
+}

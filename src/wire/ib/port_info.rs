@@ -1,4 +1,5 @@
-//! PortInfo, and the rules for reading a link's rate out of it.
+//! PortInfo, and the rules for reading a link's rate out of it. The layout is that of libibmad's `fields.c`, and the
+//! mask bits are `IB_PIR_COMPMASK_*` in OpenSM's `ib_types.h`.
 
 use crate::types::codes::{Names, codes};
 use crate::types::link::Abilities;
@@ -7,7 +8,7 @@ use crate::wire::field::{Kind, Rule};
 use crate::wire::layout::layout;
 
 codes! {
-    /// A number of data lanes. Codes are ordered as the numbers are.
+    /// A number of data VLs. Codes are ordered as the numbers are.
     pub struct VirtualLanes(u8) {
         NO_CHANGE = 0 "NoChange",
         ONE = 1 "VL0",
@@ -20,7 +21,13 @@ codes! {
 
 impl VirtualLanes {
     pub fn count(self) -> u8 {
-        [1, 1, 2, 4, 8].get(usize::from(self.0)).copied().unwrap_or(15)
+        match self {
+            Self::NO_CHANGE | Self::ONE => 1,
+            Self::TWO => 2,
+            Self::FOUR => 4,
+            Self::EIGHT => 8,
+            _ => 15,
+        }
     }
 }
 
@@ -48,6 +55,49 @@ pub mod capability2 {
     pub const NDR: u16 = 1 << 10;
     pub const EXTENDED_SPEEDS2: u16 = 1 << 11;
     pub const XDR: u16 = 1 << 12;
+}
+
+/// The levels of `m_key_protect`: what becomes of a Get without the key. A Set without it always fails.
+pub mod protection {
+    pub const SHOWS_KEY: u8 = 0;
+    pub const HIDES_KEY: u8 = 1;
+    /// Level 3 does the same.
+    pub const REFUSES_GETS: u8 = 2;
+}
+
+/// A set of speeds, as PortInfo spreads it over three generations of fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SpeedFields {
+    pub base: u8,
+    pub extended: u8,
+    pub extended2: u8,
+}
+
+impl SpeedFields {
+    pub fn of(speed: Speed) -> Self {
+        Self::unpack(speed.code())
+    }
+
+    /// From a mask of [`Speed::code`].
+    pub fn unpack(codes: u16) -> Self {
+        let [high, low] = codes.to_be_bytes();
+        Self { base: low & 0xf, extended: low >> 4, extended2: high & 0xf }
+    }
+
+    fn pack(self) -> u16 {
+        u16::from(self.base) | (u16::from(self.extended) << 4) | (u16::from(self.extended2) << 8)
+    }
+
+    /// Without the fields that a port with these capability masks does not have.
+    fn valid_under(mut self, masks: &PortInfo) -> Self {
+        if !masks.has(capability::EXTENDED_SPEEDS) {
+            return Self { base: self.base, ..Self::default() };
+        }
+        if !masks.has(capability::MASK2) || masks.capability_mask2 & capability2::EXTENDED_SPEEDS2 == 0 {
+            self.extended2 = 0;
+        }
+        self
+    }
 }
 
 const WIDTHS: Names = &[(1, "1x"), (16, "2x"), (2, "4x"), (4, "8x"), (8, "12x")];
@@ -118,11 +168,19 @@ layout! {
 impl PortInfo {
     /// The bit of the modifier by which an SM says that it knows extended speeds.
     pub const KNOWS_EXTENDED_SPEEDS: u32 = 1 << 31;
+    /// The `ext_speed_enabled` that turns all extended speeds off, since 0 means no change.
+    pub const NO_EXTENDED_SPEEDS: u8 = 30;
+    pub const MAX_LMC: u8 = 7;
 
     /// The modifier for a port. `masks` is the PortInfo that holds its capability masks, if already read.
     pub fn modifier(port: PortNumber, masks: Option<&Self>) -> u32 {
         let extended = masks.is_some_and(|masks| masks.has(capability::EXTENDED_SPEEDS));
         u32::from(port) | if extended { Self::KNOWS_EXTENDED_SPEEDS } else { 0 }
+    }
+
+    /// The port that a modifier names.
+    pub fn port_in(modifier: u32) -> PortNumber {
+        (modifier & 0xff) as PortNumber
     }
 
     pub fn has(&self, capability: u32) -> bool {
@@ -151,40 +209,58 @@ impl PortInfo {
 
     /// The active rate. `masks` is this port's PortInfo, or on a switch that of port 0.
     pub fn rate(&self, masks: &Self) -> Rate {
-        let all = masks.pack_speeds(self.speed_active, self.ext_speed_active, self.ext2_speed_active);
+        let active =
+            SpeedFields { base: self.speed_active, extended: self.ext_speed_active, extended2: self.ext2_speed_active };
+        let mut active = active.valid_under(masks);
         // A newer field overrides the older ones, which then hold leftovers.
-        let code = [0xf00, 0xf0, 0xf].into_iter().map(|field| all & field).find(|&code| code != 0).unwrap_or(0);
-        Rate { width: Width::from_code(self.width_active), speed: Speed::from_code(code) }
+        if active.extended2 != 0 {
+            active.extended = 0;
+        }
+        if active.extended2 != 0 || active.extended != 0 {
+            active.base = 0;
+        }
+        Rate { width: Width::from_code(self.width_active), speed: Speed::from_code(active.pack()) }
     }
 
     /// What the port both supports and has enabled. `masks` is as for [`Self::rate`].
     pub fn abilities(&self, masks: &Self) -> Abilities {
-        const EXTENDED_DISABLED: u8 = 30;
-        let extended = if self.ext_speed_enabled == EXTENDED_DISABLED { 0 } else { self.ext_speed_enabled };
-        let speeds = masks.pack_speeds(
-            self.speed_enabled & self.speed_supported,
-            extended & self.ext_speed_supported,
-            self.ext2_speed_enabled & self.ext2_speed_supported,
-        );
-        Abilities::new(self.width_enabled & self.width_supported, speeds)
-    }
-
-    /// Packs the three speed fields as [`Speed::code`] does, less those that the capability masks rule out.
-    fn pack_speeds(&self, base: u8, extended: u8, extended2: u8) -> u16 {
-        let mut packed = u16::from(base);
-        if self.has(capability::EXTENDED_SPEEDS) {
-            packed |= u16::from(extended) << 4;
-            if self.has(capability::MASK2) && self.capability_mask2 & capability2::EXTENDED_SPEEDS2 != 0 {
-                packed |= u16::from(extended2) << 8;
-            }
-        }
-        packed
+        let extended_enabled =
+            if self.ext_speed_enabled == Self::NO_EXTENDED_SPEEDS { 0 } else { self.ext_speed_enabled };
+        let speeds = SpeedFields {
+            base: self.speed_enabled & self.speed_supported,
+            extended: extended_enabled & self.ext_speed_supported,
+            extended2: self.ext2_speed_enabled & self.ext2_speed_supported,
+        };
+        Abilities::new(self.width_enabled & self.width_supported, speeds.valid_under(masks).pack())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::wire::Layout;
+
+    #[rustfmt::skip]
+    const PORT_INFO_BYTES: [u8; 64] = [
+        0x11, 0x22, 0x33, 0x44, 0x55, 0x66, 0x77, 0x88, 0xfe, 0x80, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00,
+        0x00, 0x08, 0x00, 0x01, 0x00, 0x00, 0xc0, 0x02, 0x00, 0x00, 0x00, 0x3c, 0x01, 0x13, 0x13, 0x02,
+        0x74, 0x52, 0x82, 0x47, 0x50, 0x30, 0x00, 0x08, 0x08, 0x05, 0x00, 0x28, 0x00, 0x03, 0x00, 0x00,
+        0x00, 0x00, 0x20, 0x12, 0x10, 0x88, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x34, 0x47, 0x07,
+    ];
+
+    #[test]
+    fn fields_that_share_a_byte_are_told_apart() {
+        let info = PortInfo::decode(&PORT_INFO_BYTES).unwrap();
+        assert_eq!(info.state, PortState::ACTIVE);
+        assert_eq!(info.physical_state, PhysicalState::LINK_UP);
+        assert_eq!(info.m_key_protect, protection::REFUSES_GETS);
+        assert_eq!(info.lmc, 2);
+        assert_eq!(info.neighbor_mtu, Mtu::B4096);
+        assert_eq!(info.operational_vls.count(), 2);
+        assert!(info.enforce_inbound && !info.enforce_outbound);
+        assert_eq!(info.rate(&info), Rate { width: Width::X4, speed: Speed::Hdr });
+        assert_eq!(info.to_bytes(), PORT_INFO_BYTES);
+    }
 
     fn port0() -> PortInfo {
         PortInfo {
@@ -196,9 +272,9 @@ mod tests {
 
     #[test]
     fn a_switch_port_takes_its_masks_from_port_0() {
-        let leg = PortInfo { width_active: 16, speed_active: 4, ext_speed_active: 4, ..PortInfo::default() };
-        assert_eq!(leg.rate(&port0()), Rate { width: Width::X2, speed: Speed::Hdr });
-        assert_eq!(leg.rate(&leg).speed, Speed::Qdr);
+        let external = PortInfo { width_active: 16, speed_active: 4, ext_speed_active: 4, ..PortInfo::default() };
+        assert_eq!(external.rate(&port0()), Rate { width: Width::X2, speed: Speed::Hdr });
+        assert_eq!(external.rate(&external).speed, Speed::Qdr);
     }
 
     #[test]
@@ -206,6 +282,7 @@ mod tests {
         let port = PortInfo { width_active: 2, ext_speed_active: 8, ext2_speed_active: 1, ..PortInfo::default() };
         assert_eq!(port.rate(&port0()).to_string(), "4x XDR");
         let future = PortInfo { ext2_speed_active: 2, ..port }.rate(&port0());
-        assert_eq!((future.to_string().as_str(), future.bits_per_second()), ("4x speed 0x200", None));
+        assert_eq!(future.to_string(), "4x speed 0x200");
+        assert_eq!(future.bits_per_second(), None);
     }
 }

@@ -1,17 +1,23 @@
 //! Subnet management packets (SMPs) and their attributes. PortInfo has a file of its own.
+//!
+//! The packet is `struct ib_smp` in the kernel's `ib_smi.h`. The attributes are as in libibmad's `fields.c`, and their
+//! mask bits as in OpenSM's `ib_types.h`.
 
 use crate::types::codes::codes;
 use crate::types::{DirectedRoute, Guid, Key, Lid, Name, NodeType, PKey, PortNumber, SmState};
 use crate::wire::field::Kind;
 use crate::wire::ib::lids::LidRanges;
-use crate::wire::layout::layout;
+use crate::wire::layout::{catalogue, layout};
 use crate::wire::mad::{Class, Header, Method};
 use crate::wire::{Attribute, Layout};
 
 /// Where the parts of an SMP start, in bytes.
+pub const HOP_POINTER: usize = 6;
 pub const DATA: usize = 64;
 pub const INITIAL_PATH: usize = 128;
 pub const RETURN_PATH: usize = 192;
+
+pub const DATA_SIZE: usize = 64;
 
 /// The entry of a forwarding table that drops the packet.
 pub const NO_ROUTE: PortNumber = 255;
@@ -52,27 +58,32 @@ impl Target {
 
     /// A whole request. A Get may leave the value out.
     pub fn request<A: Attribute>(&self, method: Method, modifier: u32, m_key: Key, value: Option<&A>) -> Vec<u8> {
-        let mut header = Header::request::<A>(Class::SUBNET, method, modifier);
-        let mut smp = SmpHeader { m_key, ..SmpHeader::default() };
-        let directed = match self {
-            Self::Lid(_) => None,
-            Self::Directed(route) => Some((Lid::PERMISSIVE, route.ports())),
-            Self::Mixed { from, route, .. } => Some((*from, route.ports())),
+        let header = Header::request::<A>(Class::SUBNET, method, modifier);
+        let mut mad = match self {
+            Self::Lid(_) => lid_routed(header, m_key),
+            Self::Directed(route) => directed(header, m_key, Lid::PERMISSIVE, route),
+            Self::Mixed { from, route, .. } => directed(header, m_key, *from, route),
         };
-        if let Some((from, ports)) = directed {
-            (header.class, header.hop_count) = (Class::DIRECTED, ports.len() as u8);
-            (smp.dr_slid, smp.dr_dlid) = (from, Lid::PERMISSIVE);
-        }
-        let mut mad = header.into_mad();
-        smp.encode(&mut mad);
-        if let Some((_, ports)) = directed {
-            mad[INITIAL_PATH + 1..][..ports.len()].copy_from_slice(ports);
-        }
         if let Some(value) = value {
             value.encode(&mut mad[DATA..]);
         }
         mad
     }
+}
+
+fn lid_routed(header: Header, m_key: Key) -> Vec<u8> {
+    let mut mad = header.into_mad();
+    SmpHeader { m_key, ..SmpHeader::default() }.encode(&mut mad);
+    mad
+}
+
+/// `dr_slid` is where the reply goes by LID after its directed part, or the permissive LID if it is directed throughout.
+fn directed(header: Header, m_key: Key, dr_slid: Lid, route: &DirectedRoute) -> Vec<u8> {
+    let mut mad = Header { class: Class::DIRECTED, hop_count: route.hops(), ..header }.into_mad();
+    SmpHeader { m_key, dr_slid, dr_dlid: Lid::PERMISSIVE }.encode(&mut mad);
+    // Hops count from 1.
+    mad[INITIAL_PATH + 1..][..route.ports().len()].copy_from_slice(route.ports());
+    mad
 }
 
 codes! {
@@ -153,7 +164,7 @@ layout! {
 
     /// The modifier holds the block in bits 16 and up (1 and 2 are low priority, 3 and 4 high), and the port below.
     pub struct VlArbitrationTable[64] = 0x0018 {
-        /// The lane in the high byte, its weight in the low one.
+        /// The VL in the high byte, its weight in the low one.
         entries: [u16; 32] = (0, 512),
     }
 
@@ -209,7 +220,8 @@ impl NodeInfo {
         self.node_type == NodeType::CA && self.device_id == 0xcf09
     }
 
-    /// Whether the device is of a family that can run FDR10: SwitchX to Quantum, ConnectX-3 to ConnectX-6.
+    /// Whether the device is of a family that can run FDR10: SwitchX to Quantum, ConnectX-3 to ConnectX-6
+    /// (`is_mlnx_ext_port_info_supported` in OpenSM).
     pub fn has_mellanox_port_info(&self) -> bool {
         matches!(self.device_id, 0xc738..=0xc73b | 0xc839 | 0xcb20 | 0xcf08 | 0xd2f0 | 0x1003..=0x101b)
     }
@@ -219,15 +231,20 @@ impl LinearForwardingTable {
     pub const LIDS: usize = 64;
 }
 
+impl MulticastForwardingTable {
+    pub const LIDS: u32 = 32;
+    pub const PORTS: u8 = 16;
+}
+
 impl PKeyTable {
     pub const KEYS: usize = 32;
 
     pub fn modifier(switch_port: PortNumber, block: usize) -> u32 {
-        u32::from(switch_port) << 16 | block as u32
+        (u32::from(switch_port) << 16) | (block & 0xffff) as u32
     }
 }
 
-crate::wire::layout::catalogue!(
+catalogue!(
     super::notice::Notice,
     NodeDescription,
     NodeInfo,
@@ -246,3 +263,24 @@ crate::wire::layout::catalogue!(
     super::vendor::MellanoxNodeInfo,
     super::vendor::VirtualizationInfo,
 );
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[rustfmt::skip]
+    const MIXED_REQUEST_BYTES: [u8; 36] = [
+        0x01, 0x81, 0x01, 0x01, 0x00, 0x00, 0x00, 0x02, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00,
+        0x00, 0x11, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x11, 0x22, 0x33, 0x44, 0x55, 0x66, 0x77, 0x88,
+        0x00, 0x05, 0xff, 0xff,
+    ];
+
+    #[test]
+    fn a_mixed_route_names_its_sender_and_counts_hops_from_1() {
+        let target = Target::Mixed { from: Lid(5), via: Lid(9), route: DirectedRoute::new(&[3, 17]).unwrap() };
+        let mad = target.request::<NodeInfo>(Method::GET, 0, Key(0x1122_3344_5566_7788), None);
+        assert_eq!(mad[..36], MIXED_REQUEST_BYTES);
+        assert_eq!(mad[INITIAL_PATH..][..4], [0, 3, 17, 0]);
+        assert_eq!(target.lid(), Lid(9));
+    }
+}

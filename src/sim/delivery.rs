@@ -1,0 +1,153 @@
+//! Takes a MAD to its node, checks its keys, and hands it to a client or to the node's own agents.
+
+use std::time::Duration;
+
+use super::world::{Event, Frame, Journey, PortIx, ServiceKeys, World};
+use crate::formats::scenario::Counter;
+use crate::transport::{Address, GlobalRoute};
+use crate::types::Gid;
+use crate::wire::ib::notice::Trap;
+use crate::wire::ib::smp::SmInfo;
+use crate::wire::mad::{Class, Header, MAD_SIZE, Method, Status, base_version};
+use crate::wire::{Attribute, Layout};
+
+impl World {
+    /// Sends a whole MAD from an end port. One that is lost leaves only counters behind.
+    pub fn transmit(&mut self, from: PortIx, frame: Frame, mad: &mut [u8]) {
+        let Ok(header) = Header::decode(mad) else { return };
+        if !self.node_of(from).powered {
+            return;
+        }
+        let packets = mad.len().div_ceil(MAD_SIZE) as u64;
+        let mut journey = Journey { frame, packets, delay: Duration::ZERO };
+        let arrival = match header.class {
+            Class::DIRECTED => self.follow_directions(from, &header, mad, &mut journey),
+            _ => self.follow_tables(from, &mut journey),
+        };
+        let Some(port) = arrival else { return };
+        if journey.delay.is_zero() {
+            self.receive(port, journey.frame, mad);
+        } else {
+            self.schedule(journey.delay, Event::Arrive { port, frame: journey.frame, mad: mad.to_vec() });
+        }
+    }
+
+    /// Deals with a MAD that has come in by the port `arrival`.
+    pub fn receive(&mut self, arrival: PortIx, frame: Frame, mad: &mut [u8]) {
+        let Ok(header) = Header::decode(mad) else { return };
+        if !self.node_of(arrival).powered {
+            return;
+        }
+        *self.received.entry((header.class, header.method, header.attribute)).or_default() += 1;
+        let end = self.end_port(arrival);
+        let Some(sender) = self.admit(end, &frame) else { return };
+        if header.class.is_smp() && !self.passes_m_key_check(arrival, &header, mad, frame.slid) {
+            return;
+        }
+        if header.class.is_smp() && header.method == Method::TRAP_REPRESS {
+            return self.repress(end, header.transaction);
+        }
+        if header.method.is_response() {
+            return self.deliver_response(end, sender, &header, mad);
+        }
+        if is_for_a_client(&header) && self.deliver_request(end, sender, &header, mad) {
+            return;
+        }
+        // Only a client can take a message that RMPP has carried.
+        if mad.len() != MAD_SIZE {
+            return;
+        }
+        let Some(wait) = self.queue_for_agent(arrival, &header, mad) else { return };
+        let Some(status) = self.serve(arrival, header, mad) else { return };
+        header.reply(status).encode(mad);
+        let frame = self.reply_frame(end, frame, sender);
+        if wait.is_zero() {
+            self.transmit(end, frame, mad);
+        } else {
+            self.schedule(wait, Event::Depart { port: end, frame, mad: mad.to_vec() });
+        }
+    }
+
+    /// Lets an agent overwrite the request's data with its answer. Gives the status, or None if there is no reply.
+    fn serve(&mut self, arrival: PortIx, header: Header, mad: &mut [u8]) -> Option<Status> {
+        let has_agent = header.class.is_smp() || header.class == Class::PERF;
+        if is_for_a_client(&header) || !has_agent {
+            // Nobody listens for it. The kernel says so to a Get or Set and drops anything else
+            // (`generate_unmatched_resp` in mad.c).
+            return matches!(header.method, Method::GET | Method::SET).then_some(Status::UNSUPPORTED_ATTRIBUTE);
+        }
+        match header.base_version {
+            base_version::INFINIBAND => self.serve_infiniband(arrival, header, mad),
+            _ => Some(Status::BAD_VERSION),
+        }
+    }
+
+    /// How long the agent takes to answer, or None if it never will.
+    fn queue_for_agent(&mut self, arrival: PortIx, header: &Header, mad: &[u8]) -> Option<Duration> {
+        let end_number = self.ports[self.end_port(arrival)].number;
+        let quirks = &mut self.nodes[self.ports[arrival].node].quirks;
+        if let Some(chance) = quirks.drop_chance(header, self.ports[arrival].number)
+            && self.random.f64() < chance
+        {
+            return None;
+        }
+        if quirks.ignores(header, mad, end_number) {
+            return None;
+        }
+        let mut wait = quirks.answer_delay;
+        if header.class.is_smp()
+            && let Some(buffer) = &mut quirks.vl15
+        {
+            let Some(queued) = buffer.enqueue(self.now) else {
+                self.vl15_drops += 1;
+                self.count_discard(arrival, &[Counter::Vl15Dropped]);
+                return None;
+            };
+            wait = wait.saturating_add(queued);
+        }
+        Some(wait)
+    }
+
+    /// Checks the keys of a packet for QP1, and gives the sender's address as a client here would see it.
+    fn admit(&mut self, end: PortIx, frame: &Frame) -> Option<Address> {
+        let port = &mut self.ports[end];
+        let [dlid_low_byte, ..] = frame.dlid.0.to_le_bytes();
+        let path_bits = if port.has_lid(frame.dlid) { dlid_low_byte & port.path_bits_mask() } else { 0 };
+        let sender = Address { lid: frame.slid, sl: frame.sl, path_bits, grh: frame.grh, ..Address::default() };
+        let Some(ServiceKeys { pkey, qkey }) = frame.service else { return Some(sender) };
+
+        // Where the port is both a full and a limited member, it answers as a full one.
+        let matching = (0..=u16::MAX).zip(port.pkeys()).filter(|(_, own)| own.admits(pkey));
+        let Some((pkey_index, _)) = matching.min_by_key(|(_, own)| !own.is_full()) else {
+            port.info.p_key_violations = port.info.p_key_violations.saturating_add(1);
+            self.raise_bad_key(end, Trap::BAD_P_KEY, frame, pkey.0.into());
+            return None;
+        };
+        if qkey != Address::GSI_QKEY {
+            port.info.q_key_violations = port.info.q_key_violations.saturating_add(1);
+            self.raise_bad_key(end, Trap::BAD_Q_KEY, frame, qkey);
+            return None;
+        }
+        Some(Address { qp: 1, qkey, pkey_index, ..sender })
+    }
+
+    fn reply_frame(&self, end: PortIx, request: Frame, sender: Address) -> Frame {
+        let port = &self.ports[end];
+        let pkey = port.pkey_at(sender.pkey_index.into());
+        Frame {
+            slid: request.dlid,
+            dlid: request.slid,
+            sl: request.sl,
+            service: request.service.map(|keys| ServiceKeys { pkey, ..keys }),
+            grh: request.grh.map(|grh| GlobalRoute { gid: Gid::new(port.info.gid_prefix, port.guid), ..grh }),
+        }
+    }
+}
+
+/// Whether it is a request that a program answers, and no device: the SA's traffic, a trap, or SMInfo.
+fn is_for_a_client(header: &Header) -> bool {
+    match (header.class, header.method) {
+        (Class::SA, _) | (Class::SUBNET, Method::TRAP) => true,
+        (class, _) => class.is_smp() && header.attribute == SmInfo::ID,
+    }
+}

@@ -1,0 +1,32 @@
+//! What a simulated fabric is made of, and the physics that every kind of fabric shares.
+//!
+//! A device's settings are kept in InfiniBand's structs, whose fields are wide enough for Omni-Path's LIDs too.
+
+mod build;
+mod cable;
+mod client;
+mod counters;
+mod flows;
+mod forward;
+mod frame;
+mod link;
+mod names;
+mod node;
+mod port;
+mod quirks;
+mod state;
+mod table;
+mod timers;
+
+pub use cable::{Flapping, RateLimit};
+pub use client::{Awaited, Client, ClientId, Interface, RequestId};
+pub use counters::Counters;
+pub use flows::{Flow, Job};
+pub use forward::{Journey, MAX_HOPS};
+pub use frame::{Frame, ServiceKeys};
+pub use node::{Node, Switch};
+pub use port::{PendingTrap, Port};
+pub use quirks::{Flakiness, Ignored, PerfCapabilities, Refusal, Vl15Buffer};
+pub use state::World;
+pub use table::{CableIx, NodeIx, PortIx};
+pub use timers::Event;

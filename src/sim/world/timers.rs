@@ -1,0 +1,63 @@
+//! What happens later.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::client::{ClientId, RequestId};
+use super::frame::Frame;
+use super::table::{CableIx, PortIx};
+use crate::formats::scenario::Step;
+
+/// No event is ever cancelled. One that has been overtaken is recognised and ignored when it falls due.
+pub enum Event {
+    Arrive { port: PortIx, frame: Frame, mad: Vec<u8> },
+    Depart { port: PortIx, frame: Frame, mad: Vec<u8> },
+    Timeout { client: ClientId, request: RequestId },
+    Trained { cable: CableIx, attempt: u32 },
+    Flap { cable: CableIx, series: u32 },
+    SendTrap { port: PortIx, transaction: u64 },
+    LeaseEnds { port: PortIx },
+    Step(Box<Step>),
+    Reroute,
+    TrafficEnds { job: u32 },
+}
+
+#[derive(Default)]
+pub struct Timers {
+    /// By time, then in the order of scheduling.
+    queue: BTreeMap<(Duration, u64), Event>,
+    scheduled: u64,
+    /// When the task that drives the simulation will next wake by itself.
+    alarm: Option<Duration>,
+    rescheduled: bool,
+}
+
+impl Timers {
+    pub fn add(&mut self, due: Duration, event: Event) {
+        self.scheduled += 1;
+        self.queue.insert((due, self.scheduled), event);
+        if self.alarm.is_none_or(|alarm| due < alarm) {
+            self.alarm = Some(due);
+            self.rescheduled = true;
+        }
+    }
+
+    /// The earliest event that is due by `now`, and its time.
+    pub fn pop_due(&mut self, now: Duration) -> Option<(Duration, Event)> {
+        let first = self.queue.first_entry()?;
+        let (due, _) = *first.key();
+        (due <= now).then(|| (due, first.remove()))
+    }
+
+    /// Notes that the caller sleeps until the next event, and says when that is.
+    pub fn set_alarm(&mut self) -> Option<Duration> {
+        self.rescheduled = false;
+        self.alarm = self.queue.first_key_value().map(|((due, _), _)| *due);
+        self.alarm
+    }
+
+    /// Whether the sleeper has to be woken to set an earlier alarm.
+    pub fn take_rescheduled(&mut self) -> bool {
+        std::mem::take(&mut self.rescheduled)
+    }
+}
