@@ -21,7 +21,9 @@ SIMULATORS = {
     "ibsim": ["ibsim", "-s", "-N", "50000", "-S", "5000", "-P", "400000", "-L", "49152"],
     "fabtop": [str(FABTOP), "sim"],
 }
-ROUNDS, FLOODS, SMPS = 3, 3, 100_000
+ROUNDS = 3
+FLOODS = 3
+SMPS = 100_000
 
 
 @contextmanager
@@ -50,9 +52,11 @@ def main() -> None:
                 rates[name] += [flood(lab, "smp", SMPS) for _ in range(FLOODS)]
     finally:
         shutil.rmtree(lab.dir)
-    theirs, ours = (statistics.median(loads[name]) for name in SIMULATORS)
+    theirs = statistics.median(loads["ibsim"])
+    ours = statistics.median(loads["fabtop"])
     print(f"load {radix**3 // 4} hosts: ibsim {theirs:.2f} s, fabtop {ours:.3f} s, {theirs / ours:.1f}x (target 10x)")
-    theirs, ours = (statistics.median(rates[name]) for name in SIMULATORS)
+    theirs = statistics.median(rates["ibsim"])
+    ours = statistics.median(rates["fabtop"])
     print(f"mad-flood smp: ibsim {theirs:.0f}/s, fabtop {ours:.0f}/s, {ours / theirs:.2f}x (target 1x)")
 
 

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-pub use crate::transport::capture::{Direction, FileStatus, Latest, Message, Section};
-pub use crate::transport::inbox::ReceiveStats;
-pub use crate::transport::umad::{Adapter, AdapterPort, DevicePort, LinkLayer};
+pub use crate::formats::capture::{Direction, FileStatus, Latest, Message, Section};
+pub use crate::types::adapter::ReceiveStats;
+pub use crate::types::adapter::{Adapter, AdapterPort, DevicePort, LinkLayer};
 
 super::requests!(Local {
     Adapters => Host,

@@ -4,6 +4,8 @@ use std::num::NonZeroU64;
 
 use serde::{Deserialize, Serialize};
 
+const DEFAULT_MAX_SIZE_MB: NonZeroU64 = NonZeroU64::new(500).expect("it is not zero");
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -13,6 +15,6 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { max_size_mb: const { NonZeroU64::new(500).unwrap() } }
+        Self { max_size_mb: DEFAULT_MAX_SIZE_MB }
     }
 }

@@ -1,5 +1,6 @@
 //! Files that people bring or take away.
 
+pub mod capture;
 mod error;
 pub mod guid2lid;
 pub mod name_map;

@@ -4,9 +4,8 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 
-use serde::{Deserialize, Serialize};
-
 use super::{Address, Packet, TransportError};
+pub use crate::types::adapter::ReceiveStats;
 use crate::wire::Layout;
 use crate::wire::mad::{Class, Header, MAD_SIZE};
 
@@ -14,15 +13,8 @@ use crate::wire::mad::{Class, Header, MAD_SIZE};
 pub const BATCH: usize = 64;
 /// The most packets that wait in each of the two queues. Far above any window, so that only a flood is dropped.
 const CAPACITY: usize = 4096;
-const POOL: usize = 512;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ReceiveStats {
-    pub dropped: u64,
-    pub queued: usize,
-    pub largest_batch: usize,
-    pub pool_size: usize,
-}
+/// The most buffers that are kept for reuse.
+const POOL_SIZE: usize = 512;
 
 #[derive(Default)]
 pub struct Inbox(Mutex<State>);
@@ -48,7 +40,8 @@ impl Inbox {
         let solicited = timed_out || header.method.is_response();
         let queue = if header.class == Class::SA && !solicited { &mut state.sa_requests } else { &mut state.urgent };
         // Replies keep half of their queue to themselves, whatever a trap storm does.
-        if queue.len() >= if solicited { 2 * CAPACITY } else { CAPACITY } {
+        let capacity = if solicited { 2 * CAPACITY } else { CAPACITY };
+        if queue.len() >= capacity {
             state.dropped += 1;
             return;
         }
@@ -69,8 +62,9 @@ impl Inbox {
     /// As [`super::Transport::poll_receive`].
     pub fn poll(&self, cx: &mut Context<'_>, batch: &mut Vec<Packet>) -> Poll<Result<(), TransportError>> {
         let state = &mut *self.lock();
-        let room = POOL.saturating_sub(state.pool.len());
+        let room = POOL_SIZE.saturating_sub(state.pool.len());
         let spent = batch.drain(..).map(|packet| packet.mad);
+        // A long table's buffer is freed, and not kept.
         state.pool.extend(spent.filter(|buffer| buffer.capacity() == MAD_SIZE).take(room));
         for queue in [&mut state.urgent, &mut state.sa_requests] {
             batch.extend(queue.drain(..queue.len().min(BATCH - batch.len())));
@@ -101,6 +95,7 @@ impl Inbox {
     }
 }
 
+/// Lets go of the lock first, since the task that is woken takes it at once.
 fn wake(mut state: MutexGuard<'_, State>) {
     let waker = state.waker.take();
     drop(state);
@@ -124,11 +119,15 @@ mod tests {
         }
         inbox.push(Address::default(), &mad(Class::SUBNET, Method::TRAP), false);
 
-        let (mut cx, mut batch) = (Context::from_waker(Waker::noop()), Vec::new());
+        let mut cx = Context::from_waker(Waker::noop());
+        let mut batch = Vec::new();
         assert!(inbox.poll(&mut cx, &mut batch).is_ready());
-        assert_eq!((batch.len(), Header::decode(&batch[0].mad).unwrap().method), (BATCH, Method::TRAP));
+        assert_eq!(batch.len(), BATCH);
+        assert_eq!(Header::decode(&batch[0].mad).unwrap().method, Method::TRAP);
         assert!(inbox.poll(&mut cx, &mut batch).is_ready());
         let stats = inbox.stats();
-        assert_eq!((stats.dropped, stats.largest_batch, stats.pool_size), (5, BATCH, BATCH));
+        assert_eq!(stats.dropped, 5);
+        assert_eq!(stats.largest_batch, BATCH);
+        assert_eq!(stats.pool_size, BATCH);
     }
 }

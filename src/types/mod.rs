@@ -1,5 +1,6 @@
 //! Ids, rates, states and names: what every other folder may use. It imports nothing of ours.
 
+pub mod adapter;
 pub mod codes;
 pub mod ids;
 pub mod link;

@@ -6,15 +6,18 @@ from typing import Any
 
 from harness import FABTOP, ROOT, Lab, fabtop, fabtop_json, start_opensm, until
 
-FABRIC, NODES = "fat-tree2 4", 14
+FABRIC = "fat-tree2 4"
+NODES = 14
 OTHER_HOST = "H-0002c90300100002"
-SET, TRAP_REPRESS = 0x02, 0x07
+SET = 0x02
+TRAP_REPRESS = 0x07
 
 
 def disguise(lab: Lab, adapter: str) -> None:
     """Programs that start from now on see the adapter that odd-adapter.c describes, if they load libibumad as we do."""
     build = ["cc", "-shared", "-fPIC", str(ROOT / "tests/interop/odd-adapter.c"), "-o"]
-    library, preload = lab.dir / "odd.so", lab.dir / "load-odd.so"
+    library = lab.dir / "odd.so"
+    preload = lab.dir / "load-odd.so"
     subprocess.run([*build, library, "-Wl,--no-as-needed", "-libumad"], check=True)
     subprocess.run([*build, preload, f'-DLOAD_INSTEAD="{library}"'], check=True)
     lab.preload += f":{preload}"
@@ -33,8 +36,10 @@ class Adapter(unittest.TestCase):
             self.assertEqual(problems(fabtop_json(lab, "doctor", status=1)), {"link": "failed", "master SM": "failed"})
             opensm = start_opensm(lab, "-p", "7", host=OTHER_HOST)
             report = fabtop_json(lab, "doctor", log="sent")
-            self.assertEqual((report["chosen"], problems(report)), ("ibsim0:1", {}))
-            (port,), ibstat = report["ports"], lab.run("ibstat").stdout
+            self.assertEqual(report["chosen"], "ibsim0:1")
+            self.assertEqual(problems(report), {})
+            (port,) = report["ports"]
+            ibstat = lab.run("ibstat").stdout
             for line in [f"Base lid: {port['lid']}\n", f"SM lid: {port['sm_lid']}\n", f"Port GUID: {port['guid']}\n"]:
                 self.assertIn(line, ibstat)
             self.assertIn(f"at LID {port['sm_lid']}, with priority 7", fabtop(lab, "doctor"))

@@ -20,9 +20,14 @@ from tshark_fields import LAYOUTS, OURS, THEIRS
 
 Fields = dict[str, list[str]]
 
+SA_CLASS = 0x03
+GET_RESP = 0x81
+# The attributes that tshark knows, by class.
 SUBNET = [0x02, 0x10, 0x11, 0x12, 0x14, 0x15, 0x16, 0x17, 0x18, 0x19, 0x1B, 0x20]
 SA = [0x01, 0x02, 0x03, 0x11, 0x12, 0x13, 0x14, 0x15, 0x17, 0x18, 0x20, 0x30, 0x31, 0x33, 0x35, 0x36, 0x38, 0x3A, 0xF3]
-ATTRIBUTES = {0x01: SUBNET, 0x81: SUBNET, 0x03: SA, 0x04: [0x01, 0x12, 0x1D]}
+ATTRIBUTES = {0x01: SUBNET, 0x81: SUBNET, SA_CLASS: SA, 0x04: [0x01, 0x12, 0x1D]}
+# Where a class's attribute holds a name, which random bytes would not spell.
+TEXT_OFFSETS = {(SA_CLASS, 0x11): 100, (SA_CLASS, 0x31): 104, (0x01, 0x10): 64, (0x81, 0x10): 64}
 SECRET = bytes.fromhex("5ec2e75ec2e75ec2")
 RECORDS = [
     "path",
@@ -85,13 +90,16 @@ class Comparison(unittest.TestCase):
     def compare(self, file: Path) -> set[str]:
         """Checks the headers and first record of each MAD, and returns the layouts and fields that were compared."""
         self.assertEqual(tshark(file, "-Y", "_ws.malformed || _ws.expert.severity >= error"), "")
-        packets, compared, wrong = dissect(file), set(), {}
+        packets = dissect(file)
+        compared = set()
+        wrong = {}
         for mad in ours(file, "--codes"):
             theirs = packets[mad["frame"] - 1]
             self.assertEqual([mad["slid"], mad["dlid"]], [int(theirs[f"lrh.{end}"][0]) for end in ("slid", "dlid")])
             for layout, section in {section["layout"]: section for section in reversed(mad["sections"])}.items():
                 for field, name in LAYOUTS.get(layout, {}).items():
-                    value, shown = section["fields"][field], their_values(name, theirs)
+                    value = section["fields"][field]
+                    shown = their_values(name, theirs)
                     if not shown:
                         continue
                     expected = [plain(entry) for entry in value] if isinstance(value, list) else [plain(value)]
@@ -110,21 +118,24 @@ class Comparison(unittest.TestCase):
 class Layouts(Comparison):
     def test_every_field_agrees_on_random_bytes(self) -> None:
         """A real fabric leaves most fields at zero, where a wrong offset would not show."""
-        chance, packets = random.Random(1), []
+        chance = random.Random(1)
+        packets = []
         for management_class, attributes in ATTRIBUTES.items():
             for attribute in attributes * 20:
                 mad = bytearray(chance.randbytes(256))
-                mad[0], mad[1], mad[3], mad[16:18] = 1, management_class, 0x81, struct.pack(">H", attribute)
-                if management_class == 0x03:
+                class_version = 2 if management_class == SA_CLASS else 1
+                mad[:4] = bytes([1, management_class, class_version, GET_RESP])
+                mad[16:18] = struct.pack(">H", attribute)
+                if management_class == SA_CLASS:
+                    # An RMPP header that is not active.
                     mad[24:27] = bytes([1, 1, mad[26] & 0xF8])
-                text = {(0x03, 0x11): 100, (0x03, 0x31): 104, (0x01, 0x10): 64, (0x81, 0x10): 64}
-                if at := text.get((management_class, attribute)):
+                if at := TEXT_OFFSETS.get((management_class, attribute)):
                     mad[at : at + 64] = bytes(chance.choices(b"ghijklmnop", k=63)) + b"\0"
                 # A MultiPathRecord counts its GIDs, which have to fit.
                 if attribute == 0x3A:
                     mad[71:73] = bytes(chance.choices(range(1, 6), k=2))
                 if attribute == 0x02:
-                    at = 56 if management_class == 0x03 else 64
+                    at = 56 if management_class == SA_CLASS else 64
                     mad[at + 4 : at + 6] = struct.pack(">H", chance.choice([64, 128, 129, 144]))
                 packets.append(frames.erf(frames.infiniband(frames.mad(bytes(mad)))))
         with tempfile.TemporaryDirectory() as scratch:
@@ -186,6 +197,8 @@ class RealTraffic(Comparison):
             command: list[str | Path] = [FABTOP, "counters", "--sim", "fat-tree2:4", "--capture", file]
             subprocess.run(command, check=True, capture_output=True)
             self.assert_covers(self.compare(file), ["PortInfo", "LinearForwardingTable", "PortCountersExtended"])
+            exchanges = ours(file)["mads"]
+            self.assertEqual(exchanges["answered"], exchanges["requests"], "the end of the file is missing")
 
 
 def kind(protocols: list[str], is_mad: bool) -> str:
@@ -206,7 +219,8 @@ class Kinds(unittest.TestCase):
                 packets = [sample(chance.randbytes(chance.randrange(16, 200) * 4)) for sample in samples * 5]
                 packets += chance.sample(packets, len(packets) // 2)
                 parts.append(frames.write(Path(scratch) / f"{link}.pcap", link, packets))
-            mixed, snapped = Path(scratch) / "mixed.pcapng", Path(scratch) / "snapped.pcap"
+            mixed = Path(scratch) / "mixed.pcapng"
+            snapped = Path(scratch) / "snapped.pcap"
             subprocess.run(["mergecap", "-w", mixed, *parts], check=True)
             subprocess.run(["editcap", "-F", "nsecpcap", "-s", "128", parts[1], snapped], check=True)
             for file in [*parts, snapped, mixed]:

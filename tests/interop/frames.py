@@ -4,12 +4,25 @@ import struct
 from collections.abc import Callable
 from pathlib import Path
 
-ERF, ETHERNET, IPOIB = 197, 1, 242
-IPV4, IPV6, ARP, ROCE_V1 = 0x0800, 0x86DD, 0x0806, 0x8915
-ICMP, TCP, UDP = 1, 6, 17
+# Link types of pcap.
+ERF = 197
+ETHERNET = 1
+IPOIB = 242
+# EtherTypes.
+IPV4 = 0x0800
+IPV6 = 0x86DD
+ARP = 0x0806
+ROCE_V1 = 0x8915
+# Protocols of IP.
+ICMP = 1
+TCP = 6
+UDP = 17
+
 CRC = bytes(4)
 
+# An EtherType, and the payload that it announces.
 Typed = tuple[int, bytes]
+# Makes a frame around some data.
 Sample = Callable[[bytes], bytes]
 
 

@@ -26,7 +26,8 @@ MODULES = ["crc32_generic", "udp_tunnel", "ip6_udp_tunnel", "ib_core", "ib_uverb
 
 def build_with_verbs(scratch: Path) -> Path:
     """Cargo gives both builds one path, so the plain binary, which other tests use, is put back."""
-    plain, built = FABTOP.with_name("fabtop-without-verbs"), scratch / "fabtop"
+    plain = FABTOP.with_name("fabtop-without-verbs")
+    built = scratch / "fabtop"
     shutil.copy2(FABTOP, plain)
     try:
         command = ["cargo", "build", "--features", "verbs", "--message-format", "json-render-diagnostics"]
@@ -65,7 +66,8 @@ def boot(scratch: Path) -> dict[str, str]:
     """What the guest left in its folder of results, by file name."""
     if not DEBIAN.is_dir():
         raise AssertionError(f"{DEBIAN} is missing: run .ci/kernel-setup")
-    console, results = scratch / "console", scratch / "results"
+    console = scratch / "console"
+    results = scratch / "results"
     command: list[str | Path] = [DEBIAN / "usr/bin/qemu-system-x86_64"]
     command += ["-accel", "tcg", "-m", "768", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
     command += ["-L", DEBIAN / "usr/share/qemu", "-L", DEBIAN / "usr/share/seabios"]
@@ -91,7 +93,8 @@ class Guest(unittest.TestCase):
             cls.files = boot(Path(scratch))
 
     def output(self, run: str, status: int) -> str:
-        out, err = self.files[f"{run}.out"], self.files[f"{run}.err"]
+        out = self.files[f"{run}.out"]
+        err = self.files[f"{run}.err"]
         self.assertEqual(int(self.files[f"{run}.status"]), status, out + err)
         return err if status == 2 else out
 

@@ -15,8 +15,11 @@ from typing import Self
 
 from harness import FABTOP, Lab, start_opensm, until
 
-LEAF, SPINE = "S-0002c90300a00000", "S-0002c90300a00001"
+LEAF = "S-0002c90300a00000"
+SPINE = "S-0002c90300a00001"
 MIXED = """\
+vendid=0x2c9
+devid=0xd2f0
 switchguid=0x2c90300a00000(2c90300a00000)
 Switch 8 "S-0002c90300a00000" # "leaf" enhanced port 0 lid 10 lmc 0
 [1] "H-0002c90300100000"[1](2c90300100001) # "alpha" lid 21 4xNDR
@@ -45,7 +48,7 @@ Ca 1 "H-0002c90300100020" # "gamma"
 
 Ca 1 "H-0002c90300100030" # "delta"
 [1](2c90300100031) "S-0002c90300a00001"[1] # lid 24 lmc 0 "spine" lid 11 4xQDR
-""".replace("switchguid=0x2c90300a00000", "vendid=0x2c9\ndevid=0xd2f0\nswitchguid=0x2c90300a00000")
+"""
 
 
 class OurLab(Lab):
@@ -80,7 +83,8 @@ class OurLab(Lab):
         return str(self.run(*argv, host=host, timeout=60).stdout)
 
     def counter(self, name: str, *argv: object) -> int:
-        found = re.search(rf"^{name}:\.+(\d+)$", shown := self.output("perfquery", *argv), re.MULTILINE)
+        shown = self.output("perfquery", *argv)
+        found = re.search(rf"^{name}:\.+(\d+)$", shown, re.MULTILINE)
         assert found, shown
         return int(found[1])
 
@@ -102,7 +106,8 @@ class BringUp(unittest.TestCase):
 
     def test_opensm_brings_up_files(self) -> None:
         files = [Path(__file__).parents[1] / "files" / "samples" / "small.topo"]
-        files += sorted(Path(folder).glob("*.topo")) if (folder := os.environ.get("FABRICS")) else []
+        if folder := os.environ.get("FABRICS"):
+            files += sorted(Path(folder).glob("*.topo"))
         for file in files:
             with self.subTest(file.name):
                 self.assertGreater(self.bring_up(file)["host_ports"], 0)
@@ -177,9 +182,9 @@ class Diagnostics(unittest.TestCase):
             start_opensm(lab, "-s", "0")
 
             def busy(port: int) -> bool:
-                return (
-                    -lab.counter("PortXmitData", "-x", 10, port) + lab.counter("PortXmitData", "-x", 10, port) > 10**5
-                )
+                before = lab.counter("PortXmitData", "-x", 10, port)
+                after = lab.counter("PortXmitData", "-x", 10, port)
+                return after - before > 10**5
 
             until("traffic flows", lambda: busy(7) or busy(8))
             used, spare = (7, 8) if busy(7) else (8, 7)
@@ -213,7 +218,8 @@ class Diagnostics(unittest.TestCase):
 class BadClients(unittest.TestCase):
     def connect(self, lab: OurLab, pid: int) -> tuple[socket.socket, socket.socket]:
         """A client's control and data sockets, made as ibsim's library makes them."""
-        control, data = (self.enterContext(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)) for _ in range(2))
+        control = self.enterContext(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+        data = self.enterContext(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
         control.bind(f"\0{lab.dir.name}:ctl{pid}\0")
         data.bind(f"\0{lab.dir.name}:in{pid}\0")
         control.connect(f"\0{lab.dir.name}:ctl\0")

@@ -54,7 +54,7 @@ INFORM = pairs(
 )
 GUIDS = {"guids": "switchinfo.guid"}
 PKEYS = {"pkeys": "p_keytable.membershiptype*32768+p_keytable.p_keybase"}
-LANES = {"vls": "sltovlmappingtable.sltovlhighbits,sltovlmappingtable.sltovllowbits"}
+VLS = {"vls": "sltovlmappingtable.sltovlhighbits,sltovlmappingtable.sltovllowbits"}
 WEIGHTS = {"entries": "vlarbitrationtable.vl*256+vlarbitrationtable.weight"}
 EXITS = {"ports": "linearforwardingtable.port"}
 MASKS = {"port_masks": "multicastforwardingtable.portmask"}
@@ -96,7 +96,7 @@ LAYOUTS = {
     "GuidInfo": GUIDS,
     "PortInfo": PORT,
     "PKeyTable": PKEYS,
-    "SlToVlTable": LANES,
+    "SlToVlTable": VLS,
     "VlArbitrationTable": WEIGHTS,
     "LinearForwardingTable": EXITS,
     "MulticastForwardingTable": MASKS,
@@ -121,7 +121,7 @@ LAYOUTS = {
     "InformInfoRecord": INFORM | pairs("informinforecord", "subscriber_gid number:enum"),
     "NodeRecord": NODE | DESCRIPTION | pairs("sa", "lid"),
     "PortInfoRecord": PORT | pairs("sa", "end_port_lid port:portnum"),
-    "SlToVlRecord": LANES | pairs("sa", "lid in_port:inputportnum out_port:outputportnum"),
+    "SlToVlRecord": VLS | pairs("sa", "lid in_port:inputportnum out_port:outputportnum"),
     "SwitchInfoRecord": SWITCH | pairs("sa", "lid"),
     "LinearForwardingRecord": EXITS | pairs("sa", "lid block:blocknum_sixteenbit"),
     "MulticastForwardingRecord": MASKS | pairs("sa", "lid position block:blocknum_ninebit"),
@@ -147,7 +147,7 @@ LAYOUTS = {
 OURS: dict[str, Callable[[Any], Any]] = {
     # tshark shows only the first half of the block.
     "port_masks": lambda masks: masks[:16],
-    # It leaves out the reserved bits above the lane.
+    # It leaves out the reserved bits above the VL.
     "entries": lambda entries: [entry & 0x0FFF for entry in entries],
 }
 THEIRS: dict[str, Callable[[Any], Any]] = {

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, SystemTime};
 
 use assert_cmd::Command;
-use fabtop::transport::capture::{self, Conversations, Direction, Filter, Message};
+use fabtop::formats::capture::{self, Conversations, Direction, Filter, Message};
 use fabtop::types::Lid;
 use fabtop::wire::Layout;
 use fabtop::wire::ib::smp::NodeInfo;
@@ -68,7 +68,8 @@ fn a_capture_is_summed_up_and_listed() {
 fn a_truncated_file_gives_what_it_has_and_then_says_where_it_ends() {
     let (status, text, error) = run(&sample()[..HEAD + 4 * PACKET + 100], &[]);
     assert!(text.contains("2 requests: 2 answered"), "{text}");
-    assert_eq!((status, error.as_str()), (2, "fabtop: standard input: it is cut short after frame 4\n"));
+    assert_eq!(status, 2);
+    assert_eq!(error.as_str(), "fabtop: standard input: it is cut short after frame 4\n");
     assert_eq!(report(&sample()[..HEAD + 4 * PACKET + 100], &["--list"]).as_array().unwrap().len(), 4);
 }
 
@@ -97,10 +98,13 @@ fn repeated_segments_and_acknowledgements_are_not_messages() {
     let mut packets: Vec<_> = file[HEAD..].chunks(PACKET).map(<[u8]>::to_vec).collect();
     let mut acknowledgement = packets[5].clone();
     let mad = &mut acknowledgement[PACKET - 6 - 256..];
-    (mad[3], mad[25]) = (Method::GET_TABLE.0, 2);
+    // The method, and the type of RMPP packet.
+    mad[3] = Method::GET_TABLE.0;
+    mad[25] = 2;
     packets.splice(8..8, [acknowledgement, packets[5].clone(), packets[7].clone()]);
     let listed = report(&[&file[..HEAD], &packets.concat()].concat(), &["--list"]);
-    assert_eq!((listed.as_array().unwrap().len(), &listed[5]["length"]), (6, &json!(1624)));
+    assert_eq!(listed.as_array().unwrap().len(), 6);
+    assert_eq!(&listed[5]["length"], &json!(1624));
 }
 
 #[test]
@@ -115,7 +119,7 @@ fn tcpdumps_cooked_frames_are_told_apart_by_their_interface() {
                 vec![0x800, 0, 0, 1, hardware, 6, 0, 0, 0, 0]
             };
             let frame = [cooked.into_iter().flat_map(u16::to_be_bytes).collect(), udp.clone()].concat();
-            file.extend([0, 0, frame.len() as u32, 100].map(u32::to_le_bytes).concat());
+            file.extend([0, 0, u32::try_from(frame.len()).unwrap(), 100].map(u32::to_le_bytes).concat());
             file.extend(frame);
         }
         let one = json!({"packets": 1, "bytes": 100});
@@ -143,7 +147,10 @@ fn requests_are_paired_with_their_own_replies() {
     for ((millis, from, to, transaction, status), number) in traffic.into_iter().zip(1..) {
         let request = Header { transaction, ..Header::request::<NodeInfo>(Class::SUBNET, Method::GET, 0) };
         let bytes = status.map_or(request, |status| request.reply(status)).to_bytes();
-        let (time, direction, source, destination) = (at(millis), Direction::Seen, Lid(from), Lid(to));
+        let time = at(millis);
+        let direction = Direction::Seen;
+        let source = Lid(from);
+        let destination = Lid(to);
         conversations.add(&Message { number, time, direction, source, destination, length: bytes.len(), bytes });
     }
     let failure = |responder, outcome, frame| {
@@ -166,12 +173,15 @@ fn requests_are_paired_with_their_own_replies() {
 
 #[test]
 fn no_damage_makes_the_reader_panic() {
-    let (sample, filter) = (sample(), Filter::new("!lid=1 !x"));
+    let sample = sample();
+    let filter = Filter::new("!lid=1 !x");
     // Most of a MAD is data, so the damage is aimed at the headers.
     let damage = prop::collection::vec((0..13_usize, 0..140_usize, any::<u8>()), 1..40);
     proptest!(ProptestConfig { cases: 200, failure_persistence: None, ..ProptestConfig::default() }, |(damage in damage)| {
         let mut file = sample.clone();
-        damage.iter().for_each(|&(packet, at, byte)| file[HEAD + packet * PACKET + at] = byte);
+        for (packet, at, byte) in damage {
+            file[HEAD + packet * PACKET + at] = byte;
+        }
         let mut conversations = Conversations::new(Duration::ZERO);
         let contents = capture::read(&file[..], |message| {
             conversations.add(&message);

@@ -45,7 +45,8 @@ impl Exchange {
     fn attribute<A: Attribute>(&self, at: usize) -> A {
         let header = Header::decode(&self.reply).unwrap();
         assert!(header.method.is_response());
-        assert_eq!((header.status, header.attribute), (Status::OK, A::ID));
+        assert_eq!(header.status, Status::OK);
+        assert_eq!(header.attribute, A::ID);
         assert_eq!(header.returning, header.class == Class::DIRECTED);
         let value: A = payload(&self.reply, at).unwrap();
         assert_eq!(value.to_bytes(), self.reply[at..][..A::SIZE]);
@@ -70,7 +71,8 @@ fn route(ports: &[u8]) -> DirectedRoute {
 
 #[test]
 fn directed_node_info() {
-    let (exchange, guid) = (Exchange::load("node_info"), Guid(0x0002_c903_00a0_0004));
+    let exchange = Exchange::load("node_info");
+    let guid = Guid(0x0002_c903_00a0_0004);
     let expected = NodeInfo {
         base_version: 1,
         class_version: 1,
@@ -108,23 +110,40 @@ fn directed_switch_info() {
 fn lid_routed_description_and_sm_info() {
     assert_eq!(Exchange::load("node_description").smp::<NodeDescription>(Lid(2), 0).name().raw(), "leaf000");
     let SmInfo { guid, activity_count, priority, state, .. } = Exchange::load("sm_info").attribute(smp::DATA);
-    assert_eq!((guid, activity_count, priority, state), (Guid(0x2_c903_0010_0001), 328, 0, SmState::MASTER));
+    assert_eq!(guid, Guid(0x2_c903_0010_0001));
+    assert_eq!(activity_count, 328);
+    assert_eq!(priority, 0);
+    assert_eq!(state, SmState::MASTER);
 }
 
 #[test]
 fn lid_routed_port_info() {
     let port: PortInfo = Exchange::load("port_info").smp(Lid(1), 1);
-    assert_eq!((port.gid_prefix, port.lid, port.sm_lid, port.lmc), (0xfe80 << 48, Lid(1), Lid(1), 0));
-    assert_eq!((port.capability_mask, port.capability_mask2), (0x50_c04a, 0x30));
+    assert_eq!(port.gid_prefix, 0xfe80 << 48);
+    assert_eq!(port.lid, Lid(1));
+    assert_eq!(port.sm_lid, Lid(1));
+    assert_eq!(port.lmc, 0);
+    assert_eq!(port.capability_mask, 0x50_c04a);
+    assert_eq!(port.capability_mask2, 0x30);
     assert!(port.has(capability::IS_SM) && port.has(capability::EXTENDED_SPEEDS) && !port.has(capability::SM_DISABLED));
-    assert_eq!((port.state, port.physical_state), (PortState::ACTIVE, PhysicalState::LINK_UP));
-    assert_eq!((port.link_down_default, port.m_key_lease, port.local_port), (PhysicalState::POLLING, 4089, 1));
-    assert_eq!((port.neighbor_mtu.bytes(), port.mtu_cap.bytes()), (Some(2048), Some(2048)));
-    assert_eq!((port.vl_cap, port.operational_vls), (VirtualLanes::EIGHT, VirtualLanes::EIGHT));
-    assert_eq!((port.vl_arbitration_high_cap, port.vl_stall_count, port.guid_cap, port.subnet_timeout), (8, 7, 32, 31));
+    assert_eq!(port.state, PortState::ACTIVE);
+    assert_eq!(port.physical_state, PhysicalState::LINK_UP);
+    assert_eq!(port.link_down_default, PhysicalState::POLLING);
+    assert_eq!(port.m_key_lease, 4089);
+    assert_eq!(port.local_port, 1);
+    assert_eq!(port.neighbor_mtu.bytes(), Some(2048));
+    assert_eq!(port.mtu_cap.bytes(), Some(2048));
+    assert_eq!(port.vl_cap, VirtualLanes::EIGHT);
+    assert_eq!(port.operational_vls, VirtualLanes::EIGHT);
+    assert_eq!(port.vl_arbitration_high_cap, 8);
+    assert_eq!(port.vl_stall_count, 7);
+    assert_eq!(port.guid_cap, 32);
+    assert_eq!(port.subnet_timeout, 31);
     // 53.125 Gb/s a lane, out of 14.0625, 25.78125 and 53.125.
-    assert_eq!((port.ext_speed_supported, port.ext_speed_enabled), (0b111, 0b111));
-    assert_eq!((port.rate(&port).width, port.rate(&port).speed), (Width::X4, Speed::Hdr));
+    assert_eq!(port.ext_speed_supported, 0b111);
+    assert_eq!(port.ext_speed_enabled, 0b111);
+    assert_eq!(port.rate(&port).width, Width::X4);
+    assert_eq!(port.rate(&port).speed, Speed::Hdr);
 }
 
 #[test]
@@ -205,10 +224,16 @@ fn a_path_record() {
     assert_eq!(exchange.component_mask(), Mask::named::<PathRecord>(&["slid", "dlid"]));
     let [path] = exchange.table::<PathRecord>()[..] else { panic!("there should be one path") };
     assert_eq!([path.sgid, path.dgid].map(|gid| gid.to_string()), ["fe80::2:c903:10:1", "fe80::2:c903:10:3"]);
-    assert_eq!((path.slid, path.dlid, path.pkey, path.sl, path.reversible), (Lid(1), Lid(5), PKey::DEFAULT, 0, true));
+    assert_eq!(path.slid, Lid(1));
+    assert_eq!(path.dlid, Lid(5));
+    assert_eq!(path.pkey, PKey::DEFAULT);
+    assert_eq!(path.sl, 0);
+    assert!(path.reversible);
     // Printed as 0x84, 0x91 and 0x92.
     assert_eq!([path.mtu_selector, path.rate_selector, path.lifetime_selector], [Selector::EXACTLY; 3]);
-    assert_eq!((path.mtu.bytes(), path.rate, path.lifetime), (Some(2048), PathRate::G200, 18));
+    assert_eq!(path.mtu.bytes(), Some(2048));
+    assert_eq!(path.rate, PathRate::G200);
+    assert_eq!(path.lifetime, 18);
 }
 
 #[test]
@@ -217,6 +242,11 @@ fn a_multicast_group() {
         panic!("there should be one")
     };
     assert_eq!(group.mgid.to_string(), "ff12:401b:ffff::ffff:ffff");
-    assert_eq!((group.qkey, group.mlid, group.pkey, group.scope), (0xb1b, Lid(0xc000), PKey::DEFAULT, 2));
-    assert_eq!((group.mtu.bytes(), group.rate, group.lifetime), (Some(2048), PathRate::G10, 18));
+    assert_eq!(group.qkey, 0xb1b);
+    assert_eq!(group.mlid, Lid(0xc000));
+    assert_eq!(group.pkey, PKey::DEFAULT);
+    assert_eq!(group.scope, 2);
+    assert_eq!(group.mtu.bytes(), Some(2048));
+    assert_eq!(group.rate, PathRate::G10);
+    assert_eq!(group.lifetime, 18);
 }

@@ -21,7 +21,7 @@ use fabtop::wire::mad::{Header, Method, Status, payload};
 use fabtop::wire::{Attribute, Layout};
 
 pub const TIMEOUT: Duration = Duration::from_millis(200);
-/// In the order of their LIDs, from 1.
+/// Each with its directed route from alpha, in the order of their LIDs, from 1.
 const NODES: [(&str, &[u8]); 6] = [
     ("alpha", &[]),
     ("beta", &[1, 2]),
@@ -45,7 +45,8 @@ pub struct Client(pub Arc<dyn Transport>);
 
 pub fn topology() -> Topology {
     let mut builder = Builder::new();
-    let [left, right] = ["left", "right"].map(|name| builder.switch(name, 8));
+    let left = builder.switch("left", 8);
+    let right = builder.switch("right", 8);
     for (name, switch) in [("alpha", left), ("beta", left), ("gamma", right), ("delta", right)] {
         let host = builder.host(name, 1);
         builder.link(switch, host);
@@ -56,7 +57,8 @@ pub fn topology() -> Topology {
 }
 
 pub fn lid(name: &str) -> Lid {
-    Lid(1 + NODES.iter().position(|node| node.0 == name).unwrap() as u32)
+    let position = NODES.iter().position(|&(known, _)| known == name).unwrap();
+    Lid(u32::try_from(position + 1).unwrap())
 }
 
 pub fn path(ports: &[u8]) -> Target {
@@ -87,7 +89,11 @@ impl Bench {
     /// With LIDs, with routes that use cable 7, and with alpha as the SM's port.
     pub fn addressed(self) -> Self {
         for (name, _) in NODES {
-            self.change_port(name, 0, |info| (info.lid, info.sm_lid) = (lid(name), lid("alpha"))).unwrap().unwrap();
+            let give_lids = |info: &mut PortInfo| {
+                info.lid = lid(name);
+                info.sm_lid = lid("alpha");
+            };
+            self.change_port(name, 0, give_lids).unwrap().unwrap();
         }
         self.route("left", [1, 2, 7, 7, 0, 7]);
         self.route("right", [7, 7, 1, 2, 7, 0]);
@@ -99,7 +105,9 @@ impl Bench {
         let bench = self.addressed();
         for state in [PortState::ARMED, PortState::ACTIVE] {
             for (name, _) in NODES {
-                for &port in if lid(name) >= lid("left") { &[0, 1, 2, 7, 8][..] } else { &[1] } {
+                let is_switch = matches!(name, "left" | "right");
+                let ports: &[u8] = if is_switch { &[0, 1, 2, 7, 8] } else { &[1] };
+                for &port in ports {
                     bench.change_port(name, port, |info| info.state = state).unwrap().unwrap();
                 }
             }
@@ -149,7 +157,8 @@ impl Bench {
 impl Client {
     /// Everything that has arrived.
     pub fn arrivals(&self) -> Vec<Packet> {
-        let (mut all, mut batch) = (Vec::new(), Vec::new());
+        let mut all = Vec::new();
+        let mut batch = Vec::new();
         while self.0.poll_receive(&mut Context::from_waker(Waker::noop()), &mut batch).is_ready() {
             all.append(&mut batch);
         }

@@ -22,7 +22,8 @@ fn findings(engine: &Running) -> Vec<(String, PortId)> {
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn it_shows_its_five_faults_and_no_other() {
-    let (topology, scenario) = (demo::topology(), Scenario::parse(demo::SCENARIO).unwrap());
+    let topology = demo::topology();
+    let scenario = Scenario::parse(demo::SCENARIO).unwrap();
     let lab = Lab { sim: Simulator::new(&topology, scenario.seed).unwrap(), topology };
     lab.sim.play(&scenario).unwrap();
     tokio::spawn(lab.sim.clone().run());

@@ -30,7 +30,8 @@ async fn a_cable_is_pulled_plugged_and_moved() {
     let port = bench.port("beta", 1);
     assert_eq!(bench.apply(Fault::Pull { port }), "cable from beta:1 to left:2 pulled");
     wait(5000).await;
-    assert_eq!((identity(&bench, &[1, 2]), bench.counter("left", 2, Counter::LinkDowned)), (None, 1));
+    assert_eq!(identity(&bench, &[1, 2]), None);
+    assert_eq!(bench.counter("left", 2, Counter::LinkDowned), 1);
     bench.apply(Fault::Plug { port });
     wait(600).await;
     assert_eq!(bench.info("left", 2).state, PortState::INIT);
@@ -40,7 +41,8 @@ async fn a_cable_is_pulled_plugged_and_moved() {
     bench.apply(Fault::Pull { port });
     bench.apply(elsewhere);
     wait(600).await;
-    assert_eq!((identity(&bench, &[1, 7, 5]).unwrap().node_guid, rate(&bench)), (port.guid, "4x HDR".into()));
+    assert_eq!(identity(&bench, &[1, 7, 5]).unwrap().node_guid, port.guid);
+    assert_eq!(rate(&bench), "4x HDR");
     assert!(bench.sim.apply(&Fault::Plug { port: bench.port("left", 2) }).is_err() && bench.sim.repairs().is_empty());
 }
 
@@ -53,22 +55,27 @@ async fn a_switch_forgets_everything_when_powered_off() {
     assert_eq!(bench.info("gamma", 1).state, PortState::DOWN);
     bench.apply(Fault::PowerOn { node });
     wait(600).await;
-    assert_eq!((bench.info("gamma", 1).state, bench.info("gamma", 1).lid), (PortState::INIT, Lid(3)));
-    assert_eq!((bench.info("right", 0).lid, bench.sim.linear_table(node).unwrap()), (Lid::NONE, vec![255]));
+    assert_eq!(bench.info("gamma", 1).state, PortState::INIT);
+    assert_eq!(bench.info("gamma", 1).lid, Lid(3));
+    assert_eq!(bench.info("right", 0).lid, Lid::NONE);
+    assert_eq!(bench.sim.linear_table(node).unwrap(), vec![255]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn flapping_ends_after_its_count_or_a_repair() {
     let bench = Bench::new().up();
-    let (every, down_for) = (Duration::from_secs(10), Duration::from_secs(2));
-    let [counted, endless] = [7, 8].map(|port| bench.port("left", port));
+    let every = Duration::from_secs(10);
+    let down_for = Duration::from_secs(2);
+    let counted = bench.port("left", 7);
+    let endless = bench.port("left", 8);
     bench.apply(Fault::Flap { port: counted, every, down_for, times: Some(3) });
     bench.apply(Fault::Flap { port: endless, every, down_for, times: None });
     wait(51_000).await;
     assert_eq!(bench.info("left", 8).state, PortState::DOWN);
     bench.apply(Fault::Repair { port: endless });
     wait(100_000).await;
-    assert_eq!([counted, endless].map(|port| bench.sim.bounces(port).unwrap()), [3, 6]);
+    assert_eq!(bench.sim.bounces(counted), Ok(3));
+    assert_eq!(bench.sim.bounces(endless), Ok(6));
     assert_eq!(bench.info("left", 8).state, PortState::INIT);
 }
 
@@ -144,7 +151,7 @@ async fn a_delayed_reply_comes_late_or_too_late() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_silent_switch_forwards_and_a_twin_shows_another_guid() {
+async fn a_silent_switch_forwards_and_a_duplicate_shows_another_guid() {
     let bench = Bench::new();
     bench.apply(Fault::Silence { node: bench.guid("right") });
     bench.apply(Fault::DuplicateGuid { node: bench.guid("gamma"), of: bench.guid("beta") });
@@ -161,9 +168,12 @@ async fn a_silent_switch_forwards_and_a_twin_shows_another_guid() {
 async fn a_vl15_buffer_drops_the_end_of_a_burst() {
     let bench = Bench::new();
     bench.sim.set_quirk(bench.guid("left"), Quirk::Vl15Buffer { depth: 4, service: Duration::from_millis(1) }).unwrap();
-    (0..10).for_each(|_| post(&bench, "left"));
+    for _ in 0..10 {
+        post(&bench, "left");
+    }
     wait(10).await;
-    assert_eq!((bench.client.arrivals().len(), bench.sim.vl15_drops()), (4, 6));
+    assert_eq!(bench.client.arrivals().len(), 4);
+    assert_eq!(bench.sim.vl15_drops(), 6);
     assert_eq!(bench.counter("left", 1, Counter::Vl15Dropped), 6);
 }
 

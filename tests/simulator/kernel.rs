@@ -33,7 +33,7 @@ async fn transaction_ids_lose_their_high_half_and_keep_clients_apart() {
         let [reply] = &client.arrivals()[..] else { panic!("one reply each") };
         header(reply).transaction
     });
-    assert!(ids[0] != ids[1] && ids.iter().all(|id| *id as u32 == 7 && id >> 32 != 0xaaaa_aaaa), "{ids:x?}");
+    assert!(ids[0] != ids[1] && ids.iter().all(|id| id & 0xffff_ffff == 7 && id >> 32 != 0xaaaa_aaaa), "{ids:x?}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -52,7 +52,8 @@ async fn a_lost_request_holds_its_id_until_its_header_comes_back() {
 #[tokio::test(start_paused = true)]
 async fn mistakes_in_sending_fail_as_on_hardware() {
     let bench = Bench::new().up();
-    let (port, directed) = (&bench.client.0, Address::smp(Lid::PERMISSIVE));
+    let port = &bench.client.0;
+    let directed = Address::smp(Lid::PERMISSIVE);
     port.send(&directed, &node_info(&[1], 1), Duration::ZERO).unwrap();
     assert!(bench.client.arrivals().is_empty(), "a request with no timeout gets no response");
     assert!(is_rejected(port.send(&directed, &node_info(&[2], 2), TIMEOUT)));
@@ -70,7 +71,8 @@ async fn mistakes_in_sending_fail_as_on_hardware() {
 #[tokio::test(start_paused = true)]
 async fn one_client_at_a_port_is_the_sm_for_as_long_as_it_is_attached() {
     let bench = Bench::new();
-    let (manager, rival) = (bench.attach("gamma", 1), bench.attach("gamma", 1));
+    let manager = bench.attach("gamma", 1);
+    let rival = bench.attach("gamma", 1);
     assert_eq!(bench.client.get::<SmInfo>(to("gamma"), 0), Some(Err(Status::UNSUPPORTED_ATTRIBUTE)));
     manager.0.set_sm(true).unwrap();
     assert!(bench.info("gamma", 1).has(IS_SM) && is_rejected(rival.0.set_sm(true)));
@@ -79,7 +81,8 @@ async fn one_client_at_a_port_is_the_sm_for_as_long_as_it_is_attached() {
     let mut request = manager.arrivals().remove(0);
     header(&request).reply(Status::OK).encode(&mut request.mad);
     manager.0.send(&request.from, &request.mad, Duration::ZERO).unwrap();
-    assert_eq!((header(&bench.client.arrivals()[0]).method, rival.arrivals().len()), (Method::GET_RESP, 0));
+    assert_eq!(header(&bench.client.arrivals()[0]).method, Method::GET_RESP);
+    assert_eq!(rival.arrivals().len(), 0);
 
     drop(rival);
     assert!(bench.info("gamma", 1).has(IS_SM));

@@ -118,3 +118,19 @@ async fn a_violation_is_reported_until_the_right_key_represses_the_trap() {
     wait(60_000).await;
     assert!(bad_key_traps().is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_key_protects_until_its_lease_runs_out() {
+    let bench = Bench::new();
+    let leased = PortInfo { m_key: KEY, m_key_protect: 2, m_key_lease: 10, ..bench.info("beta", 1).unchanged() };
+    ask(&bench, to("beta"), Method::SET, 1, Key(0), &leased).unwrap().unwrap();
+
+    assert_eq!(shown_key(&bench, to("beta"), 1, WRONG), None);
+    wait(9_000).await;
+    assert_eq!(shown_key(&bench, to("beta"), 1, KEY), Some(KEY));
+    wait(9_000).await;
+    assert_eq!(shown_key(&bench, to("beta"), 1, WRONG), None, "the owner has renewed the lease");
+    wait(11_000).await;
+    assert_eq!(shown_key(&bench, to("beta"), 1, WRONG), Some(KEY));
+    assert_eq!(bench.info("beta", 1).m_key_violations, 2);
+}

@@ -1,12 +1,11 @@
-//! The port state machine, rates and M_Keys.
+//! The port state machine, and rates.
 
 use fabtop::sim::Quirk;
-use fabtop::transport::Address;
-use fabtop::types::{Key, Lid, Mtu, PhysicalState, PortState, Rate, Speed, Width};
+use fabtop::types::{Lid, Mtu, PhysicalState, PortState, Rate, Speed, Width};
 use fabtop::wire::ib::lids::LidRanges;
 use fabtop::wire::ib::port_info::PortInfo;
 use fabtop::wire::ib::smp::{MellanoxPortInfo, SwitchInfo};
-use fabtop::wire::mad::{Method, Status};
+use fabtop::wire::mad::Status;
 
 use crate::bench::{Bench, Reply, to, topology, wait};
 
@@ -44,7 +43,8 @@ async fn a_refused_set_changes_nothing() {
             info.lid = Lid(77);
             mistake(info);
         });
-        assert_eq!((reply, bench.info("beta", 1)), (REFUSED, before));
+        assert_eq!(reply, REFUSED);
+        assert_eq!(bench.info("beta", 1), before);
     }
 }
 
@@ -53,14 +53,20 @@ async fn a_reset_retrains_at_the_rate_now_enabled() {
     let bench = Bench::new().up();
     let changed = || bench.client.get::<SwitchInfo>(to("left"), 0).unwrap().unwrap().port_state_change;
     bench.client.set(to("left"), 0, &SwitchInfo { port_state_change: true, ..Default::default() });
-    bench.change_port("left", 2, |info| (info.width_enabled, info.ext_speed_enabled) = (Width::X2.code(), 3));
+    bench.change_port("left", 2, |info| {
+        info.width_enabled = Width::X2.code();
+        // FDR and EDR.
+        info.ext_speed_enabled = 3;
+    });
     assert!(bench.info("beta", 1).state == PortState::ACTIVE && !changed());
 
     bench.change_port("left", 2, |info| info.physical_state = PhysicalState::POLLING).unwrap().unwrap();
     assert!(bench.info("beta", 1).state == PortState::DOWN && changed());
     wait(600).await;
     let beta = bench.info("beta", 1);
-    assert_eq!((beta.state, beta.lid, beta.rate(&beta).to_string()), (PortState::INIT, Lid(2), "2x EDR".into()));
+    assert_eq!(beta.state, PortState::INIT);
+    assert_eq!(beta.lid, Lid(2));
+    assert_eq!(beta.rate(&beta).to_string(), "2x EDR");
     assert_eq!(bench.sim.bounces(bench.port("beta", 1)), Ok(1));
 }
 
@@ -86,9 +92,11 @@ async fn every_width_and_speed_survives() {
         let bench = Bench::of(topology, 1);
         let fdr10 = bench.client.get::<MellanoxPortInfo>(to("left"), 2).unwrap().unwrap().speed_active == 1;
         let expected = Rate { width, speed: if speed == Speed::Fdr10 { Speed::Qdr } else { speed } };
-        let (beta, left) = (bench.info("beta", 1), bench.info("left", 2));
+        let beta = bench.info("beta", 1);
+        let left = bench.info("left", 2);
         assert_eq!([beta.rate(&beta), left.rate(&bench.info("left", 0))], [expected; 2]);
-        assert_eq!((fdr10, left.capability_mask), (speed == Speed::Fdr10, 0));
+        assert_eq!(fdr10, speed == Speed::Fdr10);
+        assert_eq!(left.capability_mask, 0);
     }
 }
 
@@ -99,29 +107,4 @@ async fn a_shy_port_shows_its_extended_speed_only_to_bit_31() {
     let speed =
         |modifier| bench.client.get::<PortInfo>(to("beta"), modifier).unwrap().map(|info| info.rate(&info).speed);
     assert_eq!([speed(1), speed(1 | 1 << 31)], [Ok(Speed::Qdr), Ok(Speed::Hdr)]);
-}
-
-#[tokio::test(start_paused = true)]
-async fn an_m_key_protects_until_its_lease_runs_out() {
-    const KEY: Key = Key(0x1234);
-    let bench = Bench::new();
-    let ask = |method, key, change: fn(&mut PortInfo)| {
-        let mut info = bench.info("beta", 1).unchanged();
-        change(&mut info);
-        let mad = to("beta").request(method, 1, key, Some(&info));
-        bench.client.ask::<PortInfo>(Address::smp(Lid::PERMISSIVE), mad).map(|reply| reply.unwrap().m_key)
-    };
-    ask(Method::SET, Key(0), |info| (info.m_key, info.m_key_protect) = (KEY, 1));
-    assert_eq!(ask(Method::GET, Key(0), |_| ()), Some(Key(0)));
-    assert_eq!(ask(Method::SET, Key(0), |_| ()), None);
-    assert_eq!(ask(Method::SET, KEY, |info| (info.m_key_protect, info.m_key_lease) = (2, 10)), Some(KEY));
-
-    assert_eq!(ask(Method::GET, Key(0), |_| ()), None);
-    wait(9_000).await;
-    assert_eq!(ask(Method::GET, KEY, |_| ()), Some(KEY));
-    wait(9_000).await;
-    assert_eq!(ask(Method::GET, Key(0), |_| ()), None, "the owner has renewed the lease");
-    wait(11_000).await;
-    assert_eq!(ask(Method::GET, Key(0), |_| ()), Some(KEY));
-    assert_eq!(bench.info("beta", 1).m_key_violations, 3);
 }

@@ -61,6 +61,7 @@ fn a_mistake_is_named_with_its_line_and_nothing_happens() {
         ("[[event]]\nfault = 'degrade'\nport = 'left:1'\nspeed = 'ZDR'", "is not a speed"),
         ("[[event]]\nfault = 'loss'\nport = 'left:1'\nchance = 5", "chance must be from 0 to 1"),
         ("[[event]]\nfault = 'flap'\nport = 'left:1'\nevery = '0s'", "every must be at least"),
+        ("[[event]]\nfault = 'adaptive-routing'\nnode = 'beta'\nat = '1h'", "beta is not an NVIDIA switch"),
         ("[[traffic]]\npattern = 'incast'", "an incast needs `to`"),
         ("[[traffic]]\npattern = 'ring'\nhosts = 'beta'", "at least two hosts"),
         ("[[traffic]]\npattern = 'ring'\nhosts = 'x*'", "no node's name matches"),

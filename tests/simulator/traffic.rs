@@ -4,14 +4,16 @@ use fabtop::sim::{Counter, Fault, Pattern, Step, Traffic};
 
 use crate::bench::{Bench, wait};
 
+const HDR_BITS: u64 = 200_000_000_000;
+
 /// The growth of some counters over a second, as a percentage of what an HDR link carries or can wait.
 async fn percent<const N: usize>(bench: &Bench, counter: Counter, ports: [(&str, u8); N]) -> [u64; N] {
-    let full = if counter == Counter::XmitWait { 200e9 / 256.0 } else { 200e9 / 32.0 };
+    let full = if counter == Counter::XmitWait { HDR_BITS / 256 } else { HDR_BITS / 32 };
     let read = || ports.map(|(node, port)| bench.counter(node, port, counter));
     let before = read();
     wait(1000).await;
     let after = read();
-    std::array::from_fn(|i| ((after[i] - before[i]) as f64 / full * 100.0).round() as u64)
+    std::array::from_fn(|i| ((after[i] - before[i]) * 100 + full / 2) / full)
 }
 
 fn start(bench: &Bench, traffic: Traffic) {

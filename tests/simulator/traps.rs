@@ -17,7 +17,9 @@ async fn managed() -> Bench {
     let bench = Bench::new().up();
     bench.client.0.set_sm(true).unwrap();
     wait(1).await;
-    bench.client.arrivals().into_iter().for_each(|trap| repress(&bench, trap));
+    for trap in bench.client.arrivals() {
+        repress(&bench, trap);
+    }
     bench
 }
 
@@ -38,7 +40,8 @@ async fn a_trap_is_repeated_until_it_is_repressed() {
     let mut traps = bench.client.arrivals();
     assert_eq!(traps.len(), 3);
     assert!(traps.iter().all(|trap| trap.mad == traps[0].mad && trap.from.lid == lid("right")));
-    assert_eq!((notice(&traps[0]).trap, notice(&traps[0]).issuer_lid), (Trap::LINK_STATE, lid("right")));
+    assert_eq!(notice(&traps[0]).trap, Trap::LINK_STATE);
+    assert_eq!(notice(&traps[0]).issuer_lid, lid("right"));
     repress(&bench, traps.remove(0));
     wait(600_000).await;
     assert!(bench.client.arrivals().is_empty());

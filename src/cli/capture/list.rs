@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use serde_json::json;
 
-use crate::transport::capture::{self, Contents, Filter, Message};
+use crate::formats::capture::{self, Contents, Filter, Message};
 use crate::wire::field::Value;
 
 #[derive(Clone, Copy, PartialEq)]

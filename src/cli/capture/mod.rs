@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail};
 use super::outcome::Outcome;
 use super::output;
 use super::session::Session;
-use crate::transport::capture::Filter;
+use crate::formats::capture::Filter;
 use list::Detail;
 
 #[derive(Debug, clap::Args)]

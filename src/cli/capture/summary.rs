@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::json;
 
 use crate::cli::output;
-use crate::transport::capture::{self, Contents, Conversations, Failures, Responder, Summary};
+use crate::formats::capture::{self, Contents, Conversations, Failures, Responder, Summary};
 
 /// How many rows of each list the text shows. JSON has them all.
 const MOST_ROWS: usize = 20;

@@ -3,15 +3,14 @@
 use std::collections::VecDeque;
 use std::time::SystemTime;
 
-use super::attributes::blank_keys;
-use super::{Direction, Message};
+use crate::formats::capture::{Direction, Message, blank_keys};
 use crate::types::Lid;
-use crate::wire::ib::lids::LidRanges;
-use crate::wire::mad::{Class, MAD_SIZE, Method};
+use crate::wire::Layout;
+use crate::wire::mad::{Class, Header, MAD_SIZE, Method, Status};
 
-const ROUTINE: usize = 1024;
+const ROUTINE_KEPT: usize = 1024;
 /// Failures, traps and the SA's traffic have a ring of their own, or one round of counters would push them out.
-const NOTABLE: usize = 256;
+const NOTABLE_KEPT: usize = 256;
 
 #[derive(Clone)]
 pub struct Entry {
@@ -20,6 +19,7 @@ pub struct Entry {
     direction: Direction,
     peer: Lid,
     length: usize,
+    /// The message's first bytes, with its keys still in them.
     start: [u8; MAD_SIZE],
 }
 
@@ -33,18 +33,16 @@ pub struct Recent {
 
 impl Recent {
     pub fn add(&mut self, time: SystemTime, direction: Direction, peer: Lid, mad: &[u8]) {
-        let (mut start, kept) = ([0; MAD_SIZE], mad.len().min(MAD_SIZE));
+        let mut start = [0; MAD_SIZE];
+        let kept = mad.len().min(MAD_SIZE);
         start[..kept].copy_from_slice(&mad[..kept]);
-        let [_, class, _, method, status_high, status_low, ..] = start;
-        let failed = direction == Direction::TimedOut || (status_high & 0x7f, status_low) != (0, 0);
-        let notable =
-            failed || Class(class) == Class::SA || matches!(Method(method), Method::TRAP | Method::TRAP_REPRESS);
-        let (ring, room) = if notable { (&mut self.notable, NOTABLE) } else { (&mut self.routine, ROUTINE) };
-        if ring.len() == room {
-            ring.pop_front();
-        }
         self.total += 1;
-        ring.push_back(Entry { number: self.total, time, direction, peer, length: mad.len(), start });
+        let entry = Entry { number: self.total, time, direction, peer, length: mad.len(), start };
+        if entry.is_notable() {
+            push(&mut self.notable, NOTABLE_KEPT, entry);
+        } else {
+            push(&mut self.routine, ROUTINE_KEPT, entry);
+        }
     }
 
     /// Oldest first.
@@ -55,20 +53,25 @@ impl Recent {
     }
 }
 
+fn push(ring: &mut VecDeque<Entry>, capacity: usize, entry: Entry) {
+    if ring.len() == capacity {
+        ring.pop_front();
+    }
+    ring.push_back(entry);
+}
+
 impl Entry {
+    fn is_notable(&self) -> bool {
+        let header = Header::decode(&self.start).unwrap_or_default();
+        let failed = self.direction == Direction::TimedOut || header.status != Status::OK;
+        failed || header.class == Class::SA || matches!(header.method, Method::TRAP | Method::TRAP_REPRESS)
+    }
+
     pub fn message(&self, own: Lid) -> Message {
         let &Self { number, time, direction, peer, length, .. } = self;
         let mut bytes = self.start[..length.min(MAD_SIZE)].to_vec();
         blank_keys(&mut bytes);
         let (source, destination) = direction.ends(own, peer);
         Message { number, time, direction, source, destination, length, bytes }
-    }
-}
-
-impl Direction {
-    /// The source and destination of a message between us and `peer`.
-    pub(super) fn ends(self, own: Lid, peer: Lid) -> (Lid, Lid) {
-        let own = if peer == Lid::PERMISSIVE { peer } else { own };
-        if self == Self::Received { (peer, own) } else { (own, peer) }
     }
 }

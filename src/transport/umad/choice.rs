@@ -1,25 +1,10 @@
 //! Which of the host's ports to use.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
-use super::OpenError;
-use super::adapters::{Adapter, AdapterPort, LinkLayer};
-use crate::types::{Guid, Name, PhysicalState, PortNumber, PortState};
-
-/// A port of this host, written `NAME:PORT`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct DevicePort {
-    pub device: Name,
-    pub port: PortNumber,
-}
-
-impl fmt::Display for DevicePort {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{}:{}", self.device, self.port))
-    }
-}
+use super::error::OpenError;
+use crate::types::adapter::{Adapter, AdapterPort, DevicePort, LinkLayer};
+use crate::types::{Guid, PhysicalState, PortNumber, PortState};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Choice {
@@ -37,56 +22,85 @@ pub struct Candidate<'a> {
     pub port: &'a AdapterPort,
 }
 
+/// Why no fabric can be reached through a port.
+struct Obstacle {
+    cause: &'static str,
+    fix: &'static str,
+}
+
+/// Best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Readiness {
+    Active,
+    Linked,
+    Down,
+    Disabled,
+}
+
 impl Candidate<'_> {
     pub fn id(&self) -> DevicePort {
         DevicePort { device: self.adapter.name.clone(), port: self.port.number }
     }
 
-    /// Why no fabric can be reached through it, and the fix.
-    fn obstacle(&self) -> Option<(&'static str, &'static str)> {
+    fn obstacle(&self) -> Option<Obstacle> {
         if self.port.link_layer == LinkLayer::Ethernet {
-            Some(("is an Ethernet port", "If the adapter can also do InfiniBand, change its link type with mlxconfig"))
+            let fix = "If the adapter can also do InfiniBand, change its link type with mlxconfig";
+            Some(Obstacle { cause: "is an Ethernet port", fix })
         } else if self.port.guid == Guid(0) {
-            Some(("has no GUID", "Give the virtual function one, on its host: ip link set DEV vf N port_guid GUID"))
+            let fix = "Give the virtual function one, on its host: ip link set DEV vf N port_guid GUID";
+            Some(Obstacle { cause: "has no GUID", fix })
         } else {
             None
         }
     }
 
-    /// Lower is better.
-    fn readiness(&self) -> (u8, &'static str) {
+    fn readiness(&self) -> Readiness {
         match (self.port.state, self.port.physical_state) {
-            (PortState::ACTIVE, _) => (0, "that is Active"),
-            (PortState::INIT | PortState::ARMED, _) | (_, PhysicalState::LINK_UP) => (1, "with a link; none is Active"),
-            (_, PhysicalState::DISABLED) => (3, "though all are disabled"),
-            _ => (2, "though none has a link"),
+            (PortState::ACTIVE, _) => Readiness::Active,
+            (PortState::INIT | PortState::ARMED, _) | (_, PhysicalState::LINK_UP) => Readiness::Linked,
+            (_, PhysicalState::DISABLED) => Readiness::Disabled,
+            _ => Readiness::Down,
         }
+    }
+
+    /// The newest adapters show one port as two devices with the same GUID, of which only one has the QP0. This is
+    /// the one with it, or the one without: the port itself, or its companion among `all`.
+    fn half(&self, all: &[Candidate<'_>], with_qp0: bool) -> Option<DevicePort> {
+        if self.port.claims_qp0() == with_qp0 {
+            return Some(self.id());
+        }
+        let is_companion = |other: &&Candidate<'_>| {
+            other.obstacle().is_none() && other.port.guid == self.port.guid && other.port.claims_qp0() == with_qp0
+        };
+        all.iter().filter(is_companion).min_by_key(|other| other.readiness()).map(Candidate::id)
     }
 }
 
 /// The ports that `wanted` (`NAME` or `NAME:PORT`) admits: at least one, and with `None` all.
 pub fn candidates<'a>(adapters: &'a [Adapter], wanted: Option<&str>) -> Result<Vec<Candidate<'a>>, OpenError> {
-    let ports_of = |adapter: &'a Adapter| adapter.ports.iter().map(move |port| Candidate { adapter, port });
-    let all: Vec<_> = adapters.iter().flat_map(ports_of).collect();
     let named = wanted.map(parse).transpose()?;
+    let mut all = Vec::new();
+    for adapter in adapters {
+        all.extend(adapter.ports.iter().map(|port| Candidate { adapter, port }));
+    }
     if all.is_empty() {
         return Err(OpenError::NoAdapter);
     }
     let Some((name, number)) = named else { return Ok(all) };
-    let admitted = |c: &&Candidate| c.adapter.name.raw() == name && number.is_none_or(|n| n == c.port.number);
-    match all.iter().filter(admitted).copied().collect::<Vec<_>>() {
-        none if none.is_empty() => Err(OpenError::NoSuchPort {
-            wanted: wanted.unwrap_or_default().into(),
-            known: all.iter().map(|c| c.id().to_string()).collect::<Vec<_>>().join(", "),
-        }),
-        some => Ok(some),
+    let mut admitted = all.clone();
+    admitted.retain(|at| at.adapter.name.raw() == name && number.is_none_or(|number| number == at.port.number));
+    if admitted.is_empty() {
+        let known: Vec<_> = all.iter().map(|at| at.id().to_string()).collect();
+        return Err(OpenError::NoSuchPort { wanted: wanted.unwrap_or_default().into(), known: known.join(", ") });
     }
+    Ok(admitted)
 }
 
 fn parse(wanted: &str) -> Result<(&str, Option<PortNumber>), OpenError> {
     let bad = || OpenError::BadName(wanted.into());
-    match wanted.trim().split_once(':') {
-        None if !wanted.trim().is_empty() => Ok((wanted.trim(), None)),
+    let text = wanted.trim();
+    match text.split_once(':') {
+        None if !text.is_empty() => Ok((text, None)),
         Some((name, number)) if !name.is_empty() => Ok((name, Some(number.parse().map_err(|_| bad())?))),
         _ => Err(bad()),
     }
@@ -94,30 +108,36 @@ fn parse(wanted: &str) -> Result<(&str, Option<PortNumber>), OpenError> {
 
 /// The readiest InfiniBand port that `wanted` admits; among equals one with a QP0, and then the first.
 pub fn choose(adapters: &[Adapter], wanted: Option<&str>) -> Result<Choice, OpenError> {
-    let (admitted, all) = (candidates(adapters, wanted)?, candidates(adapters, None)?);
-    // The newest adapters show one port as two devices with the same GUID, of which only one has the QP0.
-    let half = |of: Candidate, qp0: bool| {
-        let twin = |c: &&Candidate| c.obstacle().is_none() && c.port.guid == of.port.guid && c.port.claims_qp0() == qp0;
-        if of.port.claims_qp0() == qp0 {
-            return Some(of.id());
+    let admitted = candidates(adapters, wanted)?;
+    let all = candidates(adapters, None)?;
+    let usable = admitted.iter().filter(|at| at.obstacle().is_none());
+    let Some(best) = usable.min_by_key(|at| (at.readiness(), at.half(&all, true).is_none())) else {
+        return Err(no_usable_port(&admitted));
+    };
+    let reason = match (admitted.len(), best.readiness()) {
+        (1, _) if wanted.is_some() => "it was asked for by name",
+        (1, _) => "it is the only port",
+        (_, Readiness::Active) => "it is the first InfiniBand port that is Active",
+        (_, Readiness::Linked) => "it is the first InfiniBand port with a link; none is Active",
+        (_, Readiness::Down) => "it is the first InfiniBand port though none has a link",
+        (_, Readiness::Disabled) => "it is the first InfiniBand port though all are disabled",
+    };
+    let services = best.half(&all, false).unwrap_or_else(|| best.id());
+    Ok(Choice { services, smps: best.half(&all, true), reason: reason.into() })
+}
+
+fn no_usable_port(ports: &[Candidate<'_>]) -> OpenError {
+    let mut reasons = Vec::new();
+    let mut fixes = Vec::new();
+    for port in ports {
+        if let Some(Obstacle { cause, fix }) = port.obstacle() {
+            reasons.push(format!("{} {cause}", port.id()));
+            fixes.push(fix);
         }
-        all.iter().filter(twin).min_by_key(|c| c.readiness()).map(Candidate::id)
-    };
-    let usable = admitted.iter().copied().filter(|c| c.obstacle().is_none());
-    let Some(best) = usable.min_by_key(|c| (c.readiness(), half(*c, true).is_none())) else {
-        let obstacles = admitted.iter().filter_map(|c| Some((c.id(), c.obstacle()?)));
-        let (reasons, mut fixes): (Vec<_>, Vec<_>) =
-            obstacles.map(|(id, (why, fix))| (format!("{id} {why}"), fix)).unzip();
-        fixes.sort_unstable();
-        fixes.dedup();
-        return Err(OpenError::NoUsablePort { reasons: reasons.join(", "), fixes: fixes.join(". ") });
-    };
-    let reason = match admitted.len() {
-        1 if wanted.is_some() => "it was asked for by name".into(),
-        1 => "it is the only port".into(),
-        _ => format!("it is the first InfiniBand port {}", best.readiness().1),
-    };
-    Ok(Choice { services: half(best, false).unwrap_or_else(|| best.id()), smps: half(best, true), reason })
+    }
+    fixes.sort_unstable();
+    fixes.dedup();
+    OpenError::NoUsablePort { reasons: reasons.join(", "), fixes: fixes.join(". ") }
 }
 
 #[cfg(test)]

@@ -2,8 +2,8 @@
 
 use std::io;
 
-use super::DevicePort;
 use crate::types::Name;
+use crate::types::adapter::DevicePort;
 
 const DEMO: &str = "To look around without hardware, run fabtop --demo";
 

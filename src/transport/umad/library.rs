@@ -1,5 +1,5 @@
 //! libibumad, loaded at run time so that fabtop starts without it. Every foreign call of the transport is here.
-#![allow(unsafe_code)]
+#![allow(unsafe_code, reason = "it calls a C library")]
 
 use std::ffi::{CStr, CString, c_char, c_int, c_long, c_uint, c_void};
 use std::fs::File;
@@ -8,14 +8,15 @@ use std::os::fd::FromRawFd;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use super::OpenError;
-use super::adapters::{Adapter, AdapterPort, LinkLayer};
 use super::envelope::ENVELOPE;
+use super::error::OpenError;
+use crate::types::adapter::{Adapter, AdapterPort, LinkLayer};
 use crate::types::{Gid, Guid, Lid, Name, NodeType, PKey, PhysicalState, PortNumber, PortState};
-use crate::wire::mad::{Class, Method};
+use crate::wire::mad::{Class, Method, rmpp};
 
+/// `UMAD_CA_NAME_LEN`.
 const NAME_SIZE: usize = 20;
-const MAX_DEVICES: usize = 128;
+const MAX_DEVICES: u8 = 128;
 
 /// `umad_port_t`. The capability mask, the prefix and the GUID are big-endian.
 #[repr(C)]
@@ -93,19 +94,17 @@ impl Library {
     }
 
     pub fn adapters(&self) -> Vec<Adapter> {
-        let mut names = [[0; NAME_SIZE]; MAX_DEVICES];
+        let mut names = [[0; NAME_SIZE]; MAX_DEVICES as usize];
         // SAFETY: the array has as many names as the call is told.
-        let count = unsafe { (self.umad_get_cas_names)(names.as_mut_ptr(), MAX_DEVICES as c_int) };
+        let count = unsafe { (self.umad_get_cas_names)(names.as_mut_ptr(), MAX_DEVICES.into()) };
         // On a host without devices the library makes up one name, which then cannot be read.
-        names
-            .iter()
-            .take(count.max(0) as usize)
-            .filter_map(|name| self.adapter(Name::from_padded(name).raw()))
-            .collect()
+        let listed = names.iter().take(usize::try_from(count).unwrap_or(0));
+        listed.filter_map(|name| self.adapter(Name::from_padded(name).raw())).collect()
     }
 
     pub fn adapter(&self, name: &str) -> Option<Adapter> {
-        let (c_name, mut raw) = (CString::new(name).ok()?, RawAdapter::default());
+        let c_name = CString::new(name).ok()?;
+        let mut raw = RawAdapter::default();
         // SAFETY: on success each port is null or valid until the release, as are its `pkey_count` keys.
         unsafe {
             if (self.umad_get_ca)(c_name.as_ptr(), &raw mut raw) < 0 {
@@ -114,12 +113,12 @@ impl Library {
             let ports = raw.ports.iter().filter_map(|port| port.as_ref());
             let adapter = Adapter {
                 name: name.into(),
-                node_type: NodeType(raw.node_type as u8),
+                node_type: NodeType(small(raw.node_type)),
                 model: Name::from_padded(raw.model.as_flattened()),
                 firmware: Name::from_padded(&raw.firmware),
                 node_guid: Guid(u64::from_be(raw.node_guid)),
                 ports: ports
-                    .map(|port| port.facts(std::slice::from_raw_parts(port.pkeys, port.pkey_count as usize)))
+                    .map(|port| port.decode(std::slice::from_raw_parts(port.pkeys, port.pkey_count as usize)))
                     .collect(),
             };
             (self.umad_release_ca)(&raw mut raw);
@@ -139,7 +138,8 @@ impl Library {
     }
 
     pub fn issm_path(&self, device: &str, port: PortNumber) -> io::Result<CString> {
-        let (device, mut path) = (CString::new(device)?, [0; 256]);
+        let device = CString::new(device)?;
+        let mut path = [0; 256];
         // SAFETY: the name is a C string, and the buffer is as long as the call is told.
         match unsafe { (self.umad_get_issm_path)(device.as_ptr(), port.into(), path.as_mut_ptr(), 256) } {
             code if code < 0 => Err(io::Error::from_raw_os_error(-code)),
@@ -153,27 +153,32 @@ impl Library {
 }
 
 impl RawPort {
-    fn facts(&self, pkeys: &[u16]) -> AdapterPort {
+    fn decode(&self, pkeys: &[u16]) -> AdapterPort {
         let guid = Guid(u64::from_be(self.guid));
         AdapterPort {
-            number: self.number as PortNumber,
+            number: small(self.number),
             link_layer: match Name::from_padded(&self.link_layer).raw() {
                 "InfiniBand" | "IB" => LinkLayer::InfiniBand,
                 _ => LinkLayer::Ethernet,
             },
-            state: PortState(self.state as u8),
-            physical_state: PhysicalState(self.physical_state as u8),
+            state: PortState(small(self.state)),
+            physical_state: PhysicalState(small(self.physical_state)),
             gigabits: self.rate,
             guid,
             lid: Lid(self.lid),
-            lmc: self.lmc as u8,
+            lmc: small(self.lmc),
             sm_lid: Lid(self.sm_lid),
-            sm_sl: self.sm_sl as u8,
+            sm_sl: small(self.sm_sl),
             capability_mask: u32::from_be(self.capability_mask),
             pkeys: pkeys.iter().copied().map(PKey).collect(),
             gids: vec![(0, Gid::new(u64::from_be(self.gid_prefix), guid))],
         }
     }
+}
+
+/// The library keeps fields of a few bits in `int`s. What does not fit is no valid value, and nor is 255.
+fn small(value: impl TryInto<u8>) -> u8 {
+    value.try_into().unwrap_or(u8::MAX)
 }
 
 /// Opens with `open`, which the preload libraries of simulators replace; `std::fs` calls `open64`, which they do not.
@@ -220,9 +225,11 @@ impl Handle {
         for method in methods {
             mask[usize::from(method.0) / BITS] |= 1 << (usize::from(method.0) % BITS);
         }
-        let (version, rmpp) = (class.version().into(), u8::from(class == Class::SA));
+        let version = class.version().into();
+        let rmpp_version = if class == Class::SA { rmpp::VERSION } else { 0 };
         // SAFETY: the mask has the 128 bits that the call reads.
-        match unsafe { (self.library.umad_register)(self.fd, class.0.into(), version, rmpp, mask.as_mut_ptr()) } {
+        match unsafe { (self.library.umad_register)(self.fd, class.0.into(), version, rmpp_version, mask.as_mut_ptr()) }
+        {
             ..0 => Err(io::Error::last_os_error()),
             id => Ok(Agent(id)),
         }
@@ -231,9 +238,10 @@ impl Handle {
     /// `message` is an envelope and a MAD.
     pub fn send(&self, agent: Agent, message: &mut [u8], timeout: Duration, retries: u8) -> io::Result<()> {
         let (length, message) = parts(message)?;
-        let (timeout, retries) = (milliseconds(timeout), retries.into());
         // SAFETY: `parts` has checked the buffer.
-        match unsafe { (self.library.umad_send)(self.fd, agent.0, message, length, timeout, retries) } {
+        match unsafe {
+            (self.library.umad_send)(self.fd, agent.0, message, length, milliseconds(timeout), retries.into())
+        } {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
         }
@@ -246,9 +254,9 @@ impl Handle {
             let mut length = room;
             // SAFETY: `parts` has checked the buffer.
             match -unsafe { (self.library.umad_recv)(self.fd, message, &raw mut length, 0) } {
-                ..=0 => return Ok(Some(length.clamp(0, room) as usize)),
+                ..=0 => return Ok(Some(length.clamp(0, room).unsigned_abs() as usize)),
                 libc::EAGAIN | libc::EINTR => return Ok(None),
-                libc::ENOSPC if length > room => buffer.resize(ENVELOPE + length as usize, 0),
+                libc::ENOSPC if length > room => buffer.resize(ENVELOPE + length.unsigned_abs() as usize, 0),
                 code => return Err(io::Error::from_raw_os_error(code)),
             }
         }
@@ -271,8 +279,10 @@ impl Drop for Handle {
 /// The room for a MAD in `message`, and its start, if it can be used as an `ib_user_mad`.
 fn parts(message: &mut [u8]) -> io::Result<(c_int, *mut c_void)> {
     let room = message.len().checked_sub(ENVELOPE).and_then(|room| c_int::try_from(room).ok());
-    let room = room.filter(|_| message.as_ptr().cast::<u32>().is_aligned()).ok_or(io::ErrorKind::InvalidInput)?;
-    Ok((room, message.as_mut_ptr().cast()))
+    match room {
+        Some(room) if message.as_ptr().cast::<u32>().is_aligned() => Ok((room, message.as_mut_ptr().cast())),
+        _ => Err(io::ErrorKind::InvalidInput.into()),
+    }
 }
 
 /// Rounds up, since zero would mean that no reply is wanted.

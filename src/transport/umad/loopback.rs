@@ -8,18 +8,21 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use super::choice::Candidate;
 use super::port::Port;
-use super::{Candidate, LinkLayer};
 use crate::transport::{Address, GlobalRoute, Packet, Transport};
-use crate::wire::Layout;
+use crate::types::adapter::LinkLayer;
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::mad::{Class, ClassPortInfo, Header, MAD_SIZE, Method, Status};
 use crate::wire::sa::{self, SaHeader};
+use crate::wire::{Layout, bits};
 
 const LONG_REPLY: usize = 1 << 20;
 const SHORT_TIMEOUT: Duration = Duration::from_millis(200);
 /// Long enough for the 5,243 segments of the long reply on an emulated processor.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// How late the kernel may be in reporting a timeout.
+const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Step {
@@ -39,7 +42,8 @@ pub async fn run(at: Candidate<'_>) -> Result<Vec<Step>, String> {
     for (transaction, (name, reply_bytes)) in (1..).zip(plan) {
         let start = Instant::now();
         let outcome = exchange(&port, &to, transaction, reply_bytes).await;
-        let (passed, seconds) = (outcome.is_ok(), start.elapsed().as_secs_f64());
+        let passed = outcome.is_ok();
+        let seconds = start.elapsed().as_secs_f64();
         steps.push(Step { name, passed, detail: outcome.unwrap_or_else(|why| why), seconds });
         if !passed {
             break;
@@ -51,13 +55,17 @@ pub async fn run(at: Candidate<'_>) -> Result<Vec<Step>, String> {
 fn own_address(at: Candidate) -> Result<Address, String> {
     let address = Address::service(at.port.lid, at.port.management_pkey_index().unwrap_or(0));
     if at.port.link_layer == LinkLayer::InfiniBand {
-        let unset = || format!("{} has no LID. Start a subnet manager on its fabric.", at.id());
-        return at.port.lid.is_unicast().then_some(address).ok_or_else(unset);
+        if !at.port.lid.is_unicast() {
+            return Err(format!("{} has no LID. Start a subnet manager on its fabric.", at.id()));
+        }
+        return Ok(address);
     }
     let ipv6 = at.port.gids.iter().filter(|(_, gid)| Ipv6Addr::from(gid.0).to_ipv4_mapped().is_none());
     let best = ipv6.min_by_key(|(_, gid)| Ipv6Addr::from(gid.0).is_unicast_link_local());
     let &(index, gid) = best.ok_or_else(|| format!("{} has no IPv6 GID. Give its interface an address.", at.id()))?;
-    let grh = GlobalRoute { gid, gid_index: index as u8, hop_limit: 64, ..GlobalRoute::default() };
+    let gid_index =
+        u8::try_from(index).map_err(|_| format!("{} has its GID at index {index}, beyond a MAD's reach.", at.id()))?;
+    let grh = GlobalRoute { gid, gid_index, hop_limit: 64, ..GlobalRoute::default() };
     Ok(Address { grh: Some(grh), ..address })
 }
 
@@ -72,24 +80,30 @@ async fn exchange(port: &Port, to: &Address, transaction: u32, reply_bytes: Opti
     let mut reply = Vec::new();
     let mut batch: Vec<Packet> = Vec::new();
     loop {
-        let arrival =
-            tokio::time::timeout(timeout + Duration::from_secs(5), poll_fn(|cx| port.poll_receive(cx, &mut batch)));
-        arrival.await.map_err(|_| "the kernel reported neither a reply nor a timeout")?.map_err(|e| e.to_string())?;
+        let arrival = tokio::time::timeout(timeout + GRACE, poll_fn(|cx| port.poll_receive(cx, &mut batch))).await;
+        let received = arrival.map_err(|_| "the kernel reported neither a reply nor a timeout")?;
+        received.map_err(|error| error.to_string())?;
         for packet in &batch {
-            let ours = Header::decode(&packet.mad).ok().filter(|header| header.transaction as u32 == transaction);
-            match (ours, packet.timed_out, reply_bytes) {
-                (None, ..) | (_, false, None) => {}
-                (_, true, None) => return Ok(format!("an unanswered request came back after its {timeout:?}")),
-                (_, true, _) if reply.is_empty() => return Err("the request never arrived".into()),
-                (_, true, _) => return Err("the reply never arrived".into()),
-                (Some(request), false, Some(bytes)) if !request.method.is_response() => {
-                    reply = answer(request, bytes, long);
-                    port.send(&packet.from, &reply, Duration::ZERO).map_err(|error| error.to_string())?;
-                }
-                (_, false, Some(bytes)) if packet.mad.get(sa::DATA..) == reply.get(sa::DATA..) => {
-                    return Ok(format!("an SA request was answered with {bytes} bytes, all intact"));
-                }
-                _ => return Err(format!("{} bytes were sent, but {} others arrived", reply.len(), packet.mad.len())),
+            let Ok(header) = Header::decode(&packet.mad) else { continue };
+            // The kernel has chosen the high half.
+            if header.transaction & bits::ones(32) != u64::from(transaction) {
+                continue;
+            }
+            if packet.timed_out {
+                return match reply_bytes {
+                    None => Ok(format!("an unanswered request came back after its {timeout:?}")),
+                    Some(_) if reply.is_empty() => Err("the request never arrived".into()),
+                    Some(_) => Err("the reply never arrived".into()),
+                };
+            }
+            let Some(bytes) = reply_bytes else { continue };
+            if !header.method.is_response() {
+                reply = answer(header, bytes, long);
+                port.send(&packet.from, &reply, Duration::ZERO).map_err(|error| error.to_string())?;
+            } else if packet.mad.get(sa::DATA..) == reply.get(sa::DATA..) {
+                return Ok(format!("an SA request was answered with {bytes} bytes, all intact"));
+            } else {
+                return Err(format!("{} bytes were sent, but {} others arrived", reply.len(), packet.mad.len()));
             }
         }
     }

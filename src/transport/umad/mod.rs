@@ -1,13 +1,14 @@
 //! The hardware transport: a port of one of this host's adapters, through libibumad and the kernel.
 
 mod adapters;
+mod channel;
 mod choice;
 mod envelope;
 mod error;
-mod facts;
 mod library;
 pub mod loopback;
 mod port;
+mod port_cache;
 mod receiver;
 
 use std::path::Path;
@@ -15,8 +16,9 @@ use std::sync::Arc;
 
 use nix::unistd::{AccessFlags, access};
 
-pub use adapters::{Adapter, AdapterPort, LinkLayer, adapters};
-pub use choice::{Candidate, Choice, DevicePort, candidates, choose};
+pub use crate::types::adapter::{Adapter, AdapterPort, DevicePort, LinkLayer};
+pub use adapters::adapters;
+pub use choice::{Candidate, Choice, candidates, choose};
 pub use error::OpenError;
 
 use super::Transport;
@@ -31,8 +33,9 @@ pub fn open(device: Option<&str>) -> Result<Arc<dyn Transport>, OpenError> {
 
 /// Whether this user could mark the port as an SM's. Opening the file to find out would set the mark.
 pub fn may_manage(port: &DevicePort) -> bool {
-    let path = library::Library::get().ok().and_then(|library| library.issm_path(port.device.raw(), port.port).ok());
+    let Ok(library) = library::Library::get() else { return false };
+    let Ok(path) = library.issm_path(port.device.raw(), port.port) else { return false };
     // Under a simulator's preload library the files do not exist, and anybody can open them.
     let simulated = !Path::new("/dev/infiniband").exists();
-    path.is_some_and(|path| simulated || access(path.as_c_str(), AccessFlags::R_OK | AccessFlags::W_OK).is_ok())
+    simulated || access(path.as_c_str(), AccessFlags::R_OK | AccessFlags::W_OK).is_ok()
 }

@@ -8,11 +8,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::DevicePort;
 use super::envelope::{self, ENVELOPE};
 use super::library::Handle;
 use crate::transport::TransportError;
 use crate::transport::inbox::Inbox;
+use crate::types::adapter::DevicePort;
 use crate::wire::Layout;
 use crate::wire::mad::{Header, MAD_SIZE};
 
@@ -29,12 +29,12 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    /// `pkeys` is the length of the port's P_Key table.
-    pub fn start(handle: Arc<Handle>, inbox: Arc<Inbox>, port: DevicePort, pkeys: usize) -> io::Result<Self> {
+    /// `pkey_count` is the length of the port's P_Key table.
+    pub fn start(handle: Arc<Handle>, inbox: Arc<Inbox>, port: DevicePort, pkey_count: usize) -> io::Result<Self> {
         let stop = Arc::new(AtomicBool::new(false));
         let stopping = stop.clone();
         let thread = thread::Builder::new().name("umad".into()).spawn(move || {
-            if let Err(error) = receive(&handle, &inbox, &stopping, pkeys) {
+            if let Err(error) = receive(&handle, &inbox, &stopping, pkey_count) {
                 inbox.close(gone(&port, &error));
             }
         })?;
@@ -56,9 +56,10 @@ pub fn gone(port: &DevicePort, error: &io::Error) -> TransportError {
 }
 
 /// Reads until nothing is left before it waits again, so that a burst costs one system call for each MAD.
-fn receive(handle: &Handle, inbox: &Inbox, stop: &AtomicBool, pkeys: usize) -> io::Result<()> {
+fn receive(handle: &Handle, inbox: &Inbox, stop: &AtomicBool, pkey_count: usize) -> io::Result<()> {
     let mut buffer = vec![0; ENVELOPE + MAD_SIZE];
-    let (mut wait, mut stopped_at) = (SHORTEST_WAIT, None);
+    let mut wait = SHORTEST_WAIT;
+    let mut stopped_at = None;
     loop {
         if stop.load(Ordering::Relaxed) && stopped_at.get_or_insert_with(Instant::now).elapsed() > LINGER {
             return Ok(());
@@ -66,14 +67,17 @@ fn receive(handle: &Handle, inbox: &Inbox, stop: &AtomicBool, pkeys: usize) -> i
         if let Some(length) = handle.receive(&mut buffer)? {
             let mut from = envelope::sender(&buffer);
             // ibsim leaves the index uninitialised.
-            if usize::from(from.pkey_index) >= pkeys {
+            if usize::from(from.pkey_index) >= pkey_count {
                 from.pkey_index = 0;
             }
-            let (mad, timed_out) = (&buffer[ENVELOPE..][..length], envelope::timed_out(&buffer));
+            let mad = &buffer[ENVELOPE..][..length];
+            let timed_out = envelope::timed_out(&buffer);
             // A long reply of ours that nobody acknowledged comes back too, under an id that another port chose.
-            if !(timed_out && Header::decode(mad).is_ok_and(|header| header.method.is_response())) {
+            let is_our_reply = timed_out && Header::decode(mad).is_ok_and(|header| header.method.is_response());
+            if !is_our_reply {
                 inbox.push(from, mad, timed_out);
             }
+            // A table of megabytes should not keep its memory.
             if length > MAD_SIZE {
                 buffer = vec![0; ENVELOPE + MAD_SIZE];
             }

@@ -1,5 +1,5 @@
 //! The probe's connection on a real device.
-#![allow(unsafe_code)]
+#![allow(unsafe_code, reason = "it calls a C library")]
 
 use std::ffi::CStr;
 use std::io;
@@ -9,16 +9,18 @@ use std::ops::Range;
 
 use ibverbs::{CompletionQueue, Context, MemoryRegion, ProtectionDomain, QueuePair, ibv_qp_type, ibv_wc};
 
+use super::error::VerbsError;
 use super::probe::{self, Completion, Link, Plan, Report, Slot, WINDOW};
-use super::{VerbsError, watch};
+use super::watch;
 use crate::transport::umad::{Candidate, LinkLayer};
 use crate::types::{Name, PortState};
-use crate::wire::ib::lids::LidRanges;
 
 /// Marks the id of a send, as its completion's opcode is undefined after a failure.
 const SEND: u64 = 1 << 63;
 /// 4.096 µs × 2^14, or 67 ms, before each retry.
 const ACK_TIMEOUT: u8 = 14;
+/// Room for a window of sends and one of receives, twice over.
+const COMPLETION_QUEUE_SIZE: i32 = 4 * WINDOW as i32;
 
 /// Whether libibverbs can open the device.
 pub fn check(device: &Name) -> Result<(), VerbsError> {
@@ -35,7 +37,7 @@ pub fn probe_port(at: Candidate, plan: &Plan) -> Result<Report, VerbsError> {
         return Err(VerbsError::PortDown(at.id()));
     }
     let devices = ibverbs::devices().map_err(failed("listing the devices"))?;
-    let device = devices.iter().find(|device| device.name().is_some_and(|n| n.to_bytes() == name.raw().as_bytes()));
+    let device = devices.iter().find(|device| device.name().map(CStr::to_bytes) == Some(name.raw().as_bytes()));
     let context = device.ok_or(VerbsError::NoDevice(name.clone()))?.open().map_err(failed("opening the device"))?;
     let gid = match at.port.link_layer {
         LinkLayer::InfiniBand if at.port.claims_qp0() => None,
@@ -44,7 +46,7 @@ pub fn probe_port(at: Candidate, plan: &Plan) -> Result<Report, VerbsError> {
         LinkLayer::Ethernet => Some(best_gid(&context).ok_or(VerbsError::NoGid(at.id()))?),
     };
     let domain = context.alloc_pd().map_err(failed("allocating a protection domain"))?;
-    let queue = context.create_cq(4 * WINDOW as i32, 0).map_err(failed("creating a completion queue"))?;
+    let queue = context.create_cq(COMPLETION_QUEUE_SIZE, 0).map_err(failed("creating a completion queue"))?;
     let mut link = Loopback::connect(&domain, &queue, gid, plan)?;
     let report = probe::run(&mut link, plan).map_err(failed("posting receives"));
     // The crate panics when it cannot destroy something, as after a device has failed. Our exit frees it all.
@@ -92,14 +94,16 @@ impl<'a> Loopback<'a> {
         let memory = domain.allocate(bytes).map_err(|error| VerbsError::Memory { bytes, why: error.to_string() })?;
         let prepare = || {
             let mut builder = domain.create_qp(queue, queue, ibv_qp_type::IBV_QPT_RC);
-            builder.set_max_send_wr(WINDOW as u32).set_max_recv_wr(WINDOW as u32).set_timeout(ACK_TIMEOUT);
+            builder.set_max_send_wr(WINDOW.into()).set_max_recv_wr(WINDOW.into()).set_timeout(ACK_TIMEOUT);
             if let Some(index) = gid {
                 builder.set_gid_index(index);
             }
             builder.build().map_err(failed("creating a queue pair"))
         };
-        let (sender, receiver) = (prepare()?, prepare()?);
-        let (to_sender, to_receiver) = (sender.endpoint(), receiver.endpoint());
+        let sender = prepare()?;
+        let receiver = prepare()?;
+        let to_sender = sender.endpoint();
+        let to_receiver = receiver.endpoint();
         Ok(Self {
             sender: sender.handshake(to_receiver).map_err(failed("connecting the queue pairs"))?,
             receiver: receiver.handshake(to_sender).map_err(failed("connecting the queue pairs"))?,
@@ -135,7 +139,7 @@ impl Link for Loopback<'_> {
 
     fn poll(&mut self, limit: usize, completions: &mut Vec<Completion>) -> io::Result<()> {
         completions.extend(self.queue.poll(&mut self.polled[..limit])?.iter().map(|done| {
-            let slot = (done.wr_id() & !SEND) as Slot;
+            let slot = Slot::try_from(done.wr_id() & !SEND).expect("the id was made from a slot");
             match done.error() {
                 // SAFETY: the library names every status, known or not, with a static string.
                 Some((status, _)) => Completion::Failed(

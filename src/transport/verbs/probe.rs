@@ -10,7 +10,7 @@ pub use super::ring::{Completion, Link, Slot};
 use super::ring::{Ring, RingStats};
 
 /// How many messages are under way while throughput is measured.
-pub const WINDOW: usize = 32;
+pub const WINDOW: u16 = 32;
 /// The length of the messages that are timed one at a time.
 pub const LATENCY_BYTES: usize = 64;
 
@@ -29,7 +29,7 @@ pub struct Plan {
 impl Plan {
     /// Enough for a window of receives, a window of sends and a queued window, so that a sound adapter sees no drop.
     pub fn slots(&self) -> usize {
-        3 * WINDOW
+        3 * usize::from(WINDOW)
     }
 
     pub fn slot_size(&self) -> usize {
@@ -79,7 +79,7 @@ impl Percentiles {
 
 /// `link` has the buffers that `plan` asks for.
 pub fn run(link: &mut impl Link, plan: &Plan) -> io::Result<Report> {
-    let ring = Ring::new(link, plan.slots(), WINDOW, plan.batch)?;
+    let ring = Ring::new(link, plan.slots(), WINDOW.into(), plan.batch)?;
     let mut traffic = Traffic { ring, patience: plan.patience, report: Report::default() };
     let stopped = traffic.measure(plan).err().map(|error| error.to_string());
     let Traffic { ring, report, .. } = traffic;
@@ -94,30 +94,41 @@ struct Traffic<'a, L> {
 
 impl<L: Link> Traffic<'_, L> {
     fn measure(&mut self, plan: &Plan) -> io::Result<()> {
-        let times = (0..plan.messages).map(|_| Ok(self.transfer(1, LATENCY_BYTES)?.as_nanos() as u64));
-        self.report.latency_ns = Percentiles::of(times.collect::<io::Result<_>>()?);
-        let seconds = self.transfer(plan.messages, plan.size)?.as_secs_f64();
-        self.report.bits_per_second = Some((8.0 * plan.messages as f64 * plan.size as f64 / seconds) as u64);
+        let mut latencies = Vec::new();
+        for _ in 0..plan.messages {
+            let nanoseconds = self.transfer(1, LATENCY_BYTES)?.as_nanos();
+            latencies.push(u64::try_from(nanoseconds).unwrap_or(u64::MAX));
+        }
+        self.report.latency_ns = Percentiles::of(latencies);
+
+        let nanoseconds = self.transfer(plan.messages, plan.size)?.as_nanos().max(1);
+        let bits = 8 * u128::from(plan.messages) * plan.size as u128;
+        self.report.bits_per_second = u64::try_from(bits * 1_000_000_000 / nanoseconds).ok();
         Ok(())
     }
 
     /// Gives the time until the last message has been read.
     fn transfer(&mut self, messages: u64, length: usize) -> io::Result<Duration> {
         let Self { ring, report, patience } = self;
-        let (start, goal) = (Instant::now(), report.sent + messages);
-        let (mut took, mut progressed) = (None, start);
+        let goal = report.sent + messages;
+        let start = Instant::now();
+        let mut progressed = start;
+        let mut took = None;
         while took.is_none() || ring.sending > 0 {
             let arrived = report.verified + report.corrupt + ring.stats().dropped;
-            while report.sent < goal.min(arrived + WINDOW as u64)
-                && ring.sending < WINDOW
+            while report.sent < goal.min(arrived + u64::from(WINDOW))
+                && ring.sending < WINDOW.into()
                 && ring.send(length, |payload| write_pattern(report.sent, payload))?
             {
                 report.sent += 1;
             }
             let mut number = arrived;
             let busy = ring.turn(|payload| {
-                let intact = payload.len() == length && has_pattern(number, payload);
-                *(if intact { &mut report.verified } else { &mut report.corrupt }) += 1;
+                if payload.len() == length && has_pattern(number, payload) {
+                    report.verified += 1;
+                } else {
+                    report.corrupt += 1;
+                }
                 number += 1;
             })?;
             if number >= goal {
@@ -145,15 +156,19 @@ fn pattern(message: u64) -> impl Iterator<Item = [u8; 8]> {
 }
 
 fn write_pattern(message: u64, payload: &mut [u8]) {
-    let ((words, tail), mut pattern) = (payload.as_chunks_mut::<8>(), pattern(message));
-    words.iter_mut().zip(&mut pattern).for_each(|(word, value)| *word = value);
+    let (words, tail) = payload.as_chunks_mut::<8>();
+    let mut pattern = pattern(message);
+    for (word, value) in words.iter_mut().zip(&mut pattern) {
+        *word = value;
+    }
     tail.copy_from_slice(&pattern.next().unwrap_or_default()[..tail.len()]);
 }
 
 fn has_pattern(message: u64, payload: &[u8]) -> bool {
-    let ((words, tail), mut pattern) = (payload.as_chunks::<8>(), pattern(message));
+    let (words, tail) = payload.as_chunks::<8>();
+    let mut pattern = pattern(message);
     words.iter().zip(&mut pattern).all(|(word, value)| *word == value)
-        && pattern.next().is_some_and(|v| v.starts_with(tail))
+        && pattern.next().is_some_and(|value| value.starts_with(tail))
 }
 
 #[cfg(test)]
@@ -225,36 +240,46 @@ mod tests {
             let report = run(&mut wire(None), &Plan { batch, ..PLAN }).unwrap();
             assert!(report.passed() && report.verified == 200 && report.bits_per_second.is_some(), "{report:?}");
             let stats = report.receive_loop;
-            assert_eq!((stats.dropped, stats.largest_batch, stats.pool_size), (0, batch.min(2 * WINDOW), 2 * WINDOW));
+            let two_windows = 2 * usize::from(WINDOW);
+            assert_eq!(stats.dropped, 0);
+            assert_eq!(stats.largest_batch, batch.min(two_windows));
+            assert_eq!(stats.pool_size, two_windows);
         }
     }
 
     #[test]
     fn one_wrong_bit_fails_the_probe() {
         let report = run(&mut wire(Some((150, Fault::Flip))), &PLAN).unwrap();
-        assert_eq!((report.passed(), report.verified, report.corrupt), (false, 199, 1));
+        assert!(!report.passed());
+        assert_eq!(report.verified, 199);
+        assert_eq!(report.corrupt, 1);
     }
 
     #[test]
     fn failed_completions_are_counted_by_name_and_give_no_throughput() {
         let report = run(&mut wire(Some((198, Fault::Fail))), &PLAN).unwrap();
         assert_eq!(report.failed_completions, [("flush".into(), 2), ("retry".into(), 1)].into());
-        assert_eq!((report.passed(), report.verified, report.bits_per_second), (false, 197, None));
+        assert!(!report.passed());
+        assert_eq!(report.verified, 197);
+        assert_eq!(report.bits_per_second, None);
     }
 
     #[test]
     fn a_silent_adapter_ends_the_probe() {
         let report = run(&mut wire(Some((3, Fault::Hang))), &PLAN).unwrap();
-        assert_eq!((report.stopped.as_deref(), report.latency_ns), (Some("nothing completed for 20ms"), None));
+        assert_eq!(report.stopped.as_deref(), Some("nothing completed for 20ms"));
+        assert_eq!(report.latency_ns, None);
     }
 
     #[test]
     fn an_empty_pool_costs_a_message_and_not_a_receive_buffer() {
         let mut wire = wire(None);
         let mut ring = Ring::new(&mut wire, 3, 2, 16).unwrap();
-        assert_eq!([(); 2].map(|()| ring.send(8, |_| {}).unwrap()), [true, false]);
+        assert!(ring.send(8, |_| {}).unwrap());
+        assert!(!ring.send(8, |_| {}).unwrap(), "the pool had one buffer");
         ring.turn(|_| {}).unwrap();
-        assert_eq!((ring.stats().dropped, ring.stats().smallest_pool), (1, 0));
+        assert_eq!(ring.stats().dropped, 1);
+        assert_eq!(ring.stats().smallest_pool, 0);
         assert_eq!(wire.receives.len(), 2);
     }
 

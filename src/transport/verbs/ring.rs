@@ -55,11 +55,21 @@ pub struct Ring<'a, L> {
 impl<'a, L: Link> Ring<'a, L> {
     /// Posts `receives` of the link's `slots` buffers, and pools the rest.
     pub fn new(link: &'a mut L, slots: usize, receives: usize, batch: usize) -> io::Result<Self> {
-        (0..receives).try_for_each(|slot| link.post_receive(slot))?;
+        for slot in 0..receives {
+            link.post_receive(slot)?;
+        }
         let pool: Vec<_> = (receives..slots).collect();
         let stats = RingStats { smallest_pool: pool.len(), ..RingStats::default() };
-        let (queue, completions, failures) = Default::default();
-        Ok(Self { link, batch, pool, queue, completions, stats, sending: 0, failures })
+        Ok(Self {
+            link,
+            batch,
+            pool,
+            queue: VecDeque::new(),
+            completions: Vec::new(),
+            stats,
+            sending: 0,
+            failures: BTreeMap::new(),
+        })
     }
 
     /// Sends `length` bytes that `fill` writes, unless the pool is empty.
@@ -82,7 +92,9 @@ impl<'a, L: Link> Ring<'a, L> {
         let mut completions = std::mem::take(&mut self.completions);
         self.link.poll(self.batch, &mut completions)?;
         let taken = completions.len();
-        completions.drain(..).try_for_each(|completion| self.complete(completion))?;
+        for completion in completions.drain(..) {
+            self.complete(completion)?;
+        }
         self.completions = completions;
         self.stats.largest_batch = self.stats.largest_batch.max(taken);
         self.stats.longest_queue = self.stats.longest_queue.max(self.queue.len());

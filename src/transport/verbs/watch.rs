@@ -1,7 +1,7 @@
 //! A thread that passes on a device's asynchronous events.
 //!
 //! It uses the raw bindings: the ibverbs crate has no events, and does not open a device whose port is down.
-#![allow(unsafe_code)]
+#![allow(unsafe_code, reason = "it calls a C library")]
 
 use std::ffi::{CStr, OsStr};
 use std::io::{self, PipeReader, PipeWriter};
@@ -15,29 +15,38 @@ use std::thread::{self, JoinHandle};
 use ibverbs_sys as sys;
 use nix::poll::{PollFd, PollFlags, poll};
 
-use super::{AdapterEvent, Change, VerbsError};
+use super::error::VerbsError;
+use crate::model::event::{AdapterChange as Change, AdapterEvent};
 use crate::types::{Name, PortNumber};
 
 /// Some drivers announce no removal, and hold it up until every user has closed the device. So its file is checked.
 const REMOVAL_CHECK_MS: u16 = 1000;
 
 /// Dropping it ends the thread.
-pub struct Watcher(Option<(PipeWriter, JoinHandle<()>)>);
+pub struct Watcher(Option<Running>);
+
+struct Running {
+    /// Closing it wakes the thread.
+    stop: PipeWriter,
+    thread: JoinHandle<()>,
+}
 
 impl Watcher {
     pub fn start(device: &Name, mut tell: impl FnMut(AdapterEvent) + Send + 'static) -> Result<Self, VerbsError> {
         let failed = |error: io::Error| VerbsError::Failed { doing: "starting a thread", why: error.to_string() };
-        let (context, device) = (Context::open(device)?, device.clone());
+        let context = Context::open(device)?;
+        let device = device.clone();
         let (stopped, stop) = io::pipe().map_err(failed)?;
         let run =
             move || context.watch(&stopped, |port, change| tell(AdapterEvent { device: device.clone(), port, change }));
-        Ok(Self(Some((stop, thread::Builder::new().name("verbs events".into()).spawn(run).map_err(failed)?))))
+        let thread = thread::Builder::new().name("verbs events".into()).spawn(run).map_err(failed)?;
+        Ok(Self(Some(Running { stop, thread })))
     }
 }
 
 impl Drop for Watcher {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
+        if let Some(Running { stop, thread }) = self.0.take() {
             drop(stop);
             let _ = thread.join();
         }
@@ -60,7 +69,7 @@ impl Context {
         unsafe {
             let list =
                 NonNull::new(sys::ibv_get_device_list(&raw mut count)).ok_or(VerbsError::NoDevice(name.clone()))?;
-            let devices = std::slice::from_raw_parts(list.as_ptr(), count as usize);
+            let devices = std::slice::from_raw_parts(list.as_ptr(), usize::try_from(count).unwrap_or(0));
             let named =
                 devices.iter().find(|d| CStr::from_ptr((***d).name.as_ptr()).to_bytes() == name.raw().as_bytes());
             let opened = named.ok_or(VerbsError::NoDevice(name.clone())).and_then(|&device| {
@@ -77,18 +86,21 @@ impl Context {
         // SAFETY: the descriptor stays open as long as the context.
         let events = unsafe { BorrowedFd::borrow_raw(self.raw.as_ref().async_fd) };
         while self.sysfs.exists() {
-            let mut fds = [stopped.as_fd(), events].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+            let mut fds = [PollFd::new(stopped.as_fd(), PollFlags::POLLIN), PollFd::new(events, PollFlags::POLLIN)];
             // A signal is the only failure possible here, and leaves both descriptors unready.
             let _ = poll(&mut fds, REMOVAL_CHECK_MS);
-            match fds.map(|fd| fd.any().unwrap_or(true)) {
-                [true, _] => return,
-                [_, false] => {}
-                [_, true] => match self.take_event() {
+            let is_ready = |fd: &PollFd<'_>| fd.any().unwrap_or(true);
+            let [stop_pipe, event_file] = &fds;
+            if is_ready(stop_pipe) {
+                return;
+            }
+            if is_ready(event_file) {
+                match self.take_event() {
                     Some((Some(Change::DeviceFailed), _)) => tell(None, Change::DeviceFailed),
                     Some((Some(change), port)) => tell(Some(port), change),
                     Some((None, _)) => {}
                     None => break,
-                },
+                }
             }
         }
         tell(None, Change::DeviceRemoved);
@@ -104,9 +116,11 @@ impl Context {
             if sys::ibv_get_async_event(self.raw.as_ptr(), event) != 0 {
                 return None;
             }
-            let (code, port) = ((&raw const (*event).event_type).cast::<u32>().read(), (*event).element.port_num);
+            let code = (&raw const (*event).event_type).cast::<u32>().read();
+            // An event of the whole device leaves something else here, which is then not used.
+            let port = PortNumber::try_from((*event).element.port_num).unwrap_or(0);
             sys::ibv_ack_async_event(event);
-            Some((Change::from_code(code), port as PortNumber))
+            Some((Change::from_code(code), port))
         }
     }
 }

@@ -240,7 +240,7 @@ impl PKeyTable {
     pub const KEYS: usize = 32;
 
     pub fn modifier(switch_port: PortNumber, block: usize) -> u32 {
-        (u32::from(switch_port) << 16) | (block & 0xffff) as u32
+        (u32::from(switch_port) << 16) | u32::from((block & 0xffff) as u16)
     }
 }
 

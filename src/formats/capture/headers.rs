@@ -1,4 +1,4 @@
-//! What surrounds a MAD on a cable and in a capture file.
+//! What surrounds a MAD on a cable and in a capture file. The packet headers are as in the kernel's `ib_pack.h`.
 
 use crate::types::{Lid, PKey};
 use crate::wire::layout::layout;
@@ -12,14 +12,17 @@ pub const NEXT_TRANSPORT: u8 = 2;
 pub const NEXT_GLOBAL_ROUTE: u8 = 3;
 pub const GLOBAL_ROUTE_SIZE: usize = 40;
 
+/// The opcode that carries a MAD (`IB_OPCODE_UD_SEND_ONLY`).
 pub const DATAGRAM_SEND: u8 = 0x64;
-/// The invariant and the variant CRC.
-pub const CRC_SIZES: [usize; 2] = [4, 2];
+/// The opcodes of the first or only packet of a send on a connection, reliable or not.
+pub const CONNECTED_SENDS: [u8; 4] = [0x00, 0x04, 0x20, 0x24];
 
-/// An RMPP segment that holds data, and its flags.
-pub const RMPP_DATA: u8 = 1;
-pub const RMPP_FIRST: u8 = 2;
-pub const RMPP_LAST: u8 = 4;
+/// The Q_Key of QP1.
+pub const GSI_QKEY: u32 = 0x8001_0000;
+/// The VL of SMPs.
+pub const MANAGEMENT_VL: u8 = 15;
+pub const VARIANT_CRC_SIZE: u16 = 2;
+
 /// RMPP counts the SA's own header as payload, in every segment.
 pub const SA_OVERHEAD: usize = 20;
 
@@ -37,7 +40,7 @@ layout! {
     }
 
     pub struct LocalRouteHeader[8] {
-        lane: u8 = (0, 4),
+        vl: u8 = (0, 4),
         sl: u8 = (8, 4),
         next: u8 = (14, 2),
         destination: Lid = (16, 16),

@@ -6,19 +6,19 @@
 use std::time::{Duration, Instant};
 
 use super::library::{Library, read_sysfs};
-use super::{AdapterPort, DevicePort};
+use crate::types::adapter::{AdapterPort, DevicePort};
 use crate::wire::field::parse_number;
 
-const LIFETIME: Duration = Duration::from_millis(500);
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
-pub struct Facts {
+pub struct PortCache {
     library: &'static Library,
     at: DevicePort,
     port: AdapterPort,
     checked: Instant,
 }
 
-impl Facts {
+impl PortCache {
     /// Gives nothing if the port does not exist.
     pub fn read(library: &'static Library, at: &DevicePort) -> Option<Self> {
         let port = library.adapter(at.device.raw())?.port(at.port)?.clone();
@@ -27,17 +27,20 @@ impl Facts {
 
     /// The LIDs, the SM's service level and the management P_Key are fresh. The rest may be old.
     pub fn current(&mut self) -> &AdapterPort {
-        if self.checked.elapsed() > LIFETIME {
+        if self.checked.elapsed() > CHECK_INTERVAL {
             self.checked = Instant::now();
-            if let Some(fresh) = self.have_changed().then(|| Self::read(self.library, &self.at)).flatten() {
+            if self.has_changed()
+                && let Some(fresh) = Self::read(self.library, &self.at)
+            {
                 *self = fresh;
             }
         }
         &self.port
     }
 
-    fn have_changed(&self) -> bool {
-        let Self { at: DevicePort { device, port: number }, port, .. } = self;
+    fn has_changed(&self) -> bool {
+        let DevicePort { device, port: number } = &self.at;
+        let port = &self.port;
         let Some(index) = port.management_pkey_index() else { return true };
         let holds = |file: &str, value: u64| {
             let text = read_sysfs(&format!("/sys/class/infiniband/{}/ports/{number}/{file}", device.raw()));

@@ -12,14 +12,15 @@ use pcap_file::pcapng::{Block, PcapNgReader};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::attributes::blank_keys;
 use super::frame::{Frame, FrameKind};
-use super::headers::{ErfHeader, RMPP_DATA, RMPP_FIRST, RMPP_LAST, SA_OVERHEAD};
-use super::{Direction, Message};
+use super::headers::{ErfHeader, SA_OVERHEAD};
+use super::keys::blank_keys;
+use super::layouts::rmpp_header;
+use super::message::{Direction, Message};
 use crate::types::Lid;
 use crate::wire::Layout;
-use crate::wire::mad::{Class, Header, Method};
-use crate::wire::sa::{self, SaHeader};
+use crate::wire::mad::{Method, rmpp};
+use crate::wire::sa;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Tally {
@@ -50,9 +51,23 @@ pub fn read(input: impl Read, each: impl FnMut(Message) -> ControlFlow<()>) -> C
 
 struct Reader<F> {
     contents: Contents,
-    /// Long messages by their ends, method and id, each with the number of its last segment so far.
-    unfinished: FxHashMap<(Lid, Lid, Method, u64), (Message, u32)>,
+    unfinished: FxHashMap<TransferId, Transfer>,
     each: F,
+}
+
+/// What the segments of one long message have in common.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct TransferId {
+    source: Lid,
+    destination: Lid,
+    method: Method,
+    transaction: u64,
+}
+
+/// A long message, as far as it has come.
+struct Transfer {
+    message: Message,
+    segments: u32,
 }
 
 impl<F: FnMut(Message) -> ControlFlow<()>> Reader<F> {
@@ -61,6 +76,7 @@ impl<F: FnMut(Message) -> ControlFlow<()>> Reader<F> {
         input.by_ref().take(4).read_to_end(&mut magic).map_err(|error| error.to_string())?;
         let input = magic.chain(input);
         match magic[..] {
+            // The magic numbers of pcapng, and of pcap in either byte order with micro- or nanoseconds.
             [0x0a, 0x0d, 0x0d, 0x0a] => self.pcapng(input),
             [0xa1, 0xb2, 0xc3, 0xd4] | [0xd4, 0xc3, 0xb2, 0xa1] => self.pcap(input),
             [0xa1, 0xb2, 0x3c, 0x4d] | [0x4d, 0x3c, 0xb2, 0xa1] => self.pcap(input),
@@ -91,14 +107,19 @@ impl<F: FnMut(Message) -> ControlFlow<()>> Reader<F> {
         let mut file = PcapNgReader::new(input).map_err(|error| self.explain(&error))?;
         while let Some(block) = file.next_block() {
             let (block, state) = block.map_err(|error| self.explain(&error))?;
-            let (interface, time, length, data) = match block {
-                Block::EnhancedPacket(p) => (p.interface_id as usize, p.timestamp, p.original_len, p.data),
-                Block::Packet(p) => (p.interface_id.into(), p.timestamp, p.original_len, p.data),
-                Block::SimplePacket(p) => (0, Duration::ZERO, p.original_len, p.data),
+            let link =
+                |interface: usize| state.interfaces().get(interface).map_or(DataLink::NULL, |found| found.linktype);
+            let flow = match block {
+                Block::EnhancedPacket(packet) => {
+                    self.frame(link(packet.interface_id as usize), packet.timestamp, packet.original_len, &packet.data)
+                }
+                Block::Packet(packet) => {
+                    self.frame(link(packet.interface_id.into()), packet.timestamp, packet.original_len, &packet.data)
+                }
+                Block::SimplePacket(packet) => self.frame(link(0), Duration::ZERO, packet.original_len, &packet.data),
                 _ => continue,
             };
-            let link = state.interfaces().get(interface).map_or(DataLink::NULL, |interface| interface.linktype);
-            if self.frame(link, time, length, &data).is_break() {
+            if flow.is_break() {
                 break;
             }
         }
@@ -127,16 +148,21 @@ impl<F: FnMut(Message) -> ControlFlow<()>> Reader<F> {
             contents.problem.get_or_insert_with(foreign);
             Frame::Data(FrameKind::Other)
         });
-        let erf = ErfHeader::decode(bytes).ok().filter(|_| link == DataLink::ERF);
+        let wire_length = match ErfHeader::decode(bytes) {
+            Ok(erf) if link == DataLink::ERF => erf.wire_length.into(),
+            _ => length,
+        };
         let tally = contents.kinds.entry(frame.kind()).or_default();
         tally.packets += 1;
-        tally.bytes += erf.map_or(u64::from(length), |erf| erf.wire_length.into());
+        tally.bytes += u64::from(wire_length);
         contents.frames += 1;
-        contents.span = Some(contents.span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+        let (first, last) = contents.span.unwrap_or((time, time));
+        contents.span = Some((first.min(time), last.max(time)));
 
         let Frame::Mad { source, destination, mad } = frame else { return ControlFlow::Continue(()) };
-        let (number, direction) = (contents.frames, Direction::Seen);
-        let message = Message { number, time, direction, source, destination, length: 0, bytes: mad.to_vec() };
+        let number = contents.frames;
+        let message =
+            Message { number, time, direction: Direction::Seen, source, destination, length: 0, bytes: mad.to_vec() };
         let Some(mut message) = self.join(message) else { return ControlFlow::Continue(()) };
         message.length = message.bytes.len();
         blank_keys(&mut message.bytes);
@@ -145,25 +171,32 @@ impl<F: FnMut(Message) -> ControlFlow<()>> Reader<F> {
 
     /// Gives the message that this MAD is, or completes. Acknowledgements and repeated segments give nothing.
     fn join(&mut self, mut mad: Message) -> Option<Message> {
-        let Header { class, method, transaction, .. } = mad.header();
-        let rmpp = match SaHeader::decode(&mad.bytes) {
-            Ok(rmpp) if class == Class::SA && rmpp.rmpp_flags & sa::RMPP_ACTIVE != 0 => rmpp,
-            _ => return Some(mad),
-        };
-        if rmpp.rmpp_type != RMPP_DATA {
+        let header = mad.header();
+        let Some(segment) = rmpp_header(&header, &mad.bytes) else { return Some(mad) };
+        if segment.rmpp_type != rmpp::DATA {
             return None;
         }
-        let (key, last) = ((mad.source, mad.destination, method, transaction), rmpp.rmpp_flags & RMPP_LAST != 0);
-        if last && rmpp.rmpp_length > 0 {
-            mad.bytes.truncate(sa::DATA + (rmpp.rmpp_length as usize).saturating_sub(SA_OVERHEAD));
+        let is_last = segment.rmpp_flags & rmpp::LAST != 0;
+        if is_last && segment.rmpp_length > 0 {
+            // The rest is padding.
+            mad.bytes.truncate(sa::DATA + (segment.rmpp_length as usize).saturating_sub(SA_OVERHEAD));
         }
-        if rmpp.rmpp_flags & RMPP_FIRST != 0 {
-            self.unfinished.entry(key).or_insert((mad, 1));
+        let id = TransferId {
+            source: mad.source,
+            destination: mad.destination,
+            method: header.method,
+            transaction: header.transaction,
+        };
+        if segment.rmpp_flags & rmpp::FIRST != 0 {
+            self.unfinished.entry(id).or_insert(Transfer { message: mad, segments: 1 });
         } else {
-            let (message, segments) = self.unfinished.get_mut(&key).filter(|(_, had)| had + 1 == rmpp.rmpp_segment)?;
-            message.bytes.extend_from_slice(&mad.bytes[sa::DATA..]);
-            *segments += 1;
+            let transfer = self.unfinished.get_mut(&id)?;
+            if segment.rmpp_segment != transfer.segments + 1 {
+                return None;
+            }
+            transfer.message.bytes.extend_from_slice(&mad.bytes[sa::DATA..]);
+            transfer.segments += 1;
         }
-        last.then(|| self.unfinished.remove(&key))?.map(|(message, _)| message)
+        if is_last { Some(self.unfinished.remove(&id)?.message) } else { None }
     }
 }

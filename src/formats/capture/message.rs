@@ -5,14 +5,14 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::attributes::{self, Table, table};
+use super::layouts::{ClassLayout, Details, notice_details};
 use crate::types::{DirectedRoute, Lid};
 use crate::wire::Layout;
-use crate::wire::field::{Field, Kind, Value, parse_number};
+use crate::wire::field::{Field, FieldTable, Kind, Value};
 use crate::wire::ib::lids::LidRanges;
-use crate::wire::ib::smp::{self, SmpHeader};
+use crate::wire::ib::notice::Notice;
+use crate::wire::ib::smp;
 use crate::wire::mad::{Class, Header, Method, Status};
-use crate::wire::sa::SaHeader;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,6 +23,14 @@ pub enum Direction {
     TimedOut,
     /// Read from a file.
     Seen,
+}
+
+impl Direction {
+    /// The source and destination of a message between us and `peer`. A directed route has no LID at either end.
+    pub fn ends(self, own: Lid, peer: Lid) -> (Lid, Lid) {
+        let own = if peer == Lid::PERMISSIVE { peer } else { own };
+        if self == Self::Received { (peer, own) } else { (own, peer) }
+    }
 }
 
 impl fmt::Display for Direction {
@@ -59,7 +67,11 @@ pub struct Section<'a> {
     bytes: &'a [u8],
 }
 
-impl Section<'_> {
+impl<'a> Section<'a> {
+    fn new((title, fields): FieldTable, is_header: bool, bytes: &'a [u8]) -> Self {
+        Self { title, is_header, fields, bytes }
+    }
+
     /// Each field that the message is long enough to hold, in human units.
     pub fn values(&self) -> impl Iterator<Item = (&'static str, Value)> {
         self.present().map(|field| (field.name, field.value(self.bytes)))
@@ -87,7 +99,10 @@ impl Message {
     /// The attribute's name, or its number.
     pub fn attribute(&self) -> String {
         let header = self.header();
-        attributes::attribute(&header).map_or_else(|| format!("{:#06x}", header.attribute), |(name, _)| name.into())
+        match ClassLayout::of(&header).and_then(|layout| layout.attribute) {
+            Some((name, _)) => name.into(),
+            None => format!("{:#06x}", header.attribute),
+        }
     }
 
     /// The other end's LID, and a directed SMP's route. For a message from a file that end is the responder.
@@ -98,8 +113,15 @@ impl Message {
             Direction::Seen if header.method.is_response() => self.source,
             _ => self.destination,
         };
-        let hops = self.bytes.get(smp::INITIAL_PATH + 1..).and_then(|path| path.get(..header.hop_count.into()));
-        (lid, hops.and_then(DirectedRoute::new).filter(|_| header.class == Class::DIRECTED))
+        (lid, self.route(&header))
+    }
+
+    fn route(&self, header: &Header) -> Option<DirectedRoute> {
+        if header.class != Class::DIRECTED || ClassLayout::of(header).is_none() {
+            return None;
+        }
+        let path = self.bytes.get(smp::INITIAL_PATH + 1..)?;
+        DirectedRoute::new(path.get(..header.hop_count.into())?)
     }
 
     /// The other end: `LID 7`, `route 0,1,3` or `LID 7 route 0,3`.
@@ -138,64 +160,29 @@ impl Message {
     /// Whether it is a timeout, or a reply with an error.
     pub fn failed(&self) -> bool {
         let header = self.header();
-        self.direction == Direction::TimedOut || header.method.is_response() && header.status != Status::OK
+        self.direction == Direction::TimedOut || (header.method.is_response() && header.status != Status::OK)
     }
 
     /// The headers, and then the attribute or each record.
     pub fn sections(&self) -> Vec<Section<'_>> {
         let header = self.header();
-        let section =
-            |(title, fields): Table, at: usize| Section { title, is_header: at == 0, fields, bytes: &self.bytes[at..] };
-        let mut sections = vec![section(table::<Header>(), 0)];
-        match header.class {
-            Class::SUBNET | Class::DIRECTED => sections.push(section(table::<SmpHeader>(), 0)),
-            Class::SA => sections.push(section(table::<SaHeader>(), 0)),
-            _ => {}
-        }
+        let header_section = |table| Section::new(table, true, &self.bytes);
+        let mut sections = vec![header_section(Header::table())];
+        let Some(layout) = ClassLayout::of(&header) else { return sections };
+        sections.extend(layout.header.map(header_section));
+
+        let Some(attribute) = layout.attribute else { return sections };
         // The data of an SMP that only asks means nothing.
-        if let Some(table) =
-            attributes::attribute(&header).filter(|_| !(header.class.is_smp() && header.method == Method::GET))
-        {
-            for at in attributes::places(&header, &self.bytes) {
-                sections.push(section(table, at));
-                sections.extend(attributes::details(&header, &self.bytes, at).map(|(table, at)| section(table, at)));
+        if header.class.is_smp() && header.method == Method::GET {
+            return sections;
+        }
+        for place in layout.places(&header, &self.bytes) {
+            let bytes = &self.bytes[place];
+            sections.push(Section::new(attribute, false, bytes));
+            if let Some(Details::Known(details)) = notice_details(&header, bytes) {
+                sections.push(Section::new(details, false, &bytes[Notice::DETAILS..]));
             }
         }
         sections
-    }
-}
-
-/// Words that must all match, in any case. `FIELD=VALUE` matches a field exactly, `peer=` the LID or route of the
-/// other end, and `error` a failure. Any other word is looked for in the class, summary, direction, peer and outcome.
-/// `!` before a word reverses it.
-pub struct Filter(Vec<(bool, String)>);
-
-impl Filter {
-    pub fn new(text: &str) -> Self {
-        let word = |word: &str| (!word.starts_with('!'), word.trim_start_matches('!').to_lowercase());
-        Self(text.split_whitespace().map(word).filter(|(_, word)| !word.is_empty()).collect())
-    }
-
-    pub fn admits(&self, message: &Message) -> bool {
-        self.0.iter().all(|(wanted, word)| matches(word, message) == *wanted)
-    }
-}
-
-fn matches(word: &str, message: &Message) -> bool {
-    match word.split_once('=') {
-        Some(("peer", wanted)) => message.peer().split(' ').any(|part| part == wanted),
-        Some((field, wanted)) => message.sections().iter().any(|section| {
-            section.values().chain(section.codes()).any(|(name, value)| {
-                let shown = || value.to_string().to_lowercase();
-                name == field
-                    && (shown() == wanted || parse_number(wanted).is_some_and(|n| parse_number(&shown()) == Some(n)))
-            })
-        }),
-        None if word == "error" => message.failed(),
-        None => {
-            let (class, direction) = (message.header().class, message.direction);
-            let line = format!("{class} {} {direction} {} {}", message.summary(), message.peer(), message.outcome());
-            line.to_lowercase().contains(word)
-        }
     }
 }

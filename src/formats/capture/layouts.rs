@@ -1,0 +1,90 @@
+//! Which field tables describe a MAD, and where in it they apply. A dialect that is to be shown, and not blanked,
+//! gets its tables here.
+
+use std::ops::Range;
+
+use crate::wire::field::FieldTable;
+use crate::wire::ib::notice::{Notice, Trap};
+use crate::wire::ib::perf;
+use crate::wire::ib::smp::{self, SmpHeader};
+use crate::wire::mad::{Class, Header, base_version};
+use crate::wire::sa::{self, SaHeader};
+use crate::wire::{Attribute, Layout};
+
+/// How the MADs of one class and version are laid out after the common header.
+pub struct ClassLayout {
+    /// Its offsets count from the start of the MAD. None if the class has only reserved bytes before its data.
+    pub header: Option<FieldTable>,
+    /// Where the attribute, or the SA's records, lie.
+    pub data: Range<usize>,
+    /// None if the attribute is unknown.
+    pub attribute: Option<FieldTable>,
+}
+
+impl ClassLayout {
+    /// None for a base version, class or class version whose layouts fabtop does not have.
+    pub fn of(header: &Header) -> Option<Self> {
+        if header.base_version != base_version::INFINIBAND || header.class_version != header.class.version() {
+            return None;
+        }
+        match header.class {
+            Class::SUBNET | Class::DIRECTED => Some(Self {
+                header: Some(SmpHeader::table()),
+                data: smp::DATA..smp::DATA + smp::DATA_SIZE,
+                attribute: smp::attribute(header.attribute),
+            }),
+            Class::PERF => {
+                Some(Self { header: None, data: perf::DATA..usize::MAX, attribute: perf::attribute(header.attribute) })
+            }
+            Class::SA => Some(Self {
+                header: Some(SaHeader::table()),
+                data: sa::DATA..usize::MAX,
+                attribute: sa::attribute(header.attribute),
+            }),
+            _ => None,
+        }
+    }
+
+    /// The bytes that belong to each copy of the attribute: one range, or for an SA table any number.
+    pub fn places(&self, header: &Header, mad: &[u8]) -> Vec<Range<usize>> {
+        let end = self.data.end.min(mad.len());
+        let stride = match rmpp_header(header, mad) {
+            Some(table) if table.attribute_offset > 0 => usize::from(table.attribute_offset) * 8,
+            _ => end.max(1),
+        };
+        (self.data.start..end).step_by(stride).map(|start| start..end.min(start + stride)).collect()
+    }
+}
+
+/// The SA's header, if RMPP carries the message.
+pub fn rmpp_header(header: &Header, mad: &[u8]) -> Option<SaHeader> {
+    if header.class != Class::SA {
+        return None;
+    }
+    SaHeader::decode(mad).ok().filter(|sa| sa.rmpp_flags & sa::RMPP_ACTIVE != 0)
+}
+
+/// What a notice holds from [`Notice::DETAILS`] on.
+pub enum Details {
+    Known(FieldTable),
+    /// No table, but no key either.
+    Harmless,
+    /// A vendor's own, or a trap from the future.
+    Unknown,
+}
+
+/// None unless `attribute` is a notice that is long enough to have details. It may have been cut short.
+pub fn notice_details(header: &Header, attribute: &[u8]) -> Option<Details> {
+    if header.attribute != Notice::ID || attribute.len() <= Notice::DETAILS {
+        return None;
+    }
+    let mut start = [0; Notice::SIZE];
+    start[..Notice::DETAILS].copy_from_slice(&attribute[..Notice::DETAILS]);
+    let notice = Notice::decode(&start).ok()?;
+    Some(match notice.trap.details_table() {
+        _ if !notice.generic => Details::Unknown,
+        Some(table) => Details::Known(table),
+        None if notice.trap == Trap::BAD_SWITCH_P_KEY => Details::Harmless,
+        None => Details::Unknown,
+    })
+}
