@@ -29,9 +29,11 @@ fn run(paused: bool, work: impl Future<Output = ()>) {
 
 /// Waits for a round, and returns the time from the first port that answered in it to the last.
 async fn next_round(engine: &Running) -> Duration {
-    let (mut summary, last) = (engine.summary.clone(), engine.summary.borrow().round);
+    let mut summary = engine.summary.clone();
+    let last = engine.summary.borrow().round;
     summary.wait_for(|summary| summary.round > last).await.unwrap();
-    let (fabric, mut times) = (engine.snapshot(), Vec::new());
+    let fabric = engine.snapshot();
+    let mut times = Vec::new();
     let ports: Vec<_> = fabric.ports().map(|(at, _)| fabric.id(at)).collect();
     for ports in ports.chunks(ReadPorts::MOST) {
         let read = ReadPorts { ports: ports.to_vec(), window: Window::DAY, watch: false, charts: 0 };
@@ -60,7 +62,9 @@ async fn silent_nodes(cap: u32) {
         lab.sim.apply(&Fault::Silence { node: node.guid }).unwrap();
     }
     let (first, later) = rounds(11).await;
-    let [first, later] = [first, later].map(|time| 100.0 * (time.div_duration_f64(usual) - 1.0));
+    let percent_longer = |time: Duration| 100.0 * (time.div_duration_f64(usual) - 1.0);
+    let first = percent_longer(first);
+    let later = percent_longer(later);
     println!("cap {cap}: a round takes {usual:.1?}; with 1% silent, {first:+.0}% at first and {later:+.0}% later");
 }
 

@@ -1,14 +1,17 @@
 //! Findings, and the path between two ports.
 
+use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::counters::{Counter, PortCounters, Window};
+use super::counters::{PortCounters, Window};
 use crate::model::fabric::{Fabric, LostPeer};
 pub use crate::model::finding::{Area, FindingKind, Severity};
-use crate::types::{Guid, PortId, PortState, Rate};
+pub use crate::model::problem::Rise;
+use crate::types::name::printable;
+use crate::types::{Guid, PortId, PortNumber, PortState, Rate};
 
 super::requests!(Health {
     ReadHealth => Health,
@@ -31,7 +34,7 @@ pub struct Health {
     pub warnings: usize,
     pub notes: usize,
     /// For each node with any finding, listed or not, its ports and their worst severity.
-    pub marks: FxHashMap<Guid, Vec<(u8, Severity)>>,
+    pub marks: FxHashMap<Guid, Vec<(PortNumber, Severity)>>,
 }
 
 impl Health {
@@ -46,6 +49,7 @@ impl Health {
     }
 }
 
+/// A finding as users get it. The engine works with [`Problem`](crate::model::problem::Problem), and words it last.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     /// With the first port it identifies a finding from one round to the next.
@@ -56,6 +60,14 @@ pub struct Finding {
     /// The port to look at first, then the other end. Empty if it is about the whole subnet.
     pub ports: Vec<PortId>,
     pub evidence: Evidence,
+}
+
+impl Finding {
+    /// With the severity and the advice of its kind.
+    pub fn new(kind: FindingKind, message: &str, ports: Vec<PortId>) -> Self {
+        let evidence = Evidence { advice: kind.spec().advice.into(), ..Evidence::default() };
+        Self { kind, severity: kind.spec().severity, message: printable(message).into_owned(), ports, evidence }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -75,14 +87,6 @@ pub struct Evidence {
     /// What to try.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub advice: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Rise {
-    pub port: PortId,
-    pub counter: Counter,
-    pub by: u64,
-    pub saturated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -124,22 +128,29 @@ pub struct Trace {
 
 /// Reads one end of a [`Trace`]. It may name a host that has gone, since that is often the very question.
 pub fn end_port(fabric: &Fabric, text: &str) -> Result<PortId, String> {
-    let lost = || {
-        let named = |lost: &&LostPeer| {
-            let (name, text) = (lost.name.raw().trim(), text.trim());
-            let node = text.strip_suffix(&format!(":{}", lost.port.port)).unwrap_or(text);
-            node == name || name.split(' ').next() == Some(node) || node == lost.port.guid.to_string()
-        };
-        let gone = fabric.ports().filter_map(|(_, port)| port.lost.as_deref());
-        gone.filter(|lost| fabric.node_id(lost.port.guid).is_none()).find(named).map(|lost| lost.port)
-    };
     let present = fabric.resolve_port(text).map(|port| fabric.id(port));
+    if present.as_ref().is_ok_and(|&port| is_whole_name(fabric, port, text.trim())) {
+        return present;
+    }
     // A whole name that has gone wins over a part of another's, as `node1` does over `node10`.
-    let is_whole = |port: &PortId| {
-        let name = fabric.node_id(port.guid).map(|node| fabric[node].name.raw()).unwrap_or_default();
-        name.split(' ').next() == text.trim().split([' ', ':']).next()
-    };
-    if present.as_ref().is_ok_and(is_whole) { present } else { lost().map_or(present, Ok) }
+    let lost_peers = fabric.ports().filter_map(|(_, port)| port.lost.as_deref());
+    let mut departed = lost_peers.filter(|lost| fabric.node_id(lost.port.guid).is_none());
+    match departed.find(|lost| names_lost_peer(text.trim(), lost)) {
+        Some(lost) => Ok(lost.port),
+        None => present,
+    }
+}
+
+/// Whether `text` starts with the whole first word of the node's name.
+fn is_whole_name(fabric: &Fabric, port: PortId, text: &str) -> bool {
+    let name = fabric.node_id(port.guid).map(|node| fabric[node].name.raw()).unwrap_or_default();
+    name.split(' ').next() == text.split([' ', ':']).next()
+}
+
+fn names_lost_peer(text: &str, lost: &LostPeer) -> bool {
+    let name = lost.name.raw().trim();
+    let node = text.strip_suffix(&format!(":{}", lost.port.port)).unwrap_or(text);
+    node == name || name.split(' ').next() == Some(node) || node == lost.port.guid.to_string()
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -156,12 +167,46 @@ impl Path {
     pub fn failure(&self) -> Option<&Verdict> {
         self.checks.iter().find(|check| check.passed == Some(false))
     }
+
+    /// None if that could not be told.
+    pub fn is_reachable(&self) -> Option<bool> {
+        if self.failure().is_some() {
+            return Some(false);
+        }
+        (self.has_passed(PathCheck::Route) && self.has_passed(PathCheck::ReturnRoute)).then_some(true)
+    }
+
+    pub fn has_passed(&self, check: PathCheck) -> bool {
+        self.checks.iter().any(|verdict| verdict.check == check && verdict.passed == Some(true))
+    }
+}
+
+/// What a trace checks, in its order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PathCheck {
+    Link,
+    Lid,
+    Route,
+    ReturnRoute,
+    Partition,
+}
+
+impl fmt::Display for PathCheck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Link => "link",
+            Self::Lid => "lid",
+            Self::Route => "route",
+            Self::ReturnRoute => "return route",
+            Self::Partition => "partition",
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verdict {
-    /// `link`, `lid`, `route`, `return_route` or `partition`.
-    pub check: String,
+    pub check: PathCheck,
     /// None if it could not be told.
     pub passed: Option<bool>,
     /// Safe for a terminal.

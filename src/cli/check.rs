@@ -1,7 +1,7 @@
 //! `fabtop check`.
 
 use std::cmp::Reverse;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,13 +9,14 @@ use anyhow::Result;
 
 use super::counters::{print, seconds};
 use super::{Outcome, Session, output};
+use crate::api::Handle;
 use crate::api::counters::units;
-use crate::api::health::{Check, CheckRecent, CheckRoutes, Evidence, Finding, FindingKind, Severity};
+use crate::api::health::{Check, CheckRecent, CheckRoutes, Finding, FindingKind, Severity};
 use crate::engine::compare::{self, Difference};
 use crate::formats::plan;
 use crate::model::fabric::Fabric;
 
-const WINDOW: Duration = Duration::from_secs(5);
+const DEFAULT_WINDOW: Duration = Duration::from_secs(5);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -44,26 +45,22 @@ struct Document<'a> {
 
 pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     let plan = args.plan.as_deref().map(plan::load).transpose()?;
-    plan.iter().flat_map(|plan| &plan.warnings).for_each(output::warn);
+    if let Some(plan) = &plan {
+        plan.warnings.iter().for_each(output::warn);
+    }
     let (engine, fabric) = session.survey().await?;
     let mut differences = Vec::new();
     if let (Some(plan), Some(file)) = (plan, &args.plan) {
         differences = compare::with_fabric(&plan.value, &fabric).map_err(|error| error.in_file(file))?;
     }
     // The tables are read while the snapshot that they are judged against is new.
-    let mut routes = Vec::new();
+    let mut route_findings = Vec::new();
     if args.routes {
-        routes = output::with_progress(&engine, "reading forwarding tables", engine.ask(CheckRoutes)).await?;
+        route_findings = output::with_progress(&engine, "reading forwarding tables", engine.ask(CheckRoutes)).await?;
     }
-    let has_watched = engine.health.borrow().sampled;
-    let (window, mut findings) = if args.window.is_none() && has_watched {
-        output::with_progress(&engine, "reading counters", engine.ask(CheckRecent)).await?
-    } else {
-        let window = args.window.unwrap_or(WINDOW);
-        let sampling = format!("sampling counters for {}", units::span(window));
-        (window, output::with_progress(&engine, &sampling, engine.ask(Check { window })).await?)
-    };
-    findings.extend(routes.into_iter().chain(differences.into_iter().map(from_plan)));
+    let (window, mut findings) = watch_counters(&engine, args.window).await?;
+    findings.extend(route_findings);
+    findings.extend(differences.into_iter().map(from_plan));
     findings.sort_by_key(|finding| Reverse(finding.severity));
 
     let faults = findings.partition_point(|finding| finding.severity > Severity::Note);
@@ -72,17 +69,36 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         output::json(&Document { findings: listed })
     } else {
         print(&engine, |out| {
-            let row = |it: &Finding| vec![it.severity.to_string(), it.kind.to_string(), it.message.clone()];
-            if !listed.is_empty() {
-                output::table(out, &["SEVERITY", "KIND", "FINDING"], listed.iter().map(row))?;
-                writeln!(out)?;
-            }
+            write_findings(out, listed)?;
             writeln!(out, "{}", conclusion(&findings, &fabric, window, args.notes))
         })
     };
-    // The exit status must tell of findings even if `head` has read only the first.
-    printed.or_else(|why| if why.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(why) })?;
-    Ok(Outcome::found_if(faults > 0))
+    match printed {
+        // The exit status must tell of findings even if `head` has read only the first.
+        Err(why) if why.kind() != ErrorKind::BrokenPipe => Err(why.into()),
+        _ => Ok(Outcome::found_if(faults > 0)),
+    }
+}
+
+/// The findings, with the span of time that they cover.
+async fn watch_counters(engine: &Handle, window: Option<Duration>) -> Result<(Duration, Vec<Finding>)> {
+    let has_been_watching = engine.health.borrow().sampled;
+    if window.is_none() && has_been_watching {
+        return Ok(output::with_progress(engine, "reading counters", engine.ask(CheckRecent)).await?);
+    }
+    let window = window.unwrap_or(DEFAULT_WINDOW);
+    let activity = format!("sampling counters for {}", units::span(window));
+    let findings = output::with_progress(engine, &activity, engine.ask(Check { window })).await?;
+    Ok((window, findings))
+}
+
+fn write_findings(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
+    if findings.is_empty() {
+        return Ok(());
+    }
+    let cells = |it: &Finding| vec![it.severity.to_string(), it.kind.to_string(), it.message.clone()];
+    output::table(out, &["SEVERITY", "KIND", "FINDING"], findings.iter().map(cells))?;
+    writeln!(out)
 }
 
 fn from_plan(difference: Difference) -> Finding {
@@ -96,17 +112,25 @@ fn from_plan(difference: Difference) -> Finding {
         compare::Kind::Extra => FindingKind::PlanExtra,
         compare::Kind::Unknown => FindingKind::PlanUnknown,
     };
-    Finding { kind, severity: kind.spec().severity, message, ports, evidence: Evidence::default() }
+    Finding::new(kind, &message, ports)
 }
 
 fn conclusion(findings: &[Finding], fabric: &Fabric, window: Duration, lists_notes: bool) -> String {
-    let some = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
-    let (errors, warnings, notes) = (count(Severity::Error), count(Severity::Warning), count(Severity::Note));
+    let errors = count(Severity::Error);
+    let warnings = count(Severity::Warning);
+    let notes = count(Severity::Note);
     let found = match errors + warnings {
         0 => "No findings".into(),
-        _ => format!("{} and {}", some(errors, "error"), some(warnings, "warning")),
+        _ => format!("{} and {}", counted(errors, "error"), counted(warnings, "warning")),
     };
-    let hidden = if notes > 0 && !lists_notes { format!(" --notes lists {}.", some(notes, "note")) } else { "".into() };
-    format!("{found} on {} in {}.{hidden}", some(fabric.counts().cables, "cable"), units::span(window))
+    let mut text = format!("{found} on {} in {}.", counted(fabric.counts().cables, "cable"), units::span(window));
+    if notes > 0 && !lists_notes {
+        text += &format!(" --notes lists {}.", counted(notes, "note"));
+    }
+    text
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    if count == 1 { format!("1 {noun}") } else { format!("{count} {noun}s") }
 }

@@ -1,6 +1,7 @@
 //! `fabtop counters`.
 
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
@@ -12,7 +13,7 @@ use crate::api::counters::{
     Collect, Counter, Detail, Freshness, PortCounters, ReadDetails, ReadPorts, Value, Window, units,
 };
 use crate::api::{Failure, Handle};
-use crate::model::fabric::Fabric;
+use crate::model::fabric::{Fabric, NodeId};
 use crate::types::PortId;
 
 #[derive(Debug, clap::Args)]
@@ -31,10 +32,12 @@ pub struct Args {
 
 /// Reads the time between two samples: a number of seconds, or a duration such as `5m`.
 pub fn seconds(text: &str) -> Result<Duration, String> {
-    let plain = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let span = plain.or(humantime::parse_duration(text).ok());
-    span.filter(|span| (Duration::from_millis(100)..=Duration::from_secs(86_400)).contains(span))
-        .ok_or_else(|| "expected a number of seconds from 0.1 to 86400".into())
+    const ALLOWED: RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(86_400);
+    let span = match text.trim().parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    span.filter(|span| ALLOWED.contains(span)).ok_or_else(|| "expected a number of seconds from 0.1 to 86400".into())
 }
 
 /// Prints a table for people, who must not take simulated figures for real ones.
@@ -48,46 +51,66 @@ pub fn print(engine: &Handle, write: impl FnOnce(&mut dyn Write) -> io::Result<(
     })
 }
 
+/// What is shown of each counter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Figures {
+    Totals,
+    /// Also rises and rates, since there were two samples.
+    Rates,
+}
+
 pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     let (engine, fabric) = session.survey().await?;
     let ids = select(&fabric, args.port.as_deref())?;
     let read = output::with_progress(&engine, "reading counters", read(&engine, &ids, &args)).await?;
-    let row = |(port, details)| Row { fabric: &fabric, port, details, rates: args.interval.is_some() };
-    let rows: Vec<Row> = read.into_iter().map(row).collect();
-
-    let unread: Vec<&Row> = rows.iter().filter(|row| !row.answered()).collect();
-    if let Some(first) = unread.first() {
-        let why = match first.port.freshness {
-            Freshness::Stale => "does not answer",
-            _ => "cannot be asked for its counters until it is Active and has a LID of its own",
-        };
-        let others =
-            if unread.len() > 1 { format!(", and {} more ports gave none", unread.len() - 1) } else { "".into() };
-        let message = format!("{} {why}{others}", fabric.label_id(first.port.port));
-        if unread.len() == rows.len() {
-            bail!(message);
-        }
-        output::warn(message);
-    }
+    let figures = if args.interval.is_some() { Figures::Rates } else { Figures::Totals };
+    let rows: Vec<Row> =
+        read.into_iter().map(|(port, details)| Row { fabric: &fabric, port, details, figures }).collect();
+    report_unanswered(&fabric, &rows)?;
     match &rows[..] {
         _ if session.options.json => output::json(&Document { ports: &rows })?,
         [row] => print(&engine, |out| row.print(out))?,
-        _ if args.details => print(&engine, |out| rows.iter().try_for_each(|row| row.print(out).and(writeln!(out))))?,
-        _ => print(&engine, |out| overview(out, &rows, args.interval.is_some()))?,
+        _ if args.details => print(&engine, |out| print_each(out, &rows))?,
+        _ => print(&engine, |out| print_overview(out, &rows))?,
     }
     Ok(Outcome::Done)
 }
 
-fn select(fabric: &Fabric, text: Option<&str>) -> Result<Vec<PortId>> {
-    let node = match text.map(|text| (fabric.resolve_port(text), fabric.resolve_node(text))) {
-        None => None,
-        // A bare name means all ports of a switch, not its port 0.
-        Some((Ok(port), node)) if port.number != 0 || node != Ok(port.node) => return Ok(vec![fabric.id(port)]),
-        Some((_, Ok(node))) => Some(node),
-        Some((port, Err(why))) => return Err(anyhow!(port.err().unwrap_or(why))),
+/// A warning if some ports gave no counters, and an error if none did.
+fn report_unanswered(fabric: &Fabric, rows: &[Row]) -> Result<()> {
+    let unanswered: Vec<&Row> = rows.iter().filter(|row| !row.answered()).collect();
+    let Some(first) = unanswered.first() else { return Ok(()) };
+    let why = match first.port.freshness {
+        Freshness::Stale => "does not answer",
+        _ => "cannot be asked for its counters until it is Active and has a LID of its own",
     };
+    let mut message = format!("{} {why}", fabric.label_id(first.port.port));
+    if unanswered.len() > 1 {
+        message += &format!(", and {} more ports gave none", unanswered.len() - 1);
+    }
+    if unanswered.len() == rows.len() {
+        bail!(message);
+    }
+    output::warn(message);
+    Ok(())
+}
+
+fn select(fabric: &Fabric, text: Option<&str>) -> Result<Vec<PortId>> {
+    let Some(text) = text else { return Ok(cabled_ports(fabric, None)) };
+    match (fabric.resolve_port(text), fabric.resolve_node(text)) {
+        // A bare name means all ports of a switch, not its port 0.
+        (Ok(port), Ok(node)) if port.number == 0 && port.node == node => Ok(cabled_ports(fabric, Some(node))),
+        (Ok(port), _) => Ok(vec![fabric.id(port)]),
+        (Err(_), Ok(node)) => Ok(cabled_ports(fabric, Some(node))),
+        (Err(why), Err(_)) => Err(anyhow!(why)),
+    }
+}
+
+/// The ports that have or had a cable, of one node or of all.
+fn cabled_ports(fabric: &Fabric, node: Option<NodeId>) -> Vec<PortId> {
     let cabled = fabric.ports().filter(|(_, port)| port.peer.is_some() || port.lost.is_some());
-    Ok(cabled.filter(|(at, _)| node.is_none_or(|node| at.node == node)).map(|(at, _)| fabric.id(at)).collect())
+    let wanted = cabled.filter(|(at, _)| node.is_none_or(|node| at.node == node));
+    wanted.map(|(at, _)| fabric.id(at)).collect()
 }
 
 async fn read(engine: &Handle, ids: &[PortId], args: &Args) -> Result<Vec<(PortCounters, Vec<Detail>)>, Failure> {
@@ -116,60 +139,95 @@ struct Row<'a> {
     fabric: &'a Fabric,
     port: PortCounters,
     details: Vec<Detail>,
-    rates: bool,
+    figures: Figures,
 }
 
 /// A total as the hardware holds it, or why there is none.
 fn total(value: Option<Value>, show: impl Fn(u64) -> String) -> String {
-    value.map_or("n/a".into(), |value| if value.saturated { "saturated".into() } else { show(value.total) })
+    match value {
+        None => "n/a".into(),
+        Some(value) if value.saturated => "saturated".into(),
+        Some(value) => show(value.total),
+    }
+}
+
+fn exact_total(value: Option<Value>) -> String {
+    total(value, |total| total.to_string())
 }
 
 /// The fault counters that are not zero.
-pub fn faults(port: &PortCounters, rises: bool) -> String {
-    let one = |counter: Counter| {
-        let value = port[counter].filter(|value| counter.is_fault() && value.total > 0)?;
-        let rise = if rises && value.delta > 0 { format!("(+{})", value.delta) } else { String::new() };
-        Some(format!("{counter}={}{rise}", total(Some(value), |total| total.to_string())))
-    };
+pub fn faults(port: &PortCounters, figures: Figures) -> String {
     match port.freshness {
-        Freshness::Fresh => Counter::ALL.into_iter().filter_map(one).collect::<Vec<_>>().join(" "),
-        Freshness::Stale => "no answer".into(),
-        Freshness::Unread => "not reachable".into(),
-        Freshness::Unsupported => "n/a".into(),
+        Freshness::Fresh => {}
+        Freshness::Stale => return "no answer".into(),
+        Freshness::Unread => return "not reachable".into(),
+        Freshness::Unsupported => return "n/a".into(),
     }
-}
-
-/// A data counter's total in bytes, or its rate in bits a second.
-pub fn amount(value: Option<Value>, counter: Counter, rate: bool) -> String {
-    let each = counter.bytes_each().map(|bytes| bytes as f64);
-    match value {
-        Some(Value { saturated: false, rate: None, .. }) if rate => "unknown".into(),
-        Some(Value { rate: Some(per_second), .. }) if rate => {
-            each.map_or_else(|| units::count(per_second) + "/s", |bytes| units::bit_rate(per_second * bytes))
+    let mut faults = Vec::new();
+    for counter in Counter::faults() {
+        let Some(value) = port[counter].filter(|value| value.total > 0) else { continue };
+        let mut text = format!("{counter}={}", exact_total(Some(value)));
+        if figures == Figures::Rates && value.delta > 0 {
+            text += &format!("(+{})", value.delta);
         }
-        _ => total(value, |n| each.map_or_else(|| units::count(n as f64), |bytes| units::bytes(n as f64 * bytes))),
+        faults.push(text);
     }
+    faults.join(" ")
 }
 
-fn overview(out: &mut dyn Write, rows: &[Row], rates: bool) -> io::Result<()> {
-    let cells = |row: &Row| {
-        let at = row.fabric.find(row.port.port);
-        let peer = at.and_then(|at| row.fabric[at].peer).map_or("down".into(), |peer| row.fabric.label(peer));
-        let figure = |counter| if row.answered() { amount(row.value(counter), counter, rates) } else { "-".into() };
-        let [sent, received, wait] = [Counter::XmitData, Counter::RcvData, Counter::XmitWait].map(figure);
-        vec![row.fabric.label_id(row.port.port), peer, sent, received, wait, faults(&row.port, rates)]
-    };
-    output::table(out, &["PORT", "PEER", ">SENT", ">RECEIVED", ">WAIT", "ERRORS"], rows.iter().map(cells))
+/// A counter's total or rate in few characters. Data is in bytes, and its rate in bits a second.
+pub fn amount(value: Option<Value>, counter: Counter, figures: Figures) -> String {
+    let bytes_each = counter.bytes_each().map(|bytes| bytes as f64);
+    if figures == Figures::Rates
+        && let Some(value) = value
+        && !value.saturated
+    {
+        return match (value.rate, bytes_each) {
+            (None, _) => "unknown".into(),
+            (Some(rate), Some(bytes)) => units::bit_rate(rate * bytes),
+            (Some(rate), None) => units::count(rate) + "/s",
+        };
+    }
+    total(value, |total| match bytes_each {
+        Some(bytes) => units::bytes(total as f64 * bytes),
+        None => units::count(total as f64),
+    })
+}
+
+fn print_overview(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
+    output::table(out, &["PORT", "PEER", ">SENT", ">RECEIVED", ">WAIT", "ERRORS"], rows.iter().map(Row::overview_cells))
+}
+
+fn print_each(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
+    for row in rows {
+        row.print(out)?;
+        writeln!(out)?;
+    }
+    Ok(())
 }
 
 impl Row<'_> {
+    fn overview_cells(&self) -> Vec<String> {
+        let peer = self.fabric.find(self.port.port).and_then(|at| self.fabric[at].peer);
+        let figure =
+            |counter| if self.answered() { amount(self.port[counter], counter, self.figures) } else { "-".into() };
+        vec![
+            self.fabric.label_id(self.port.port),
+            peer.map_or("down".into(), |peer| self.fabric.label(peer)),
+            figure(Counter::XmitData),
+            figure(Counter::RcvData),
+            figure(Counter::XmitWait),
+            faults(&self.port, self.figures),
+        ]
+    }
+
     fn answered(&self) -> bool {
         matches!(self.port.freshness, Freshness::Fresh | Freshness::Unsupported)
     }
 
     /// A daemon remembers the values of a port that has stopped answering, but they are not what was asked for.
     fn value(&self, counter: Counter) -> Option<Value> {
-        self.port[counter].filter(|_| self.answered())
+        if self.answered() { self.port[counter] } else { None }
     }
 
     fn print(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -177,26 +235,40 @@ impl Row<'_> {
         let port = &self.fabric[at];
         let rate = port.rate.map(|rate| format!(", {rate}")).unwrap_or_default();
         writeln!(out, "{}  ({}, {}{rate})", self.fabric.cable_label(at), self.port.port, port.state)?;
-        let standard = Counter::ALL.map(|counter| {
-            let value = self.value(counter);
-            let mut cells = vec![counter.name().into(), total(value, |total| total.to_string())];
-            match value.filter(|value| !value.saturated) {
-                Some(value) if self.rates => {
-                    cells.extend([value.delta.to_string(), amount(Some(value), counter, true)])
-                }
-                Some(_) if counter.bytes_each().is_some() => cells.push(amount(value, counter, false)),
-                _ => {}
-            }
-            cells
-        });
-        let details = self.details.iter().map(|detail| {
-            let value = detail.total.map(|total| Value { total, saturated: detail.saturated, ..Value::default() });
-            vec![detail.name.clone(), total(value, |total| total.to_string())]
-        });
-        let headings =
-            if self.rates { &["COUNTER", ">TOTAL", ">RISE", ">RATE"][..] } else { &["COUNTER", ">TOTAL", ">"] };
-        output::table(out, headings, standard.into_iter().chain(details))
+        let headings: &[&str] = match self.figures {
+            Figures::Rates => &["COUNTER", ">TOTAL", ">RISE", ">RATE"],
+            Figures::Totals => &["COUNTER", ">TOTAL", ">"],
+        };
+        let counters = Counter::ALL.into_iter().map(|counter| self.counter_cells(counter));
+        output::table(out, headings, counters.chain(self.details.iter().map(detail_cells)))
     }
+
+    fn counter_cells(&self, counter: Counter) -> Vec<String> {
+        let value = self.value(counter);
+        let mut cells = vec![counter.name().into(), exact_total(value)];
+        if let Some(Value { saturated: false, delta, .. }) = value {
+            if self.figures == Figures::Rates {
+                cells.push(delta.to_string());
+                cells.push(amount(value, counter, Figures::Rates));
+            } else if counter.bytes_each().is_some() {
+                cells.push(amount(value, counter, Figures::Totals));
+            }
+        }
+        cells
+    }
+
+    /// The names of the counters and details that are stuck at their maximum.
+    fn saturated(&self) -> Vec<&str> {
+        let is_saturated = |&counter: &Counter| self.value(counter).is_some_and(|value| value.saturated);
+        let mut names: Vec<&str> = Counter::ALL.into_iter().filter(is_saturated).map(Counter::name).collect();
+        names.extend(self.details.iter().filter(|detail| detail.saturated).map(|detail| detail.name.as_str()));
+        names
+    }
+}
+
+fn detail_cells(detail: &Detail) -> Vec<String> {
+    let value = detail.total.map(|total| Value { total, saturated: detail.saturated, ..Value::default() });
+    vec![detail.name.clone(), exact_total(value)]
 }
 
 #[derive(serde::Serialize)]
@@ -224,9 +296,6 @@ impl Serialize for Row<'_> {
         let id = self.port.port;
         let mut totals = Object::by_counter(|counter| self.value(counter).map(|value| value.total));
         totals.0.extend(self.details.iter().map(|detail| (detail.name.clone(), detail.total)));
-        let full = Counter::ALL.into_iter().filter(|&counter| self.value(counter).is_some_and(|value| value.saturated));
-        let full_details = self.details.iter().filter(|detail| detail.saturated).map(|detail| detail.name.as_str());
-        let saturated: Vec<&str> = full.map(|counter| counter.name()).chain(full_details).collect();
 
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("guid", &id.guid)?;
@@ -234,8 +303,8 @@ impl Serialize for Row<'_> {
         map.serialize_entry("name", &self.fabric.node_id(id.guid).map(|node| &self.fabric[node].name))?;
         map.serialize_entry("status", &self.port.freshness)?;
         map.serialize_entry("counters", &totals)?;
-        map.serialize_entry("saturated", &saturated)?;
-        if self.rates {
+        map.serialize_entry("saturated", &self.saturated())?;
+        if self.figures == Figures::Rates {
             map.serialize_entry("deltas", &Object::by_counter(|counter| self.value(counter).map(|value| value.delta)))?;
             map.serialize_entry("rates", &Object::by_counter(|counter| self.value(counter)?.rate))?;
             map.serialize_entry("xmit_bytes_per_second", &self.port.traffic.xmit)?;

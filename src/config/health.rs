@@ -65,6 +65,8 @@ impl Settings {
 }
 
 fn percent<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u8, D::Error> {
-    let percent = u8::try_from(i64::deserialize(deserializer)?).ok().filter(|percent| (1..=100).contains(percent));
-    percent.ok_or_else(|| serde::de::Error::custom("expected a percentage from 1 to 100"))
+    match u8::try_from(i64::deserialize(deserializer)?) {
+        Ok(percent @ 1..=100) => Ok(percent),
+        _ => Err(serde::de::Error::custom("expected a percentage from 1 to 100")),
+    }
 }

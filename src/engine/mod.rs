@@ -169,10 +169,33 @@ impl Engine {
 
 impl Services {
     fn start(cx: &Arc<Context>, metrics: Option<std::net::TcpListener>) -> Self {
-        let counters = counters::Service::start(cx);
-        let health = health::Service::start(cx, &counters);
+        let counters = counters::Service::start(counters::Handles {
+            driver: cx.driver.clone(),
+            clock: cx.clock.clone(),
+            settings: cx.settings.clone(),
+            engine: cx.handle.clone(),
+            sweeps: cx.sweeps.clone(),
+            summary: cx.publish.summary.clone(),
+            continuous: cx.options.continuous,
+        });
+        let health = health::Service::start(health::Handles {
+            driver: cx.driver.clone(),
+            counters: counters.clone(),
+            settings: cx.settings.clone(),
+            events: cx.events.clone(),
+            engine: cx.handle.clone(),
+            health: cx.publish.health.clone(),
+            continuous: cx.options.continuous,
+        });
         if let Some(listener) = metrics {
-            metrics::start(cx, &counters, listener);
+            let handles = metrics::Handles {
+                counters: counters.clone(),
+                driver: cx.driver.clone(),
+                engine: cx.handle.clone(),
+                events: cx.events.clone(),
+                meter: cx.meter.clone(),
+            };
+            metrics::start(handles, listener);
         }
         if cx.is_manager() {
             let handles = sa::Handles {
@@ -200,7 +223,15 @@ impl Services {
         };
         Self {
             control: control::Service::start(cx),
-            history: history::Service::start(cx, &counters, &health),
+            history: history::Service::start(history::Handles {
+                counters: counters.clone(),
+                health: health.clone(),
+                engine: cx.handle.clone(),
+                settings: cx.settings.clone(),
+                events: cx.events.clone(),
+                state_files: cx.state_files.clone(),
+                continuous: cx.options.continuous,
+            }),
             local: local::Service::start(local, cx.options.capture.clone(), cx.options.continuous),
             sa: sa::Service::new(cx.driver.clone(), cx.settings.clone(), cx.subnet.subscribe()),
             rehearsal: rehearsal::Service::start(cx.options.simulator.clone(), cx.events.clone()),

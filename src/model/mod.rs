@@ -4,3 +4,6 @@ pub mod counter;
 pub mod event;
 pub mod fabric;
 pub mod finding;
+pub mod problem;
+pub mod sample;
+pub mod units;

@@ -15,7 +15,7 @@ use fabtop::wire::ib::perf::{self, capability};
 use fabtop::wire::mad::{Class, ClassPortInfo, Header, Status};
 use tokio::time::Instant;
 
-use crate::probes::{SMALL, kinds, tampered};
+use crate::helpers::{SMALL, kinds, tampered};
 use crate::support::{Lab, Running};
 use crate::tools::{TREE, wait};
 
@@ -23,19 +23,24 @@ use crate::tools::{TREE, wait};
 async fn a_port_takes_one_packet_if_its_device_has_wide_error_counters_and_else_two() {
     let lab = Lab::shape(SMALL);
     lab.quirk("leaf001", Quirk::PerfCapabilities { mask: capability::EXTENDED | capability::XMIT_WAIT, mask2: 0 });
-    let (old, new) = (lab.port("leaf001", 1), lab.port("leaf002", 1));
-    [old, new].into_iter().for_each(|port| lab.set(port, "SymbolErrorCounter", 1 << 40));
+    let old = lab.port("leaf001", 1);
+    let new = lab.port("leaf002", 1);
+    lab.set(old, "SymbolErrorCounter", 1 << 40);
+    lab.set(new, "SymbolErrorCounter", 1 << 40);
     let engine = lab.manager().await;
     engine.rounds(1).await;
     let before = lab.perf_packets();
     engine.rounds(1).await;
     assert_eq!(lab.perf_packets() - before, 32 + 4);
-    let [old, new] = [engine.read(old, Window::DAY).await, engine.read(new, Window::DAY).await];
-    assert_eq!(
-        [&old, &new].map(|read| read[SymbolErrors].map(|it| (it.total, it.saturated))),
-        [Some((0xffff, true)), Some((1 << 40, false))]
-    );
-    assert!(new.values.0.iter().all(Option::is_some) && old[XmitWait].is_some() && old[Qp1Dropped].is_none());
+    let old = engine.read(old, Window::DAY).await;
+    let new = engine.read(new, Window::DAY).await;
+    assert_eq!(old[SymbolErrors].unwrap().total, 0xffff);
+    assert!(old[SymbolErrors].unwrap().saturated);
+    assert_eq!(new[SymbolErrors].unwrap().total, 1 << 40);
+    assert!(!new[SymbolErrors].unwrap().saturated);
+    assert!(new.values.0.iter().all(Option::is_some));
+    assert!(old[XmitWait].is_some());
+    assert!(old[Qp1Dropped].is_none());
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -69,13 +74,16 @@ async fn the_cap_holds_in_every_second_and_the_rate_is_shown() {
         assert!((45..=51).contains(&(lab.perf_packets() - before)), "{}", lab.perf_packets() - before);
     }
     let summary = engine.summary.borrow().clone();
-    assert_eq!((summary.packet_rate, summary.packet_cap, summary.fabric.fresh), (50, Some(50), 128));
+    assert_eq!(summary.packet_rate, 50);
+    assert_eq!(summary.packet_cap, Some(50));
+    assert_eq!(summary.fabric.fresh, 128);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_silent_node_is_tried_less_often_and_is_fresh_again_when_it_answers() {
     let lab = Lab::shape(SMALL);
-    let (_sm, port) = (lab.quiet_manager().await, lab.port("node00003", 1));
+    let _sm = lab.quiet_manager().await;
+    let port = lab.port("node00003", 1);
     let engine = Running::start(lab.watching("sweep.full_interval = '24h'")).await;
     wait(30).await;
     lab.fault(Fault::Silence { node: port.guid });
@@ -87,18 +95,21 @@ async fn a_silent_node_is_tried_less_often_and_is_fresh_again_when_it_answers() 
     // It is tried every eighth round, with one packet for each of two attributes.
     assert_eq!(sent() - before, 32 * 31 + 4 * 2);
     let read = engine.read(port, Window::DAY).await;
-    assert_eq!((read.freshness, read.traffic.xmit, read[XmitData].unwrap().rate), (Freshness::Stale, None, None));
+    assert_eq!(read.freshness, Freshness::Stale);
+    assert_eq!(read.traffic.xmit, None);
+    assert_eq!(read[XmitData].unwrap().rate, None);
 
     lab.fault(Fault::Restore { node: port.guid });
     engine.rounds(9).await;
-    assert_eq!((engine.read(port, Window::DAY).await.freshness, engine.findings().await), (Freshness::Fresh, vec![]));
+    assert_eq!(engine.read(port, Window::DAY).await.freshness, Freshness::Fresh);
+    assert_eq!(engine.findings().await, []);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn each_window_has_its_own_baseline_and_none_touches_the_hardware() {
     let lab = Lab::shape("fat-tree2:4,2");
-    let (engine, port) =
-        (lab.manager_with(None, "counters.interval = '1m'\nsweep.interval = '1h'").await, lab.port("leaf001", 1));
+    let engine = lab.manager_with(None, "counters.interval = '1m'\nsweep.interval = '1h'").await;
+    let port = lab.port("leaf001", 1);
     let mut total = 0;
     for (errors, minutes) in [(1000, 90), (200, 20), (30, 2)] {
         engine.rounds(1).await;
@@ -137,21 +148,26 @@ async fn an_observer_notices_changes_unasked_in_each_of_three_ways() {
         let _sm = lab.manager().await;
         let observer = Running::start(lab.watching(toml)).await;
         wait(25).await;
-        let (generation, started) = (observer.snapshot().generation, Instant::now());
+        let generation = observer.snapshot().generation;
+        let started = Instant::now();
         lab.fault(fault(&lab));
         crate::support::until(toml, || observer.events.borrow().since(0).any(|event| event.kind == kind)).await;
-        assert!(started.elapsed().as_secs() < seconds && observer.snapshot().generation > generation, "{toml}");
+        assert!(started.elapsed().as_secs() < seconds, "{toml}");
+        assert!(observer.snapshot().generation > generation, "{toml}");
     }
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn without_qp0_counters_findings_and_traces_come_by_way_of_the_sa() {
     let lab = Lab::shape(SMALL);
-    let (_sm, own, far) = (lab.manager().await, lab.port("node00008", 1), lab.port("node00003", 1));
+    let _sm = lab.manager().await;
+    let own = lab.port("node00008", 1);
+    let far = lab.port("node00003", 1);
     let transport = lab.sim.attach_without_qp0(Some(own)).unwrap();
     let engine = Running::start(Options { transport, ..lab.options(Role::Observer, None) }).await;
     engine.rounds(2).await;
-    assert_eq!((engine.summary.borrow().fabric.fresh, engine.findings().await), (32, vec![]));
+    assert_eq!(engine.summary.borrow().fabric.fresh, 32);
+    assert_eq!(engine.findings().await, []);
     let path = engine.ask(Trace { from: own, to: far, window: Window::DAY }).await.unwrap();
     assert_eq!(path.checks.iter().map(|check| check.passed).collect::<Vec<_>>(), [Some(true); 5], "{:?}", path.checks);
 
@@ -164,8 +180,12 @@ async fn without_qp0_counters_findings_and_traces_come_by_way_of_the_sa() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn an_agent_that_redirects_is_followed() {
     let lab = Lab::shape(SMALL);
-    let (sm, [asked, answering]) = (lab.quiet_manager().await, ["leaf001", "leaf002"].map(|name| lab.port(name, 1)));
-    let [from, to] = [asked, answering].map(|port| sm.snapshot().lid(sm.snapshot().find(port).unwrap()));
+    let sm = lab.quiet_manager().await;
+    let fabric = sm.snapshot();
+    let asked = lab.port("leaf001", 1);
+    let answering = lab.port("leaf002", 1);
+    let from = fabric.lid(fabric.find(asked).unwrap());
+    let to = fabric.lid(fabric.find(answering).unwrap());
     lab.set(answering, "PortRcvErrors", 7);
     let redirects = std::sync::Arc::new(Mutex::new(0));
     let counted = redirects.clone();
@@ -179,5 +199,6 @@ async fn an_agent_that_redirects_is_followed() {
         }
     });
     let read = Running::start(options).await.sample(asked).await;
-    assert_eq!((read[RcvErrors].map(|value| value.total), *redirects.lock().unwrap()), (Some(7), 1));
+    assert_eq!(read[RcvErrors].map(|value| value.total), Some(7));
+    assert_eq!(*redirects.lock().unwrap(), 1);
 }

@@ -10,7 +10,7 @@ use rusqlite::Connection;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::probes::SMALL;
+use crate::helpers::SMALL;
 
 const FABTOP: &str = env!("CARGO_BIN_EXE_fabtop");
 const SCENARIO: &str = "
@@ -19,27 +19,28 @@ const SCENARIO: &str = "
         { fault = 'set-counter', port = 'leaf002:1', counter = 'PortRcvErrors', value = 7 },
     ]";
 
-struct Home(TempDir);
+pub struct Home(TempDir);
 
 /// It is killed when dropped.
-struct Daemon(Child);
+pub struct Daemon(Child);
 
 impl Drop for Daemon {
     fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }
 
-fn until(what: &str, mut done: impl FnMut() -> bool) {
+pub fn until(what: &str, mut done: impl FnMut() -> bool) {
     let started = Instant::now();
     while !done() {
         assert!(started.elapsed() < Duration::from_secs(120), "timed out waiting until {what}");
-        sleep(Duration::from_millis(20));
+        sleep(Duration::from_millis(5));
     }
 }
 
 impl Home {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let home = Self(tempfile::tempdir().unwrap());
         fs::write(home.path("faults.toml"), SCENARIO).unwrap();
         fs::write(home.path("quick.toml"), "counters.interval = '1s'").unwrap();
@@ -52,9 +53,10 @@ impl Home {
 
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command
-            .current_dir(&self.0)
-            .envs(["HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"].map(|name| (name, self.0.path())));
+        command.current_dir(&self.0);
+        for name in ["HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"] {
+            command.env(name, self.0.path());
+        }
         command
     }
 
@@ -72,7 +74,7 @@ impl Home {
     }
 
     /// `limit` is the shell's `ulimit -f`.
-    fn daemon(&self, limit: &str) -> Daemon {
+    pub fn daemon(&self, limit: &str) -> Daemon {
         let daemon =
             format!("daemon --sim {SMALL} --scenario faults.toml --config quick.toml --state-dir . --socket socket");
         let mut shell = self.command("sh");
@@ -80,12 +82,16 @@ impl Home {
         Daemon(shell.stderr(File::create(self.path("log")).unwrap()).spawn().unwrap())
     }
 
-    fn logged(&self, text: &str) -> bool {
+    pub fn logged(&self, text: &str) -> bool {
         fs::read_to_string(self.path("log")).unwrap().contains(text)
     }
 
+    pub fn history_file(&self) -> PathBuf {
+        self.path("simulated/fat-tree2-4/history.sqlite")
+    }
+
     fn history(&self) -> Connection {
-        let file = self.path("simulated/fat-tree2-4/history.sqlite");
+        let file = self.history_file();
         until("there is a history", || file.exists());
         Connection::open(file).unwrap()
     }
@@ -98,20 +104,21 @@ impl Home {
     fn assert_answers(&self, source: &str) {
         let findings = self.json(&format!("{source} check --window 0.3 --routes"), 1)["findings"].take();
         let ends = json!([{"guid": "0x0002c90300a00001", "port": 3}, {"guid": "0x0002c90300a00004", "port": 2}]);
-        assert_eq!((findings.as_array().unwrap().len(), &findings[0]["ports"]), (1, &ends));
-        assert_eq!((&findings[0]["kind"], &findings[0]["severity"]), (&json!("cable_errors"), &json!("error")));
+        assert_eq!(findings.as_array().unwrap().len(), 1);
+        assert_eq!(findings[0]["ports"], ends);
+        assert_eq!(findings[0]["kind"], json!("cable_errors"));
+        assert_eq!(findings[0]["severity"], json!("error"));
 
         let port = self.json(&format!("{source} counters leaf002:1 --details --interval 0.1"), 0)["ports"][0].take();
-        let figures = [
-            &port["counters"]["PortRcvErrors"],
-            &port["deltas"]["PortRcvErrors"],
-            &port["counters"]["PortLoopingErrors"],
-        ];
-        assert_eq!((figures, &port["saturated"]), ([&json!(7), &json!(0), &json!(0)], &json!([])));
+        assert_eq!(port["counters"]["PortRcvErrors"], 7);
+        assert_eq!(port["deltas"]["PortRcvErrors"], 0);
+        assert_eq!(port["counters"]["PortLoopingErrors"], 0);
+        assert_eq!(port["saturated"], json!([]));
         assert_eq!(self.json(&format!("{source} counters"), 0)["ports"].as_array().unwrap().len(), 32);
 
         let trace = self.run(&format!("{source} trace node00001 node00005"), 0);
-        assert!(trace.starts_with("SIMULATED") && trace.contains("out: PortRcvErrors=7"), "{trace}");
+        assert!(trace.starts_with("SIMULATED"), "{trace}");
+        assert!(trace.contains("out: PortRcvErrors=7"), "{trace}");
         assert!(self.run(&format!("{source} trace node00001 nobody"), 2).contains("no node is named \"nobody\""));
     }
 }
@@ -132,7 +139,8 @@ fn the_subcommands_answer_attached_and_check_knows_what_the_daemon_has_seen() {
 
 #[test]
 fn check_passes_a_healthy_fabric_and_holds_it_against_a_plan() {
-    let (home, check) = (Home::new(), format!("--sim {SMALL} check --window 0.1"));
+    let home = Home::new();
+    let check = format!("--sim {SMALL} check --window 0.1");
     let saved = home.run(&format!("--sim {SMALL} topology --format ibnetdiscover"), 0);
     fs::write(home.path("saved"), saved).unwrap();
     assert_eq!(home.json(&format!("{check} --routes --plan saved"), 0), json!({"findings": []}));
@@ -161,20 +169,23 @@ fn bad_input_is_refused_with_its_cause() {
 
 #[test]
 fn a_kill_loses_nothing_that_was_recorded() {
-    let (home, mut recorded) = (Home::new(), 0);
+    let home = Home::new();
+    let mut recorded = 0;
     for _ in 0..3 {
         let daemon = home.daemon("unlimited");
         until("there is another record", || home.records() > recorded);
         recorded = home.records();
         // While a journal exists, a write is half done.
-        let (journal, started) = (home.path("simulated/fat-tree2-4/history.sqlite-journal"), Instant::now());
+        let journal = home.path("simulated/fat-tree2-4/history.sqlite-journal");
+        let started = Instant::now();
         while !journal.exists() && started.elapsed() < Duration::from_secs(2) {
             std::thread::yield_now();
         }
         drop(daemon);
         assert!(!home.logged("history"));
         let check: String = home.history().query_row("PRAGMA integrity_check", [], |row| row.get(0)).unwrap();
-        assert_eq!((check.as_str(), home.records() >= recorded), ("ok", true));
+        assert_eq!(check.as_str(), "ok");
+        assert!(home.records() >= recorded);
         recorded = home.records();
     }
 }
@@ -183,10 +194,11 @@ fn a_kill_loses_nothing_that_was_recorded() {
 fn on_a_full_disk_the_daemon_warns_and_goes_on_and_the_file_stays_sound() {
     let home = Home::new();
     // In blocks of 512 bytes: room for the tables and a few records.
-    let daemon = home.daemon("128");
+    let daemon = home.daemon("160");
     until("the daemon warns", || home.logged("history cannot be written"));
     home.run("--attach=socket check --window 0.3", 1);
     drop(daemon);
     let check: String = home.history().query_row("PRAGMA integrity_check", [], |row| row.get(0)).unwrap();
-    assert_eq!((check.as_str(), home.records() > 0), ("ok", true));
+    assert_eq!(check.as_str(), "ok");
+    assert!(home.records() > 0);
 }

@@ -7,7 +7,7 @@ use fabtop::api::health::Check;
 use fabtop::sim::{Pattern, Scenario, Step, Traffic, demo};
 use fabtop::types::PortId;
 
-use crate::probes::{SMALL, kinds};
+use crate::helpers::{SMALL, kinds};
 use crate::support::Lab;
 use crate::tools::{TREE, wait};
 
@@ -20,38 +20,43 @@ fn incast(lab: &Lab, senders: &[u32], to: PortId) {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn each_hot_spot_is_one_finding_and_its_victims_are_not_blamed() {
     let lab = Lab::shape(TREE);
-    let (engine, targets) = (lab.manager().await, ["node00002", "node00032"].map(|name| lab.port(name, 1)));
+    let engine = lab.manager().await;
+    let targets = [lab.port("node00002", 1), lab.port("node00032", 1)];
     incast(&lab, &[3, 4, 5, 9, 13], targets[0]);
     incast(&lab, &[17, 21, 25, 30], targets[1]);
     wait(20).await;
-    let (findings, roots) = (engine.findings().await, targets.map(|host| lab.peer(host)));
+    let findings = engine.findings().await;
+    let roots = targets.map(|host| lab.peer(host));
     assert_eq!(kinds(&findings), ["congestion"; 2], "{findings:#?}");
     assert_eq!([findings[0].ports[0], findings[1].ports[0]], roots);
     let sender = lab.port("node00009", 1);
-    assert!(findings[0].evidence.victims.contains(&sender) && engine.health.borrow().of_port(sender).is_none());
+    assert!(findings[0].evidence.victims.contains(&sender));
+    assert!(engine.health.borrow().of_port(sender).is_none());
 
     let summary = engine.summary.borrow().clone();
     assert!(summary.busiest[..2].iter().all(|busy| roots.contains(&busy.port) && busy.load > Some(0.99)));
-    assert!(summary.stalled.len() >= 9 && summary.stalled.iter().all(|port| roots.contains(&port.root.unwrap())));
+    assert!(summary.stalled.len() >= 9);
+    assert!(summary.stalled.iter().all(|port| roots.contains(&port.root.unwrap())));
     assert_eq!(summary.switches[&roots[0].guid].peak_load, Some(1.0));
     let loads = engine.ask(ReadLoads { nodes: None, window: Window::DAY }).await.unwrap();
-    assert_eq!(
-        (loads.get(roots[0]).load, loads.get(roots[0]).stalled, loads.get(sender).stalled),
-        (Some(100), false, true)
-    );
+    assert_eq!(loads.get(roots[0]).load, Some(100));
+    assert!(!loads.get(roots[0]).stalled);
+    assert!(loads.get(sender).stalled);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_hot_spot_that_lasts_for_part_of_the_window_is_still_the_root() {
     let lab = Lab::shape(TREE);
-    let (engine, target) = (lab.quiet_manager().await, lab.port("node00002", 1));
+    let engine = lab.quiet_manager().await;
+    let target = lab.port("node00002", 1);
     let late = async {
         wait(5).await;
         incast(&lab, &[3, 4, 5, 9, 13], target);
     };
     let (findings, ()) = tokio::join!(engine.ask(Check { window: Duration::from_secs(10) }), late);
     let findings = findings.unwrap();
-    assert_eq!((kinds(&findings), findings[0].ports[0]), (vec!["congestion"], lab.peer(target)), "{findings:#?}");
+    assert_eq!(kinds(&findings), ["congestion"], "{findings:#?}");
+    assert_eq!(findings[0].ports[0], lab.peer(target), "{findings:#?}");
     assert!(findings[0].message.contains("full at times"), "{}", findings[0].message);
 }
 
@@ -59,12 +64,16 @@ async fn a_hot_spot_that_lasts_for_part_of_the_window_is_still_the_root() {
 async fn a_host_that_takes_packets_slowly_is_the_root_though_its_link_has_room() {
     let lab = Lab::shape(SMALL);
     let _sm = lab.quiet_manager().await;
-    let path =
-        [("node00001", 1), ("leaf000", 3), ("spine000", 3), ("leaf002", 2)].map(|(name, port)| lab.port(name, port));
+    let path = [lab.port("node00001", 1), lab.port("leaf000", 3), lab.port("spine000", 3), lab.port("leaf002", 2)];
     // Whatever is nearest to the sender waits the most.
-    let stall = || (1..).zip(path.iter().rev()).for_each(|(n, &port)| lab.set(port, "PortXmitWait", n * 500_000_000));
+    let stall = || {
+        for (hops_from_end, &port) in (1..).zip(path.iter().rev()) {
+            lab.set(port, "PortXmitWait", hops_from_end * 500_000_000);
+        }
+    };
     let findings = lab.check(stall).await;
-    assert_eq!((kinds(&findings), &findings[0].evidence.victims[..]), (vec!["congestion"], &path[..3]));
+    assert_eq!(kinds(&findings), ["congestion"]);
+    assert_eq!(&findings[0].evidence.victims[..], &path[..3]);
     let message =
         "congestion starts at leaf002:2 -> node00006 mlx5_0:1, which waits for its receiver; 3 ports behind it stall";
     assert_eq!(findings[0].message, message);

@@ -9,7 +9,7 @@ use fabtop::sim::{Fault, Pattern, Step, Traffic};
 use fabtop::types::{Key, Speed, Width};
 use fabtop::wire::ib::port_info::PortInfo;
 
-use crate::probes::{SMALL, kinds};
+use crate::helpers::{SMALL, kinds};
 use crate::support::{Lab, Running};
 use crate::tools::wait;
 
@@ -18,16 +18,18 @@ async fn a_healthy_fabric_yields_no_finding_whatever_its_old_totals() {
     for shape in [SMALL, "fat-tree3:4", "torus:3,3,1,1"] {
         let lab = Lab::shape(shape);
         let port = lab.topology.cables[3].a;
-        ["SymbolErrorCounter", "LinkDownedCounter", "PortXmitDiscards"]
-            .iter()
-            .for_each(|name| lab.set(port, name, 200));
+        for name in ["SymbolErrorCounter", "LinkDownedCounter", "PortXmitDiscards"] {
+            lab.set(port, name, 200);
+        }
         lab.set(port, "PortXmitWait", 1 << 31);
         let engine = lab.manager().await;
         lab.sim.take(&Step::Traffic(Traffic::new(Pattern::Uniform, 0.2))).unwrap();
         assert_eq!(lab.check(|| {}).await, [], "{shape}");
         wait(30).await;
         let health = engine.health.borrow().clone();
-        assert!(health.sampled && health.findings.is_empty() && health.marks.is_empty(), "{shape}: {health:?}");
+        assert!(health.sampled, "{shape}: {health:?}");
+        assert!(health.findings.is_empty(), "{shape}: {health:?}");
+        assert!(health.marks.is_empty(), "{shape}: {health:?}");
         assert!(engine.summary.borrow().fabric.peak_load.unwrap() > 0.15);
     }
 }
@@ -35,7 +37,10 @@ async fn a_healthy_fabric_yields_no_finding_whatever_its_old_totals() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn cables_are_ranked_by_their_errors_at_both_ends() {
     let lab = Lab::shape(SMALL);
-    let (_sm, [few, most, many]) = (lab.quiet_manager().await, [1, 2, 3].map(|n| lab.port(&format!("leaf00{n}"), 3)));
+    let _sm = lab.quiet_manager().await;
+    let few = lab.port("leaf001", 3);
+    let most = lab.port("leaf002", 3);
+    let many = lab.port("leaf003", 3);
     let findings = lab
         .check(|| {
             lab.set(few, "LinkErrorRecoveryCounter", 1);
@@ -49,7 +54,8 @@ async fn cables_are_ranked_by_their_errors_at_both_ends() {
     let ranked: Vec<_> = findings.iter().map(|finding| (finding.ports[0], finding.severity)).collect();
     assert_eq!(ranked, [(lab.peer(most), Severity::Error), (many, Severity::Error), (few, Severity::Warning)]);
     let message = "leaf002:3 -> spine000:3: 50 receive errors, and the other way 30 symbol errors in 10 s";
-    assert_eq!((&*findings[0].message, findings[0].evidence.rises.len()), (message, 2));
+    assert_eq!(findings[0].message, message);
+    assert_eq!(findings[0].evidence.rises.len(), 2);
     assert!(findings[2].message.ends_with("1 link recovery in 10 s"));
 }
 
@@ -62,14 +68,13 @@ async fn thresholds_come_from_the_config_and_findings_leave_with_the_window() {
     lab.set(port, "SymbolErrorCounter", 4);
     lab.set(port, "PortXmitDiscards", 2);
     let (window, findings) = engine.ask(CheckRecent).await.unwrap();
-    assert_eq!((window.as_secs(), kinds(&findings)), (60, vec!["discards"]));
+    assert_eq!(window.as_secs(), 60);
+    assert_eq!(kinds(&findings), ["discards"]);
     lab.set(port, "SymbolErrorCounter", 5);
     wait(30).await;
     assert_eq!(kinds(&engine.health.borrow().findings), ["cable_errors", "discards"]);
-    assert_eq!(
-        (engine.health.borrow().of_port(lab.peer(port)), engine.logged("symbol errors")),
-        (Some(Severity::Warning), 1)
-    );
+    assert_eq!(engine.health.borrow().of_port(lab.peer(port)), Some(Severity::Warning));
+    assert_eq!(engine.logged("symbol errors"), 1);
     wait(60).await;
     assert_eq!(engine.health.borrow().findings, []);
 }
@@ -94,7 +99,8 @@ async fn a_link_below_what_both_ends_can_do_is_degraded() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_flapping_link_has_its_timeline_and_an_observer_counts_the_drops_that_it_missed() {
     let lab = Lab::shape(SMALL);
-    let (sm, port) = (lab.manager().await, lab.port("leaf001", 3));
+    let sm = lab.manager().await;
+    let port = lab.port("leaf001", 3);
     let observer = Running::start(lab.watching("")).await;
     wait(90).await;
     lab.fault(Fault::Flap { port, every: Duration::from_secs(3), down_for: Duration::from_secs(1), times: Some(4) });
@@ -111,7 +117,8 @@ async fn a_flapping_link_has_its_timeline_and_an_observer_counts_the_drops_that_
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn resets_by_an_operator_are_no_flaps_and_a_disabled_port_is_a_note() {
     let lab = Lab::shape(SMALL);
-    let (engine, port) = (lab.manager().await, lab.port("leaf001", 3));
+    let engine = lab.manager().await;
+    let port = lab.port("leaf001", 3);
     let act = async |action| {
         let plan = engine.ask(PlanAction { action, port }).await.unwrap();
         engine.ask(plan.confirm(None, false)).await.unwrap();
@@ -141,19 +148,25 @@ async fn with_no_master_a_link_that_returns_is_stuck_in_init() {
     lab.fault(Fault::Plug { port });
     wait(1).await;
     let findings = lab.check(|| {}).await;
-    assert_eq!((kinds(&findings), &findings[1].ports[..]), (vec!["no_master", "stuck"], &[port, lab.peer(port)][..]));
+    assert_eq!(kinds(&findings), ["no_master", "stuck"]);
+    assert_eq!(&findings[1].ports[..], &[port, lab.peer(port)][..]);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn two_masters_are_found() {
     let lab = Lab::shape(SMALL);
-    let uplinks = [3, 4].map(|number| lab.port("leaf003", number));
-    uplinks.into_iter().for_each(|port| lab.fault(Fault::Pull { port }));
-    let (_first, second) = (lab.manager().await, lab.port("node00008", 1));
+    let uplinks = [lab.port("leaf003", 3), lab.port("leaf003", 4)];
+    for port in uplinks {
+        lab.fault(Fault::Pull { port });
+    }
+    let _first = lab.manager().await;
+    let second = lab.port("node00008", 1);
     let mut options: Options = lab.options(Role::Manager, Some(second));
     options.config.keys.sm_key = Some(Key(7));
     let _second = Running::start(options).await;
-    uplinks.into_iter().for_each(|port| lab.fault(Fault::Plug { port }));
+    for port in uplinks {
+        lab.fault(Fault::Plug { port });
+    }
     wait(30).await;
     let findings = lab.check(|| {}).await;
     let found = findings.iter().find(|finding| finding.kind.name() == "several_masters").unwrap();
@@ -163,8 +176,10 @@ async fn two_masters_are_found() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn duplicate_guids_and_lids_are_found_with_both_places() {
     let lab = Lab::shape(SMALL);
-    let (sm, [first, twin, third]) =
-        (lab.quiet_manager().await, [3, 5, 7].map(|n| lab.port(&format!("node0000{n}"), 1)));
+    let sm = lab.quiet_manager().await;
+    let first = lab.port("node00003", 1);
+    let twin = lab.port("node00005", 1);
+    let third = lab.port("node00007", 1);
     let fabric = sm.snapshot();
     let route = fabric.route_to(fabric.find(third).unwrap()).unwrap();
     let info =
@@ -175,10 +190,8 @@ async fn duplicate_guids_and_lids_are_found_with_both_places() {
 
     let findings = lab.check(|| {}).await;
     assert_eq!(kinds(&findings), ["duplicate_guid", "duplicate_lid"]);
-    assert_eq!(
-        (&findings[0].ports, &findings[1].ports),
-        (&vec![lab.peer(twin), lab.port("leaf000", 2)], &vec![third, first])
-    );
+    assert_eq!(findings[0].ports, [lab.peer(twin), lab.port("leaf000", 2)]);
+    assert_eq!(findings[1].ports, [third, first]);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -187,7 +200,9 @@ async fn a_host_that_is_turned_off_is_a_note_and_a_switch_an_error() {
     let _sm = lab.manager().await;
     let off = |name| lab.fault(Fault::PowerOff { node: lab.port(name, 1).guid });
     let findings = lab.check(|| off("node00003")).await;
-    assert_eq!((kinds(&findings).len(), findings[0].kind.name()), (0, "host_down"));
+    assert_eq!(kinds(&findings).len(), 0);
+    assert_eq!(findings[0].kind.name(), "host_down");
     let findings = lab.check(|| off("spine001")).await;
-    assert_eq!((kinds(&findings), findings[0].severity), (vec!["link_down"; 4], Severity::Error));
+    assert_eq!(kinds(&findings), ["link_down"; 4]);
+    assert_eq!(findings[0].severity, Severity::Error);
 }

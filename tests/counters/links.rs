@@ -14,15 +14,17 @@ use fabtop::wire::ib::smp::{self, NodeDescription};
 use fabtop::wire::mad::Class;
 use fabtop::wire::{Attribute, Layout};
 
+use crate::helpers::{SMALL, kinds, tampered, with_metrics};
 use crate::metrics::Scraped;
-use crate::probes::{SMALL, kinds, tampered, with_metrics};
 use crate::support::{Lab, Running};
 use crate::tools::wait;
 
 /// A switch with our own host on port 1, and `host` on port `number` at this rate.
 fn star(number: u8, host: &str, width: Width, speed: Speed) -> Lab {
     let mut plan = Builder::new();
-    let [switch, own, other] = [plan.switch("switch", number), plan.host("own", 1), plan.host(host, 1)];
+    let switch = plan.switch("switch", number);
+    let own = plan.host("own", 1);
+    let other = plan.host(host, 1);
     plan.link(switch, own);
     plan.cable((switch, number), (other, 1)).rate = Some(Rate { width, speed });
     Lab::new(plan.build())
@@ -31,7 +33,7 @@ fn star(number: u8, host: &str, width: Width, speed: Speed) -> Lab {
 /// Changes what port `number` of the switch says of itself.
 fn misreporting(options: Options, number: u8, change: fn(&mut PortInfo)) -> Options {
     tampered(options, move |header, packet| {
-        if header.class.is_smp() && header.attribute == PortInfo::ID && header.modifier as u8 == number {
+        if header.class.is_smp() && header.attribute == PortInfo::ID && header.modifier & 0xff == u32::from(number) {
             let mut info = PortInfo::decode(&packet.mad[smp::DATA..]).unwrap();
             change(&mut info);
             info.encode(&mut packet.mad[smp::DATA..]);
@@ -60,15 +62,19 @@ async fn healthy_gigabits(options: Options, port: PortId) -> Option<f64> {
 async fn a_pulled_cable_keeps_its_row_and_series_with_the_last_peer_and_the_time() {
     let lab = Lab::shape(SMALL);
     let (options, address) = with_metrics(lab.options(Role::Manager, None));
-    let (engine, host) = (Running::start(options).await, lab.port("node00003", 1));
+    let engine = Running::start(options).await;
+    let host = lab.port("node00003", 1);
     engine.rounds(2).await;
-    let (before, port, pulled) = (Scraped::from(address).await, lab.peer(host), engine.cx.now());
+    let before = Scraped::from(address).await;
+    let port = lab.peer(host);
+    let pulled = engine.cx.now();
     lab.fault(Fault::Pull { port });
     wait(30).await;
 
     let fabric = engine.snapshot();
     let lost = fabric[fabric.find(port).unwrap()].lost.clone().unwrap();
-    assert_eq!((lost.port, lost.since.duration_since(pulled).unwrap().as_secs()), (host, 0));
+    assert_eq!(lost.port, host);
+    assert_eq!(lost.since.duration_since(pulled).unwrap().as_secs(), 0);
     assert_eq!(engine.read(port, Window::DAY).await.freshness, Freshness::Fresh);
     assert_eq!(engine.read(host, Window::DAY).await.freshness, Freshness::Stale);
     let after = Scraped::from(address).await;
@@ -76,7 +82,8 @@ async fn a_pulled_cable_keeps_its_row_and_series_with_the_last_peer_and_the_time
         series.contains("_port_") && series.contains("_total") || series.contains("switch_uplink_info")
     };
     assert_eq!(before.0.keys().filter(stays).collect::<Vec<_>>(), after.0.keys().filter(stays).collect::<Vec<_>>());
-    assert_eq!([&before, &after].map(|scraped| scraped.of("fabtop_port_up", port)), [Some(1.0), Some(0.0)]);
+    assert_eq!(before.of("fabtop_port_up", port), Some(1.0));
+    assert_eq!(after.of("fabtop_port_up", port), Some(0.0));
     let seconds = pulled.duration_since(std::time::UNIX_EPOCH).unwrap().as_secs_f64();
     assert!((after.of("fabtop_port_down_timestamp_seconds", port).unwrap() - seconds).abs() < 1.0);
     assert_eq!(after.sum("infiniband_exporter_collect_timeouts"), 0.0);
@@ -85,30 +92,38 @@ async fn a_pulled_cable_keeps_its_row_and_series_with_the_last_peer_and_the_time
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_down_port_that_reports_4x_sdr_is_down_and_not_degraded() {
     let lab = Lab::shape("fat-tree2:8");
-    let (_sm, port) = (lab.manager().await, lab.port("leaf001", 7));
+    let _sm = lab.manager().await;
+    let port = lab.port("leaf001", 7);
     let engine = Running::start(misreporting(lab.watching(""), 7, |info| {
         if !info.is_up() {
-            (info.width_active, info.speed_active, info.ext_speed_active) = (2, 1, 0);
+            info.width_active = 2;
+            info.speed_active = 1;
+            info.ext_speed_active = 0;
         }
     }))
     .await;
     lab.fault(Fault::Pull { port });
     let fabric = engine.sees("the link is down", |fabric| !fabric[fabric.find(port).unwrap()].is_up()).await;
-    assert_eq!((fabric[fabric.find(port).unwrap()].rate, kinds(&engine.findings().await)), (None, vec!["link_down"]));
+    assert_eq!(fabric[fabric.find(port).unwrap()].rate, None);
+    assert_eq!(kinds(&engine.findings().await), ["link_down"]);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_split_leg_is_healthy_at_100_gigabits_though_only_port_0_has_the_masks() {
     let lab = star(5, "leg", Width::X2, Speed::Hdr);
     let _sm = lab.quiet_manager().await;
-    let options = misreporting(lab.watching(""), 5, |info| (info.capability_mask, info.capability_mask2) = (0, 0));
+    let options = misreporting(lab.watching(""), 5, |info| {
+        info.capability_mask = 0;
+        info.capability_mask2 = 0;
+    });
     assert_eq!(healthy_gigabits(options, lab.port("switch", 5)).await, Some(100.0));
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn xdr_is_800_gigabits_and_a_code_from_the_future_has_no_utilisation() {
     let lab = star(2, "fast", Width::X4, Speed::Xdr);
-    let (_sm, port) = (lab.quiet_manager().await, lab.port("switch", 2));
+    let _sm = lab.quiet_manager().await;
+    let port = lab.port("switch", 2);
     assert_eq!(healthy_gigabits(lab.watching(""), port).await, Some(800.0));
 
     let future = || misreporting(lab.watching(""), 2, |info| info.ext2_speed_active = 3);
@@ -120,7 +135,8 @@ async fn xdr_is_800_gigabits_and_a_code_from_the_future_has_no_utilisation() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn ndr_is_found_where_it_shows_only_with_modifier_bit_31() {
     let lab = star(2, "shy", Width::X4, Speed::Ndr);
-    ["switch", "shy"].into_iter().for_each(|name| lab.quirk(name, Quirk::ShyExtendedSpeeds));
+    lab.quirk("switch", Quirk::ShyExtendedSpeeds);
+    lab.quirk("shy", Quirk::ShyExtendedSpeeds);
     let _sm = lab.quiet_manager().await;
     assert_eq!(healthy_gigabits(lab.watching(""), lab.port("switch", 2)).await, Some(400.0));
 }
@@ -131,7 +147,8 @@ async fn a_route_through_port_144_or_254_is_traced() {
         let lab = star(number, "far", Width::X4, Speed::Ndr);
         let trace = Trace { from: lab.port("own", 1), to: lab.port("far", 1), window: Window::DAY };
         let path = lab.quiet_manager().await.ask(trace).await.unwrap();
-        assert_eq!((path.failure(), path.forward[1].from.port), (None, lab.port("switch", number)));
+        assert_eq!(path.failure(), None);
+        assert_eq!(path.forward[1].from.port, lab.port("switch", number));
     }
 }
 
@@ -139,26 +156,34 @@ async fn a_route_through_port_144_or_254_is_traced() {
 async fn hosts_with_one_description_stay_apart_a_name_map_wins_and_a_rename_keeps_history() {
     let mut plan = Builder::new();
     let switch = plan.switch("switch", 30);
-    let hosts = [(); 30].map(|()| plan.host("MT4123 ConnectX6   Mellanox Technologies", 1));
-    hosts.iter().for_each(|&host| _ = plan.link(switch, host));
+    let hosts: Vec<_> = (0..30).map(|_| plan.host("MT4123 ConnectX6   Mellanox Technologies", 1)).collect();
+    for &host in &hosts {
+        plan.link(switch, host);
+    }
     let lab = Lab::new(plan.build());
     let (mut options, address) = with_metrics(lab.options(Role::Manager, None));
     options.config.names = std::sync::Arc::new([(hosts[3], Name::from("mapped"))].into_iter().collect());
-    let (engine, port) = (Running::start(options).await, PortId { guid: hosts[7], port: 1 });
+    let engine = Running::start(options).await;
+    let port = PortId { guid: hosts[7], port: 1 };
     engine.rounds(1).await;
     lab.set(port, "SymbolErrorCounter", 9);
     wait(15).await;
     let then = engine.cx.now();
-    hosts[3..=7].iter().for_each(|&node| lab.fault(Fault::Rename { node, name: "booted".into() }));
+    for &node in &hosts[3..=7] {
+        lab.fault(Fault::Rename { node, name: "booted".into() });
+    }
     wait(15).await;
 
     let scraped = Scraped::from(address).await;
     let named =
         |name: &str| scraped.0.keys().filter(|it| it.starts_with("infiniband_hca_info") && it.contains(name)).count();
-    assert_eq!(["guid", "hca=\"mapped\"", "hca=\"booted\""].map(named), [30, 1, 4]);
+    assert_eq!(named("guid"), 30);
+    assert_eq!(named("hca=\"mapped\""), 1);
+    assert_eq!(named("hca=\"booted\""), 4);
     let read = ReadPorts { ports: vec![port], window: Window::DAY, watch: false, charts: 0 };
     let past = engine.ask(ReadPastPorts { time: then, read }).await.unwrap().remove(0);
-    assert_eq!([past, engine.read(port, Window::DAY).await].map(|read| read[SymbolErrors].unwrap().delta), [9, 9]);
+    assert_eq!(past[SymbolErrors].unwrap().delta, 9);
+    assert_eq!(engine.read(port, Window::DAY).await[SymbolErrors].unwrap().delta, 9);
     assert!(engine.findings().await[0].message.starts_with("switch:8 -> booted:1"));
 }
 
@@ -166,7 +191,8 @@ async fn hosts_with_one_description_stay_apart_a_name_map_wins_and_a_rename_keep
 async fn a_hostile_description_is_kept_whole_and_escaped_in_every_output() {
     const BYTES: &[u8; 64] = b"odd \"a\",b\\ \x1b[2J\n\xff} 1 ..........................................Z";
     let lab = star(2, "odd", Width::X4, Speed::Hdr);
-    let (_sm, port) = (lab.quiet_manager().await, lab.port("odd", 1));
+    let _sm = lab.quiet_manager().await;
+    let port = lab.port("odd", 1);
     let (options, address) = with_metrics(tampered(lab.watching(""), |header, packet| {
         if header.class.is_smp()
             && header.attribute == NodeDescription::ID
@@ -195,7 +221,9 @@ async fn a_hostile_description_is_kept_whole_and_escaped_in_every_output() {
     let others =
         [written(|out| dot::write(&topology, |_| 1, out)), written(|out| ibnetdiscover::write(&topology, out))];
     for text in others.iter().chain([&json]) {
-        assert!(text.contains("....Z") && !text.contains('\x1b') && !text.contains("[2J\n"), "{text}");
+        assert!(text.contains("....Z"), "{text}");
+        assert!(!text.contains('\x1b'), "{text}");
+        assert!(!text.contains("[2J\n"), "{text}");
     }
 }
 
@@ -207,9 +235,11 @@ async fn an_aggregation_node_is_internal_and_no_host() {
     engine.rounds(2).await;
     let fabric = engine.snapshot();
     assert!(fabric[fabric.node_id(lab.port("Mellanox", 1).guid).unwrap()].internal);
-    assert_eq!((Scraped::from(address).await.sum("fabtop_hosts"), engine.findings().await), (1.0, vec![]));
+    assert_eq!(Scraped::from(address).await.sum("fabtop_hosts"), 1.0);
+    assert_eq!(engine.findings().await, []);
     let slurm = written(|out| slurm::Tree::new(&Topology::from(&*fabric), |_| 1).write(out));
-    assert!(slurm.contains("Nodes=own\n") && !slurm.contains("Mellanox"), "{slurm}");
+    assert!(slurm.contains("Nodes=own\n"), "{slurm}");
+    assert!(!slurm.contains("Mellanox"), "{slurm}");
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -223,6 +253,7 @@ async fn one_port_that_times_out_makes_the_result_partial_and_its_cable_unknown(
     let differences = compare::with_fabric(&plan, &lab.one_shot().await.snapshot()).unwrap();
     assert_eq!(differences.iter().map(|it| it.kind).collect::<Vec<_>>(), [compare::Kind::Unknown]);
     let findings = lab.check(|| {}).await;
-    assert_eq!((kinds(&findings), findings[0].severity), (vec!["unexplored"], Severity::Warning));
+    assert_eq!(kinds(&findings), ["unexplored"]);
+    assert_eq!(findings[0].severity, Severity::Warning);
     assert_eq!(findings[0].ports, [lab.port("leaf002", 2)]);
 }

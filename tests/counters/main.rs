@@ -6,13 +6,17 @@ mod collection;
 mod commands;
 mod congestion;
 mod findings;
+mod helpers;
 mod history;
 mod links;
 mod metrics;
 mod numbers;
-mod probes;
+pub mod recording;
+mod spans;
+mod stepped_clock;
 #[path = "../support/mod.rs"]
 pub mod support;
 #[path = "../manager/tools.rs"]
 pub mod tools;
 mod trace;
+mod upgrade;

@@ -9,7 +9,7 @@ use fabtop::engine::Role;
 use fabtop::sim::{Fault, Quirk};
 use fabtop::types::{Guid, PortId};
 
-use crate::probes::{SMALL, with_metrics};
+use crate::helpers::{SMALL, with_metrics};
 use crate::support::{Lab, Running};
 use crate::tools::wait;
 
@@ -19,7 +19,8 @@ pub struct Scraped(pub BTreeMap<String, f64>);
 /// A blocking task holds the paused clock, so that no timeout runs out while the kernel carries the bytes.
 async fn exchange(address: SocketAddr, request: &'static [u8]) -> String {
     let exchange = move || {
-        let (mut stream, mut answer) = (TcpStream::connect(address)?, String::new());
+        let mut stream = TcpStream::connect(address)?;
+        let mut answer = String::new();
         stream.set_read_timeout(Some(Duration::from_secs(60)))?;
         stream.write_all(request)?;
         stream.read_to_string(&mut answer).map(|_| answer)
@@ -63,7 +64,8 @@ async fn served(lab: &Lab) -> (Running, SocketAddr) {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn the_series_are_the_exporters_and_a_scrape_sends_no_packet() {
     let lab = Lab::shape(SMALL);
-    let (host, port) = (lab.port("node00003", 1), lab.port("leaf001", 4));
+    let host = lab.port("node00003", 1);
+    let port = lab.port("leaf001", 4);
     lab.set(host, "PortRcvErrors", 3);
     lab.set(port, "PortXmitData", 1 << 40);
     let (_engine, address) = served(&lab).await;
@@ -89,17 +91,16 @@ async fn the_series_are_the_exporters_and_a_scrape_sends_no_packet() {
         scraped.0.keys().filter(|series| series.contains("_port_") && series.contains("_total")).count(),
         32 * 22
     );
-    assert_eq!(
-        (scraped.sum("infiniband_hca_rate_bytes_per_second"), scraped.sum("fabtop_findings")),
-        (8.0 * 25e9, 0.0)
-    );
+    assert_eq!(scraped.sum("infiniband_hca_rate_bytes_per_second"), 8.0 * 25e9);
+    assert_eq!(scraped.sum("fabtop_findings"), 0.0);
     assert!(scraped.sum(r#"fabtop_sm_events_total{group="attributes",name="Set PortInfo"}"#) >= 32.0);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn what_is_unsupported_saturated_or_stale_is_never_a_plain_number() {
     let lab = Lab::shape(SMALL);
-    let (old, silent) = (lab.port("leaf001", 1), lab.port("node00008", 1));
+    let old = lab.port("leaf001", 1);
+    let silent = lab.port("node00008", 1);
     lab.quirk("leaf001", Quirk::PerfCapabilities { mask: 0, mask2: 0 });
     lab.set(old, "PortXmitData", 1 << 32);
     let (_engine, address) = served(&lab).await;
@@ -107,10 +108,13 @@ async fn what_is_unsupported_saturated_or_stale_is_never_a_plain_number() {
     wait(40).await;
     let scraped = Scraped::from(address).await;
     let has = |stem| scraped.of(&format!("infiniband_switch_port_{stem}_total"), old).is_some();
-    assert_eq!(["transmit_wait", "transmit_data_bytes", "receive_data_bytes"].map(has), [false, false, true]);
+    assert!(!has("transmit_wait"));
+    assert!(!has("transmit_data_bytes"));
+    assert!(has("receive_data_bytes"));
     assert_eq!(scraped.sum(r#"fabtop_port_saturated{guid="0x0002c90300a00001",port="1",counter="PortXmitData"}"#), 1.0);
-    let flags = ["fabtop_port_stale", "infiniband_hca_collect_timeout", r#"fabtop_finding_info{kind="silent""#];
-    assert_eq!(flags.map(|start| scraped.sum(start)), [1.0; 3]);
+    for flag in ["fabtop_port_stale", "infiniband_hca_collect_timeout", r#"fabtop_finding_info{kind="silent""#] {
+        assert_eq!(scraped.sum(flag), 1.0, "{flag}");
+    }
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -126,8 +130,10 @@ async fn other_requests_are_refused_and_an_idle_client_holds_up_nobody() {
     ];
     for (request, status) in requests {
         let answer = exchange(address, request).await;
-        assert!(answer.starts_with(&format!("HTTP/1.1 {status} ")) && answer.len() < 300, "{answer}");
+        assert!(answer.starts_with(&format!("HTTP/1.1 {status} ")), "{answer}");
+        assert!(answer.len() < 300, "{answer}");
     }
     let answer = exchange(address, b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n").await;
-    assert!(answer.contains("Transfer-Encoding: chunked\r\n") && answer.ends_with("\n\r\n0\r\n\r\n"));
+    assert!(answer.contains("Transfer-Encoding: chunked\r\n"));
+    assert!(answer.ends_with("\n\r\n0\r\n\r\n"));
 }

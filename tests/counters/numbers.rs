@@ -15,8 +15,8 @@ use fabtop::wire::Attribute;
 use fabtop::wire::ib::perf::{PortCountersExtended, PortRcvErrorDetails};
 use fabtop::wire::mad::{Class, ClassPortInfo, Status};
 
+use crate::helpers::{SMALL, kinds, with_metrics};
 use crate::metrics::Scraped;
-use crate::probes::{SMALL, kinds, with_metrics};
 use crate::support::{Lab, Running};
 use crate::tools::wait;
 
@@ -24,18 +24,22 @@ use crate::tools::wait;
 async fn a_quarter_billion_words_a_second_are_eight_gigabits_at_any_width() {
     for (width, load) in [(Width::X1, 0.16), (Width::X4, 0.04), (Width::X12, 0.04 / 3.0)] {
         let mut plan = Builder::new();
-        let [switch, own, other] = [plan.switch("switch", 2), plan.host("own", 1), plan.host("other", 1)];
+        let switch = plan.switch("switch", 2);
+        let own = plan.host("own", 1);
+        let other = plan.host("other", 1);
         plan.link(switch, own);
         plan.link(switch, other).rate = Some(Rate { width, speed: Speed::Hdr });
         let lab = Lab::new(plan.build());
-        let (engine, port) = (lab.quiet_manager().await, lab.port("switch", 2));
+        let engine = lab.quiet_manager().await;
+        let port = lab.port("switch", 2);
         lab.set(port, "PortXmitData", 1000);
         engine.sample(port).await;
         wait(1).await;
         lab.set(port, "PortXmitData", 250_001_000);
         let read = engine.sample(port).await;
         let bytes = read.traffic.xmit.unwrap();
-        assert_eq!((units::bytes(bytes), units::bit_rate(bytes)), ("1.00 GB".into(), "8.00 Gb/s".into()));
+        assert_eq!(units::bytes(bytes), "1.00 GB");
+        assert_eq!(units::bit_rate(bytes), "8.00 Gb/s");
         assert!((read.xmit_load.unwrap() - load).abs() < 1e-3, "{:?} at {width}", read.xmit_load);
     }
 }
@@ -44,16 +48,21 @@ async fn a_quarter_billion_words_a_second_are_eight_gigabits_at_any_width() {
 async fn a_counter_at_its_maximum_is_saturated_and_has_no_rate() {
     let lab = Lab::shape(SMALL);
     lab.quirk("leaf001", Quirk::PerfCapabilities { mask: 0, mask2: 0 });
-    let (engine, port) = (lab.quiet_manager().await, lab.port("leaf001", 1));
+    let engine = lab.quiet_manager().await;
+    let port = lab.port("leaf001", 1);
     let full = [(LinkDowned, 0xff), (SymbolErrors, 0xffff), (XmitData, 0xffff_ffff)];
-    full.iter().for_each(|&(counter, value)| lab.set(port, counter.name(), value));
+    for (counter, value) in full {
+        lab.set(port, counter.name(), value);
+    }
     engine.sample(port).await;
     wait(1).await;
     let read = engine.sample(port).await;
     for (counter, total) in full {
         assert_eq!(read[counter].map(|value| (value.total, value.saturated, value.rate)), Some((total, true, None)));
     }
-    assert_eq!((read.traffic.xmit, read.xmit_load, read[RcvErrors].unwrap().rate), (None, None, Some(0.0)));
+    assert_eq!(read.traffic.xmit, None);
+    assert_eq!(read.xmit_load, None);
+    assert_eq!(read[RcvErrors].unwrap().rate, Some(0.0));
     let findings = lab.check(|| {}).await;
     assert_eq!(
         findings.iter().map(|it| (it.kind.name(), it.severity)).collect::<Vec<_>>(),
@@ -64,7 +73,8 @@ async fn a_counter_at_its_maximum_is_saturated_and_has_no_rate() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn an_outside_clear_is_marked_and_exported_totals_never_fall() {
     let lab = Lab::shape(SMALL);
-    let (_sm, port) = (lab.quiet_manager().await, lab.port("leaf001", 1));
+    let _sm = lab.quiet_manager().await;
+    let port = lab.port("leaf001", 1);
     lab.set(port, "SymbolErrorCounter", 1_000_000);
     let (options, address) = with_metrics(lab.watching(""));
     let engine = Running::start(options).await;
@@ -84,18 +94,27 @@ async fn what_a_device_lacks_or_rejects_is_unknown_and_its_other_counters_stay()
     let refuse = |attribute| Quirk::Refuse { class: Class::PERF, attribute, status: Status(0x0c) };
     let ignore = |attribute| Quirk::Ignore { class: Class::PERF, attribute, port: None };
     let lacking = Quirk::PerfCapabilities { mask: 0, mask2: 0 };
-    let attributes = [PortCountersExtended::ID, ClassPortInfo::ID];
-    for quirk in attributes.map(refuse).into_iter().chain(attributes.map(ignore)).chain([lacking]) {
+    let quirks = [
+        refuse(PortCountersExtended::ID),
+        refuse(ClassPortInfo::ID),
+        ignore(PortCountersExtended::ID),
+        ignore(ClassPortInfo::ID),
+        lacking,
+    ];
+    for quirk in quirks {
         let lab = Lab::shape(SMALL);
-        let (engine, port) = (lab.quiet_manager().await, lab.port("leaf001", 1));
+        let engine = lab.quiet_manager().await;
+        let port = lab.port("leaf001", 1);
         lab.quirk("leaf001", quirk.clone());
         lab.quirk("leaf001", refuse(PortRcvErrorDetails::ID));
         lab.set(port, "PortRcvErrors", 7);
         let read = engine.sample(port).await;
-        let totals = [RcvErrors, UnicastXmitPackets].map(|counter| read[counter].map(|value| value.total));
-        assert_eq!((read.freshness, totals), (Freshness::Fresh, [Some(7), None]), "{quirk:?}");
+        assert_eq!(read.freshness, Freshness::Fresh, "{quirk:?}");
+        assert_eq!(read[RcvErrors].unwrap().total, 7, "{quirk:?}");
+        assert_eq!(read[UnicastXmitPackets], None, "{quirk:?}");
         let details = engine.ask(ReadDetails { port }).await.unwrap();
-        assert_eq!((details[0].total, details[9].total), (None, Some(0)), "{quirk:?}");
+        assert_eq!(details[0].total, None, "{quirk:?}");
+        assert_eq!(details[9].total, Some(0), "{quirk:?}");
         assert_eq!(kinds(&lab.check(|| {}).await), [""; 0], "{quirk:?}");
     }
 }
@@ -117,7 +136,9 @@ async fn ten_silent_nodes_of_a_thousand_are_named_and_the_rest_are_on_time() {
     engine.rounds(1).await;
     let usual = engine.summary.borrow().round_took;
     let silent: Vec<PortId> = (0..10).map(|leaf| lab.port(&format!("node{leaf}50"), 1)).collect();
-    silent.iter().for_each(|port| lab.fault(Fault::Silence { node: port.guid }));
+    for port in &silent {
+        lab.fault(Fault::Silence { node: port.guid });
+    }
 
     let started = engine.summary.borrow().time.unwrap() - usual + Duration::from_secs(1);
     engine.rounds(1).await;
@@ -126,7 +147,8 @@ async fn ten_silent_nodes_of_a_thousand_are_named_and_the_rest_are_on_time() {
     let read = ReadPorts { ports: ports.collect(), window: Window::DAY, watch: false, charts: 0 };
     let (fresh, stale): (Vec<_>, Vec<_>) =
         engine.ask(read).await.unwrap().into_iter().partition(|port| port.freshness == Freshness::Fresh);
-    assert_eq!((fresh.len(), stale.iter().map(|port| port.port).collect::<Vec<_>>()), (990, silent.clone()));
+    assert_eq!(fresh.len(), 990);
+    assert_eq!(stale.iter().map(|port| port.port).collect::<Vec<_>>(), silent.clone());
     let on_time = started - Duration::from_millis(10)..started + usual.mul_f64(1.2);
     assert!(fresh.iter().all(|port| on_time.contains(&port.read_at.unwrap())));
 
@@ -142,9 +164,11 @@ async fn ten_silent_nodes_of_a_thousand_are_named_and_the_rest_are_on_time() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn errors_at_the_adapters_end_alone_flag_the_cable_with_their_direction() {
     let lab = Lab::shape(SMALL);
-    let (_sm, host) = (lab.quiet_manager().await, lab.port("node00003", 1));
+    let _sm = lab.quiet_manager().await;
+    let host = lab.port("node00003", 1);
     let findings = lab.check(|| lab.set(host, "SymbolErrorCounter", 40)).await;
-    assert_eq!((kinds(&findings), &findings[0].ports[..]), (vec!["cable_errors"], &[host, lab.peer(host)][..]));
+    assert_eq!(kinds(&findings), ["cable_errors"]);
+    assert_eq!(&findings[0].ports[..], &[host, lab.peer(host)][..]);
     assert_eq!(findings[0].evidence.directions, [[lab.peer(host), host]]);
     assert_eq!(findings[0].message, "leaf001:1 -> node00003 mlx5_0:1: 40 symbol errors in 10 s");
 }
@@ -155,7 +179,8 @@ async fn watching_sends_no_set() {
     let _sm = lab.quiet_manager().await;
     let before = lab.sets();
     let engine = lab.engine(Role::Observer, Some(lab.port("node00008", 1))).await;
-    let (port, window) = (lab.port("leaf001", 1), Window::Since(engine.cx.now()));
+    let port = lab.port("leaf001", 1);
+    let window = Window::Since(engine.cx.now());
     engine.ask(ReadPorts { ports: vec![port], window, watch: true, charts: 1 }).await.unwrap();
     engine.ask(ReadDetails { port }).await.unwrap();
     engine.ask(ReadLoads { nodes: None, window }).await.unwrap();

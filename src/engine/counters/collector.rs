@@ -1,40 +1,39 @@
 //! Carries out plans: asks the agents, keeps the records and backs off from silent nodes.
 
 use std::cell::RefCell;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::time::Instant;
 
-use super::agent::{Agent, Known, NoAnswer};
-use super::pacer::{Pacer, Queue};
 use super::plan::{Plan, Visit};
 use super::record::sum;
-use super::sample::Sample;
-use super::screen::Screen;
-use super::{Store, off_thread};
-use crate::api::Failure;
-use crate::api::counters::{Counter, Freshness, Point};
-use crate::engine::Context;
-use crate::transport::client::Policy;
-use crate::types::{Guid, Lid, PortId};
-use crate::wire::mad::Class;
+use super::store::Store;
+use super::timeline::Timeline;
+use super::watch_list::{FinePoint, WatchList};
+use crate::api::counters::{Counter, Freshness};
+use crate::engine::driver::Driver;
+use crate::engine::driver::counters::{AgentProfile, CounterAgent, NoAnswer, Sending};
+use crate::engine::driver::pacer::{Pacer, Queue};
+use crate::engine::runtime::{Clock, Settings};
+use crate::model::sample::Sample;
+use crate::types::{Guid, Lid, PortId, PortNumber};
 
-/// Agents asked at a time, one packet each. It is well above the client's window, since a silent one holds its
-/// place for every timeout.
+/// Agents asked at a time, one packet each. It is well above the client's window for performance management, since a
+/// silent agent holds its place here for every timeout.
 const AGENTS_AT_ONCE: usize = 512;
 /// Samples closer than this would make a noisy rate, so a port that is due twice is read once.
-const TOO_SOON: Duration = Duration::from_millis(400);
+const LEAST_SAMPLE_GAP: Duration = Duration::from_millis(400);
 /// A silent agent is tried after 1, 2, 4 and then every 8 intervals.
-const MOST_DOUBLINGS: u8 = 3;
+const MOST_BACKOFF_DOUBLINGS: u8 = 3;
 
 /// Why ports are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Round,
-    Screen,
+    /// A console shows them.
+    Watch,
     /// A try at agents that were silent.
     Probe,
     /// Somebody waits for a new sample.
@@ -42,139 +41,190 @@ pub enum Purpose {
 }
 
 #[derive(Clone, Copy)]
-struct Silence {
-    misses: u8,
+struct Backoff {
+    doublings: u8,
+    /// The LID at which the agent was silent. At another it is asked at once.
     lid: Lid,
     until: Instant,
 }
 
 pub struct Collector {
-    pub cx: Arc<Context>,
+    driver: Driver,
+    settings: Settings,
+    pub timeline: Timeline,
     pub store: RefCell<Store>,
-    pub screen: RefCell<Screen>,
+    pub watch_list: RefCell<WatchList>,
     pub pacer: Pacer,
-    known: RefCell<FxHashMap<PortId, Known>>,
-    silent: RefCell<FxHashMap<PortId, Silence>>,
-    /// Nodes whose link-down counters have moved.
+    /// Both by the port that holds the agent's LID.
+    profiles: RefCell<FxHashMap<PortId, AgentProfile>>,
+    backoffs: RefCell<FxHashMap<PortId, Backoff>>,
+    /// Nodes whose link-down counters have risen.
     bounced: RefCell<FxHashSet<Guid>>,
 }
 
 impl Collector {
-    pub fn new(cx: Arc<Context>) -> Self {
-        let (store, screen, known, silent, bounced) = Default::default();
-        Self { cx, store, screen, pacer: Pacer::new(), known, silent, bounced }
-    }
-
-    pub fn agent(&self, lid: Lid, purpose: Purpose) -> Agent<'_> {
-        let client = &self.cx.client;
-        let usual = client.policy(Class::PERF);
-        let policy = if purpose == Purpose::Probe { Policy { retries: 0, ..usual } } else { usual };
-        let queue = if purpose == Purpose::Screen { Queue::Screen } else { Queue::Round };
-        Agent { client, pacer: &self.pacer, queue, address: client.service(lid).into(), policy }
-    }
-
-    pub async fn plan_whole(&self, empty_too: bool) -> Result<Plan, Failure> {
-        let (fabric, store, now) = (self.cx.fabric(), self.store.borrow().clone(), self.cx.now());
-        let plan = off_thread(move || Plan::whole(&fabric, &store, empty_too, now)).await?;
-        // What leaves the fabric starts afresh when it returns, perhaps with other firmware.
-        if !plan.unreachable.is_empty() || !plan.forgotten.is_empty() {
-            let agents: FxHashSet<PortId> = plan.visits.iter().map(|visit| visit.agent).collect();
-            self.known.borrow_mut().retain(|agent, _| agents.contains(agent));
-            self.silent.borrow_mut().retain(|agent, _| agents.contains(agent));
+    pub fn new(driver: Driver, settings: Settings, clock: Clock) -> Self {
+        Self {
+            driver,
+            settings,
+            timeline: Timeline::new(clock),
+            store: RefCell::default(),
+            watch_list: RefCell::default(),
+            pacer: Pacer::default(),
+            profiles: RefCell::default(),
+            backoffs: RefCell::default(),
+            bounced: RefCell::default(),
         }
-        Ok(plan)
+    }
+
+    pub fn agent(&self, lid: Lid, purpose: Purpose) -> CounterAgent<'_> {
+        let queue = if purpose == Purpose::Watch { Queue::Interactive } else { Queue::Background };
+        self.driver.counter_agent(lid, Sending { pacer: &self.pacer, queue, retry: purpose != Purpose::Probe })
+    }
+
+    /// What leaves the fabric starts afresh when it returns, perhaps with other firmware.
+    pub fn forget_agents_outside(&self, whole_fabric: &Plan) {
+        if whole_fabric.unreachable.is_empty() && whole_fabric.forgotten.is_empty() {
+            return;
+        }
+        let present: FxHashSet<PortId> = whole_fabric.visits.iter().map(|visit| visit.agent.port).collect();
+        self.profiles.borrow_mut().retain(|agent, _| present.contains(agent));
+        self.backoffs.borrow_mut().retain(|agent, _| present.contains(agent));
     }
 
     /// Takes the visits to silent agents out of a plan, and returns those that are due for another try.
     pub fn set_aside_silent(&self, plan: &mut Plan) -> Plan {
-        let (silent, now) = (self.silent.borrow(), Instant::now());
-        let silence = |visit: &Visit| silent.get(&visit.agent).filter(|silence| silence.lid == visit.lid);
-        let aside = plan.visits.extract_if(.., |visit| silence(visit).is_some());
-        let visits = aside.filter(|visit| silence(visit).is_some_and(|silence| silence.until <= now)).collect();
-        Plan { visits, ..Plan::default() }
+        let backoffs = self.backoffs.borrow();
+        let silent_until = |visit: &Visit| {
+            let backoff = backoffs.get(&visit.agent.port)?;
+            (backoff.lid == visit.agent.lid).then_some(backoff.until)
+        };
+        let now = Instant::now();
+        let silent = plan.visits.extract_if(.., |visit| silent_until(visit).is_some());
+        let due = silent.filter(|visit| silent_until(visit).is_some_and(|until| until <= now));
+        Plan { visits: due.collect(), ..Plan::default() }
     }
 
-    pub async fn run(&self, plan: Plan, purpose: Purpose) {
-        self.pacer.set_cap(self.cx.settings().counters.packets_per_second);
-        {
-            let mut store = self.store.borrow_mut();
-            plan.forgotten.into_iter().for_each(|guid| store.forget(guid));
-            for port in plan.unreachable {
-                if store.get(port).is_some() {
-                    let record = store.entry(port);
-                    (record.freshness, record.misses) = (Freshness::Stale, 0);
-                }
-            }
-        }
+    /// Returns the nodes whose link-down counters have risen since the last plan ended.
+    pub async fn run(&self, plan: Plan, purpose: Purpose) -> FxHashSet<Guid> {
+        self.pacer.set_cap(self.settings.get().counters.packets_per_second);
+        self.note_departures(&plan);
         let visits = futures::stream::iter(plan.visits);
         visits.for_each_concurrent(AGENTS_AT_ONCE, |visit| self.visit(visit, purpose)).await;
-        let bounced = self.bounced.take();
-        if !bounced.is_empty() && self.cx.options.continuous {
-            self.cx.sweeps.light("a link-down counter moved", bounced);
+        self.bounced.take()
+    }
+
+    fn note_departures(&self, plan: &Plan) {
+        let mut store = self.store.borrow_mut();
+        for &guid in &plan.forgotten {
+            store.forget(guid);
+        }
+        for &port in &plan.unreachable {
+            if store.get(port).is_some() {
+                let record = store.entry(port);
+                record.freshness = Freshness::Stale;
+                // Nobody asked, so it has missed nothing.
+                record.misses = 0;
+            }
         }
     }
 
     async fn visit(&self, visit: Visit, purpose: Purpose) {
-        let id = |port| PortId { port, ..visit.agent };
-        let mut left = &visit.ports[..];
-        if self.read_ports(&visit, &mut left, purpose).await.is_ok() {
-            self.silent.borrow_mut().remove(&visit.agent);
-            return;
+        let mut unread = visit.ports.as_slice();
+        match self.read_ports(&visit, &mut unread, purpose).await {
+            Ok(()) => {
+                self.backoffs.borrow_mut().remove(&visit.agent.port);
+            }
+            Err(NoAnswer) => {
+                self.count_misses(visit.agent.port.guid, unread);
+                self.back_off(&visit);
+            }
         }
-        left.iter().for_each(|&port| self.miss(id(port)));
-        self.known.borrow_mut().remove(&visit.agent);
-        let mut silent = self.silent.borrow_mut();
-        let misses = silent.get(&visit.agent).map_or(0, |silence| silence.misses.saturating_add(1));
-        // Half an interval less, so that it is due when that round starts.
-        let intervals = f64::from(1 << misses.min(MOST_DOUBLINGS)) - 0.5;
-        let until = Instant::now() + self.cx.settings().counters.interval.mul_f64(intervals);
-        silent.insert(visit.agent, Silence { misses, lid: visit.lid, until });
     }
 
-    /// Reads ports off the front of `left`, until the agent proves silent.
-    async fn read_ports(&self, visit: &Visit, left: &mut &[u8], purpose: Purpose) -> Result<(), NoAnswer> {
-        let agent = self.agent(visit.lid, purpose);
-        let before = self.known.borrow().get(&visit.agent).copied();
-        let mut known = agent.learn(before, left.first().copied().unwrap_or(1)).await?;
-        while let [number, rest @ ..] = *left {
-            let port = PortId { port: *number, ..visit.agent };
-            let (samples, read_at) = self.progress(port);
-            let recent = read_at.is_some_and(|read| read + TOO_SOON > self.cx.now());
-            if !recent || purpose == Purpose::Request || purpose == Purpose::Round && samples < 2 {
-                match agent.sample(&mut known, *number).await {
-                    // Of two reads that overlap, the one that ends last may hold the older values.
-                    Ok(_) if self.progress(port).0 != samples => {}
-                    Ok(sample) => self.take(port, sample),
-                    Err(NoAnswer) if visit.ports.len() > 1 && agent.is_alive().await => self.miss(port),
-                    Err(NoAnswer) => return Err(NoAnswer),
+    fn back_off(&self, visit: &Visit) {
+        self.profiles.borrow_mut().remove(&visit.agent.port);
+        let mut backoffs = self.backoffs.borrow_mut();
+        let earlier = backoffs.get(&visit.agent.port);
+        let doublings = earlier.map_or(0, |earlier| (earlier.doublings + 1).min(MOST_BACKOFF_DOUBLINGS));
+        // Half an interval less, so that it is due when that round starts.
+        let intervals = f64::from(1 << doublings) - 0.5;
+        let until = Instant::now() + self.settings.get().counters.interval.mul_f64(intervals);
+        backoffs.insert(visit.agent.port, Backoff { doublings, lid: visit.agent.lid, until });
+    }
+
+    /// Reads ports off the front of `unread`, until none is left or the agent proves silent.
+    async fn read_ports(&self, visit: &Visit, unread: &mut &[PortNumber], purpose: Purpose) -> Result<(), NoAnswer> {
+        let guid = visit.agent.port.guid;
+        let agent = self.agent(visit.agent.lid, purpose);
+        let earlier = self.profiles.borrow().get(&visit.agent.port).copied();
+        let mut profile = agent.profile(earlier, unread.first().copied().unwrap_or(1)).await?;
+        let mut due = Vec::new();
+        let mut samples_before = Vec::new();
+        let mut readings = Vec::with_capacity(agent.ports_per_read());
+        while !unread.is_empty() {
+            let (batch, rest) = unread.split_at(agent.ports_per_read().min(unread.len()));
+            due.clear();
+            due.extend(batch.iter().filter(|&&port| self.is_due(PortId { guid, port }, purpose)));
+            samples_before.clear();
+            samples_before.extend(due.iter().map(|&port| self.sample_count(PortId { guid, port })));
+
+            if agent.read(&mut profile, &due, &mut readings).await.is_err() {
+                // One port that gets no answer must not cost a switch all its others.
+                let has_other_ports = visit.ports.len() > batch.len();
+                if !has_other_ports || !agent.is_alive().await {
+                    return Err(NoAnswer);
+                }
+                self.count_misses(guid, &due[readings.len()..]);
+            }
+            for (reading, &before) in readings.drain(..).zip(&samples_before) {
+                let port = PortId { guid, port: reading.port };
+                // Of two reads that overlap, the one that ends last may hold the older values.
+                if self.sample_count(port) == before {
+                    self.add_sample(port, reading.sample);
                 }
             }
-            *left = rest;
+            *unread = rest;
         }
-        self.known.borrow_mut().insert(visit.agent, known);
+        self.profiles.borrow_mut().insert(visit.agent.port, profile);
         Ok(())
     }
 
-    fn progress(&self, port: PortId) -> (u32, Option<std::time::SystemTime>) {
-        self.store.borrow().get(port).map_or((0, None), |record| (record.samples, record.read_at))
+    fn is_due(&self, port: PortId, purpose: Purpose) -> bool {
+        let store = self.store.borrow();
+        let Some(record) = store.get(port) else { return true };
+        match purpose {
+            Purpose::Request => true,
+            // The first rounds must give a rate, however close they are.
+            Purpose::Round if record.samples < 2 => true,
+            _ => record.read_at.is_none_or(|read_at| read_at + LEAST_SAMPLE_GAP <= self.timeline.moment()),
+        }
     }
 
-    fn take(&self, port: PortId, sample: Sample) {
-        let (mut store, time) = (self.store.borrow_mut(), self.cx.now());
-        let rises = store.add(port, sample, time);
-        if rises[Counter::LinkDowned as usize] > 0 {
+    fn sample_count(&self, port: PortId) -> u32 {
+        self.store.borrow().get(port).map_or(0, |record| record.samples)
+    }
+
+    fn add_sample(&self, port: PortId, sample: Sample) {
+        let at = self.timeline.moment();
+        let mut store = self.store.borrow_mut();
+        let rises = store.add(port, sample, at);
+        if rises[Counter::LinkDowned.index()] > 0 {
             self.bounced.borrow_mut().insert(port.guid);
         }
-        self.screen.borrow_mut().plot(port, || Point {
-            time,
+        self.watch_list.borrow_mut().plot(port, || FinePoint {
+            at,
             traffic: store.get(port).map(|record| record.traffic()).unwrap_or_default(),
             errors: sum(&rises),
         });
     }
 
-    fn miss(&self, port: PortId) {
+    fn count_misses(&self, guid: Guid, ports: &[PortNumber]) {
         let mut store = self.store.borrow_mut();
-        let record = store.entry(port);
-        (record.freshness, record.misses) = (Freshness::Stale, record.misses.saturating_add(1));
+        for &port in ports {
+            let record = store.entry(PortId { guid, port });
+            record.freshness = Freshness::Stale;
+            record.misses = record.misses.saturating_add(1);
+        }
     }
 }

@@ -6,32 +6,23 @@
 
 use rustc_hash::FxHashMap;
 
-use super::view::{View, load};
-use crate::model::fabric::PortRef;
+use super::view::{View, utilisation};
+use crate::model::fabric::{NodeId, PortRef};
+use crate::model::problem::CongestionCause;
 
-/// An exit with less load than this is not taken to be full at times.
-const LEAST_BURSTS: f32 = 0.1;
+/// An exit with less utilisation than this is not taken to be full at times.
+const LEAST_FOR_BURSTS: f32 = 0.1;
 
+/// Where a stall starts, and why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Root {
     pub port: PortRef,
-    pub cause: Cause,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Cause {
-    /// More is sent to the link than it can carry.
-    Full,
-    /// The link has room on average, but nothing else explains the stall: it is full for part of the interval.
-    Bursts,
-    /// The link has room, but the device at its end does not take packets fast enough.
-    SlowReceiver,
-    /// The stalled ports wait for each other.
-    Circle,
+    pub cause: CongestionCause,
 }
 
 pub struct Congestion<'a> {
     view: View<'a>,
+    /// For each port that has been followed.
     roots: FxHashMap<PortRef, Root>,
 }
 
@@ -41,57 +32,85 @@ impl<'a> Congestion<'a> {
     }
 
     pub fn root(&mut self, stalled: PortRef) -> Root {
-        let (mut at, mut path) = (stalled, Vec::new());
+        let mut at = stalled;
+        let mut path = Vec::new();
         let root = loop {
             if let Some(&root) = self.roots.get(&at) {
                 break root;
             }
             if path.contains(&at) {
-                break Root { port: at, cause: Cause::Circle };
+                break Root { port: at, cause: CongestionCause::Ring };
             }
             path.push(at);
             match self.blocked_by(at) {
                 Some(next) => at = next,
-                None if self.is_full(at) => break Root { port: at, cause: Cause::Full },
-                None if self.view.is_stalled(self.view.traffic(at)) => {
-                    break Root { port: at, cause: Cause::SlowReceiver };
-                }
-                None => break Root { port: at, cause: Cause::Bursts },
+                None => break Root { port: at, cause: self.cause_at(at) },
             }
         };
         self.roots.extend(path.into_iter().map(|port| (port, root)));
         root
     }
 
-    fn share(&self, port: PortRef) -> f32 {
-        load(&self.view.fabric[port], self.view.traffic(port).xmit).unwrap_or(0.0)
-    }
-
-    fn is_full(&self, port: PortRef) -> bool {
-        self.share(port) * 100.0 >= f32::from(self.view.limits.full_percent)
+    fn cause_at(&self, root: PortRef) -> CongestionCause {
+        if self.is_full(root) {
+            CongestionCause::Full
+        } else if self.is_stalled(root) {
+            CongestionCause::SlowReceiver
+        } else {
+            CongestionCause::Bursts
+        }
     }
 
     /// The exit of the next switch that holds this port up.
     fn blocked_by(&self, port: PortRef) -> Option<PortRef> {
-        let View { fabric, .. } = self.view;
-        let next = fabric[port].peer?.node;
-        if !fabric[next].is_switch() || !self.view.is_stalled(self.view.traffic(port)) {
+        let next = self.view.fabric[port].peer?.node;
+        if !self.view.fabric[next].is_switch() || !self.is_stalled(port) {
             return None;
         }
-        // No route turns back, or up again once it has come down.
-        let came_down = fabric[port.node].tier > fabric[next].tier;
-        let onward = |to: PortRef| to.node != port.node && !(came_down && fabric[to.node].tier > fabric[next].tier);
-        let exits = fabric[next].real_ports().iter().filter(|exit| exit.peer.is_some_and(onward));
-        let exits = exits.map(|exit| PortRef::new(next, exit.number));
-        let held = exits.clone().filter_map(|at| {
-            let traffic = self.view.traffic(at);
-            let wait = traffic.wait.filter(|_| self.view.is_stalled(traffic));
-            (wait.is_some() || self.is_full(at)).then(|| ((wait.unwrap_or(0.0), traffic.xmit.unwrap_or(0.0)), at))
+        let exits = self.onward_exits(port.node, next);
+        let held_up = exits.clone().filter(|&exit| self.is_stalled(exit) || self.is_full(exit));
+        let worst = held_up.max_by(|&a, &b| {
+            let by_wait = self.stalled_ticks(a).total_cmp(&self.stalled_ticks(b));
+            by_wait.then_with(|| self.bytes_sent(a).total_cmp(&self.bytes_sent(b)))
         });
-        let worst = held.max_by(|(a, _), (b, _)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|(_, exit)| exit);
-        worst.or_else(|| {
-            let busiest = exits.max_by(|&a, &b| self.share(a).total_cmp(&self.share(b)))?;
-            (self.share(busiest) > self.share(port).max(LEAST_BURSTS)).then_some(busiest)
-        })
+        if worst.is_some() {
+            return worst;
+        }
+        // No exit is full on average, so the busiest may be full at times.
+        let busiest = exits.max_by(|&a, &b| self.utilisation(a).total_cmp(&self.utilisation(b)))?;
+        (self.utilisation(busiest) > self.utilisation(port).max(LEAST_FOR_BURSTS)).then_some(busiest)
+    }
+
+    /// No route turns back, or goes up again once it has come down.
+    fn onward_exits(&self, from: NodeId, switch: NodeId) -> impl Iterator<Item = PortRef> + Clone {
+        let fabric = self.view.fabric;
+        let came_down = fabric[from].tier > fabric[switch].tier;
+        let is_onward = move |to: PortRef| {
+            let goes_up = fabric[to.node].tier > fabric[switch].tier;
+            to.node != from && !(came_down && goes_up)
+        };
+        let exits = fabric[switch].real_ports().iter().filter(move |exit| exit.peer.is_some_and(is_onward));
+        exits.map(move |exit| PortRef::new(switch, exit.number))
+    }
+
+    fn is_stalled(&self, port: PortRef) -> bool {
+        self.view.is_stalled(self.view.traffic(port))
+    }
+
+    fn is_full(&self, port: PortRef) -> bool {
+        self.utilisation(port) * 100.0 >= f32::from(self.view.limits.full_percent)
+    }
+
+    /// Waiting below the threshold counts as none.
+    fn stalled_ticks(&self, port: PortRef) -> f64 {
+        if self.is_stalled(port) { self.view.traffic(port).wait.unwrap_or(0.0) } else { 0.0 }
+    }
+
+    fn bytes_sent(&self, port: PortRef) -> f64 {
+        self.view.traffic(port).xmit.unwrap_or(0.0)
+    }
+
+    fn utilisation(&self, port: PortRef) -> f32 {
+        utilisation(&self.view.fabric[port], self.view.traffic(port).xmit).unwrap_or(0.0)
     }
 }

@@ -1,23 +1,39 @@
 //! Which agents to ask for which ports.
 
-use std::time::{Duration, SystemTime};
+use std::cmp::Reverse;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::{Record, Store};
-use crate::api::counters::Freshness;
+use super::store::Store;
+use super::timeline::Moment;
 use crate::model::fabric::{Fabric, Port, PortRef};
 use crate::types::{Guid, Lid, PortId, PortNumber};
 
 /// The counters of a node that has left the fabric are kept this long, in case it returns.
-const REMEMBERED: Duration = Duration::from_secs(86_400);
+const KEEP_DEPARTED: Duration = Duration::from_secs(86_400);
 
-/// The ports to read from one agent. A switch has one agent; an adapter has one for each port.
+/// Which ports a pass over the whole fabric reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coverage {
+    /// Those that have or had a cable.
+    Cabled,
+    /// Also the empty ones. A link that flaps may have been down just when the sweep passed.
+    AllPorts,
+}
+
+/// Where a performance agent is. A switch has one; an adapter has one for each port.
+#[derive(Clone, Copy, Debug)]
+pub struct AgentAddress {
+    /// The port that holds the LID.
+    pub port: PortId,
+    pub lid: Lid,
+}
+
+/// The ports to read from one agent.
 #[derive(Clone, Debug)]
 pub struct Visit {
-    /// The port that holds the LID.
-    pub agent: PortId,
-    pub lid: Lid,
+    pub agent: AgentAddress,
     pub ports: Vec<PortNumber>,
 }
 
@@ -25,7 +41,7 @@ pub struct Visit {
 pub struct Plan {
     /// The longest first, so that a round does not end on a lone switch.
     pub visits: Vec<Visit>,
-    /// Ports that have counters on record and cannot be asked now.
+    /// Ports that cannot be asked now.
     pub unreachable: Vec<PortId>,
     /// Nodes that left long ago.
     pub forgotten: Vec<Guid>,
@@ -35,51 +51,57 @@ pub fn has_cable(port: &Port) -> bool {
     port.peer.is_some() || port.lost.is_some()
 }
 
-/// Where the agent for a port is, if packets can reach it.
-pub fn agent_of(fabric: &Fabric, port: PortRef) -> Option<(PortId, Lid)> {
-    let node = &fabric[port.node];
-    let end = PortRef::new(port.node, node.end_port(port.number).number);
-    let lid = fabric[end].lid;
+/// The agent for a port, if packets can reach it.
+pub fn agent_of(fabric: &Fabric, port: PortId) -> Option<AgentAddress> {
+    let at = fabric.find(port)?;
+    let node = &fabric[at.node];
+    let end_port = PortRef::new(at.node, node.end_port(at.number).number);
+    let lid = fabric[end_port].lid;
     // A reply carries no GUID, so a LID that another port also claims could yield that one's counters.
-    let reachable = fabric.port_at(lid) == Some(end) && (node.is_switch() || fabric[end].is_active());
-    reachable.then(|| (fabric.id(end), lid))
+    let owns_lid = fabric.port_at(lid) == Some(end_port);
+    let takes_packets = node.is_switch() || fabric[end_port].is_active();
+    (owns_lid && takes_packets).then(|| AgentAddress { port: fabric.id(end_port), lid })
 }
 
 impl Plan {
-    /// Every port that has or had a cable, and with `empty_too` the other ports of switches.
-    pub fn whole(fabric: &Fabric, store: &Store, empty_too: bool, now: SystemTime) -> Self {
-        let wanted = |at: PortRef| has_cable(&fabric[at]) || empty_too && at.number != 0;
-        let mut plan = Self::of(fabric, fabric.ports().filter(|&(at, _)| wanted(at)).map(|(at, _)| fabric.id(at)));
-        plan.unreachable.clear();
+    pub fn for_fabric(fabric: &Fabric, store: &Store, coverage: Coverage, now: Moment) -> Self {
+        let is_covered = |port: &Port| has_cable(port) || (coverage == Coverage::AllPorts && port.number != 0);
+        let ports = fabric.ports().filter(|(_, port)| is_covered(port)).map(|(at, _)| fabric.id(at));
+        let mut plan = Self { visits: Self::for_ports(fabric, ports).visits, ..Self::default() };
         for guid in store.guids() {
-            let recent = |read: SystemTime| read + REMEMBERED > now;
-            if fabric.node_id(guid).is_none() && !store.of_node(guid).any(|(_, port)| port.read_at.is_some_and(recent))
-            {
+            if fabric.node_id(guid).is_none() && !was_read_since(store, guid, now - KEEP_DEPARTED) {
                 plan.forgotten.push(guid);
                 continue;
             }
-            let asked = |port| fabric.find(port).and_then(|at| agent_of(fabric, at)).is_some();
-            let settled = |record: &Record| record.freshness == Freshness::Stale && record.misses == 0;
-            let lapsed = store.of_node(guid).filter(|&(port, record)| !settled(record) && !asked(port));
-            plan.unreachable.extend(lapsed.map(|(port, _)| port));
+            for (port, record) in store.of_node(guid) {
+                let is_marked_unreachable = record.is_stale() && record.misses == 0;
+                if !is_marked_unreachable && agent_of(fabric, port).is_none() {
+                    plan.unreachable.push(port);
+                }
+            }
         }
         plan
     }
 
-    pub fn of(fabric: &Fabric, ports: impl IntoIterator<Item = PortId>) -> Self {
-        let (mut plan, mut places) = (Self::default(), FxHashMap::default());
+    pub fn for_ports(fabric: &Fabric, ports: impl IntoIterator<Item = PortId>) -> Self {
+        let mut plan = Self::default();
+        let mut visit_of_agent = FxHashMap::default();
         for port in ports {
-            let Some((agent, lid)) = fabric.find(port).and_then(|at| agent_of(fabric, at)) else {
+            let Some(agent) = agent_of(fabric, port) else {
                 plan.unreachable.push(port);
                 continue;
             };
-            let place = *places.entry(agent).or_insert_with(|| {
-                plan.visits.push(Visit { agent, lid, ports: Vec::new() });
+            let index = *visit_of_agent.entry(agent.port).or_insert_with(|| {
+                plan.visits.push(Visit { agent, ports: Vec::new() });
                 plan.visits.len() - 1
             });
-            plan.visits[place].ports.push(port.port);
+            plan.visits[index].ports.push(port.port);
         }
-        plan.visits.sort_by_key(|visit| std::cmp::Reverse(visit.ports.len()));
+        plan.visits.sort_by_key(|visit| Reverse(visit.ports.len()));
         plan
     }
+}
+
+fn was_read_since(store: &Store, node: Guid, since: Moment) -> bool {
+    store.of_node(node).any(|(_, record)| record.read_at.is_some_and(|read_at| read_at > since))
 }

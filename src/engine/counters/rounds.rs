@@ -6,71 +6,99 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
-use super::Service;
 use super::collector::Purpose;
-use super::plan::Plan;
-use crate::api::Failure;
+use super::plan::{Coverage, Plan};
+use super::service::Service;
 use crate::api::counters::Summary;
-use crate::engine::runtime::tasks::spawn_local;
+use crate::engine::runtime::tasks::{EssentialTask, spawn_essential, spawn_local};
 
 const SECOND: Duration = Duration::from_secs(1);
 /// The first rounds come this soon after each other, so that a new console has rates and findings within seconds.
-const FIRST_GAPS: [Duration; 3] = [SECOND, Duration::from_secs(3), Duration::from_secs(4)];
+const FIRST_ROUND_GAPS: [Duration; 3] = [SECOND, Duration::from_secs(3), Duration::from_secs(4)];
 /// The packet rate is the mean over this many seconds: one default interval, so that it does not pulse.
-const RATE_SECONDS: usize = 10;
+const PACKET_RATE_SECONDS: usize = 10;
 
 impl Service {
-    pub(super) async fn run_rounds(self) -> Result<(), Failure> {
-        let (collector, cx) = (&self.collector, &self.collector.cx);
-        cx.handle.status.clone().wait_for(|status| status.last_sweep.is_some()).await.map_err(Failure::new)?;
-        let (mut config, mut probing) = (cx.config.subscribe(), None::<JoinHandle<()>>);
+    pub(super) fn start_rounds(&self) {
+        spawn_essential(EssentialTask::CounterRounds, self.clone().run_rounds());
+        spawn_local(self.clone().poll_watched_ports());
+        spawn_local(self.clone().measure_packet_rate());
+    }
+
+    async fn run_rounds(self) {
+        let mut status = self.handles.engine.status.clone();
+        if status.wait_for(|status| status.last_sweep.is_some()).await.is_err() {
+            return;
+        }
+        let mut first_gaps = FIRST_ROUND_GAPS.into_iter();
+        let mut probe: Option<JoinHandle<()>> = None;
         let mut round = 0;
         loop {
             let started = Instant::now();
-            let mut plan = collector.plan_whole(false).await?;
-            let silent = collector.set_aside_silent(&mut plan);
-            collector.run(plan, Purpose::Round).await;
+            let mut plan = self.plan_fabric(Coverage::Cabled).await;
+            let silent = self.collector.set_aside_silent(&mut plan);
+            self.carry_out(plan, Purpose::Round).await;
             let round_took = started.elapsed();
-            if probing.as_ref().is_none_or(JoinHandle::is_finished) {
-                let collector = collector.clone();
-                probing = Some(spawn_local(async move { collector.run(silent, Purpose::Probe).await }));
+
+            // Silent agents are tried on the side, so that their timeouts hold up nobody.
+            if probe.as_ref().is_none_or(JoinHandle::is_finished) {
+                let service = self.clone();
+                probe = Some(spawn_local(async move { service.carry_out(silent, Purpose::Probe).await }));
             }
-            let early = FIRST_GAPS.get(round as usize).copied().unwrap_or(Duration::MAX);
+
             round += 1;
-            let summary = self.summary(cx.settings().health.window()).await?;
-            cx.publish.summary.send_replace(Summary { round, round_took, time: Some(cx.now()), ..summary }.into());
-            loop {
-                let gap = config.borrow_and_update().counters.interval.min(early);
-                tokio::select! {
-                    () = sleep_until(started + gap) => break,
-                    Ok(()) = config.changed() => {}
-                }
+            let summary = self.summary(self.handles.settings.get().health.window()).await;
+            let summary = Summary { round, round_took, time: Some(self.now().time), ..summary };
+            self.handles.summary.send_replace(summary.into());
+            self.wait_for_next_round(started, first_gaps.next().unwrap_or(Duration::MAX)).await;
+        }
+    }
+
+    /// A reload that changes the interval takes effect at once.
+    async fn wait_for_next_round(&self, last_started: Instant, longest_gap: Duration) {
+        let mut config = self.handles.settings.subscribe();
+        loop {
+            let gap = config.borrow_and_update().counters.interval.min(longest_gap);
+            tokio::select! {
+                () = sleep_until(last_started + gap) => return,
+                Ok(()) = config.changed() => {}
             }
         }
     }
 
-    pub(super) async fn poll_screen(self) {
-        let (collector, mut seconds) = (&self.collector, interval(SECOND));
+    async fn poll_watched_ports(self) {
+        let mut seconds = interval(SECOND);
         seconds.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
             seconds.tick().await;
-            let ports = collector.screen.borrow_mut().ports();
-            let mut plan = Plan::of(&collector.cx.fabric(), ports);
-            collector.set_aside_silent(&mut plan);
-            collector.run(plan, Purpose::Screen).await;
+            let ports = self.collector.watch_list.borrow_mut().current();
+            let mut plan = Plan::for_ports(&self.handles.engine.snapshot(), ports);
+            // Only a round tries silent agents again.
+            self.collector.set_aside_silent(&mut plan);
+            self.carry_out(plan, Purpose::Watch).await;
         }
     }
 
-    pub(super) async fn measure_packets(self) {
-        let (mut counts, mut seconds) = (VecDeque::new(), interval(SECOND));
+    async fn measure_packet_rate(self) {
+        let mut counts: VecDeque<(Instant, u64)> = VecDeque::new();
+        let mut seconds = interval(SECOND);
         seconds.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             seconds.tick().await;
-            let (now, sent) = (Instant::now(), self.collector.pacer.sent());
-            counts.push_back((now, sent));
-            counts.drain(..counts.len().saturating_sub(RATE_SECONDS + 1));
-            let (then, before) = counts[0];
-            self.packet_rate.set(((sent - before) as f64 / (now - then).max(SECOND).as_secs_f64()).round() as u32);
+            let sent = self.collector.pacer.sent();
+            counts.push_back((Instant::now(), sent));
+            if counts.len() > PACKET_RATE_SECONDS + 1 {
+                counts.pop_front();
+            }
+            let (then, sent_then) = counts[0];
+            self.packet_rate.set(per_second(sent - sent_then, then.elapsed().max(SECOND)));
         }
     }
+}
+
+/// Rounded to the nearest whole number.
+fn per_second(count: u64, span: Duration) -> u32 {
+    let millis = span.as_millis();
+    let rate = (u128::from(count) * 1000 + millis / 2) / millis;
+    rate.try_into().unwrap_or(u32::MAX)
 }

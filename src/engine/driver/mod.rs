@@ -4,15 +4,18 @@
 //! back. Each file here holds one topic's operations and the values that they pass. The file of the same name under
 //! `ib` turns them into InfiniBand's MADs.
 
+pub mod counters;
 pub mod forwarding;
 pub mod ib;
 pub mod multicast;
 pub mod own_port;
+pub mod pacer;
 mod packet_stats;
 pub mod port_actions;
 mod sa_queries;
 pub mod sa_records;
 pub mod sa_server;
+pub mod trace;
 
 use std::sync::Arc;
 

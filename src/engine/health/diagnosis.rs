@@ -1,21 +1,19 @@
-//! From a fabric and its counters to findings. Nothing here sends a packet.
+//! From a fabric and its counters to problems. Nothing here sends a packet.
+//!
+//! The files named `*_findings` hold the rules, as methods of [`Diagnosis`].
 
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
-
-use super::memory::{Memory, Story, stories};
+use super::link_events::LinkEvents;
+use super::memory::Memory;
 use super::report::Report;
-use crate::api::health::Finding;
+use crate::api::health::Health;
 use crate::api::status::Warning;
 use crate::engine::counters::{View, has_cable};
-use crate::model::event::EventLog;
 use crate::model::fabric::PortRef;
 use crate::types::PortId;
 
-/// What the engine knows besides the fabric, its counters and the events. History stores it.
-#[derive(Serialize, Deserialize)]
+/// What the engine knows besides the fabric, its counters and the events.
 pub struct Circumstances {
     /// We are the master, or about to be.
     pub managing: bool,
@@ -25,10 +23,10 @@ pub struct Circumstances {
 
 pub struct Diagnosis<'a> {
     pub view: View<'a>,
-    pub known: &'a Circumstances,
+    pub circumstances: &'a Circumstances,
+    pub events: &'a LinkEvents,
     /// How long a link must have been in Init to be stuck.
     pub stuck_after: Duration,
-    pub stories: FxHashMap<PortId, Story>,
     pub report: Report,
 }
 
@@ -46,14 +44,15 @@ impl Link {
     }
 }
 
-pub fn diagnose(view: View, known: &Circumstances, events: &EventLog, stuck_after: Duration) -> Vec<Finding> {
-    let stories = stories(events, view.window.start(view.now));
-    let mut diagnosis = Diagnosis { view, known, stuck_after, stories, report: Report::default() };
+/// Also brings the memory up to date.
+pub fn diagnose(view: View, circumstances: &mut Circumstances, events: &LinkEvents, stuck_after: Duration) -> Report {
+    circumstances.memory.update(view.fabric, view.now.moment);
+    let mut diagnosis = Diagnosis { view, circumstances, events, stuck_after, report: Report::default() };
     for (at, port) in view.fabric.ports().filter(|(at, _)| at.number != 0) {
         let link = diagnosis.link(at);
-        if diagnosis.leads(link) {
-            let flaps = diagnosis.bounces(link);
-            diagnosis.link_state(link, flaps);
+        if diagnosis.is_judged_from_near_end(link) {
+            let is_flapping = diagnosis.link_downs(link);
+            diagnosis.link_state(link, is_flapping);
             diagnosis.cable_errors(link);
         }
         if has_cable(port) {
@@ -65,7 +64,13 @@ pub fn diagnose(view: View, known: &Circumstances, events: &EventLog, stuck_afte
     diagnosis.duplicates();
     diagnosis.silence();
     diagnosis.congestion();
-    diagnosis.report.worst_first()
+    diagnosis.report.sort_worst_first();
+    diagnosis.report
+}
+
+/// The findings at a moment of the past.
+pub fn in_hindsight(view: View, mut circumstances: Circumstances, events: &LinkEvents, sampled: bool) -> Health {
+    diagnose(view, &mut circumstances, events, view.limits.stuck_after).health(view.window, sampled)
 }
 
 impl Diagnosis<'_> {
@@ -75,14 +80,24 @@ impl Diagnosis<'_> {
     }
 
     /// Each cable is judged once, from the end at which an operator would act: a switch before an adapter.
-    fn leads(&self, link: Link) -> bool {
+    fn is_judged_from_near_end(&self, link: Link) -> bool {
         let fabric = self.view.fabric;
+        let Some(far) = link.far_id.and_then(|far| fabric.find(far)) else { return true };
         let rank = |at: PortRef| (!fabric[at.node].is_switch(), fabric[at.node].tier, at);
-        let far = link.far_id.and_then(|far| fabric.find(far));
-        far.is_none_or(|far| rank(link.near) <= rank(far) || self.link(far).far_id != Some(link.near_id))
+        let far_end_has_another_cable = || fabric.far_id(far) != Some(link.near_id);
+        rank(link.near) <= rank(far) || far_end_has_another_cable()
     }
 
     pub fn label(&self, link: Link) -> String {
         self.view.fabric.cable_label(link.near)
+    }
+
+    pub fn was_switch(&self, port: PortId) -> bool {
+        self.circumstances.memory.switches.contains(&port.guid)
+    }
+
+    /// How often operators have reset or disabled the link within the window.
+    pub fn times_taken_down(&self, link: Link) -> u64 {
+        link.ends().filter_map(|end| self.events.of(end)).map(|events| events.taken_down).max().unwrap_or(0)
     }
 }

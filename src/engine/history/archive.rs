@@ -1,167 +1,135 @@
-//! The SQLite database: its schema, and the checks before it is trusted.
+//! An open history, in a file or in memory. Every call on it blocks.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags};
 
-use crate::api::Failure;
+use super::schema::{self, FORMAT};
+use super::upgrade;
+use crate::model::event::HistoryError;
 use crate::model::fabric::Fabric;
 
-/// `fabt`, which marks the file as ours.
-const APPLICATION_ID: i64 = 0x6661_6274;
-const VERSION: i64 = 1;
 /// Another fabtop holds the database only while it writes or reads one record.
-const PATIENCE: Duration = Duration::from_secs(5);
-
-/// Times are microseconds since 1970. The journal stays SQLite's default, since a write-ahead log does not work on
-/// NFS, where home folders often are.
-const SCHEMA: &str = "
-    CREATE TABLE origin (simulated INTEGER NOT NULL);
-    CREATE TABLE events (
-        id INTEGER PRIMARY KEY AUTOINCREMENT,
-        time INTEGER NOT NULL, level TEXT NOT NULL, kind TEXT NOT NULL, message TEXT NOT NULL, ports TEXT NOT NULL
-    );
-    CREATE INDEX events_by_time ON events (time);
-    CREATE TABLE topologies (id INTEGER PRIMARY KEY AUTOINCREMENT, data BLOB NOT NULL);
-    CREATE TABLE records (time INTEGER PRIMARY KEY, topology INTEGER NOT NULL, shards INTEGER NOT NULL);
-    CREATE INDEX records_by_topology ON records (topology);
-    CREATE TABLE parts (time INTEGER NOT NULL, part INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (time, part));
-";
-/// The part of a record that holds its heading. The shards of its counters count from 0.
-pub const HEADING: i64 = -1;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Trouble {
-    #[error("it is damaged ({0}); move it away to start a new one")]
-    Damaged(String),
-    #[error("it has format {0}, from a newer fabtop; this one knows format {VERSION}")]
-    Newer(i64),
-    #[error("it is the database of some other program")]
-    Foreign,
-    #[error("it is the history of a {} fabric", if *.simulated { "simulated" } else { "real" })]
-    OtherKind { simulated: bool },
-    #[error("the disk is full")]
-    Full,
-    #[error("one record of this fabric takes {0} MB, which is too much for history.size_mb")]
-    TooLarge(u64),
-    #[error("nothing has been recorded yet")]
-    Empty,
-    #[error("this record of the history is damaged ({0})")]
-    Unreadable(String),
-    #[error("{0}")]
-    Other(String),
-}
-
-impl From<rusqlite::Error> for Trouble {
-    fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error_code() {
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged(error.to_string()),
-            Some(ErrorCode::DiskFull) => Self::Full,
-            Some(ErrorCode::SystemIoFailure) => Self::Other(format!("{error}; the disk or a quota may be full")),
-            _ => Self::Other(error.to_string()),
-        }
-    }
-}
-
-impl From<io::Error> for Trouble {
-    fn from(error: io::Error) -> Self {
-        Self::Other(error.to_string())
-    }
-}
-
-impl From<Failure> for Trouble {
-    fn from(failure: Failure) -> Self {
-        Self::Other(failure.to_string())
-    }
-}
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Archive {
-    pub db: Connection,
-    /// Whoever holds it records. None in memory.
+    pub(super) db: Connection,
+    /// Whoever holds it records. None in memory, and for a reader.
     lock: Option<File>,
-    /// The generation of the snapshot that was last stored, and its row.
-    pub stored: Option<(u64, i64)>,
-    /// The topology that was last read, by its row.
-    pub loaded: Option<(i64, Arc<Fabric>)>,
+    /// The format that the file had, if opening it has converted it.
+    pub(super) upgraded_from: Option<i64>,
+    /// The last event of the live log that has been dealt with.
+    pub(super) written_sequence: u64,
+    /// How far the history's timeline is ahead of the engine's, in microseconds. It is fixed once we record.
+    pub(super) timeline_shift: Option<i64>,
+    pub(super) last_stored: Option<StoredTopology>,
+    /// The topology that was last read, with its row.
+    pub(super) last_loaded: Option<(i64, Arc<Fabric>)>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct StoredTopology {
+    pub generation: u64,
+    pub row: i64,
 }
 
 impl Archive {
-    pub fn in_memory() -> Result<Self, Trouble> {
-        let mut db = Connection::open_in_memory()?;
-        create(&mut db, true)?;
-        Ok(Self { db, lock: None, stored: None, loaded: None })
+    fn new(db: Connection) -> Self {
+        Self {
+            db,
+            lock: None,
+            upgraded_from: None,
+            written_sequence: 0,
+            timeline_shift: None,
+            last_stored: None,
+            last_loaded: None,
+        }
     }
 
-    /// Writes to the file only if it is new.
-    pub fn open(file: &Path, simulated: bool) -> Result<Self, Trouble> {
+    pub fn in_memory() -> Result<Self, HistoryError> {
+        let mut db = Connection::open_in_memory()?;
+        schema::create(&mut db, true)?;
+        Ok(Self::new(db))
+    }
+
+    /// For recording. It writes to the file only if that is new, or sound and of an older format.
+    pub fn open(file: &Path, simulated: bool) -> Result<Self, HistoryError> {
         fs::create_dir_all(file.parent().unwrap_or(Path::new(".")))?;
-        // An absolute path is never taken for a URI.
-        let mut db = Connection::open(std::path::absolute(file)?)?;
-        db.busy_timeout(PATIENCE)?;
-        // Merely closing a file that has a write-ahead log would change it.
-        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        if is_blank(&db)? {
+        let mut db = connect(file, OpenFlags::default())?;
+        if schema::is_blank(&db)? {
             // SQLite takes a file of one byte for an empty one.
             if fs::metadata(file)?.len() == 1 {
-                return Err(Trouble::Damaged("it is cut short".into()));
+                return Err(HistoryError::CutShort);
             }
-            create(&mut db, simulated)?;
+            schema::create(&mut db, simulated)?;
         }
-        verify(&db, simulated)?;
-        let lock = File::options().create(true).append(true).open(file.with_extension("lock"))?;
-        Ok(Self { db, lock: Some(lock), stored: None, loaded: None })
+        let format = schema::format_of(&db)?;
+        let lock = File::options().create(true).append(true).open(lock_file(file))?;
+        if format < FORMAT {
+            // An older fabtop may still be recording, and must keep its file.
+            if !try_lock(&lock) {
+                return Err(HistoryError::InUse);
+            }
+            // Another fabtop may have replaced the file before we had the lock.
+            db = connect(file, OpenFlags::default())?;
+        }
+        schema::check_integrity(&db)?;
+        schema::check_origin(&db, simulated)?;
+        let mut upgraded_from = None;
+        if schema::format_of(&db)? < FORMAT {
+            upgrade::replace_file(db, file, simulated)?;
+            db = connect(file, OpenFlags::default())?;
+            upgraded_from = Some(format);
+        }
+        if format < FORMAT {
+            lock.unlock()?;
+        }
+        Ok(Self { lock: Some(lock), upgraded_from, ..Self::new(db) })
     }
 
-    pub fn is_in_memory(&self) -> bool {
-        self.lock.is_none()
+    /// For questions, with or without a fabtop that records. It changes nothing: an older format is converted in
+    /// memory, less any damaged records.
+    pub fn open_read_only(file: &Path, simulated: bool) -> Result<Self, HistoryError> {
+        let db = connect(file, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let format = schema::format_of(&db)?;
+        schema::check_origin(&db, simulated)?;
+        if format == FORMAT {
+            return Ok(Self::new(db));
+        }
+        let mut copy = Self::in_memory()?;
+        let source = db.unchecked_transaction()?;
+        upgrade::convert(&source, &mut copy.db)?;
+        Ok(copy)
+    }
+
+    pub(super) fn is_in_memory(&self) -> bool {
+        self.db.path().is_none_or(str::is_empty)
     }
 
     /// Whether it is for us to record: one fabtop does, and the next takes over when that one ends.
-    pub fn claim(&self) -> bool {
-        // Where locks do not work, SQLite has already refused the file.
-        !matches!(self.lock.as_ref().map(File::try_lock), Some(Err(TryLockError::WouldBlock)))
+    pub(super) fn claim(&self) -> bool {
+        self.lock.as_ref().is_none_or(try_lock)
     }
 }
 
-pub fn pragma(db: &Connection, name: &str) -> rusqlite::Result<i64> {
-    db.pragma_query_value(None, name, |row| row.get(0))
+fn connect(file: &Path, flags: OpenFlags) -> Result<Connection, HistoryError> {
+    // An absolute path is never taken for a URI.
+    let db = Connection::open_with_flags(std::path::absolute(file)?, flags)?;
+    db.busy_timeout(BUSY_TIMEOUT)?;
+    // Merely closing a file that has a write-ahead log would change it.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    Ok(db)
 }
 
-fn is_blank(db: &Connection) -> rusqlite::Result<bool> {
-    Ok([pragma(db, "schema_version")?, pragma(db, "application_id")?, pragma(db, "user_version")?] == [0; 3])
+fn lock_file(file: &Path) -> PathBuf {
+    file.with_extension("lock")
 }
 
-fn create(db: &mut Connection, simulated: bool) -> Result<(), Trouble> {
-    db.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
-    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    // Another fabtop may have been quicker.
-    if is_blank(&transaction)? {
-        transaction.execute_batch(SCHEMA)?;
-        transaction.execute("INSERT INTO origin VALUES (?)", [simulated])?;
-        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-        transaction.pragma_update(None, "user_version", VERSION)?;
-    }
-    Ok(transaction.commit()?)
-}
-
-fn verify(db: &Connection, simulated: bool) -> Result<(), Trouble> {
-    match (pragma(db, "application_id")?, pragma(db, "user_version")?) {
-        (APPLICATION_ID, VERSION) => {}
-        (APPLICATION_ID, version) if version > VERSION => return Err(Trouble::Newer(version)),
-        (APPLICATION_ID, version) => return Err(Trouble::Damaged(format!("there is no format {version}"))),
-        _ => return Err(Trouble::Foreign),
-    }
-    let verdict: String = db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-    if verdict != "ok" {
-        return Err(Trouble::Damaged(verdict.lines().last().unwrap_or_default().into()));
-    }
-    match db.query_row("SELECT simulated FROM origin", [], |row| row.get(0))? {
-        stored if stored == simulated => Ok(()),
-        simulated => Err(Trouble::OtherKind { simulated }),
-    }
+/// Any other failure counts as success: where locks do not work, SQLite has already refused the file.
+fn try_lock(lock: &File) -> bool {
+    !matches!(lock.try_lock(), Err(TryLockError::WouldBlock))
 }

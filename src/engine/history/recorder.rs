@@ -1,122 +1,172 @@
 //! Decides when to write: events as they come, and a record after each round and each change of the topology.
 
-use std::sync::Arc;
+use std::sync::mpsc;
+use std::thread;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::archive::{Archive, Trouble};
-use super::encoding::Heading;
+use super::storage::Storage;
 use super::writing::Snapshot;
-use super::{FILE, Service};
-use crate::api::Failure;
-use crate::api::counters::Summary;
-use crate::engine::counters::{self, off_thread};
-use crate::engine::health;
-use crate::model::event::{Event, EventKind, Level};
+use crate::api::Handle;
+use crate::engine::counters::timeline::{Now, TimedEvents};
+use crate::engine::runtime::{Events, Settings};
+use crate::engine::{counters, health};
+use crate::model::event::{CountersEvent, EventKind, HistoryError, HistoryPlace, Level};
 
-/// The rest after each write, so that a fabric in turmoil does not keep the disk busy.
-const LEAST_REST: Duration = Duration::from_millis(500);
-/// On a large fabric the rest is this many times as long as the write took.
-const REST_FACTOR: u32 = 2;
+/// The pause after each write, so that a fabric in turmoil does not keep the disk busy.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
+/// On a large fabric or a slow disk the pause is this many times as long as the write took.
+const PAUSE_FACTOR: u32 = 2;
+/// How long an engine that has stopped waits for its last events to be written.
+const FINAL_WRITE_TIMEOUT: Duration = Duration::from_secs(2);
 
-struct Recorder {
-    service: Service,
-    /// The last event that has been written, or is being written.
-    sequence: u64,
-    /// What the operator was last told keeps us from recording.
-    obstacle: Option<(Level, String)>,
+/// What became of the last write.
+#[derive(Clone, PartialEq)]
+enum Outcome {
+    Written,
+    OtherFabtopRecords,
+    Failed(HistoryError),
 }
 
-pub async fn run(service: Service, counters: counters::Service, health: health::Service) -> Result<(), Failure> {
-    let (cx, mut from) = (service.cx.clone(), service.cx.handle.clone());
-    let mut recorder = Recorder { service, sequence: 0, obstacle: None };
-    loop {
-        let due = tokio::select! {
-            biased;
-            Ok(()) = from.summary.changed() => true,
-            Ok(()) = from.fabric.changed() => true,
-            Ok(()) = from.events.changed() => false,
-            else => return Ok(()),
-        };
-        from.events.mark_unchanged();
-        let snapshot = due.then(|| {
-            let Summary { round, round_took, packet_rate, packet_cap, .. } = **from.summary.borrow_and_update();
-            let heading = Heading { round, round_took, packet_rate, packet_cap, circumstances: health.circumstances() };
-            Snapshot {
-                time: cx.now(),
-                fabric: from.fabric.borrow_and_update().clone(),
-                store: counters.snapshot(),
-                heading,
-            }
-        });
-        let started = Instant::now();
-        recorder.write(snapshot.filter(|snapshot| !snapshot.fabric.is_empty())).await?;
-        sleep(LEAST_REST.max(started.elapsed() * REST_FACTOR)).await;
-    }
+pub struct Sources {
+    pub engine: Handle,
+    pub counters: counters::Service,
+    pub health: health::Service,
+    pub settings: Settings,
+}
+
+pub struct Recorder {
+    sources: Sources,
+    storage: Storage,
+    events: Events,
+    timed_events: TimedEvents,
+    /// The last event that is known to have been written.
+    written_sequence: u64,
+    /// What the operator was last told.
+    told: Outcome,
 }
 
 impl Recorder {
-    /// Takes the events that are not yet written. None if no history is kept.
-    fn take_events(&mut self) -> Option<(Vec<Arc<Event>>, u32)> {
-        let (log, size_mb) = (self.service.cx.handle.events.borrow(), self.service.cx.settings().history.size_mb);
-        let since = std::mem::replace(&mut self.sequence, log.last_sequence());
-        (size_mb > 0).then(|| (log.since(since).cloned().collect(), size_mb))
+    pub fn new(sources: Sources, storage: Storage, events: Events) -> Self {
+        Self {
+            sources,
+            storage,
+            events,
+            timed_events: TimedEvents::default(),
+            written_sequence: 0,
+            told: Outcome::Written,
+        }
     }
 
-    async fn write(&mut self, snapshot: Option<Snapshot>) -> Result<(), Failure> {
-        let (service, before, whole) = (self.service.clone(), self.sequence, snapshot.is_some());
-        let Some((events, size_mb)) = self.take_events() else { return Ok(()) };
-        let (logged, recorded) = off_thread(move || {
-            let logged = service.with_archive(|archive| log(archive, events, size_mb));
-            let snapshot = snapshot.filter(|_| matches!(logged, Ok(true)));
-            (logged, snapshot.map(|snapshot| service.with_archive(|archive| archive.add_record(snapshot, size_mb))))
-        })
-        .await?;
-        if logged.is_err() {
-            // They wait in the live log for the next try.
-            self.sequence = before;
-        }
-        let file = self.service.cx.state_file(FILE).map_or("memory".into(), |file| file.display().to_string());
-        let obstacle = match (logged, recorded) {
-            // The service has told of it, and changed to memory.
-            (Err(Trouble::Damaged(_)), _) | (_, Some(Err(Trouble::Damaged(_)))) => return Ok(()),
-            (Err(why), _) | (_, Some(Err(why))) => {
-                Some((Level::Warning, format!("history cannot be written to {file}: {why}. Watching goes on")))
+    pub async fn run(mut self) {
+        let mut engine = self.sources.engine.clone();
+        loop {
+            let is_record_due = tokio::select! {
+                biased;
+                Ok(()) = engine.summary.changed() => true,
+                Ok(()) = engine.fabric.changed() => true,
+                Ok(()) = engine.events.changed() => false,
+                else => return,
+            };
+            engine.events.mark_unchanged();
+            if is_record_due {
+                engine.summary.mark_unchanged();
+                engine.fabric.mark_unchanged();
             }
-            (Ok(false), _) => Some((Level::Info, format!("another fabtop records to {file}; its history is shown"))),
-            // A few events may fit where a record does not.
-            (Ok(true), _) if !whole => return Ok(()),
-            (Ok(true), _) => None,
-        };
-        if obstacle != self.obstacle {
-            let (level, message) = obstacle.clone().unwrap_or((Level::Info, format!("history is written to {file}")));
-            self.service.tell(level, message);
-            self.obstacle = obstacle;
+            let started = Instant::now();
+            self.write(is_record_due).await;
+            sleep(SHORTEST_PAUSE.max(started.elapsed() * PAUSE_FACTOR)).await;
         }
-        Ok(())
     }
-}
 
-/// Says whether it is for us to record. If not, the other fabtop sees all that we see, but for our operator's actions.
-fn log(archive: &mut Archive, mut events: Vec<Arc<Event>>, size_mb: u32) -> Result<bool, Trouble> {
-    let ours = archive.claim();
-    events.retain(|event| ours || event.kind == EventKind::Action);
-    if !events.is_empty() {
-        archive.add_events(&events, ours.then_some(size_mb))?;
+    /// Events that cannot be written wait in the live log for the next try.
+    async fn write(&mut self, is_record_due: bool) {
+        let now = self.catch_up();
+        let size_mb = self.sources.settings.get().history.size_mb;
+        if size_mb == 0 {
+            self.written_sequence = self.timed_events.last_sequence();
+            return;
+        }
+        let events = self.timed_events.clone();
+        let snapshot = if is_record_due { self.snapshot(now) } else { None };
+        let has_record = snapshot.is_some();
+        let written = self.storage.run(move |archive| {
+            let is_ours = archive.add_events(&events, now, size_mb)?;
+            if is_ours && let Some(snapshot) = snapshot {
+                archive.add_record(snapshot, size_mb)?;
+            }
+            Ok(is_ours)
+        });
+        let written = written.await;
+        if written.is_ok() {
+            self.written_sequence = self.timed_events.last_sequence();
+        }
+        match written {
+            // The storage has told of it, and changed to memory.
+            Err(HistoryError::Damaged { .. }) => {}
+            Err(why) => self.tell_if_new(Outcome::Failed(why)),
+            Ok(false) => self.tell_if_new(Outcome::OtherFabtopRecords),
+            Ok(true) if has_record => self.tell_if_new(Outcome::Written),
+            // A few events may fit where a record does not.
+            Ok(true) => {}
+        }
     }
-    Ok(ours)
+
+    fn catch_up(&mut self) -> Now {
+        let now = self.sources.counters.now();
+        self.timed_events.catch_up(&self.sources.engine.events.borrow(), now);
+        now
+    }
+
+    /// None before the first sweep.
+    fn snapshot(&self, now: Now) -> Option<Snapshot> {
+        let Sources { engine, counters, health, .. } = &self.sources;
+        let fabric = engine.snapshot();
+        if fabric.is_empty() {
+            return None;
+        }
+        let summary = engine.summary.borrow().clone();
+        Some(Snapshot { now, fabric, store: counters.snapshot(), summary, circumstances: health.circumstances() })
+    }
+
+    fn tell_if_new(&mut self, outcome: Outcome) {
+        if outcome == self.told {
+            return;
+        }
+        self.told = outcome.clone();
+        let place = self.storage.place.clone();
+        let (level, event) = match outcome {
+            Outcome::Written => (Level::Info, CountersEvent::HistoryWritten { place }),
+            Outcome::OtherFabtopRecords => (Level::Info, CountersEvent::HistoryWrittenByOther { place }),
+            Outcome::Failed(why) => (Level::Warning, CountersEvent::HistoryNotWritten { place, why }),
+        };
+        self.events.emit(level, EventKind::History, event, Vec::new());
+    }
 }
 
 impl Drop for Recorder {
-    /// An orderly end loses no event.
+    /// An orderly end loses no event, unless the disk hangs.
     fn drop(&mut self) {
-        let on_disk = self.service.cx.state_file(FILE).is_some();
-        let pending = self.take_events().filter(|(events, _)| on_disk && !events.is_empty());
-        if let Some((events, size_mb)) = pending
-            && let Err(why) = self.service.with_archive(|archive| log(archive, events, size_mb))
-        {
-            tracing::warn!("the last events could not be written to the history: {why}");
+        let now = self.catch_up();
+        let size_mb = self.sources.settings.get().history.size_mb;
+        let has_new_events = self.timed_events.last_sequence() > self.written_sequence;
+        if !has_new_events || size_mb == 0 || self.storage.place == HistoryPlace::Memory {
+            return;
+        }
+        let storage = self.storage.clone();
+        let events = std::mem::take(&mut self.timed_events);
+        let (done, outcome) = mpsc::channel();
+        // The runtime may be shutting down, and would then start no more blocking work.
+        let writer = thread::Builder::new().spawn(move || {
+            let written = storage.run_blocking(|archive| archive.add_events(&events, now, size_mb));
+            drop(storage);
+            done.send(written)
+        });
+        match writer.map(|_| outcome.recv_timeout(FINAL_WRITE_TIMEOUT)) {
+            Ok(Ok(Ok(_))) => {}
+            Ok(Ok(Err(why))) => tracing::warn!("the last events could not be written to the history: {why}"),
+            Ok(Err(_)) | Err(_) => tracing::warn!("the last events could not be written to the history in time"),
         }
     }
 }

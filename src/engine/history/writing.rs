@@ -1,135 +1,147 @@
-//! Adding to the history, within its size.
+//! Adding events and records.
 
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::Duration;
 
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use rusqlite::TransactionBehavior;
 
-use super::archive::{Archive, HEADING, Trouble, pragma};
-use super::encoding::{Heading, pack_counters, pack_fabric, pack_json};
+use super::archive::{Archive, StoredTopology};
+use super::convert_counters::to_row;
+use super::convert_fabric::{pack_fabric, store_heading};
+use super::events::{self, EventRow};
+use super::records::{self, NewRecord, PackedCounters};
+use super::stored::blob;
+use super::thinning::{self, Room};
+use super::totals;
+use crate::api::counters::Summary;
 use crate::engine::counters::Store;
-use crate::engine::counters::trail::{Micros, least_missed, micros};
-use crate::model::event::Event;
+use crate::engine::counters::timeline::{Moment, Now, TimedEvents, unix_micros};
+use crate::engine::health::Circumstances;
+use crate::model::event::{EventKind, HistoryError};
 use crate::model::fabric::Fabric;
+use crate::types::Guid;
 
-const MEGABYTE: u64 = 1_000_000;
+const MEGABYTE: i64 = 1_000_000;
 /// With this many, a year is covered and the last hour has every round.
 const MOST_RECORDS: usize = 4096;
 const MOST_RECORDS_IN_MEMORY: usize = 512;
 /// One event is kept for each so many bytes of the size, so that events take about a quarter of it.
-const BYTES_PER_EVENT: u64 = 1000;
-const MOST_EVENTS_IN_MEMORY: u64 = 20_000;
+const BYTES_PER_EVENT: i64 = 1000;
+const MOST_EVENTS_IN_MEMORY: i64 = 20_000;
 
 /// The fabric at one moment.
 pub struct Snapshot {
-    pub time: SystemTime,
+    pub now: Now,
     pub fabric: Arc<Fabric>,
     pub store: Store,
-    pub heading: Heading,
+    pub summary: Arc<Summary>,
+    pub circumstances: Circumstances,
 }
 
 impl Archive {
-    /// Without a size it removes nothing, and leaves that to the fabtop that records.
-    pub fn add_events(&mut self, events: &[Arc<Event>], size_mb: Option<u32>) -> Result<(), Trouble> {
-        let most = if self.is_in_memory() { MOST_EVENTS_IN_MEMORY } else { u64::MAX };
-        let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        for event in events {
-            db.prepare_cached(
-                "INSERT INTO events (time, level, kind, message, ports)
-                 VALUES (?1, ?2 ->> 'level', ?2 ->> 'kind', ?3, ?2 -> 'ports')",
-            )?
-            .execute(params![
-                micros(event.time) as i64,
-                serde_json::to_string(event).map_err(std::io::Error::from)?,
-                event.message()
-            ])?;
+    /// Adds those that it does not have yet, and says whether it is for us to record.
+    pub fn add_events(&mut self, live: &TimedEvents, now: Now, size_mb: u32) -> Result<bool, HistoryError> {
+        let is_ours = self.claim();
+        // A fabtop that records sees all that we see, but for our operator's actions.
+        let new = live.since(self.written_sequence).filter(|(_, event)| is_ours || event.kind == EventKind::Action);
+        let new: Vec<_> = new.collect();
+        if !new.is_empty() {
+            let to_history = self.timeline(now, is_ours)?;
+            let size = i64::from(size_mb) * MEGABYTE;
+            let most_events = if self.is_in_memory() { MOST_EVENTS_IN_MEMORY } else { i64::MAX };
+            let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            for (moment, event) in new {
+                EventRow::new(event, to_history(moment)).insert(&db)?;
+            }
+            if is_ours {
+                thinning::limit_events(&db, most_events.min(size / BYTES_PER_EVENT), events::last_id(&db)?)?;
+                thinning::shrink_to(&db, size)?;
+            }
+            db.commit()?;
         }
-        if let Some(size) = size_mb.map(|size| u64::from(size) * MEGABYTE) {
-            let most = most.min(size / BYTES_PER_EVENT) as i64;
-            db.execute("DELETE FROM events WHERE id <= (SELECT max(id) FROM events) - ?", [most])?;
-            fit(&db, size)?;
-        }
-        Ok(db.commit()?)
+        self.written_sequence = live.last_sequence();
+        Ok(is_ours)
     }
 
     /// One transaction, so that a kill leaves either all of it or none.
-    pub fn add_record(&mut self, snapshot: Snapshot, size_mb: u32) -> Result<(), Trouble> {
-        let Snapshot { time, fabric, store, heading } = snapshot;
-        let (time, size) = (micros(time) as i64, u64::from(size_mb) * MEGABYTE);
-        let shards = pack_counters(&store)?;
-        // The collector must copy whatever it changes while a snapshot is held.
-        drop(store);
-        let heading = pack_json(&heading)?;
-        let mut row = None;
-        if let Some((_, stored)) = self.stored.filter(|&(generation, _)| generation == fabric.generation) {
-            row = self.db.query_row("SELECT id FROM topologies WHERE id = ?", [stored], |row| row.get(0)).optional()?;
-        }
-        let topology = if row.is_none() { pack_fabric(&fabric)? } else { Vec::new() };
-        let bytes = shards.iter().chain([&heading, &topology]).map(|blob| blob.len() as u64).sum::<u64>();
-        if bytes > size / 2 {
-            return Err(Trouble::TooLarge(bytes.div_ceil(MEGABYTE)));
-        }
+    pub fn add_record(&mut self, snapshot: Snapshot, size_mb: u32) -> Result<(), HistoryError> {
+        let Snapshot { now, fabric, store, summary, circumstances } = snapshot;
+        let to_history = self.timeline(now, true)?;
+        let at = Now { moment: to_history(now.moment), time: now.time };
+        let counters = self.pack_counters(store, at.moment, to_history)?;
+        let heading = blob::to_json(&store_heading(&summary, &circumstances, &fabric, to_history))?;
+        let stored_topology = self.row_of(&fabric)?;
+        let new_topology = if stored_topology.is_none() { pack_fabric(&fabric)? } else { Vec::new() };
 
-        let most = if self.is_in_memory() { MOST_RECORDS_IN_MEMORY } else { MOST_RECORDS };
+        let size = i64::from(size_mb) * MEGABYTE;
+        let bytes = i64::try_from(counters.bytes() + heading.len() + new_topology.len()).unwrap_or(i64::MAX);
+        if bytes > size / 2 {
+            let megabytes = bytes.cast_unsigned().div_ceil(MEGABYTE.cast_unsigned());
+            return Err(HistoryError::RecordTooLarge { megabytes });
+        }
+        let most_records = if self.is_in_memory() { MOST_RECORDS_IN_MEMORY } else { MOST_RECORDS };
         let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        forget(&db, time as Micros, row)?;
         // Room is made first, so that the file never outgrows its size. SQLite's own needs are well under a quarter.
-        make_room(&db, size - bytes - bytes / 4, most - 1, row)?;
-        if row.is_none() {
-            db.execute("INSERT INTO topologies (data) VALUES (?)", [topology])?;
-            row = Some(db.last_insert_rowid());
-        }
-        db.execute("INSERT INTO records VALUES (?, ?, ?)", params![time, row, shards.len() as i64])?;
-        for (part, data) in (HEADING..).zip([heading].into_iter().chain(shards)) {
-            db.prepare_cached("INSERT INTO parts VALUES (?, ?, ?)")?.execute(params![time, part, data])?;
-        }
-        fit(&db, size)?;
+        let room = Room { bytes: size - bytes - bytes / 4, records: most_records - 1, spare_topology: stored_topology };
+        thinning::make_room(&db, room)?;
+        let topology = match stored_topology {
+            Some(row) => row,
+            None => db.prepare_cached("INSERT INTO topologies (data) VALUES (?)")?.insert([new_topology])?,
+        };
+        let last_event = events::last_id(&db)?;
+        records::insert(&db, NewRecord { at, topology, last_event, heading: &heading, counters })?;
+        thinning::shrink_to(&db, size)?;
         db.commit()?;
-        self.stored = row.map(|row| (fabric.generation, row));
+        self.last_stored = Some(StoredTopology { generation: fabric.generation, row: topology });
         Ok(())
     }
-}
 
-fn bytes_of(db: &Connection, pages: &str) -> rusqlite::Result<u64> {
-    Ok((pragma(db, pages)? * pragma(db, "page_size")?) as u64)
-}
-
-fn used(db: &Connection) -> rusqlite::Result<u64> {
-    Ok(bytes_of(db, "page_count")? - bytes_of(db, "freelist_count")?)
-}
-
-/// Shrinks a file that is over its size, as it is after the setting was lowered.
-fn fit(db: &Connection, size: u64) -> rusqlite::Result<()> {
-    if bytes_of(db, "page_count")? > size {
-        make_room(db, size, usize::MAX, None)?;
-        db.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
+    /// It takes the store, since the collector must copy whatever it changes for as long as a snapshot is held.
+    fn pack_counters(
+        &self,
+        store: Store,
+        moment: Moment,
+        to_history: impl Fn(Moment) -> Moment + Copy,
+    ) -> Result<PackedCounters, HistoryError> {
+        let mut nodes: Vec<Guid> = store.guids().collect();
+        nodes.sort_unstable();
+        let ports = nodes.into_iter().flat_map(|guid| store.of_node(guid));
+        let db = self.db.unchecked_transaction()?;
+        totals::pack_counters(&db, moment, ports.map(|(port, record)| to_row(port, record, to_history)))
     }
-    Ok(())
-}
 
-/// Thins the records so that their spacing grows with their age. Events go only once no record is left.
-fn make_room(db: &Connection, size: u64, most: usize, topology_in_use: Option<i64>) -> rusqlite::Result<()> {
-    let mut select = db.prepare_cached("SELECT time FROM records ORDER BY time")?;
-    let times = select.query_map([], |row| row.get(0).map(|time: i64| time as Micros))?;
-    let mut times: Vec<Micros> = times.collect::<Result<_, _>>()?;
-    while times.len() > most || used(db)? > size {
-        if !times.is_empty() {
-            let least = least_missed(times.len(), |i| times[i], |_| true).unwrap_or(0);
-            forget(db, times.remove(least), topology_in_use)?;
-        } else if db.execute("DELETE FROM events WHERE id < (SELECT min(id) FROM events) + 100", [])? == 0 {
-            break;
+    /// The row that holds this snapshot, unless it is new or has been thinned away.
+    fn row_of(&self, fabric: &Fabric) -> Result<Option<i64>, HistoryError> {
+        match self.last_stored {
+            Some(StoredTopology { generation, row }) if generation == fabric.generation => {
+                let exists = self.db.prepare_cached("SELECT 1 FROM topologies WHERE id = ?")?.exists([row])?;
+                Ok(exists.then_some(row))
+            }
+            _ => Ok(None),
         }
     }
-    Ok(())
-}
 
-fn forget(db: &Connection, time: Micros, topology_in_use: Option<i64>) -> rusqlite::Result<()> {
-    db.prepare_cached(
-        "DELETE FROM topologies WHERE id = (SELECT topology FROM records WHERE time = ?1) AND id IS NOT ?2
-         AND NOT EXISTS (SELECT 1 FROM records WHERE topology = topologies.id AND time != ?1)",
-    )?
-    .execute(params![time as i64, topology_in_use])?;
-    db.prepare_cached("DELETE FROM parts WHERE time = ?")?.execute([time as i64])?;
-    db.prepare_cached("DELETE FROM records WHERE time = ?")?.execute([time as i64])?;
-    Ok(())
+    /// What takes a moment of the engine to the history's timeline.
+    ///
+    /// Each run goes on from the latest record, after the pause that the clock shows. If the clock shows an earlier
+    /// time than that record's, there was no pause.
+    fn timeline(&mut self, now: Now, is_ours: bool) -> Result<impl Fn(Moment) -> Moment + Copy + use<>, HistoryError> {
+        let shift = match self.timeline_shift {
+            Some(shift) => shift,
+            None => {
+                let in_history = match records::latest(&self.db)? {
+                    Some(latest) => {
+                        let pause = now.time.duration_since(latest.at.time).unwrap_or_default();
+                        latest.at.moment + pause.max(Duration::from_micros(1))
+                    }
+                    None => Moment(unix_micros(now.time)),
+                };
+                in_history.0.saturating_sub(now.moment.0)
+            }
+        };
+        if is_ours {
+            self.timeline_shift = Some(shift);
+        }
+        Ok(move |moment: Moment| Moment(moment.0.saturating_add(shift)))
+    }
 }

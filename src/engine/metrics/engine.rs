@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::io;
 
 use super::Scrape;
+use super::cable_ends::End;
 use super::ports::unix_seconds;
-use super::roster::End;
 use super::text::{Text, labels};
 use crate::api::health::Severity;
 use crate::types::SmState;

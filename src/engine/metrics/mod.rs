@@ -1,31 +1,44 @@
 //! Prometheus metrics, served from memory: a scrape sends no packet.
 
+mod cable_ends;
 mod engine;
 mod http;
 mod ports;
-mod roster;
 mod text;
 
 use std::cell::RefCell;
 use std::io::{self, Write};
+use std::net::TcpListener;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::counters::{Store, off_thread};
-use super::runtime::tasks::spawn_local;
-use super::{Context, counters};
-use crate::api::Failure;
+use super::counters::timeline::Now;
+use super::counters::{self, Store};
+use super::driver::Driver;
+use super::runtime::Events;
+use super::runtime::meter::Meter;
+use super::runtime::tasks::{off_thread, spawn_local};
+use crate::api::Handle;
 use crate::api::control::StatsRow;
 use crate::api::counters::Summary;
 use crate::api::health::Health;
 use crate::api::status::Status;
-use crate::model::event::{EventKind, Level};
+use crate::model::event::{CountersEvent, EventKind, Level};
 use crate::model::fabric::Fabric;
-use roster::Departed;
+use cable_ends::Departed;
 use text::Text;
+
+pub struct Handles {
+    pub counters: counters::Service,
+    pub driver: Driver,
+    pub engine: Handle,
+    pub events: Events,
+    pub meter: Arc<Meter>,
+}
 
 /// All that one answer is written from.
 struct Scrape {
+    now: Now,
     fabric: Arc<Fabric>,
     departed: Arc<Departed>,
     store: Store,
@@ -37,43 +50,67 @@ struct Scrape {
 
 impl Scrape {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let (mut text, ends) = (Text::new(out), roster::ends(self));
+        let mut text = Text::new(out);
+        let ends = cable_ends::all(&self.fabric, &self.departed, &self.store);
         engine::write(&mut text, self, &ends)?;
-        ports::write(&mut text, &ends)
+        ports::write(&mut text, &ends, self.now)
     }
+}
+
+/// A snapshot together with the ports that have left it, so that no scrape falls between the two.
+#[derive(Clone)]
+struct Topology {
+    fabric: Arc<Fabric>,
+    departed: Arc<Departed>,
+}
+
+struct Exporter {
+    handles: Handles,
+    topology: RefCell<Topology>,
 }
 
 /// Serves /metrics for as long as the engine runs.
-pub fn start(cx: &Arc<Context>, counters: &counters::Service, listener: std::net::TcpListener) {
-    // A snapshot together with those who have left it, so that no scrape falls between the two.
-    let seen = Rc::new(RefCell::new((cx.fabric(), Arc::<Departed>::default())));
-    spawn_local(follow(cx.clone(), counters.clone(), seen.clone()));
-    let (cx, counters) = (cx.clone(), counters.clone());
-    spawn_local(async move {
-        let scrape = {
-            let cx = cx.clone();
-            move || {
-                let (fabric, departed) = seen.borrow().clone();
-                let (status, stats) = (cx.handle.status.borrow().clone(), cx.meter.rows(&cx.driver.packet_stats()));
-                let (summary, health) = (cx.handle.summary.borrow().clone(), cx.handle.health.borrow().clone());
-                Scrape { fabric, departed, store: counters.snapshot(), status, summary, health, stats }
-            }
-        };
-        let Err(why) = http::serve(listener, Rc::new(scrape)).await;
-        cx.event(Level::Error, EventKind::Counters, format!("metrics cannot be served: {why}"), Vec::new());
-    });
+pub fn start(handles: Handles, listener: TcpListener) {
+    let topology = Topology { fabric: handles.engine.snapshot(), departed: Arc::default() };
+    let exporter = Rc::new(Exporter { handles, topology: RefCell::new(topology) });
+    spawn_local(exporter.clone().follow_topology());
+    spawn_local(exporter.serve(listener));
 }
 
-async fn follow(
-    cx: Arc<Context>,
-    counters: counters::Service,
-    seen: Rc<RefCell<(Arc<Fabric>, Arc<Departed>)>>,
-) -> Result<(), Failure> {
-    let mut fabrics = cx.handle.fabric.clone();
-    while fabrics.changed().await.is_ok() {
-        let ((old, departed), new, store) =
-            (seen.borrow().clone(), fabrics.borrow_and_update().clone(), counters.snapshot());
-        seen.replace(off_thread(move || (new.clone(), departed.after(&old, &new, &store).into())).await?);
+impl Exporter {
+    async fn serve(self: Rc<Self>, listener: TcpListener) {
+        let events = self.handles.events.clone();
+        let Err(why) = http::serve(listener, Rc::new(move || self.scrape())).await;
+        let event = CountersEvent::MetricsNotServed { cause: why.to_string() };
+        events.emit(Level::Error, EventKind::Counters, event, Vec::new());
     }
-    Ok(())
+
+    fn scrape(&self) -> Scrape {
+        let Handles { counters, driver, engine, meter, .. } = &self.handles;
+        let Topology { fabric, departed } = self.topology.borrow().clone();
+        Scrape {
+            now: counters.now(),
+            fabric,
+            departed,
+            store: counters.snapshot(),
+            status: engine.status.borrow().clone(),
+            summary: engine.summary.borrow().clone(),
+            health: engine.health.borrow().clone(),
+            stats: meter.rows(&driver.packet_stats()),
+        }
+    }
+
+    async fn follow_topology(self: Rc<Self>) {
+        let mut fabrics = self.handles.engine.fabric.clone();
+        while fabrics.changed().await.is_ok() {
+            let old = self.topology.borrow().clone();
+            let fabric = fabrics.borrow_and_update().clone();
+            let store = self.handles.counters.snapshot();
+            let new = off_thread(move || {
+                let departed = old.departed.after_change(&old.fabric, &fabric, &store);
+                Topology { fabric, departed: Arc::new(departed) }
+            });
+            self.topology.replace(new.await);
+        }
+    }
 }

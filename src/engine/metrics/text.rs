@@ -19,7 +19,8 @@ impl<'a> Text<'a> {
 
     /// Starts a family. By Prometheus's convention it is a counter if its name ends in `_total`.
     pub fn family(&mut self, name: impl Into<String>, help: impl Into<String>) -> &mut Self {
-        (self.name, self.unannounced) = (name.into(), Some(help.into()));
+        self.name = name.into();
+        self.unannounced = Some(help.into());
         self
     }
 
@@ -40,7 +41,8 @@ impl<'a> Text<'a> {
 /// `a="1",b="2"`, with the values escaped. They come out in the order given.
 pub fn labels(pairs: &[(&str, &dyn Display)]) -> String {
     let pair = |(name, value): &(&str, &dyn Display)| {
-        format!("{name}=\"{}\"", printable(&value.to_string()).replace('\\', r"\\").replace('"', "\\\""))
+        let escaped = printable(&value.to_string()).replace('\\', r"\\").replace('"', "\\\"");
+        format!("{name}=\"{escaped}\"")
     };
     pairs.iter().map(pair).collect::<Vec<_>>().join(",")
 }

@@ -1,5 +1,7 @@
 //! InfiniBand's driver.
 
+mod counter_samples;
+pub mod counters;
 mod forwarding;
 pub mod held;
 mod multicast;
@@ -9,6 +11,7 @@ mod port_actions;
 mod sa_queries;
 mod sa_records;
 mod sa_server;
+pub(super) mod trace;
 
 use std::sync::Arc;
 

@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use super::TraceView;
 use super::picker::End;
 use crate::api::counters::{Counter, PortCounters};
-use crate::api::health::{Hop, Path};
+use crate::api::health::{Hop, Path, PathCheck};
 use crate::types::PortState;
 use crate::ui::convert::to_cells;
 use crate::ui::state::State;
@@ -19,12 +19,12 @@ use crate::ui::widgets::{Column, boxed, lines, padded, pane, table, take_rows, w
 use crate::ui::{cells, text};
 
 /// In the order in which they are made.
-const CHECKS: [(&str, &str); 5] = [
-    ("link", "Links"),
-    ("lid", "LIDs"),
-    ("route", "Route there"),
-    ("return_route", "Route back"),
-    ("partition", "Partition"),
+const CHECKS: [(PathCheck, &str); 5] = [
+    (PathCheck::Link, "Links"),
+    (PathCheck::Lid, "LIDs"),
+    (PathCheck::Route, "Route there"),
+    (PathCheck::ReturnRoute, "Route back"),
+    (PathCheck::Partition, "Partition"),
 ];
 /// The width of a check's mark and name.
 const LEAD_WIDTH: usize = 15;
@@ -47,12 +47,11 @@ fn columns(state: &State, path: &Path) -> [Column<'static>; 9] {
 
 /// Whether the two can talk, if that could be told, and the words for it.
 fn verdict([from, to]: [&End; 2], path: &Path) -> (Option<bool>, String) {
-    let followed = |check: &str| path.checks.iter().any(|made| made.check == check && made.passed == Some(true));
     let from = from.label();
     let to = to.label();
     match path.failure() {
         Some(_) => (Some(false), format!("{from} cannot reach {to}")),
-        None if followed("route") && followed("return_route") => (Some(true), format!("{from} reaches {to}")),
+        None if path.is_reachable() == Some(true) => (Some(true), format!("{from} reaches {to}")),
         None => (None, format!("{from} may not reach {to}")),
     }
 }

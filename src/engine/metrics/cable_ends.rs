@@ -2,7 +2,6 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Scrape;
 use super::text::labels;
 use crate::api::counters::Freshness;
 use crate::engine::counters::{Record, Store, has_cable};
@@ -21,9 +20,10 @@ pub struct Identity {
 
 impl Identity {
     fn of(fabric: &Fabric, at: PortRef) -> Self {
-        let (node, own) = (&fabric[at.node], fabric[at.node].end_port(at.number));
-        let guid = if own.guid == Guid(0) { node.guid } else { own.guid };
-        Self { guid, port: at.number, lid: own.lid, name: node.name.raw().trim().into(), kind: node.kind }
+        let node = &fabric[at.node];
+        let end_port = node.end_port(at.number);
+        let guid = if end_port.guid == Guid(0) { node.guid } else { end_port.guid };
+        Self { guid, port: at.number, lid: end_port.lid, name: node.name.raw().trim().into(), kind: node.kind }
     }
 
     pub fn is_switch(&self) -> bool {
@@ -36,13 +36,27 @@ impl Identity {
 pub struct Departed(FxHashMap<PortId, Identity>);
 
 impl Departed {
-    pub fn after(&self, old: &Fabric, new: &Fabric, store: &Store) -> Self {
+    /// A port stays for as long as its peer awaits it or its counters are kept.
+    pub fn after_change(&self, old: &Fabric, new: &Fabric, store: &Store) -> Self {
         let awaited: FxHashSet<PortId> = new.ports().filter_map(|(_, port)| Some(port.lost.as_ref()?.port)).collect();
-        let in_sight = |id| new.find(id).is_some_and(|at| new[at.node].is_switch() || new[at].peer.is_some());
-        let wanted = |id: PortId| !in_sight(id) && (awaited.contains(&id) || store.get(id).is_some());
-        let earlier = self.0.iter().filter(|&(&id, _)| wanted(id)).map(|(&id, identity)| (id, identity.clone()));
-        let leaving = old.ports().filter(|&(at, port)| port.peer.is_some() && wanted(old.id(at)));
-        Self(earlier.chain(leaving.map(|(at, _)| (old.id(at), Identity::of(old, at)))).collect())
+        let is_in_sight = |id| new.find(id).is_some_and(|at| new[at.node].is_switch() || new[at].peer.is_some());
+        let stays = |id: PortId| !is_in_sight(id) && (awaited.contains(&id) || store.get(id).is_some());
+
+        let mut departed = self.0.clone();
+        departed.retain(|&id, _| stays(id));
+        for (at, port) in old.ports() {
+            if port.peer.is_some() && stays(old.id(at)) {
+                departed.insert(old.id(at), Identity::of(old, at));
+            }
+        }
+        Self(departed)
+    }
+
+    fn identify(&self, fabric: &Fabric, id: PortId) -> Option<Identity> {
+        match self.0.get(&id) {
+            Some(identity) => Some(identity.clone()),
+            None => Some(Identity::of(fabric, fabric.find(id)?)),
+        }
     }
 }
 
@@ -59,7 +73,7 @@ pub struct End<'a> {
 
 impl End<'_> {
     pub fn is_stale(&self) -> bool {
-        self.record.is_some_and(|record| record.freshness == Freshness::Stale)
+        self.record.is_some_and(Record::is_stale)
     }
 
     pub fn refuses(&self) -> bool {
@@ -73,18 +87,21 @@ impl End<'_> {
 }
 
 /// In the order of their GUIDs and numbers.
-pub fn ends(scrape: &Scrape) -> Vec<End<'_>> {
-    let Scrape { fabric, departed, store, .. } = scrape;
-    let identify =
-        |id: PortId| departed.0.get(&id).cloned().or_else(|| fabric.find(id).map(|at| Identity::of(fabric, at)));
+pub fn all<'a>(fabric: &'a Fabric, departed: &Departed, store: &'a Store) -> Vec<End<'a>> {
     let present = fabric.ports().filter(|(_, port)| has_cable(port)).map(|(at, _)| fabric.id(at));
-    let end = |id: PortId| {
-        let (own, at) = (identify(id)?, fabric.find(id));
-        let (port, peer) = (at.map(|at| &fabric[at]), at.and_then(|at| fabric.far_id(at)));
-        let labels = labels(&[("guid", &own.guid), ("port", &own.port)]);
-        Some(End { own, peer: peer.and_then(identify), labels, port, record: store.get(id) })
-    };
-    let mut ends: Vec<End> = present.chain(departed.0.keys().copied()).filter_map(end).collect();
+    let mut ends = Vec::new();
+    for id in present.chain(departed.0.keys().copied()) {
+        let Some(own) = departed.identify(fabric, id) else { continue };
+        let at = fabric.find(id);
+        let peer = at.and_then(|at| fabric.far_id(at));
+        ends.push(End {
+            labels: labels(&[("guid", &own.guid), ("port", &own.port)]),
+            own,
+            peer: peer.and_then(|peer| departed.identify(fabric, peer)),
+            port: at.map(|at| &fabric[at]),
+            record: store.get(id),
+        });
+    }
     // Prometheus takes no series twice, whatever GUIDs the devices claim.
     ends.sort_by_key(|end| (end.own.guid, end.own.port));
     ends.dedup_by_key(|end| (end.own.guid, end.own.port));

@@ -75,7 +75,8 @@ impl Running {
 
     /// Waits for so many more rounds to end.
     pub async fn rounds(&self, count: u64) {
-        let (mut summary, goal) = (self.summary.clone(), self.summary.borrow().round + count);
+        let mut summary = self.summary.clone();
+        let goal = self.summary.borrow().round + count;
         summary.wait_for(|summary| summary.round >= goal).await.unwrap();
     }
 

@@ -1,7 +1,5 @@
 //! Counters and rates. Roll-ups stream; whatever is per port is a request.
 
-pub mod units;
-
 use std::fmt;
 use std::ops::Index;
 use std::time::{Duration, SystemTime};
@@ -9,8 +7,9 @@ use std::time::{Duration, SystemTime};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::Failure;
+use super::failure::CountersFailure;
 pub use crate::model::counter::{Counter, PerCounter};
+pub use crate::model::units;
 use crate::types::{Guid, PortId};
 
 super::requests!(Counters {
@@ -87,7 +86,7 @@ pub struct Rollup {
     pub traffic: Traffic,
     /// The highest utilisation of any port in either direction, from 0 to 1.
     pub peak_load: Option<f32>,
-    /// The rise of all fault counters in the window. A switch's includes the host ends of its cables.
+    /// The rise of all fault counters in the window. A switch's includes the adapter ends of its cables.
     pub errors: u64,
 }
 
@@ -126,9 +125,11 @@ pub struct ReadPorts {
 impl ReadPorts {
     pub const MOST: usize = 4096;
 
-    pub(crate) fn check(&self) -> Result<(), Failure> {
-        let too_many = || Failure::new(format!("at most {} ports can be read at a time", Self::MOST));
-        (self.ports.len() <= Self::MOST).then_some(()).ok_or_else(too_many)
+    pub(crate) fn check(&self) -> Result<(), CountersFailure> {
+        if self.ports.len() > Self::MOST {
+            return Err(CountersFailure::TooManyPorts { most: Self::MOST });
+        }
+        Ok(())
     }
 }
 
@@ -242,17 +243,22 @@ pub struct PortLoad {
     pub stale: bool,
 }
 
+/// A [`PortLoad`] on the socket, where field names would be most of the message: load, errors and flags.
 type PackedLoad = (Option<u8>, u32, u8);
+const STALLED: u8 = 1;
+const STALE: u8 = 2;
 
 impl From<PackedLoad> for PortLoad {
     fn from((load, errors, flags): PackedLoad) -> Self {
-        Self { load, errors, stalled: flags & 1 != 0, stale: flags & 2 != 0 }
+        Self { load, errors, stalled: flags & STALLED != 0, stale: flags & STALE != 0 }
     }
 }
 
 impl From<PortLoad> for PackedLoad {
     fn from(port: PortLoad) -> Self {
-        (port.load, port.errors, u8::from(port.stalled) | u8::from(port.stale) << 1)
+        let stalled = if port.stalled { STALLED } else { 0 };
+        let stale = if port.stale { STALE } else { 0 };
+        (port.load, port.errors, stalled | stale)
     }
 }
 

@@ -1,0 +1,314 @@
+//! What is remembered of one port: from samples to totals, rates and rises.
+
+use std::array;
+
+use super::series::{Checkpoint, Retention, Series};
+use super::timeline::{Moment, Now};
+use crate::api::counters::{Freshness, Point, Traffic, Value};
+use crate::model::counter::{Counter, CounterSet, PerCounter};
+use crate::model::sample::Sample;
+
+/// The counters behind a [`Traffic`], in the order of its fields.
+pub const CHARTED: [Counter; 3] = [Counter::XmitData, Counter::RcvData, Counter::XmitWait];
+/// Few ports have faults, so even on the largest fabric those can keep this many checkpoints.
+const FEWEST_FAULT_CHECKPOINTS: usize = 16;
+
+/// A count for each fault counter, by [`Counter::index`].
+pub type Faults = [u64; Counter::FAULTS];
+/// For each charted counter, how many samples have given no rate. It wraps around.
+pub type Unrated = [u16; CHARTED.len()];
+
+#[derive(Clone, Debug, Default)]
+pub struct Record {
+    pub last: Sample,
+    pub freshness: Freshness,
+    pub first_read_at: Option<Moment>,
+    pub read_at: Option<Moment>,
+    pub cleared_at: Option<Moment>,
+    /// How many samples it has taken in.
+    pub samples: u32,
+    /// How often in a row its agent has not answered.
+    pub misses: u8,
+    /// The first sample and every rise since. They never fall.
+    pub totals: PerCounter<u64>,
+    /// A second, between the last two samples. Only those in `rated` mean anything.
+    pub rates: PerCounter<f32>,
+    pub rated: CounterSet,
+    /// The fault counters' totals at each rise, so a healthy port has no checkpoint.
+    pub faults: Series<Faults>,
+    /// The other counters' totals at each sample.
+    traffic: Series<TrafficTotals>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct TrafficTotals {
+    totals: [u64; Counter::COUNT - Counter::FAULTS],
+    /// Between two checkpoints that differ here, the rate is unknown.
+    unrated: Unrated,
+}
+
+impl TrafficTotals {
+    fn total(&self, counter: Counter) -> u64 {
+        self.totals[counter.index() - Counter::FAULTS]
+    }
+}
+
+impl Record {
+    /// Takes in a sample, and returns by how much each fault counter rose.
+    pub fn add(&mut self, sample: Sample, at: Moment, retention: Retention) -> Faults {
+        let seconds = self.read_at.map_or(0.0, |last| at.since(last).as_secs_f64());
+        let faults_before = self.fault_totals();
+        let mut fault_rises = Faults::default();
+        for counter in Counter::ALL {
+            let rise = self.add_to_total(&sample, counter, at);
+            if counter.is_fault() {
+                fault_rises[counter.index()] = rise.unwrap_or(0);
+            }
+            match rise {
+                Some(rise) if !sample.is_saturated(counter) => self.update_rate(counter, rise, seconds),
+                _ => self.rated.remove(counter),
+            }
+        }
+        if fault_rises != Faults::default() {
+            self.add_fault_checkpoint(faults_before, at, retention);
+        }
+        self.add_traffic_checkpoint(at, retention);
+
+        self.freshness = if sample.supported.is_empty() { Freshness::Unsupported } else { Freshness::Fresh };
+        self.last = sample;
+        self.read_at = Some(at);
+        self.first_read_at.get_or_insert(at);
+        self.misses = 0;
+        self.samples = self.samples.wrapping_add(1).max(1);
+        fault_rises
+    }
+
+    /// Returns the counter's rise since the last sample, if that can be told.
+    fn add_to_total(&mut self, sample: &Sample, counter: Counter, at: Moment) -> Option<u64> {
+        let value = sample.values[counter];
+        if self.samples == 0 {
+            self.totals[counter] = value;
+        }
+        if !sample.is_comparable(&self.last, counter) {
+            return None;
+        }
+        let Some(rise) = value.checked_sub(self.last.values[counter]) else {
+            // Counters do not wrap, so somebody has cleared it.
+            self.cleared_at = Some(at);
+            return None;
+        };
+        self.totals[counter] = self.totals[counter].saturating_add(rise);
+        Some(rise)
+    }
+
+    /// Two samples of one moment leave the rate as it was.
+    #[expect(clippy::cast_possible_truncation, reason = "a rate needs no more than seven digits")]
+    fn update_rate(&mut self, counter: Counter, rise: u64, seconds: f64) {
+        if seconds > 0.0 {
+            self.rates[counter] = (rise as f64 / seconds) as f32;
+            self.rated.insert(counter);
+        }
+    }
+
+    fn add_fault_checkpoint(&mut self, totals_before: Faults, at: Moment, retention: Retention) {
+        let retention = Retention { capacity: retention.capacity.max(FEWEST_FAULT_CHECKPOINTS), ..retention };
+        // The first rise needs a checkpoint to count from.
+        if self.faults.checkpoints().is_empty() {
+            self.faults.push(self.read_at.unwrap_or(at), totals_before, retention);
+        }
+        self.faults.push(at, self.fault_totals(), retention);
+    }
+
+    fn add_traffic_checkpoint(&mut self, at: Moment, retention: Retention) {
+        let mut unrated = self.unrated();
+        for (count, counter) in unrated.iter_mut().zip(CHARTED) {
+            if !self.rated.contains(counter) {
+                *count = count.wrapping_add(1);
+            }
+        }
+        self.traffic.push(at, self.traffic_totals(unrated), retention);
+    }
+
+    pub fn unrated(&self) -> Unrated {
+        self.traffic.checkpoints().last().map(|last| last.value.unrated).unwrap_or_default()
+    }
+
+    /// For a record read from the history: makes its totals the only checkpoint of its traffic.
+    pub fn restore_traffic(&mut self, unrated: Unrated) {
+        let checkpoint = self.read_at.map(|at| Checkpoint { at, value: self.traffic_totals(unrated) });
+        self.traffic = checkpoint.into_iter().collect();
+    }
+
+    /// Extends the traffic's series backwards by an earlier record of this port. Totals start afresh with each run of
+    /// the engine, so one from another run is passed over.
+    pub fn prepend_traffic(&mut self, earlier: &Self) {
+        let Some(first) = self.traffic.checkpoints().first() else { return };
+        if earlier.first_read_at == self.first_read_at {
+            let before = earlier.traffic.checkpoints().iter().filter(|checkpoint| checkpoint.at < first.at);
+            self.traffic = before.chain(self.traffic.checkpoints()).copied().collect();
+        }
+    }
+
+    pub fn is_fresh(&self) -> bool {
+        self.freshness == Freshness::Fresh
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.freshness == Freshness::Stale
+    }
+
+    /// The total for export, which carries on across a clear.
+    pub fn total(&self, counter: Counter) -> Option<u64> {
+        self.last.supported.contains(counter).then_some(self.totals[counter])
+    }
+
+    pub fn rate(&self, counter: Counter) -> Option<f64> {
+        (self.is_fresh() && self.rated.contains(counter)).then(|| self.rates[counter].into())
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        traffic_from(CHARTED.map(|counter| self.rate(counter)))
+    }
+
+    /// By how much each fault counter has risen since `start`.
+    pub fn faults_since(&self, start: Moment) -> Faults {
+        let Some(then) = self.faults.at(start) else { return Faults::default() };
+        array::from_fn(|index| self.totals.0[index].saturating_sub(then.value[index]))
+    }
+
+    /// The rise of all fault counters together.
+    pub fn errors_since(&self, start: Moment) -> u64 {
+        // Nearly every port takes this way out, in every pass over the fabric.
+        if self.faults.checkpoints().is_empty() {
+            return 0;
+        }
+        sum(&self.faults_since(start))
+    }
+
+    /// The sample from which a window that begins at `start` counts.
+    pub fn baseline(&self, start: Moment) -> Option<Moment> {
+        self.traffic.at(start).map(|checkpoint| checkpoint.at)
+    }
+
+    pub fn values(&self, start: Moment) -> PerCounter<Option<Value>> {
+        let fault_rises = self.faults_since(start);
+        let traffic_then = self.traffic.at(start);
+        let rise = |counter: Counter| match traffic_then {
+            _ if counter.is_fault() => fault_rises[counter.index()],
+            Some(then) => self.totals[counter].saturating_sub(then.value.total(counter)),
+            None => 0,
+        };
+        PerCounter::from_fn(|counter| {
+            self.last.supported.contains(counter).then(|| Value {
+                total: self.last.values[counter],
+                delta: rise(counter),
+                rate: self.rate(counter),
+                saturated: self.last.is_saturated(counter),
+            })
+        })
+    }
+
+    /// A point for each stretch between two checkpoints.
+    pub fn chart(&self, now: Now) -> impl Iterator<Item = Point> {
+        let stretches = self.traffic.checkpoints().array_windows().filter(|[from, to]| from.at < to.at);
+        stretches.map(move |[from, to]| Point {
+            time: now.time_of(to.at),
+            traffic: mean_traffic(from, to),
+            errors: self.errors_since(from.at).saturating_sub(self.errors_since(to.at)),
+        })
+    }
+
+    fn traffic_totals(&self, unrated: Unrated) -> TrafficTotals {
+        TrafficTotals { totals: array::from_fn(|index| self.totals.0[Counter::FAULTS + index]), unrated }
+    }
+
+    fn fault_totals(&self) -> Faults {
+        array::from_fn(|index| self.totals.0[index])
+    }
+}
+
+pub fn sum(faults: &Faults) -> u64 {
+    faults.iter().fold(0, |sum, &rise| sum.saturating_add(rise))
+}
+
+fn mean_traffic(from: &Checkpoint<TrafficTotals>, to: &Checkpoint<TrafficTotals>) -> Traffic {
+    let seconds = to.at.since(from.at).as_secs_f64();
+    traffic_from(array::from_fn(|index| {
+        let counter = CHARTED[index];
+        let rise = to.value.total(counter).saturating_sub(from.value.total(counter));
+        let always_rated = from.value.unrated[index] == to.value.unrated[index];
+        always_rated.then_some(rise as f64 / seconds)
+    }))
+}
+
+/// From the rates of the charted counters, in their own units.
+fn traffic_from([xmit, rcv, wait]: [Option<f64>; CHARTED.len()]) -> Traffic {
+    let in_bytes = |rate: Option<f64>, counter: Counter| Some(rate? * counter.bytes_each()? as f64);
+    Traffic { xmit: in_bytes(xmit, Counter::XmitData), rcv: in_bytes(rcv, Counter::RcvData), wait }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+
+    const RETENTION: Retention = Retention { capacity: 64, pinned: &[] };
+
+    fn second(second: i64) -> Moment {
+        Moment(second * 1_000_000)
+    }
+
+    fn add_narrow(record: &mut Record, at: i64, words_sent: u64, symbol_errors: u64) {
+        let mut sample = Sample::default();
+        sample.set_narrow(Counter::XmitData, words_sent);
+        sample.set_narrow(Counter::RcvData, 0);
+        sample.set_narrow(Counter::SymbolErrors, symbol_errors);
+        record.add(sample, second(at), RETENTION);
+    }
+
+    #[test]
+    fn a_quarter_billion_words_a_second_are_a_gigabyte() {
+        let mut record = Record::default();
+        add_narrow(&mut record, 1, 5, 0);
+        assert_eq!(record.traffic(), Traffic::default());
+        add_narrow(&mut record, 2, 250_000_005, 0);
+        assert_eq!(record.traffic(), Traffic { xmit: Some(1e9), rcv: Some(0.0), wait: None });
+    }
+
+    #[test]
+    fn neither_saturation_nor_a_clear_gives_a_rate_even_in_the_chart() {
+        let mut record = Record::default();
+        for (at, words) in (0..).zip([0, 10, 0xffff_ffff, 0xffff_ffff, 200, 700]) {
+            add_narrow(&mut record, at, words, 0);
+        }
+        let now = Now { moment: second(0), time: SystemTime::UNIX_EPOCH };
+        let chart: Vec<_> = record.chart(now).map(|point| point.traffic.xmit).collect();
+        assert_eq!(chart, [Some(40.0), None, None, None, Some(2000.0)]);
+        assert_eq!(record.cleared_at, Some(second(4)));
+        assert_eq!(record.total(Counter::XmitData), Some(0xffff_ffff + 500));
+    }
+
+    #[test]
+    fn errors_leave_a_window_as_it_moves_on() {
+        let mut record = Record::default();
+        for (at, errors) in [(10, 900), (20, 900), (30, 907), (40, 907), (50, 910)] {
+            add_narrow(&mut record, at, 0, errors);
+        }
+        for (start, errors) in [(0, 10), (29, 10), (30, 3), (49, 3), (50, 0)] {
+            assert_eq!(record.errors_since(second(start)), errors, "since second {start}");
+        }
+    }
+
+    #[test]
+    fn a_change_of_width_is_neither_a_rise_nor_a_clear() {
+        let mut record = Record::default();
+        add_narrow(&mut record, 1, 1000, 0);
+        let mut wide = Sample::default();
+        wide.set_wide(Counter::XmitData, 1 << 50);
+        record.add(wide, second(2), RETENTION);
+        add_narrow(&mut record, 3, 1200, 0);
+        assert_eq!(record.total(Counter::XmitData), Some(1000));
+        assert_eq!(record.cleared_at, None);
+    }
+}

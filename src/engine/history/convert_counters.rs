@@ -1,0 +1,94 @@
+//! Between the engine's records of ports and the stored rows.
+
+use std::array;
+
+use super::stored::ports::{Cell, PortRow, flag, status};
+use crate::api::counters::Freshness;
+use crate::engine::counters::Record;
+use crate::engine::counters::record::CHARTED;
+use crate::engine::counters::series::Checkpoint;
+use crate::engine::counters::timeline::Moment;
+use crate::model::counter::{Counter, PerCounter};
+use crate::types::PortId;
+
+/// Its totals are those of this run. `to_history` takes a moment from the engine's timeline to the history's.
+pub fn to_row(port: PortId, record: &Record, to_history: impl Fn(Moment) -> Moment) -> PortRow {
+    let mut counters = PerCounter::from_fn(|counter| to_cell(record, counter));
+    for (counter, unrated) in CHARTED.into_iter().zip(record.unrated()) {
+        counters[counter].unrated = unrated;
+    }
+    let mut checkpoints = Vec::new();
+    for checkpoint in record.faults.checkpoints() {
+        let mut rises = PerCounter::default();
+        for (counter, then) in Counter::faults().zip(checkpoint.value) {
+            rises[counter] = record.totals[counter].saturating_sub(then);
+        }
+        checkpoints.push((to_history(checkpoint.at), rises));
+    }
+    PortRow {
+        port,
+        status: match record.freshness {
+            Freshness::Unread => status::UNREAD,
+            Freshness::Fresh => status::FRESH,
+            Freshness::Stale => status::STALE,
+            Freshness::Unsupported => status::UNSUPPORTED,
+        },
+        misses: record.misses,
+        inherited: false,
+        first_read_at: record.first_read_at.map(&to_history),
+        read_at: record.read_at.map(&to_history),
+        cleared_at: record.cleared_at.map(&to_history),
+        counters,
+        checkpoints,
+    }
+}
+
+fn to_cell(record: &Record, counter: Counter) -> Cell {
+    let total = record.totals[counter];
+    let mut cell = Cell { value: record.last.values[counter], total, run_total: total, ..Cell::default() };
+    if record.last.supported.contains(counter) {
+        cell.flags |= flag::SUPPORTED;
+    }
+    if record.last.wide.contains(counter) {
+        cell.flags |= flag::WIDE;
+    }
+    if record.rated.contains(counter) {
+        cell.flags |= flag::HAS_RATE;
+        cell.rate = record.rates[counter];
+    }
+    cell
+}
+
+/// The record that the engine had then, on the history's timeline. None if it had none.
+pub fn to_record(row: &PortRow) -> Option<Record> {
+    let mut record = Record::default();
+    record.freshness = match row.status {
+        status::FRESH => Freshness::Fresh,
+        status::STALE => Freshness::Stale,
+        status::UNSUPPORTED => Freshness::Unsupported,
+        _ => return None,
+    };
+    record.misses = row.misses;
+    if row.inherited {
+        return Some(record);
+    }
+    record.first_read_at = row.first_read_at;
+    record.read_at = row.read_at;
+    record.cleared_at = row.cleared_at;
+    for (counter, cell) in row.counters.iter() {
+        record.last.values[counter] = cell.value;
+        record.last.supported.set(counter, cell.flags & flag::SUPPORTED != 0);
+        record.last.wide.set(counter, cell.flags & flag::WIDE != 0);
+        record.rated.set(counter, cell.flags & flag::HAS_RATE != 0);
+        record.rates[counter] = cell.rate;
+        record.totals[counter] = cell.run_total;
+    }
+    let totals = record.totals;
+    let checkpoint = |(at, rises): &(Moment, PerCounter<u64>)| Checkpoint {
+        at: *at,
+        value: array::from_fn(|index| totals.0[index].saturating_sub(rises.0[index])),
+    };
+    record.faults = row.checkpoints.iter().map(checkpoint).collect();
+    record.restore_traffic(CHARTED.map(|counter| row.counters[counter].unrated));
+    Some(record)
+}

@@ -1,0 +1,243 @@
+//! Between the model and the stored topology and heading.
+//!
+//! A new field of the model that the past should show goes into `stored`, with a default, and into both directions here.
+
+use std::io;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::stored::heading::{self, Heading};
+use super::stored::topology::{self as stored, NameOrCode};
+use crate::api::counters::Summary;
+use crate::api::status::Warning;
+use crate::engine::counters::timeline::{Moment, micros};
+use crate::engine::health::Circumstances;
+use crate::engine::health::memory::Memory;
+use crate::model::event::HistoryError;
+use crate::model::fabric::{Duplicate, Exclusion, Fabric, Gap, LostPeer, Manager, Node, NodeId, Port, PortRef};
+use crate::model::finding::FindingKind;
+use crate::types::link::Abilities;
+use crate::types::{Guid, Lid, NodeType, PhysicalState, PortId, PortNumber, PortState, Rate, SmState, Speed, Width};
+
+pub fn pack_fabric(fabric: &Fabric) -> io::Result<Vec<u8>> {
+    let gap = |gap: &Gap| stored::Gap { port: store_id(gap.port), why: gap.why.to_string() };
+    let duplicate =
+        |it: &Duplicate| stored::Duplicate { guid: it.guid.0, first: store_id(it.first), second: store_id(it.second) };
+    let subnet = stored::Subnet {
+        local: store_index(fabric.local),
+        from_sa: fabric.from_sa,
+        managers: fabric.managers.iter().map(store_manager).collect(),
+        gaps: fabric.gaps.iter().map(gap).collect(),
+        duplicates: fabric.duplicates.iter().map(duplicate).collect(),
+    };
+    stored::pack(&subnet, fabric.nodes().map(|(_, node)| store_node(node)))
+}
+
+pub fn unpack_fabric(blob: &[u8]) -> Result<Fabric, HistoryError> {
+    let (subnet, nodes) = stored::unpack(blob, load_node)?;
+    let local = load_index(subnet.local);
+    // The model indexes by these without asking.
+    let exists = |at: PortRef| nodes.get(at.node.index()).is_some_and(|node| node.ports.len() > at.number.into());
+    let is_sound = |node: &Node| !node.ports.is_empty() && node.ports.iter().filter_map(|port| port.peer).all(exists);
+    if !exists(local) || !nodes.iter().all(is_sound) {
+        return Err(HistoryError::RecordInconsistent);
+    }
+    let gap = |gap: stored::Gap| Gap { port: load_id(gap.port), why: gap.why };
+    let duplicate =
+        |it: stored::Duplicate| Duplicate { guid: Guid(it.guid), first: load_id(it.first), second: load_id(it.second) };
+    let mut fabric = Fabric::new(nodes, local);
+    fabric.from_sa = subnet.from_sa;
+    fabric.managers = subnet.managers.into_iter().map(load_manager).collect();
+    fabric.gaps = subnet.gaps.into_iter().map(gap).collect();
+    fabric.duplicates = subnet.duplicates.into_iter().map(duplicate).collect();
+    Ok(fabric)
+}
+
+fn store_manager(manager: &Manager) -> stored::Manager {
+    stored::Manager {
+        port: store_id(manager.port),
+        port_guid: manager.port_guid.0,
+        lid: manager.lid.0,
+        priority: manager.priority,
+        state: manager.state.0,
+        activity: manager.activity,
+        foreign_key: manager.foreign_key,
+    }
+}
+
+fn load_manager(manager: stored::Manager) -> Manager {
+    Manager {
+        port: load_id(manager.port),
+        port_guid: Guid(manager.port_guid),
+        lid: Lid(manager.lid),
+        priority: manager.priority,
+        state: SmState(manager.state),
+        activity: manager.activity,
+        foreign_key: manager.foreign_key,
+    }
+}
+
+fn store_node(node: &Node) -> stored::Node {
+    stored::Node {
+        guid: node.guid.0,
+        kind: node.kind.0,
+        name: node.name.raw().into(),
+        description: node.description.raw().into(),
+        system_guid: node.system_guid.0,
+        vendor_id: node.vendor_id,
+        device_id: node.device_id,
+        internal: node.internal,
+        enhanced_port0: node.enhanced_port0,
+        stale: node.stale,
+        ports: node.ports.iter().map(store_port).collect(),
+    }
+}
+
+fn load_node(node: stored::Node) -> Node {
+    Node {
+        guid: Guid(node.guid),
+        kind: NodeType(node.kind),
+        name: node.name.into(),
+        description: node.description.into(),
+        system_guid: Guid(node.system_guid),
+        vendor_id: node.vendor_id,
+        device_id: node.device_id,
+        internal: node.internal,
+        enhanced_port0: node.enhanced_port0,
+        stale: node.stale,
+        ports: (0..=PortNumber::MAX).zip(node.ports).map(|(number, port)| load_port(number, port)).collect(),
+        ..Node::new(Default::default())
+    }
+}
+
+fn store_port(port: &Port) -> stored::Port {
+    let (widths, speeds, fdr10) = port.abilities.parts();
+    stored::Port {
+        known: port.known,
+        guid: port.guid.0,
+        lid: port.lid.0,
+        lmc: port.lmc,
+        state: port.state.0,
+        physical_state: port.physical_state.0,
+        width: port.rate.map(|rate| match rate.width {
+            Width::Unknown(code) => NameOrCode::Code(code.into()),
+            known => NameOrCode::Name(known.to_string()),
+        }),
+        speed: port.rate.map(|rate| match rate.speed {
+            Speed::Unknown(code) => NameOrCode::Code(code),
+            known => NameOrCode::Name(known.to_string()),
+        }),
+        widths,
+        speeds,
+        fdr10,
+        mtu_bytes: port.mtu_bytes,
+        peer: port.peer.map(store_index),
+        lost: port.lost.as_ref().map(|lost| stored::LostPeer {
+            port: store_id(lost.port),
+            name: lost.name.raw().into(),
+            since: store_time(lost.since),
+        }),
+        excluded: port.excluded.as_ref().map(|exclusion| stored::Exclusion {
+            until: exclusion.until.map(store_time),
+            reason: exclusion.reason.to_string(),
+        }),
+    }
+}
+
+fn load_port(number: PortNumber, port: stored::Port) -> Port {
+    let width = port.width.map(|width| match width {
+        NameOrCode::Name(name) => name.parse().unwrap_or(Width::Unknown(0)),
+        NameOrCode::Code(code) => Width::Unknown(code.try_into().unwrap_or(0)),
+    });
+    let speed = port.speed.map(|speed| match speed {
+        NameOrCode::Name(name) => name.parse().unwrap_or(Speed::Unknown(0)),
+        NameOrCode::Code(code) => Speed::Unknown(code),
+    });
+    let lost = port.lost.map(|lost| LostPeer {
+        port: load_id(lost.port),
+        name: lost.name.into(),
+        since: load_time(lost.since),
+    });
+    let excluded = port.excluded.map(|it| Exclusion { until: it.until.map(load_time), reason: it.reason });
+    Port {
+        number,
+        known: port.known,
+        guid: Guid(port.guid),
+        lid: Lid(port.lid),
+        lmc: port.lmc,
+        state: PortState(port.state),
+        physical_state: PhysicalState(port.physical_state),
+        rate: width.zip(speed).map(|(width, speed)| Rate { width, speed }),
+        abilities: Abilities::new(port.widths, port.speeds).with_fdr10(port.fdr10),
+        mtu_bytes: port.mtu_bytes,
+        peer: port.peer.map(load_index),
+        lost: lost.map(Box::new),
+        excluded: excluded.map(Box::new),
+        ..Port::default()
+    }
+}
+
+/// `to_history` takes a moment from the engine's timeline to the history's.
+pub fn store_heading(
+    summary: &Summary,
+    circumstances: &Circumstances,
+    fabric: &Fabric,
+    to_history: impl Fn(Moment) -> Moment,
+) -> Heading {
+    let Circumstances { managing, warnings, memory } = circumstances;
+    let warning = |warning: &Warning| heading::Warning {
+        kind: warning.kind.name().into(),
+        message: warning.message.clone(),
+        ports: warning.ports.iter().copied().map(store_id).collect(),
+    };
+    let gone_switches = memory.switches.iter().filter(|&&guid| fabric.node_id(guid).is_none());
+    Heading {
+        round: summary.round,
+        round_micros: micros(summary.round_took).cast_unsigned(),
+        packet_rate: summary.packet_rate,
+        packet_cap: summary.packet_cap,
+        managing: *managing,
+        warnings: warnings.iter().map(warning).collect(),
+        inactive: memory.inactive_since.iter().map(|(&port, &since)| (store_id(port), to_history(since).0)).collect(),
+        switches: gone_switches.map(|guid| guid.0).collect(),
+    }
+}
+
+/// A warning of a kind that only a newer fabtop knows is left out.
+pub fn load_circumstances(heading: Heading) -> Circumstances {
+    let warning = |warning: heading::Warning| {
+        let ports = warning.ports.into_iter().map(load_id).collect();
+        Some(Warning { kind: FindingKind::from_name(&warning.kind)?, message: warning.message, ports })
+    };
+    Circumstances {
+        managing: heading.managing,
+        warnings: heading.warnings.into_iter().filter_map(warning).collect(),
+        memory: Memory {
+            inactive_since: heading.inactive.into_iter().map(|(port, since)| (load_id(port), Moment(since))).collect(),
+            switches: heading.switches.into_iter().map(Guid).collect(),
+        },
+    }
+}
+
+fn store_time(time: SystemTime) -> Duration {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default()
+}
+
+fn load_time(since_1970: Duration) -> SystemTime {
+    UNIX_EPOCH.checked_add(since_1970).unwrap_or(UNIX_EPOCH)
+}
+
+fn store_id(id: PortId) -> stored::PortId {
+    (id.guid.0, id.port)
+}
+
+fn load_id((guid, port): stored::PortId) -> PortId {
+    PortId { guid: Guid(guid), port }
+}
+
+fn store_index(at: PortRef) -> stored::PortIndex {
+    (at.node.index(), at.number)
+}
+
+fn load_index((node, number): stored::PortIndex) -> PortRef {
+    PortRef::new(NodeId::new(node), number)
+}

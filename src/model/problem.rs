@@ -1,0 +1,311 @@
+//! What a finding says, as fields. `Display` words it, in one line that is fit for a ticket.
+//!
+//! A field named `link`, `port`, `node` or the like is a label, as the fabric gave it when the problem was found.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::counter::Counter;
+use super::finding::{FindingKind, Severity};
+use super::units;
+use crate::types::{Guid, Lid, PortId, PortState, Rate};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Problem {
+    NoMaster,
+    SeveralMasters {
+        ports: Vec<String>,
+    },
+    ForeignSmKey {
+        port: String,
+    },
+    /// A warning of our own subnet manager, as it worded it.
+    ManagerWarning {
+        kind: FindingKind,
+        message: String,
+    },
+    DuplicateGuid {
+        guid: Guid,
+        first: String,
+        second: String,
+    },
+    DuplicateLid {
+        lid: Lid,
+        first: String,
+        second: String,
+    },
+    /// The worse direction is from `sender` to `receiver`.
+    CableErrors {
+        sender: String,
+        receiver: String,
+        this_way: Vec<Rise>,
+        other_way: Vec<Rise>,
+        span: Duration,
+        severe: bool,
+    },
+    Flapping(LinkDowns),
+    /// It has been watched too briefly to be sure, but its counter shows that it has often gone down before.
+    LikelyFlapping {
+        lately: LinkDowns,
+        since_cleared: u64,
+    },
+    Bounced {
+        downs: LinkDowns,
+        between_switches: bool,
+    },
+    LinkDown {
+        link: String,
+        since: SystemTime,
+        far_end: FarEnd,
+    },
+    Stuck {
+        link: String,
+        state: PortState,
+        waited: Duration,
+    },
+    Degraded {
+        link: String,
+        rate: Rate,
+        best: Rate,
+    },
+    Disabled {
+        link: String,
+    },
+    KeptOutOfRoutes {
+        link: String,
+        quarantined: bool,
+        reason: String,
+    },
+    Drops {
+        kind: DropKind,
+        link: String,
+        port: String,
+        rises: Vec<Rise>,
+        span: Duration,
+    },
+    Saturated {
+        port: String,
+        counters: Vec<Counter>,
+    },
+    Silent {
+        /// The node, or one port if its others answer.
+        who: String,
+        switch_port: Option<String>,
+        /// It still answers the sweeps.
+        counters_only: bool,
+    },
+    Unexplored {
+        port: String,
+        why: String,
+    },
+    Congestion {
+        sender: String,
+        receiver: String,
+        cause: CongestionCause,
+        /// From 0 to 1.
+        utilisation: f32,
+        victims: usize,
+    },
+}
+
+/// By how much a counter rose at one port.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rise {
+    pub port: PortId,
+    pub counter: Counter,
+    pub by: u64,
+    pub saturated: bool,
+}
+
+/// How often a link went down, less the times that an operator took it down.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LinkDowns {
+    pub link: String,
+    pub count: u64,
+    pub span: Duration,
+}
+
+/// What was at the other end of a link that is down.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FarEnd {
+    /// A node that other links still reach.
+    StillPresent,
+    SwitchGone,
+    HostGone,
+    /// A host, whose link an operator has reset or disabled.
+    HostTakenDown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DropKind {
+    Discards,
+    RelayErrors,
+    ConstraintErrors,
+    ManagementDrops,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum CongestionCause {
+    /// More is sent to the link than it can carry.
+    Full,
+    /// The link has room on average, but nothing else explains the stall: it is full for part of the interval.
+    Bursts,
+    /// The link has room, but the device at its end does not take packets fast enough.
+    SlowReceiver,
+    /// The stalled ports wait for each other.
+    Ring,
+}
+
+impl Problem {
+    pub fn kind(&self) -> FindingKind {
+        match self {
+            Self::NoMaster => FindingKind::NoMaster,
+            Self::SeveralMasters { .. } => FindingKind::SeveralMasters,
+            Self::ForeignSmKey { .. } => FindingKind::ForeignSmKey,
+            Self::ManagerWarning { kind, .. } => *kind,
+            Self::DuplicateGuid { .. } => FindingKind::DuplicateGuid,
+            Self::DuplicateLid { .. } => FindingKind::DuplicateLid,
+            Self::CableErrors { .. } => FindingKind::CableErrors,
+            Self::Flapping(_) | Self::LikelyFlapping { .. } => FindingKind::Flapping,
+            Self::Bounced { .. } => FindingKind::Bounced,
+            Self::LinkDown { far_end: FarEnd::StillPresent | FarEnd::SwitchGone, .. } => FindingKind::LinkDown,
+            Self::LinkDown { far_end: FarEnd::HostGone | FarEnd::HostTakenDown, .. } => FindingKind::HostDown,
+            Self::Stuck { .. } => FindingKind::Stuck,
+            Self::Degraded { .. } => FindingKind::Degraded,
+            Self::Disabled { .. } => FindingKind::Disabled,
+            Self::KeptOutOfRoutes { quarantined: true, .. } => FindingKind::Quarantined,
+            Self::KeptOutOfRoutes { quarantined: false, .. } => FindingKind::Excluded,
+            Self::Drops { kind: DropKind::Discards, .. } => FindingKind::Discards,
+            Self::Drops { kind: DropKind::RelayErrors, .. } => FindingKind::RelayErrors,
+            Self::Drops { kind: DropKind::ConstraintErrors, .. } => FindingKind::ConstraintErrors,
+            Self::Drops { kind: DropKind::ManagementDrops, .. } => FindingKind::ManagementDrops,
+            Self::Saturated { .. } => FindingKind::Saturated,
+            Self::Silent { .. } => FindingKind::Silent,
+            Self::Unexplored { .. } => FindingKind::Unexplored,
+            Self::Congestion { .. } => FindingKind::Congestion,
+        }
+    }
+
+    pub fn severity(&self) -> Severity {
+        match self {
+            Self::CableErrors { severe: true, .. } => Severity::Error,
+            Self::LinkDown { far_end: FarEnd::SwitchGone, .. } => Severity::Error,
+            Self::LikelyFlapping { .. } => Severity::Warning,
+            // Hosts restart.
+            Self::Bounced { between_switches: false, .. } => Severity::Note,
+            _ => self.kind().spec().severity,
+        }
+    }
+
+    pub fn advice(&self) -> &'static str {
+        match self {
+            Self::Congestion { cause: CongestionCause::Bursts, .. } => {
+                "Bursts sent this way are more than the link carries."
+            }
+            Self::Congestion { cause: CongestionCause::SlowReceiver, .. } => {
+                "Look at the receiver: its bus, CPU or load."
+            }
+            Self::Congestion { cause: CongestionCause::Ring, .. } => "Look for a credit loop: fabtop check --routes",
+            _ => self.kind().spec().advice,
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoMaster => f.write_str("no subnet manager is master, so links that come up will carry no traffic"),
+            Self::SeveralMasters { ports } => {
+                write!(f, "{} subnet managers are master at once: {}", ports.len(), ports.join(", "))
+            }
+            Self::ForeignSmKey { port } => write!(f, "the subnet manager at {port} has another SM_Key"),
+            Self::ManagerWarning { message, .. } => f.write_str(message),
+            Self::DuplicateGuid { guid, first, second } => {
+                write!(f, "two devices have the GUID {guid}: one at {first} and one at {second}")
+            }
+            Self::DuplicateLid { lid, first, second } => write!(f, "{first} and {second} both have LID {lid}"),
+            Self::CableErrors { sender, receiver, this_way, other_way, span, .. } => {
+                write!(f, "{sender} -> {receiver}: {}", list(this_way))?;
+                if !other_way.is_empty() {
+                    write!(f, ", and the other way {}", list(other_way))?;
+                }
+                write!(f, " in {}", units::span(*span))
+            }
+            Self::Flapping(downs) | Self::Bounced { downs, .. } => downs.fmt(f),
+            Self::LikelyFlapping { lately, since_cleared } => {
+                write!(f, "{lately}, and {} since its counters were cleared", times(*since_cleared))
+            }
+            Self::LinkDown { link, since, far_end } => {
+                write!(f, "{link} is down since {}", humantime::format_rfc3339_seconds(*since))?;
+                f.write_str(match far_end {
+                    FarEnd::StillPresent => "",
+                    FarEnd::SwitchGone => ": that switch is gone",
+                    FarEnd::HostGone => ": the host is off or unplugged",
+                    FarEnd::HostTakenDown => "; an operator has acted on it",
+                })
+            }
+            Self::Stuck { link, state, waited } => {
+                write!(f, "{link} is stuck in {state}, for at least {}", units::span(*waited))
+            }
+            Self::Degraded { link, rate, best } => write!(f, "{link} runs at {rate}, though both ends can do {best}"),
+            Self::Disabled { link } => write!(f, "{link} is disabled"),
+            Self::KeptOutOfRoutes { link, reason, .. } => write!(f, "{link} is kept out of the routes: {reason}"),
+            Self::Drops { link, port, rises, span, .. } => {
+                write!(f, "{link}: {} at {port} in {}", list(rises), units::span(*span))
+            }
+            Self::Saturated { port, counters } => {
+                write!(f, "{port} can count no further in {}, so new errors are unseen", list(counters))
+            }
+            Self::Silent { who, switch_port, counters_only } => {
+                f.write_str(who)?;
+                if let Some(switch_port) = switch_port {
+                    write!(f, ", at {switch_port},")?;
+                }
+                f.write_str(if *counters_only { " does not answer for its counters" } else { " does not answer" })
+            }
+            Self::Unexplored { port, why } => write!(f, "what is at {port} is unknown: {why}"),
+            Self::Congestion { sender, receiver, cause, utilisation, victims } => {
+                write!(f, "congestion starts at {sender} -> {receiver}, which ")?;
+                let percent = utilisation * 100.0;
+                match cause {
+                    CongestionCause::Full => write!(f, "is {percent:.0}% full")?,
+                    CongestionCause::Bursts => write!(f, "is {percent:.0}% full on average, and likely full at times")?,
+                    CongestionCause::SlowReceiver => f.write_str("waits for its receiver")?,
+                    CongestionCause::Ring => f.write_str("is in a ring of stalled ports")?,
+                }
+                match victims {
+                    0 => Ok(()),
+                    1 => f.write_str("; 1 port behind it stalls"),
+                    _ => write!(f, "; {victims} ports behind it stall"),
+                }
+            }
+        }
+    }
+}
+
+/// As in `at least 255 link downs`.
+impl fmt::Display for Rise {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.saturated {
+            f.write_str("at least ")?;
+        }
+        let spec = self.counter.spec();
+        write!(f, "{} {}", self.by, if self.by == 1 { spec.singular } else { spec.plural })
+    }
+}
+
+impl fmt::Display for LinkDowns {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} went down {} in {}", self.link, times(self.count), units::span(self.span))
+    }
+}
+
+fn list(items: &[impl ToString]) -> String {
+    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+}
+
+fn times(count: u64) -> String {
+    if count == 1 { "once".into() } else { format!("{count} times") }
+}

@@ -1,0 +1,39 @@
+//! One reading of a port's counters.
+
+use super::counter::{Counter, CounterSet, PerCounter};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Sample {
+    /// 0 for a counter that is not supported.
+    pub values: PerCounter<u64>,
+    pub supported: CounterSet,
+    /// Those read as 64 bits. A device clears its narrow and its wide counters apart, so the two do not compare.
+    pub wide: CounterSet,
+}
+
+impl Sample {
+    pub fn set_narrow(&mut self, counter: Counter, value: u64) {
+        self.values[counter] = value;
+        self.supported.insert(counter);
+        self.wide.remove(counter);
+    }
+
+    pub fn set_wide(&mut self, counter: Counter, value: u64) {
+        self.values[counter] = value;
+        self.supported.insert(counter);
+        self.wide.insert(counter);
+    }
+
+    /// Whether the counter is stuck at its maximum.
+    pub fn is_saturated(&self, counter: Counter) -> bool {
+        let bits = if self.wide.contains(counter) { u64::BITS } else { counter.spec().narrow_bits };
+        self.supported.contains(counter) && self.values[counter] == u64::MAX >> (u64::BITS - bits)
+    }
+
+    /// Whether both samples took the counter from the same register.
+    pub fn is_comparable(&self, other: &Self, counter: Counter) -> bool {
+        self.supported.contains(counter)
+            && other.supported.contains(counter)
+            && self.wide.contains(counter) == other.wide.contains(counter)
+    }
+}
