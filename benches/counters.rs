@@ -1,21 +1,29 @@
-//! What silent nodes cost the others, and memory over a simulated day.
+//! What silent nodes cost the others, memory over a simulated day, and questions about a week of history.
 //!
-//! `cargo bench --bench counters`
+//! `cargo bench --bench counters`, or with `-- week` only the last
 
 #![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
 
+#[path = "../tests/counters/recording.rs"]
+pub mod recording;
 #[path = "../tests/support/mod.rs"]
 pub mod support;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use fabtop::api::counters::{Freshness, ReadPorts, Window};
+use fabtop::api::counters::{Counter, Freshness, ReadPorts, Window};
 use fabtop::config::parse_toml;
+use fabtop::engine::history::Archive;
 use fabtop::engine::{Options, Role};
 use fabtop::sim::{Fault, Pattern, Step, Traffic};
+use recording::Recording;
 use support::{Lab, Running};
 
 fn main() {
+    run(true, week_of_history());
+    if std::env::args().any(|argument| argument == "week") {
+        return;
+    }
     run(true, simulated_day());
     for cap in [20_000, 0] {
         run(false, silent_nodes(cap));
@@ -81,4 +89,37 @@ async fn simulated_day() {
         let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap().trim();
         println!("512 ports, after {hours:2} simulated hours: {resident}");
     }
+}
+
+/// 11,664 hosts, with a record every three hours: more than the default size holds.
+async fn week_of_history() {
+    const STEP: Duration = Duration::from_secs(3 * 3600);
+    let lab = Lab::shape("fat-tree3:36");
+    let fabric = Running::start(Options { continuous: false, ..lab.options(Role::ReadOnly, None) }).await.snapshot();
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("history.sqlite");
+    let mut week = Recording::new(&file, fabric, 256);
+    let start = week.now.time;
+    let bad_port = week.ports[7];
+    let started = Instant::now();
+    for step in 0..=56 {
+        week.record(|port| if port == bad_port { step } else { 0 });
+        week.pass(STEP);
+    }
+    let megabytes = std::fs::metadata(&file).unwrap().len() / 1_000_000;
+    println!("{} ports: 57 records in {:.1?}, {megabytes} MB", week.ports.len(), started.elapsed());
+
+    let timed = |question: &str, ask: &dyn Fn(&Archive) -> u64| {
+        let started = Instant::now();
+        let rise = ask(&Archive::open_read_only(&file, true).unwrap());
+        println!("{question}: {:.0?}, with a rise of {rise}", started.elapsed());
+    };
+    let span = || start..week.now.time;
+    let faults: Vec<Counter> = Counter::faults().collect();
+    timed("the ports with the most errors", &|archive| archive.rises(&faults, span()).unwrap().ports[0].1);
+    timed("the ports that sent most", &|archive| archive.rises(&[Counter::XmitData], span()).unwrap().ports[0].1);
+    timed("one port's errors over the week", &|archive| {
+        let stretches = archive.stretches(bad_port, Counter::SymbolErrors, span(), 200).unwrap();
+        stretches.iter().map(|stretch| stretch.rise).sum()
+    });
 }
