@@ -3,7 +3,6 @@
 import re
 import socket
 import subprocess
-import tempfile
 import unittest
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from harness import FABTOP, Lab, fabtop, fabtop_json, start_opensm, until
 from simlab import make_fabric
+from simulator import OurLab
 
 OTHER_HOST = "H-0002c90300100020"
 SECOND_HOST = "H-0002c90300100002"
@@ -239,11 +239,9 @@ class KernelClients(unittest.TestCase):
         def is_trunk(line: str) -> bool:
             return bool(re.match(r'\[\d+\]\s+"S-', line))
 
+        # ibsim's adapters all claim to know HDR, whatever their links, so this takes our own simulator.
         lines = make_fabric("fat-tree2 4").splitlines(keepends=True)
-        with tempfile.NamedTemporaryFile("w") as file:
-            file.writelines(map(with_rate, lines))
-            file.flush()
-            with Lab(file.name) as lab:
-                ends = ("--sgid", "fe80::2:c903:10:3", "--dgid", "fe80::2:c903:10:f")
-                # Exactly 40 Gb/s, where the link's own code would be that of 50.
-                self.assertEqual(self.answer_of_both(lab, lambda: path_field(lab, "rate", *ends)), "0x87")
+        with OurLab(text="".join(map(with_rate, lines))) as lab:
+            ends = ("--sgid", "fe80::2:c903:10:3", "--dgid", "fe80::2:c903:10:f")
+            # Exactly 40 Gb/s, where the link's own code would be that of 50.
+            self.assertEqual(self.answer_of_both(lab, lambda: path_field(lab, "rate", *ends)), "0x87")

@@ -28,10 +28,6 @@ async fn start_ipoib(host: &Host) -> [(Mtu, PathRate); 2] {
     [(broadcast.mtu, broadcast.rate), (all_hosts.mtu, all_hosts.rate)]
 }
 
-fn asked_since(spy: &Spy, since: Instant) -> Vec<(Instant, Lid)> {
-    spy.seen().reregisters.into_iter().filter(|&(time, _)| time >= since).collect()
-}
-
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_restart_strands_no_member_with_or_without_stored_records() {
     for stored in [true, false] {
@@ -108,9 +104,9 @@ async fn hosts_that_were_active_are_asked_to_register_again_by_an_open_sa_a_few_
     let second = Running::spawn(options);
     let mut subnet = second.cx.subnet.subscribe();
     timeout(Duration::from_secs(60), subnet.wait_for(Option::is_some)).await.unwrap().unwrap();
-    let opened = Instant::now();
+    let before_opening = spy.seen().reregisters.len();
     wait(30).await;
-    let asked = asked_since(&spy, opened);
+    let asked = spy.seen().reregisters.split_off(before_opening);
     let lids: BTreeSet<Lid> = asked.iter().map(|&(_, lid)| lid).collect();
     assert_eq!((asked.len(), lids.len()), (71, 71), "each of the other hosts, once");
     assert!(!lids.contains(&bounced.lid()));
@@ -184,9 +180,8 @@ async fn a_reload_changes_the_groups_and_asks_only_their_members_to_join_again()
     let manager = Running::start(options).await;
     let host = lab.host(5);
     start_ipoib(&host).await;
-    let reloaded = Instant::now();
     site.reload(&manager, FASTER_IPOIB).await;
-    let asked: Vec<Lid> = asked_since(&spy, reloaded).iter().map(|&(_, lid)| lid).collect();
+    let asked: Vec<Lid> = spy.seen().reregisters.iter().map(|&(_, lid)| lid).collect();
     assert_eq!(asked, [host.lid()]);
     assert_eq!(start_ipoib(&host).await, [(Mtu::B4096, PathRate::G40); 2]);
     assert_eq!(manager.logged("has new settings"), 1);

@@ -108,7 +108,7 @@ impl SubnetIndex {
                 at,
                 pkeys,
                 known_rates: driver.known_path_rates(port).intersection(allowed_rates),
-                entry: hops.into_fabric(at),
+                entry: hops.entry_of(at),
             });
         }
         ports.sort_by_key(|port| port.lid);
@@ -225,7 +225,7 @@ impl<'a> Hops<'a> {
         Hop { to: Destination::EndPort(port.lid), capacity: Capacity::of_port(port) }
     }
 
-    fn into_fabric(&self, end_port: PortRef) -> Hop {
+    fn entry_of(&self, end_port: PortRef) -> Hop {
         if end_port.number != 0 {
             return self.across_cable(end_port);
         }
