@@ -1,11 +1,12 @@
 //! What the engine is and what it is doing.
 
-use std::fmt;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::finding::FindingKind;
+pub use crate::model::standing::Standing;
+pub use crate::model::sweep::{PlannedChange, Problem, Stage, StageReport, SweepReport, Work};
 use crate::types::{Name, PortId, SmState};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -13,6 +14,8 @@ pub struct Status {
     pub origin: Origin,
     /// None for an observer.
     pub sm: Option<SmState>,
+    /// Why our SM is in that state.
+    pub standing: Option<Standing>,
     /// No action on a port is possible.
     pub read_only: bool,
     /// The sweep that is running.
@@ -60,101 +63,9 @@ pub struct Warning {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stage {
-    Discover,
-    Elect,
-    AssignLids,
-    ConfigurePorts,
-    Partitions,
-    Route,
-    Program,
-    Arm,
-    Activate,
-    Publish,
-}
-
-impl fmt::Display for Stage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Discover => "discover",
-            Self::Elect => "elect",
-            Self::AssignLids => "assign LIDs",
-            Self::ConfigurePorts => "configure ports",
-            Self::Partitions => "partitions",
-            Self::Route => "route",
-            Self::Program => "program",
-            Self::Arm => "arm",
-            Self::Activate => "activate",
-            Self::Publish => "publish",
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Progress {
     pub stage: Stage,
     pub started: SystemTime,
     /// Sent by this sweep so far.
     pub packets: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SweepReport {
-    /// Counts from 1.
-    pub number: u64,
-    pub reason: String,
-    /// It read every port, and not only those of switches that report a change.
-    pub full: bool,
-    /// It was the master's. Any other sweep only rediscovers.
-    pub configured: bool,
-    pub started: SystemTime,
-    pub took: Duration,
-    pub stages: Vec<StageReport>,
-    /// What it set, such as `("LIDs assigned", 12)`.
-    pub done: Vec<(String, u64)>,
-    /// What could not be read or set.
-    pub problems: Vec<String>,
-    /// In a dry run, what would have been set.
-    pub planned: Vec<PlannedChange>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct StageReport {
-    pub stage: Stage,
-    pub took: Duration,
-    pub packets: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PlannedChange {
-    pub port: PortId,
-    pub change: String,
-}
-
-impl SweepReport {
-    pub fn packets(&self) -> u64 {
-        self.stages.iter().map(|stage| stage.packets).sum()
-    }
-}
-
-/// One line, as in the event log.
-impl fmt::Display for SweepReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = if self.configured { "configured" } else { "rediscovered" };
-        let (seconds, packets) = (self.took.as_secs_f64(), self.packets());
-        write!(
-            f,
-            "sweep {} ({}) {kind} the fabric in {seconds:.3} s with {packets} packets",
-            self.number, self.reason
-        )?;
-        for (what, count) in &self.done {
-            write!(f, "; {what}: {count}")?;
-        }
-        match &self.problems[..] {
-            [] => Ok(()),
-            [only] => write!(f, "; {only}"),
-            [first, ..] => write!(f, "; {first}, and more problems"),
-        }
-    }
 }

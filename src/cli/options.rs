@@ -32,7 +32,7 @@ pub struct Options {
     #[arg(long, global = true)]
     pub sm: bool,
 
-    /// The subnet manager's priority; the highest becomes master
+    /// The subnet manager's priority; the highest becomes master. Without one, no living master is displaced
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u8).range(0..=15))]
     pub priority: Option<u8>,
 

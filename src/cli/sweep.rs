@@ -1,5 +1,6 @@
 //! `fabtop sweep`.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
@@ -53,8 +54,8 @@ pub fn report_json(report: &SweepReport) -> Value {
         "seconds": report.took.as_secs_f64(),
         "packets": report.packets(),
         "stages": report.stages.iter().map(stage_json).collect::<Value>(),
-        "done": report.done.iter().map(|(what, count)| (what.to_lowercase().replace(' ', "_"), *count)).collect::<Value>(),
-        "problems": report.problems,
+        "done": report.done.iter().copied().collect::<BTreeMap<_, _>>(),
+        "problems": report.problems.iter().map(ToString::to_string).collect::<Value>(),
     })
 }
 

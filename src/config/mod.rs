@@ -27,6 +27,10 @@ pub struct Config {
     pub node_name_map: Option<PathBuf>,
     /// A file with the M_Key, SM_Key and SA key, which only its owner may read.
     pub keys_file: Option<PathBuf>,
+    /// An M_Key for each port, in the format of OpenSM's guid2mkey. Only its owner may read it.
+    pub guid2mkey_file: Option<PathBuf>,
+    /// OpenSM's neighbors file, which says whose key to use for a port that answers nothing without it.
+    pub neighbors_file: Option<PathBuf>,
     pub transport: transport::Settings,
     pub sweep: sweep::Settings,
     pub sm: sm::Settings,
@@ -77,24 +81,20 @@ pub struct Sources {
 
 impl Config {
     pub fn load(sources: &Sources) -> Result<Self, Error> {
-        let default =
-            || xdg_dir("XDG_CONFIG_HOME", ".config").map(|dir| dir.join("config.toml")).filter(|f| f.exists());
-        let mut config = match sources.file.clone().or_else(default) {
+        let mut config = match sources.file.clone().or_else(default_file) {
             Some(file) => Self::read(&file).map_err(|error| error.in_file(&file))?,
             None => Self::default(),
         };
         config.sources = sources.clone();
         config.node_name_map = sources.node_name_map.clone().or(config.node_name_map);
         config.sm.partitions_file = sources.partitions.clone().or(config.sm.partitions_file);
-        config.sm.priority = sources.priority.unwrap_or(config.sm.priority);
+        config.sm.priority = sources.priority.or(config.sm.priority);
 
         if let Some(file) = &config.node_name_map {
             config.names = Arc::new(NameMap::load(file)?);
             config.warnings.extend_from_slice(config.names.warnings());
         }
-        if let Some(file) = &config.keys_file {
-            config.keys = Keys::load(file)?;
-        }
+        config.keys = config.load_keys()?;
         let partitions = config.sm.load_partitions()?;
         config.sm.partitions = partitions.value;
         config.warnings.extend(partitions.warnings);
@@ -106,16 +106,42 @@ impl Config {
         Ok(config)
     }
 
+    fn load_keys(&self) -> Result<Keys, Error> {
+        let mut keys = match &self.keys_file {
+            Some(file) => Keys::load(file)?,
+            None => Keys::default(),
+        };
+        if let Some(file) = &self.guid2mkey_file {
+            keys.load_guid2mkey(file)?;
+        }
+        if let Some(file) = &self.neighbors_file {
+            keys.load_neighbors(file)?;
+        }
+        Ok(keys)
+    }
+
     /// Reads one file. The paths in it count from its folder.
     fn read(file: &Path) -> Result<Self, Error> {
         let mut config: Self = parse_toml(&text::read(file, text::SMALL_FILE)?)?;
         let folder = file.parent().unwrap_or(Path::new(""));
-        let Self { node_name_map, keys_file, sm, .. } = &mut config;
-        for path in [node_name_map, keys_file, &mut sm.partitions_file, &mut sm.import_guid2lid].into_iter().flatten() {
+        let paths = [
+            &mut config.node_name_map,
+            &mut config.keys_file,
+            &mut config.guid2mkey_file,
+            &mut config.neighbors_file,
+            &mut config.sm.partitions_file,
+            &mut config.sm.import_guid2lid,
+        ];
+        for path in paths.into_iter().flatten() {
             *path = folder.join(&path);
         }
         Ok(config)
     }
+}
+
+fn default_file() -> Option<PathBuf> {
+    let file = xdg_dir("XDG_CONFIG_HOME", ".config")?.join("config.toml");
+    file.exists().then_some(file)
 }
 
 /// Parses TOML. An error names its line but does not quote it, since it may hold a key.
@@ -128,6 +154,9 @@ pub fn parse_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, Error
 
 /// fabtop's folder under an XDG base directory, or under `in_home` where the variable is not set.
 pub fn xdg_dir(variable: &str, in_home: &str) -> Option<PathBuf> {
-    let base = std::env::var_os(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
-    Some(base.or_else(|| Some(std::env::home_dir()?.join(in_home)))?.join("fabtop"))
+    let base = match std::env::var_os(variable).map(PathBuf::from) {
+        Some(folder) if folder.is_absolute() => folder,
+        _ => std::env::home_dir()?.join(in_home),
+    };
+    Some(base.join("fabtop"))
 }

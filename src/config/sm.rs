@@ -5,18 +5,24 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::checks::{Time, at_most, checked, number};
+use super::checks::{Time, at_most, checked};
 use crate::formats::partitions::Partition;
 use crate::formats::{self, Error, Loaded};
+use crate::model::fabric::Feature;
 use crate::types::Guid;
 
 /// A key without a value leaves what the fabric already holds.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// The highest priority becomes master, then the lowest GUID.
-    #[serde(deserialize_with = "number::<_, _, 0, 15>")]
-    pub priority: u8,
+    /// With one, the highest priority becomes master, then the lowest GUID. Without, no living master is displaced.
+    #[serde(deserialize_with = "at_most::<_, 15>")]
+    pub priority: Option<u8>,
+    /// How long a master may be silent before we take over, when nothing shows that it is dead.
+    #[serde(with = "Time::<1000>")]
+    pub master_timeout: Duration,
+    /// The vendor's features that we may break by taking over a fabric which uses them.
+    pub ignore_features: Vec<Feature>,
     /// Each adapter port gets 2^lmc LIDs.
     #[serde(deserialize_with = "at_most::<_, 7>")]
     pub lmc: Option<u8>,
@@ -25,8 +31,12 @@ pub struct Settings {
     /// Exponents: each stands for 4.096 µs times 2 to that power.
     #[serde(deserialize_with = "at_most::<_, 31>")]
     pub subnet_timeout: Option<u8>,
+    /// On links between switches.
     #[serde(deserialize_with = "at_most::<_, 31>")]
     pub head_of_queue_lifetime: Option<u8>,
+    /// On the ports of switches that face an adapter or a router.
+    #[serde(deserialize_with = "at_most::<_, 31>")]
+    pub leaf_head_of_queue_lifetime: Option<u8>,
     #[serde(deserialize_with = "at_most::<_, 31>")]
     pub switch_lifetime: Option<u8>,
     /// Set ports up by LID as far as the nearest programmed switch, and by directed route from there.
@@ -35,8 +45,8 @@ pub struct Settings {
     pub import_guid2lid: Option<PathBuf>,
     /// A file in the format of OpenSM's partitions.conf.
     pub partitions_file: Option<PathBuf>,
-    /// Take away the P_Keys of partitions that are not configured, instead of keeping and reporting them.
-    pub remove_other_partitions: bool,
+    /// Whether the P_Keys of partitions that are not configured are taken away, or kept and reported.
+    pub remove_other_partitions: Option<bool>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub partition: Vec<PartitionSettings>,
     pub qos: Qos,
@@ -48,6 +58,32 @@ pub struct Settings {
     /// From `import_guid2lid`.
     #[serde(skip)]
     pub imported_lids: Vec<formats::guid2lid::Assignment>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            priority: None,
+            // OpenSM gives up after five polls, 10 s apart (`sminfo_polling_timeout`, `polling_retry_number`).
+            master_timeout: Duration::from_secs(50),
+            ignore_features: Vec::new(),
+            lmc: None,
+            subnet_prefix: None,
+            subnet_timeout: None,
+            head_of_queue_lifetime: None,
+            leaf_head_of_queue_lifetime: None,
+            switch_lifetime: None,
+            lid_routed_setup: false,
+            import_guid2lid: None,
+            partitions_file: None,
+            remove_other_partitions: None,
+            partition: Vec::new(),
+            qos: Qos::default(),
+            quarantine: Quarantine::default(),
+            partitions: Vec::new(),
+            imported_lids: Vec::new(),
+        }
+    }
 }
 
 /// One `[[sm.partition]]`. Members are port GUIDs, `ALL`, `ALL_CAS`, `ALL_SWITCHES`, `ALL_ROUTERS` or `SELF`.
@@ -70,14 +106,14 @@ pub struct PartitionSettings {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Qos {
-    /// The most data lanes on a link. It takes effect as each link next comes up.
+    /// The most data VLs on a link. It takes effect as each link next comes up.
     #[serde(deserialize_with = "at_most::<_, 15>")]
     pub max_vls: Option<u8>,
     pub high_limit: Option<u8>,
-    /// The lane of each of the 16 service levels. Lane 15 drops it.
-    #[serde(deserialize_with = "lanes_of_levels")]
+    /// The VL of each of the 16 service levels. VL15 drops it.
+    #[serde(deserialize_with = "vls_of_levels")]
     pub sl_to_vl: Option<[u8; 16]>,
-    /// Pairs of a lane and its weight.
+    /// Pairs of a VL and its weight.
     #[serde(deserialize_with = "weights")]
     pub arbitration_high: Option<Vec<(u8, u8)>>,
     #[serde(deserialize_with = "weights")]
@@ -103,6 +139,11 @@ impl Default for Quarantine {
 }
 
 impl Settings {
+    /// Once any partition is configured, the config names them all, as OpenSM's does.
+    pub fn removes_other_partitions(&self) -> bool {
+        self.remove_other_partitions.unwrap_or(!self.partitions.is_empty())
+    }
+
     pub fn load_partitions(&self) -> Result<Loaded<Vec<Partition>>, Error> {
         match (&self.partitions_file, &self.partition[..]) {
             (None, []) => Ok(Loaded::default()),
@@ -122,8 +163,10 @@ impl Settings {
 impl PartitionSettings {
     fn line(&self) -> String {
         let limited = self.limited.iter().map(|member| format!("{member}=limited"));
-        let members: Vec<String> = limited.chain(self.full.iter().map(|member| format!("{member}=full"))).collect();
-        format!("{}={:#x}{}: {};\n", self.name, self.pkey, if self.ipoib { ",ipoib" } else { "" }, members.join(",\n"))
+        let full = self.full.iter().map(|member| format!("{member}=full"));
+        let members = limited.chain(full).collect::<Vec<_>>().join(",\n");
+        let flags = if self.ipoib { ",ipoib" } else { "" };
+        format!("{}={:#x}{flags}: {members};\n", self.name, self.pkey)
     }
 }
 
@@ -147,12 +190,12 @@ fn members<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> 
     checked(from, |members: &Vec<String>| members.iter().all(known), expected)
 }
 
-fn lanes_of_levels<'de, D: Deserializer<'de>>(from: D) -> Result<Option<[u8; 16]>, D::Error> {
-    let valid = |lanes: &Vec<u8>| lanes.len() == 16 && lanes.iter().all(|&lane| lane <= 15);
-    checked(from, valid, "16 lanes from 0 to 15").map(|lanes| lanes.try_into().ok())
+fn vls_of_levels<'de, D: Deserializer<'de>>(from: D) -> Result<Option<[u8; 16]>, D::Error> {
+    let valid = |vls: &Vec<u8>| vls.len() == 16 && vls.iter().all(|&vl| vl <= 15);
+    checked(from, valid, "16 VLs from 0 to 15").map(|vls| vls.try_into().ok())
 }
 
 fn weights<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<(u8, u8)>>, D::Error> {
-    let valid = |pairs: &Vec<(u8, u8)>| pairs.len() <= 64 && pairs.iter().all(|&(lane, _)| lane < 15);
-    checked(from, valid, "at most 64 pairs of a lane from 0 to 14 and a weight").map(Some)
+    let valid = |pairs: &Vec<(u8, u8)>| pairs.len() <= 64 && pairs.iter().all(|&(vl, _)| vl < 15);
+    checked(from, valid, "at most 64 pairs of a VL from 0 to 14 and a weight").map(Some)
 }

@@ -54,12 +54,13 @@ impl Context {
     pub(super) fn new(options: Options, publish: Publishers, handle: Handle) -> Self {
         let guard = Arc::new(Guard::new(options.transport.clone(), options.role.access()));
         let client = Client::new(guard.clone(), &options.config.transport);
-        client.set_m_key(options.config.keys.m_key.unwrap_or_default());
+        let driver = Driver::infiniband(client.clone(), guard.clone(), handle.fabric.clone());
+        driver.configure(&options.config);
         let config = watch::Sender::new(Arc::new(options.config.clone()));
         let clock = Clock::start();
         let events = Events::new(publish.events.clone(), clock.clone());
         Self {
-            driver: Driver::infiniband(client.clone(), guard.clone()),
+            driver,
             settings: Settings::new(config.subscribe()),
             state_files: StateFiles::new(options.state_dir.clone(), events.clone()),
             events,

@@ -1,105 +1,98 @@
 //! Answers the requests for sweeps, actions, statistics and reloads.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::actions::{self, Actions};
-use super::runtime::tasks::{EssentialTask, spawn_essential, spawn_local};
-use super::sweep::{Reports, Sweeper};
-use super::{Context, Role};
+use tokio::sync::watch;
+
+use super::actions::Actions;
+use super::driver::Driver;
+use super::runtime::Events;
+use super::runtime::meter::Meter;
+use super::runtime::tasks::{off_thread, spawn_local};
+use super::runtime::triggers::Triggers;
+use super::sweep::Reports;
 use crate::api::Failure;
 use crate::api::control::{Answer, Command, Stats, Sweep};
-use crate::api::status::SweepReport;
+use crate::api::failure::{HostFailure, ReloadFailure};
+use crate::api::status::{Status, SweepReport};
 use crate::config::Config;
-use crate::model::event::{EventKind, Level};
-use crate::types::Key;
+use crate::model::event::{EventKind, Level, ManagerEvent};
 
 pub struct Service {
-    cx: Arc<Context>,
-    reports: Reports,
-    actions: Rc<Actions>,
+    pub driver: Driver,
+    pub events: Events,
+    pub meter: Arc<Meter>,
+    pub sweeps: Arc<Triggers>,
+    pub status: watch::Receiver<Status>,
+    /// The settings in force.
+    pub config: watch::Sender<Arc<Config>>,
+    pub reports: Reports,
+    pub actions: Rc<Actions>,
+    /// The engine sweeps by itself.
+    pub continuous: bool,
 }
 
 impl Service {
-    pub fn start(cx: &Arc<Context>) -> Self {
-        let (reports, quarantine) = (Reports::default(), Rc::new(RefCell::default()));
-        spawn_essential(EssentialTask::Sweeper, Sweeper::new(cx, reports.clone(), quarantine.clone()).run());
-        let handles = actions::Handles {
-            driver: cx.driver.clone(),
-            handle: cx.handle.clone(),
-            clock: cx.clock.clone(),
-            events: cx.events.clone(),
-            sweeps: cx.sweeps.clone(),
-            quarantine,
-        };
-        Self { cx: cx.clone(), reports, actions: Rc::new(Actions::new(handles, &cx.state_files)) }
-    }
-
     pub async fn handle(&self, command: Command) -> Result<Answer, Failure> {
-        let cx = &self.cx;
         Ok(match command {
             Command::Sweep(request) => Answer::Sweep(self.sweep(request).await?),
             Command::PlanAction(request) => Answer::PlanAction(self.actions.plan(request.action, request.port)?),
             Command::Act(request) => {
                 // In a task of its own, so that it is finished and logged even if the caller leaves.
                 let done = spawn_local(self.actions.clone().act(request)).await;
-                Answer::Act(done.map_err(Failure::new)??)
+                Answer::Act(done.map_err(|_| HostFailure::EngineStopped)??)
             }
             Command::ListDisabled(_) => Answer::ListDisabled(self.actions.disabled().await),
             Command::ReadStats(_) => Answer::ReadStats(Stats {
-                rows: cx.meter.rows(&cx.driver.packet_stats()),
+                rows: self.meter.rows(&self.driver.packet_stats()),
                 sweeps: self.reports.borrow().clone().into(),
             }),
             Command::ResetStats(_) => {
-                cx.meter.reset(&cx.driver.packet_stats());
+                self.meter.reset(&self.driver.packet_stats());
                 Answer::ResetStats(())
             }
             Command::Reload(_) => {
-                self.reload().await.inspect_err(|why| {
-                    cx.event(
-                        Level::Error,
-                        EventKind::Manager,
-                        format!("the settings in force stay: {why}"),
-                        Vec::new(),
-                    );
-                })?;
-                Answer::Reload(())
+                let refused =
+                    |why: &ReloadFailure| self.tell(Level::Error, ManagerEvent::ReloadRefused { why: why.to_string() });
+                Answer::Reload(self.reload().await.inspect_err(refused)?)
             }
         })
     }
 
     async fn sweep(&self, request: Sweep) -> Result<SweepReport, Failure> {
-        let mut status = self.cx.handle.status.clone();
-        let first_is_coming = self.cx.options.continuous || status.borrow().last_sweep.is_some();
+        let first_is_coming = self.continuous || self.status.borrow().last_sweep.is_some();
         if !(request.only_if_first && first_is_coming) {
-            return self.cx.sweeps.sweep("requested").await;
+            return Ok(self.sweeps.sweep("requested").await?);
         }
+        let mut status = self.status.clone();
         let status = status.wait_for(|status| status.last_sweep.is_some() || status.failure.is_some()).await;
-        let status = status.map_err(Failure::new)?;
-        status.last_sweep.clone().ok_or_else(|| Failure::new(status.failure.clone().unwrap_or_default()))
+        let status = status.map_err(|_| HostFailure::EngineStopped)?;
+        match (&status.last_sweep, &status.failure) {
+            (Some(report), _) => Ok(report.clone()),
+            (None, cause) => Err(HostFailure::EngineFailed { cause: cause.clone().unwrap_or_default() }.into()),
+        }
     }
 
-    async fn reload(&self) -> Result<(), Failure> {
-        let (cx, old) = (&self.cx, self.cx.settings());
+    async fn reload(&self) -> Result<(), ReloadFailure> {
+        let old = self.config.borrow().clone();
         let sources = old.sources.clone();
-        let new = tokio::task::spawn_blocking(move || Config::load(&sources))
-            .await
-            .map_err(Failure::new)?
-            .map_err(Failure::new)?;
-        if old.keys.m_key.is_some_and(|key| key != Key::default()) && new.keys.m_key != old.keys.m_key {
-            return Err(Failure::new("the M_Key cannot be changed, since the ports would no longer obey this SM"));
+        let new = off_thread(move || Config::load(&sources)).await;
+        let new = new.map_err(|why| ReloadFailure::BadFile { cause: why.to_string() })?;
+        if old.keys.would_be_forgotten_by(&new.keys) {
+            return Err(ReloadFailure::MKeyLeftOut);
         }
         for warning in &new.warnings {
-            cx.event(Level::Warning, EventKind::Manager, warning.to_string(), Vec::new());
+            self.tell(Level::Warning, ManagerEvent::SettingIgnored(warning.to_string()));
         }
-        cx.client.configure(&new.transport);
-        cx.client.set_m_key(new.keys.m_key.unwrap_or_default());
-        cx.config.send_replace(Arc::new(new));
-        cx.event(Level::Info, EventKind::Manager, "the settings were reloaded", Vec::new());
-        if cx.options.role != Role::DryRun {
-            cx.sweeps.full("reload");
-        }
+        self.driver.configure(&new);
+        self.config.send_replace(Arc::new(new));
+        self.tell(Level::Info, ManagerEvent::Reloaded);
+        self.sweeps.full("reload");
         Ok(())
+    }
+
+    fn tell(&self, level: Level, event: ManagerEvent) {
+        self.events.emit(level, EventKind::Manager, event, Vec::new());
     }
 }

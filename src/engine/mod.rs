@@ -4,7 +4,6 @@
 //! go through `spawn_blocking`, so that packets keep flowing.
 
 pub mod actions;
-mod agents;
 pub mod compare;
 mod context;
 mod control;
@@ -14,6 +13,7 @@ pub mod driver;
 pub mod found_ports;
 pub mod health;
 pub mod history;
+mod journal;
 pub mod local;
 pub mod metrics;
 pub mod rehearsal;
@@ -23,6 +23,7 @@ pub mod sm;
 pub mod subnet;
 pub mod sweep;
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -39,7 +40,7 @@ use crate::transport::capture::Capture;
 use crate::transport::guard::Access;
 use crate::types::SmState;
 pub use context::Context;
-use runtime::tasks::{self, spawn_local};
+use runtime::tasks::{self, EssentialTask, spawn_essential, spawn_local};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -222,7 +223,6 @@ impl Services {
             sweeps: cx.sweeps.clone(),
         };
         Self {
-            control: control::Service::start(cx),
             history: history::Service::start(history::Handles {
                 counters: counters.clone(),
                 health: health.clone(),
@@ -232,6 +232,7 @@ impl Services {
                 state_files: cx.state_files.clone(),
                 continuous: cx.options.continuous,
             }),
+            control: start_sweeps(cx),
             local: local::Service::start(local, cx.options.capture.clone(), cx.options.continuous),
             sa: sa::Service::new(cx.driver.clone(), cx.settings.clone(), cx.subnet.subscribe()),
             rehearsal: rehearsal::Service::start(cx.options.simulator.clone(), cx.events.clone()),
@@ -257,5 +258,72 @@ impl Services {
             Command::Sa(command) => self.sa.handle(command).await.map(Answer::Sa),
             Command::Sim(command) => self.rehearsal.handle(command).await.map(Answer::Sim),
         }
+    }
+}
+
+/// Starts the sweeps, with the subnet manager if the role has one. Returns what answers requests about them.
+fn start_sweeps(cx: &Context) -> control::Service {
+    let continuous = cx.options.continuous;
+    let quarantine = Rc::new(RefCell::new(sm::Quarantine::new(cx.clock.clone(), cx.events.clone(), cx.meter.clone())));
+    let reports = sweep::Reports::default();
+    let mode = match cx.options.role {
+        Role::ReadOnly | Role::Observer => None,
+        Role::Manager if continuous => Some(sm::Mode::Resident),
+        Role::Manager => Some(sm::Mode::Once),
+        Role::DryRun => Some(sm::Mode::DryRun),
+    };
+    let manager = sm::Handles {
+        driver: cx.driver.clone(),
+        settings: cx.settings.clone(),
+        events: cx.events.clone(),
+        state_files: cx.state_files.clone(),
+        meter: cx.meter.clone(),
+        sweeps: cx.sweeps.clone(),
+        fabric: cx.handle.fabric.clone(),
+        status: cx.publish.status.clone(),
+        subnet: cx.subnet.clone(),
+        notices: cx.notices.clone(),
+        quarantine: quarantine.clone(),
+    };
+    let sweeper = sweep::Handles {
+        driver: cx.driver.clone(),
+        settings: cx.settings.clone(),
+        clock: cx.clock.clone(),
+        events: cx.events.clone(),
+        meter: cx.meter.clone(),
+        sweeps: cx.sweeps.clone(),
+        fabric: cx.publish.fabric.clone(),
+        status: cx.publish.status.clone(),
+        found_ports: cx.found_ports.clone(),
+        continuous,
+    };
+    spawn_essential(EssentialTask::Sweeper, {
+        let reports = reports.clone();
+        async move {
+            let manager = match mode {
+                Some(mode) => Some(sm::Manager::start(mode, manager).await),
+                None => None,
+            };
+            sweep::Sweeper::new(sweeper, manager, reports).run().await;
+        }
+    });
+    let actions = actions::Handles {
+        driver: cx.driver.clone(),
+        handle: cx.handle.clone(),
+        clock: cx.clock.clone(),
+        events: cx.events.clone(),
+        sweeps: cx.sweeps.clone(),
+        quarantine,
+    };
+    control::Service {
+        driver: cx.driver.clone(),
+        events: cx.events.clone(),
+        meter: cx.meter.clone(),
+        sweeps: cx.sweeps.clone(),
+        status: cx.handle.status.clone(),
+        config: cx.config.clone(),
+        reports,
+        actions: Rc::new(actions::Actions::new(actions, &cx.state_files)),
+        continuous,
     }
 }

@@ -3,11 +3,16 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use tokio::sync::broadcast;
 
+use super::driver::Notice;
 use crate::formats::partitions::Partition;
 use crate::model::fabric::Fabric;
 use crate::routing::Routes;
-use crate::types::Guid;
+use crate::types::{Gid, Guid};
+
+/// The traps that we receive as an SM, each with its issuer.
+pub type NoticeSender = broadcast::Sender<(Notice, Gid)>;
 
 /// The outcome of the master's last sweep that changed anything.
 pub struct Subnet {

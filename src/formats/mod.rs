@@ -3,6 +3,7 @@
 pub mod capture;
 mod error;
 pub mod guid2lid;
+pub mod guid2mkey;
 pub mod name_map;
 pub mod partitions;
 pub mod plan;

@@ -6,4 +6,6 @@ pub mod fabric;
 pub mod finding;
 pub mod problem;
 pub mod sample;
+pub mod standing;
+pub mod sweep;
 pub mod units;

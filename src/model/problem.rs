@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::counter::Counter;
+use super::fabric::GapReason;
 use super::finding::{FindingKind, Severity};
 use super::units;
 use crate::types::{Guid, Lid, PortId, PortState, Rate};
@@ -98,7 +99,9 @@ pub enum Problem {
     },
     Unexplored {
         port: String,
-        why: String,
+        why: GapReason,
+        /// The link is Active, so hosts may be running behind it that no SM can serve or repair.
+        is_active: bool,
     },
     Congestion {
         sender: String,
@@ -192,6 +195,7 @@ impl Problem {
         match self {
             Self::CableErrors { severe: true, .. } => Severity::Error,
             Self::LinkDown { far_end: FarEnd::SwitchGone, .. } => Severity::Error,
+            Self::Unexplored { is_active: true, .. } => Severity::Error,
             Self::LikelyFlapping { .. } => Severity::Warning,
             // Hosts restart.
             Self::Bounced { between_switches: false, .. } => Severity::Note,
@@ -265,7 +269,7 @@ impl fmt::Display for Problem {
                 }
                 f.write_str(if *counters_only { " does not answer for its counters" } else { " does not answer" })
             }
-            Self::Unexplored { port, why } => write!(f, "what is at {port} is unknown: {why}"),
+            Self::Unexplored { port, why, .. } => write!(f, "what is at {port} is unknown: {why}"),
             Self::Congestion { sender, receiver, cause, utilisation, victims } => {
                 write!(f, "congestion starts at {sender} -> {receiver}, which ")?;
                 let percent = utilisation * 100.0;

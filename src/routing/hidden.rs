@@ -23,7 +23,7 @@ pub fn hidden_lids(fabric: &Fabric, held: &Routes) -> Vec<Lid> {
 }
 
 fn is_unexplored(port: &Port) -> bool {
-    names_a_cable(port.number) && port.is_active() && port.peer.is_none()
+    names_a_cable(port.number) && port.peer.is_none() && (port.is_active() || port.keeps_routes)
 }
 
 fn names_a_cable(entry: PortNumber) -> bool {

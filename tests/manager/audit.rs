@@ -85,6 +85,13 @@ impl Lab {
         Ok(end_ports.map(|port| (port, info(port).lid)).collect())
     }
 
+    /// Whether the fabric passes the audit, and every end port names `master` as its SM.
+    pub fn obeys(&self, master: PortId) -> bool {
+        let names_it =
+            |lids: Lids| lids.keys().all(|&port| Some(&self.sim.port_info(port).unwrap().sm_lid) == lids.get(&master));
+        self.audit().is_ok_and(names_it)
+    }
+
     /// Waits until the fabric passes the audit, for at most `seconds`.
     pub async fn sound_within(&self, seconds: u64) -> Lids {
         let deadline = Instant::now() + Duration::from_secs(seconds);

@@ -6,7 +6,6 @@ use fabtop::api::control::Sweep;
 use fabtop::engine::Role;
 use fabtop::formats::topology::shape;
 use fabtop::sim::{Fault, Quirk};
-use fabtop::transport::client::Client;
 use fabtop::types::{Gid, Lid, Mtu, PortState};
 use fabtop::wire::Attribute;
 use fabtop::wire::ib::port_info::{PortInfo, VirtualLanes};
@@ -23,7 +22,7 @@ async fn each_shape_comes_up_in_one_sweep_with_the_lowest_lids() {
         let lab = Lab::shape(shape);
         let _sm = lab.manager().await;
         let lids = lab.audit().unwrap_or_else(|why| panic!("{shape}: {why}"));
-        assert_eq!(lids.values().max(), Some(&Lid(lids.len() as u32)), "{shape}");
+        assert_eq!(lids.values().max(), Some(&Lid(lids.len().try_into().unwrap())), "{shape}");
         for port in lids.keys().map(|&port| lab.sim.port_info(port).unwrap()) {
             assert_eq!((port.sm_lid, port.gid_prefix), (lids[&lab.sim.origin()], Gid::DEFAULT_PREFIX));
         }
@@ -60,18 +59,19 @@ async fn sweeps_that_find_no_change_set_nothing() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn the_configured_addresses_and_timeouts_reach_the_ports() {
     let lab = Lab::shape(TREE);
-    let config = "[sm]\nlmc = 2\nsubnet_prefix = '0xfec0000000000001'\nsubnet_timeout = 14\nhead_of_queue_lifetime = 12\nswitch_lifetime = 13";
+    let config = "[sm]\nlmc = 2\nsubnet_prefix = '0xfec0000000000001'\nsubnet_timeout = 14\nhead_of_queue_lifetime = 12\nleaf_head_of_queue_lifetime = 11\nswitch_lifetime = 13";
     let sm = lab.manager_with(None, config).await;
     lab.audit().unwrap();
     let host = lab.sim.port_info(lab.port("node00007", 1)).unwrap();
     assert_eq!((host.lmc, host.lid.0 % 4, host.gid_prefix, host.subnet_timeout), (2, 0, 0xfec0_0000_0000_0001, 14));
     assert_eq!(lab.sim.port_info(lab.port("leaf001", 6)).unwrap().hoq_life, 12);
+    assert_eq!(lab.sim.port_info(lab.port("leaf001", 2)).unwrap().hoq_life, 11);
     assert_eq!(lab.sim.switch_info(lab.port("leaf001", 0).guid).unwrap().life_time, 13);
     assert_eq!(sm.warning_kinds(), [""; 0]);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
-async fn a_link_gets_the_mtu_and_lanes_that_both_ends_can_do() {
+async fn a_link_gets_the_mtu_and_vls_that_both_ends_can_do() {
     let lab = Lab::shape(TREE);
     lab.quirk("node00005", Quirk::Limits { mtu: Mtu::B1024, lanes: VirtualLanes::TWO });
     let _sm = lab.manager().await;
@@ -88,8 +88,7 @@ async fn qos_tables_come_from_the_config() {
                   arbitration_high = [[3, 64]]\narbitration_low = [[0, 10], [1, 20]]";
     let sm = lab.manager_with(None, config).await;
     let lids = lab.audit().unwrap();
-    let reader = Client::new(lab.sim.attach(Some(lab.port("node00002", 1))).unwrap(), &Default::default());
-    tokio::task::spawn_local(reader.clone().run());
+    let reader = lab.client_at(lab.port("node00002", 1));
     let (switch, host) = (lids[&lab.port("leaf002", 0)], lids[&lab.port("node00005", 1)]);
     for (lid, ports) in [(switch, 0x0103), (switch, 0x0401), (host, 0)] {
         assert_eq!(
@@ -110,7 +109,7 @@ async fn qos_tables_come_from_the_config() {
     let before = lab.sets_of::<SlToVlTable>() + lab.sets_of::<VlArbitrationTable>();
     let _sm = lab.manager_with(None, &config.replace("max_vls = 4", "max_vls = 2")).await;
     assert_eq!(lab.sets_of::<SlToVlTable>() + lab.sets_of::<VlArbitrationTable>(), before);
-    assert_eq!(lab.bounces(), 0, "an Active link keeps its lanes");
+    assert_eq!(lab.bounces(), 0, "an Active link keeps its VLs");
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -136,7 +135,7 @@ async fn a_port_that_fails_is_marked_down_and_the_rest_come_up() {
     lab.quirk("node00009", Quirk::MKey { key: fabtop::types::Key(77), protect: 1 });
     let sm = lab.manager().await;
     let (fabric, report) = (sm.snapshot(), sm.status.borrow().last_sweep.clone().unwrap());
-    assert!(report.problems[0].contains("node00009"), "{:?}", report.problems);
+    assert!(report.problems[0].to_string().contains("node00009 mlx5_0:1: it has an M_Key"), "{:?}", report.problems);
     assert!(fabric[fabric.find(host).unwrap()].excluded.is_some());
     assert_eq!(lab.audit(), Err(format!("{host} is Init")));
     lab.fault(Fault::Pull { port: host });
@@ -172,7 +171,7 @@ async fn the_sweep_copes_with_small_slow_vl15_buffers() {
     let sm = lab.manager().await;
     lab.sound_within(15).await;
     assert!(lab.sim.vl15_drops() > 0 && sm.counted("packets", "retransmits").await > 0);
-    assert!(sm.counted("receive", "SMP window").await < 64);
+    assert!(sm.counted("receive", "SMP window").await < 32);
     assert!(began.elapsed() < Duration::from_secs(30), "{:?}", began.elapsed());
 }
 
@@ -214,4 +213,30 @@ async fn a_dry_run_lists_what_an_sm_then_sets_and_stays_unseen() {
     wait(1).await;
     let before = lab.sets();
     assert_eq!((dry_run().await.planned, lab.sets()), (vec![], before));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn an_adapter_goes_logically_down_with_a_new_mtu_or_number_of_vls_and_only_then() {
+    let lab = Lab::shape(TREE);
+    drop(lab.manager().await);
+    let planned_downs = async |toml: &str| {
+        let config = crate::tools::config(tempfile::tempdir().unwrap().path(), toml);
+        let options = fabtop::engine::Options { continuous: false, config, ..lab.options(Role::DryRun, None) };
+        let report = Running::spawn(options).ask(Sweep::NOW).await.unwrap();
+        report.planned.into_iter().filter(|set| set.change.contains("-> Down")).collect::<Vec<_>>()
+    };
+    let host = lab.port("node00007", 1);
+    lab.fault(Fault::Pull { port: host });
+    lab.fault(Fault::Plug { port: host });
+    wait(2).await;
+    assert_eq!(planned_downs("").await, []);
+
+    let downs = planned_downs("sm.qos.max_vls = 2").await;
+    assert_eq!(downs.iter().map(|set| set.port).collect::<Vec<_>>(), [host]);
+    assert!(downs[0].change.contains("operational_vls VL0-3 -> VL0-1"), "{downs:?}");
+    let _sm = lab.manager_with(None, "sm.qos.max_vls = 2").await;
+    lab.audit().unwrap();
+    for end in [host, lab.peer(host)] {
+        assert_eq!(lab.sim.port_info(end).unwrap().operational_vls, VirtualLanes::TWO);
+    }
 }

@@ -8,6 +8,7 @@ use fabtop::formats::topology::Builder;
 use fabtop::sim::Fault;
 use fabtop::types::{Lid, PortId, SmState};
 use fabtop::wire::ib::notice::Trap;
+use fabtop::wire::ib::port_info::PortInfo;
 use fabtop::wire::mad::Method;
 use tokio::time::sleep;
 
@@ -64,10 +65,12 @@ async fn hosts_that_return_while_still_active_are_told_to_register_again() {
     let uplinks = [3, 4].map(|port| lab.port("leaf002", port));
     uplinks.iter().for_each(|&port| lab.fault(Fault::Pull { port }));
     wait(15).await;
+    let sets = lab.sets_of::<PortInfo>();
     lab.fault(Fault::Plug { port: uplinks[0] });
-    wait(1).await;
-    let report = sm.status.borrow().last_sweep.clone().unwrap();
-    assert_eq!((lab.audit().unwrap().len(), &report.done[0]), (14, &("ports configured".into(), 2)));
+    wait(5).await;
+    assert_eq!((lab.audit().unwrap().len(), sm.sm_state()), (14, SmState::MASTER));
+    // Both ends of the cable are armed and activated. The other two go to the leaf's adapters.
+    assert_eq!(lab.sets_of::<PortInfo>() - sets, 4 + 2);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -223,4 +226,21 @@ async fn a_new_description_arrives_by_its_trap() {
     lab.fault(Fault::Rename { node: lab.port("node00012", 0).guid, name: "gpu12".into() });
     wait(1).await;
     assert!(sm.snapshot().resolve_node("gpu12").is_ok() && sm.logged("gpu12 was called node00012") == 1);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_trap_about_errors_starts_a_sweep_even_when_it_is_no_longer_logged() {
+    for number in [Trap::LINK_INTEGRITY, Trap::BUFFER_OVERRUN, Trap::FLOW_CONTROL] {
+        let lab = Lab::shape(TREE);
+        let sm = lab.manager().await;
+        let port = lab.port("leaf002", 3);
+        for _ in 0..20 {
+            lab.fault(Fault::Trap { port, number: Trap::BAD_P_KEY });
+            sleep(Duration::from_millis(50)).await;
+        }
+        lab.fault(Fault::Trap { port, number });
+        wait(1).await;
+        assert_eq!(sm.logged(&format!("trap {} from", number.0)), 0);
+        assert_eq!(sm.status.borrow().last_sweep.as_ref().unwrap().reason, format!("trap {}", number.0));
+    }
 }

@@ -80,7 +80,7 @@ async fn what_lies_beyond_63_hops_is_a_gap() {
         plan.link(std::mem::replace(&mut last, next), next);
     }
     let fabric = Lab::new(plan.build()).manager().await.snapshot();
-    assert_eq!((fabric.counts().switches, &*fabric.gaps[0].why), (63, "more than 63 hops away"));
+    assert_eq!((fabric.counts().switches, fabric.gaps[0].why.to_string()), (63, "more than 63 hops away".into()));
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

@@ -2,25 +2,15 @@
 
 use std::time::Duration;
 
-use fabtop::api::control::{Reload, Sweep};
+use fabtop::api::control::Sweep;
 use fabtop::engine::{Options, Role};
 use fabtop::sim::Fault;
-use fabtop::transport::client::Client;
-use fabtop::types::{Key, PortId, SmState};
+use fabtop::types::{Key, SmState};
 use fabtop::wire::ib::smp::{LinearForwardingTable, SmControl, SmInfo};
 use tokio::time::Instant;
 
 use crate::support::{Lab, Running, until};
 use crate::tools::{TREE, config, wait};
-
-fn state(sm: &Running) -> SmState {
-    sm.status.borrow().sm.unwrap()
-}
-
-/// Whether every end port names `master` as its SM.
-fn obeys(lab: &Lab, master: PortId) -> bool {
-    lab.audit().is_ok_and(|lids| lids.keys().all(|&port| lab.sim.port_info(port).unwrap().sm_lid == lids[&master]))
-}
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_standby_sets_nothing_and_takes_over_within_10_seconds() {
@@ -32,7 +22,7 @@ async fn a_standby_sets_nothing_and_takes_over_within_10_seconds() {
         let (mut lids, sets, blocks) = (lab.audit().unwrap(), lab.sets(), lab.sets_of::<LinearForwardingTable>());
         let standby = lab.manager().await;
         wait(25).await;
-        assert_eq!((state(&master), state(&standby), lab.sets()), (SmState::MASTER, SmState::STANDBY, sets));
+        assert_eq!((master.sm_state(), standby.sm_state(), lab.sets()), (SmState::MASTER, SmState::STANDBY, sets));
         assert_eq!(master.snapshot().managers.len(), 2);
 
         drop(master);
@@ -41,7 +31,7 @@ async fn a_standby_sets_nothing_and_takes_over_within_10_seconds() {
             lids.remove(&first);
         }
         let died = Instant::now();
-        until("the standby rules", || obeys(&lab, second)).await;
+        until("the standby rules", || lab.obeys(second)).await;
         assert!(died.elapsed() < Duration::from_secs(10), "{:?}", died.elapsed());
         assert_eq!((lab.audit().unwrap(), lab.bounces()), (lids, u32::from(whole_host)));
         assert!(whole_host || lab.sets_of::<LinearForwardingTable>() == blocks);
@@ -56,14 +46,17 @@ async fn the_master_hands_over_to_a_higher_priority_and_then_to_a_lower_guid() {
     for (port, priority) in ports.into_iter().zip([0, 3, 3]) {
         managers.push(lab.manager_with(Some(port), &format!("sm.priority = {priority}")).await);
         wait(3).await;
-        assert!(obeys(&lab, port), "{port}");
+        assert!(lab.obeys(port), "{port}");
         assert_eq!(&lab.audit().unwrap(), lids.get_or_insert(lab.audit().unwrap()));
     }
     wait(60).await;
-    assert_eq!(managers.iter().map(state).collect::<Vec<_>>(), [SmState::STANDBY, SmState::STANDBY, SmState::MASTER]);
+    assert_eq!(
+        managers.iter().map(Running::sm_state).collect::<Vec<_>>(),
+        [SmState::STANDBY, SmState::STANDBY, SmState::MASTER]
+    );
     managers.pop();
     wait(10).await;
-    assert!(obeys(&lab, ports[1]) && state(&managers[0]) == SmState::STANDBY && lab.bounces() == 0);
+    assert!(lab.obeys(ports[1]) && managers[0].sm_state() == SmState::STANDBY && lab.bounces() == 0);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -72,8 +65,8 @@ async fn managers_that_start_together_agree_on_one_master() {
     let ports = ["node00003", "node00017", "node00031"].map(|name| lab.port(name, 1));
     let managers = ports.map(|port| Running::spawn(lab.options(Role::Manager, Some(port))));
     wait(15).await;
-    assert_eq!(managers.each_ref().map(state), [SmState::MASTER, SmState::STANDBY, SmState::STANDBY]);
-    assert!(obeys(&lab, ports[0]));
+    assert_eq!(managers.each_ref().map(Running::sm_state), [SmState::MASTER, SmState::STANDBY, SmState::STANDBY]);
+    assert!(lab.obeys(ports[0]));
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -83,10 +76,11 @@ async fn a_standby_whose_priority_is_raised_becomes_master() {
     let standby =
         Running::start(Options { config: config(dir.path(), ""), ..lab.options(Role::Manager, Some(port)) }).await;
     wait(3).await;
-    config(dir.path(), "sm.priority = 9");
-    standby.ask(Reload).await.unwrap();
-    wait(12).await;
-    assert!(obeys(&lab, port) && state(&master) == SmState::STANDBY);
+    standby.reload_with(dir.path(), "sm.priority = 9").await.unwrap();
+    // Its trap 144 tells the master, whose next sweep by the clock is still far off.
+    wait(3).await;
+    assert!(master.counted("traps", "144").await >= 2);
+    assert!(lab.obeys(port) && master.sm_state() == SmState::STANDBY);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -100,7 +94,7 @@ async fn neither_a_watcher_nor_a_single_sweep_disturbs_a_master_with_a_higher_gu
     let once = Running::spawn(Options { continuous: false, ..lab.options(Role::Manager, None) });
     assert!(once.ask(Sweep::NOW).await.unwrap_err().to_string().contains("node00030 mlx5_0:1 is the master SM"));
     wait(60).await;
-    assert_eq!((state(&master), lab.sets()), (SmState::MASTER, sets));
+    assert_eq!((master.sm_state(), lab.sets()), (SmState::MASTER, sets));
     assert_eq!(observer.snapshot().master().map(|master| master.port), Some(port));
 }
 
@@ -110,14 +104,13 @@ async fn a_standby_obeys_the_masters_controls_only_with_the_right_key() {
     let _master = lab.manager().await;
     let port = lab.port("node00009", 1);
     let standby = lab.engine(Role::Manager, Some(port)).await;
-    let client = Client::new(lab.sim.attach(Some(lab.port("node00004", 1))).unwrap(), &Default::default());
-    tokio::task::spawn_local(client.clone().run());
+    let client = lab.client_at(lab.port("node00004", 1));
     let lid = lab.audit().unwrap()[&port];
     let tell = async |control: SmControl, key| {
         let sender = SmInfo { state: SmState::MASTER, sm_key: Key(key), ..SmInfo::default() };
         let accepted = client.set(lid, control.0, &sender).await.is_ok();
         wait(5).await;
-        (accepted, state(&standby))
+        (accepted, standby.sm_state())
     };
     assert_eq!(tell(SmControl::DISABLE, 2).await, (false, SmState::STANDBY));
     assert_eq!(tell(SmControl::DISABLE, 1).await, (true, SmState::NOT_ACTIVE));

@@ -8,11 +8,16 @@ mod bring_up;
 mod changes;
 mod discovery;
 mod election;
+mod features;
+mod gentleness;
+mod isolation;
 mod keys;
 mod partitions;
 mod quarantine;
 mod restart;
+mod routes_fail_open;
 mod soak;
 #[path = "../support/mod.rs"]
 mod support;
+mod takeover;
 mod tools;

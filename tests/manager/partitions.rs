@@ -9,10 +9,6 @@ use fabtop::wire::ib::smp::PKeyTable;
 use crate::support::{Lab, Running};
 use crate::tools::{TREE, config, wait};
 
-fn keys(lab: &Lab, port: PortId) -> Vec<u16> {
-    lab.sim.pkeys(port).unwrap().iter().map(|key| key.0).filter(|key| key & 0x7fff != 0).collect()
-}
-
 fn storage(full: PortId) -> String {
     format!(
         "[[sm.partition]]\nname = 'storage'\npkey = 0x10\nlimited = ['ALL_CAS']\nfull = ['{:#x}']\n",
@@ -34,7 +30,7 @@ async fn both_forms_of_config_fill_the_tables_of_hosts_and_of_the_switch_ports_t
         for (host, expected) in
             [(server, [0x7fff, 0x8010]), (client, [0x7fff, 0x10]), (lab.sim.origin(), [0xffff, 0x10])]
         {
-            assert_eq!([keys(&lab, host), keys(&lab, lab.peer(host))], [expected; 2]);
+            assert_eq!([lab.pkeys(host), lab.pkeys(lab.peer(host))], [expected; 2]);
             let edge = lab.sim.port_info(lab.peer(host)).unwrap();
             assert!(edge.enforce_inbound && edge.enforce_outbound);
         }
@@ -53,11 +49,11 @@ async fn partitions_that_the_config_does_not_name_are_kept_until_it_says_otherwi
     lab.fault(Fault::PowerOff { node: server.guid });
     lab.fault(Fault::PowerOn { node: server.guid });
     wait(2).await;
-    assert_eq!([keys(&lab, server), keys(&lab, lab.peer(server))], [[0x7fff, 0x8010]; 2]);
+    assert_eq!([lab.pkeys(server), lab.pkeys(lab.peer(server))], [[0x7fff, 0x8010]; 2]);
 
     drop(sm);
     let sm = lab.manager_with(None, "sm.remove_other_partitions = true").await;
-    assert_eq!((keys(&lab, server), sm.warning_kinds().len()), (vec![0x7fff], 0));
+    assert_eq!((lab.pkeys(server), sm.warning_kinds().len()), (vec![0x7fff], 0));
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -71,12 +67,12 @@ async fn a_reload_applies_a_good_file_and_names_the_line_of_a_bad_one() {
         wait(1).await;
         result.map_err(|why| why.to_string())
     };
-    assert_eq!((reload(&storage(server)).await, keys(&lab, server)), (Ok(()), vec![0x7fff, 0x8010]));
+    assert_eq!((reload(&storage(server)).await, lab.pkeys(server)), (Ok(()), vec![0x7fff, 0x8010]));
     for bad in ["[sm]\nrouting_engine = 'ftree'", "[sm]\npriority = 16", "[sm]\nlmc ="] {
         let why = reload(bad).await.unwrap_err();
         assert!(why.contains("config.toml") && why.contains('2'), "{why}");
     }
-    assert_eq!((sm.logged("the settings in force stay"), keys(&lab, server)), (3, vec![0x7fff, 0x8010]));
+    assert_eq!((sm.logged("the settings in force stay"), lab.pkeys(server)), (3, vec![0x7fff, 0x8010]));
     assert_eq!(reload(&storage(server).replace("0x10", "0x20")).await, Ok(()));
-    assert_eq!((keys(&lab, server), lab.bounces()), (vec![0x7fff, 0x8020], 0));
+    assert_eq!((lab.pkeys(server), lab.bounces()), (vec![0x7fff, 0x8020], 0));
 }

@@ -28,7 +28,7 @@ fn carries_routes(lab: &Lab, port: PortId) -> bool {
 
 fn reason(sm: &Running, port: PortId) -> Option<String> {
     let fabric = sm.snapshot();
-    fabric[fabric.find(port).unwrap()].excluded.as_ref().map(|why| why.reason.clone())
+    fabric[fabric.find(port).unwrap()].excluded.as_ref().map(|why| why.reason.to_string())
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -58,7 +58,8 @@ async fn a_flapping_host_stops_changing_every_table_but_our_own_link_stays_in_us
     wait(15).await;
     let written = lab.sets_of::<LinearForwardingTable>();
     wait(20).await;
-    assert!(reason(&sm, host).is_some() && lab.sets_of::<LinearForwardingTable>() == written);
+    assert_eq!((sm.logged("is quarantined"), lab.sets_of::<LinearForwardingTable>()), (1, written));
+    assert_eq!(lab.audit().unwrap(), lids, "it can be reached whenever its link is up");
     wait(130).await;
     for _ in 0..4 {
         flap(&lab, lab.sim.origin(), 1);
@@ -118,4 +119,33 @@ async fn the_last_path_to_a_switch_is_never_taken_away() {
     }
     assert_eq!(lab.audit().unwrap().len(), 4);
     assert_eq!(cables.iter().filter(|&&port| carries_routes(&lab, port)).count(), 1);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn quarantine_stays_with_the_cable_and_does_not_follow_a_device_to_another() {
+    let mut plan = Builder::new();
+    let [near, far] = ["near", "far"].map(|name| plan.switch(name, 8));
+    let flapping = plan.link(near, far).a;
+    plan.link(near, far);
+    for (name, switch) in [("a", near), ("b", near), ("c", far), ("d", far)] {
+        let host = plan.host(name, 1);
+        plan.link(host, switch);
+    }
+    let lab = Lab::new(plan.build());
+    let sm = lab.manager_with(None, STRICT).await;
+    let host = lab.port("b", 1);
+    flap(&lab, flapping, 3);
+    flap(&lab, host, 3);
+    wait(15).await;
+    assert_eq!(sm.logged("is quarantined"), 2);
+
+    for (port, peer) in [(flapping, lab.port("far", 7)), (host, lab.port("far", 8))] {
+        lab.fault(Fault::Pull { port });
+        lab.fault(Fault::Connect { port, peer });
+    }
+    wait(5).await;
+    assert_eq!((reason(&sm, flapping), reason(&sm, host)), (None, None));
+    let host_lid = lab.sim.port_info(host).unwrap().lid;
+    assert_eq!(lab.sim.linear_table(lab.port("far", 0).guid).unwrap()[host_lid.index()], 8);
+    assert!(lab.sim.linear_table(flapping.guid).unwrap().contains(&flapping.port));
 }

@@ -1,21 +1,13 @@
 //! A manager that starts on a fabric which is already up.
 
-use std::path::Path;
-
-use fabtop::engine::{Options, Role};
 use fabtop::sim::Fault;
 use fabtop::transport::client::Client;
 use fabtop::types::Lid;
 use fabtop::wire::ib::port_info::PortInfo;
 use fabtop::wire::ib::smp::LinearForwardingTable;
 
-use crate::support::{Lab, Running};
-use crate::tools::{TREE, config, wait};
-
-async fn manager_in(lab: &Lab, dir: &Path, toml: &str) -> Running {
-    let (config, state_dir) = (config(dir, toml), Some(dir.into()));
-    Running::start(Options { config, state_dir, ..lab.options(Role::Manager, None) }).await
-}
+use crate::support::Lab;
+use crate::tools::{TREE, wait};
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_restart_changes_no_lid_bounces_no_link_and_writes_no_table() {
@@ -54,7 +46,7 @@ async fn only_the_wrong_block_is_written_again() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn lids_outlive_a_power_cut_even_for_a_host_that_comes_late() {
     let (lab, dir) = (Lab::shape(TREE), tempfile::tempdir().unwrap());
-    drop(manager_in(&lab, dir.path(), "").await);
+    drop(lab.manager_in(dir.path(), None, "").await);
     let (lids, late) = (lab.audit().unwrap(), lab.port("node00002", 0).guid);
     for node in lab.topology.nodes.iter().map(|node| node.guid) {
         lab.fault(Fault::PowerOff { node });
@@ -63,7 +55,7 @@ async fn lids_outlive_a_power_cut_even_for_a_host_that_comes_late() {
         }
     }
     wait(2).await;
-    let _sm = manager_in(&lab, dir.path(), "").await;
+    let _sm = lab.manager_in(dir.path(), None, "").await;
     lab.fault(Fault::PowerOn { node: late });
     wait(2).await;
     assert_eq!(lab.audit().unwrap(), lids);
@@ -74,7 +66,7 @@ async fn a_damaged_or_newer_record_of_lids_is_reported_and_left_alone() {
     for (text, cause) in [("{\"version\": 1, \"li", "damaged"), ("{\"version\": 2, \"lids\": 0}", "newer")] {
         let (lab, dir) = (Lab::shape(TREE), tempfile::tempdir().unwrap());
         std::fs::write(dir.path().join("lids.json"), text).unwrap();
-        let sm = manager_in(&lab, dir.path(), "").await;
+        let sm = lab.manager_in(dir.path(), None, "").await;
         lab.audit().unwrap();
         assert_eq!((sm.logged(cause), &*std::fs::read_to_string(dir.path().join("lids.json")).unwrap()), (1, text));
     }
@@ -85,7 +77,7 @@ async fn opensms_guid2lid_is_imported() {
     let (lab, dir) = (Lab::shape(TREE), tempfile::tempdir().unwrap());
     let host = lab.port("node00008", 1);
     std::fs::write(dir.path().join("guid2lid"), format!("{:#018x} 0x0123 0x0123\n\n", host.guid.0 + 1)).unwrap();
-    let _sm = manager_in(&lab, dir.path(), "sm.import_guid2lid = 'guid2lid'").await;
+    let _sm = lab.manager_in(dir.path(), None, "sm.import_guid2lid = 'guid2lid'").await;
     assert_eq!(lab.audit().unwrap()[&host], Lid(0x123));
 }
 

@@ -1,13 +1,15 @@
 //! Shorthands for these tests.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-use fabtop::api::control::ReadStats;
+use fabtop::api::control::{ReadStats, Reload};
 use fabtop::config::{Config, Sources};
 use fabtop::engine::{Options, Role};
 use fabtop::sim::{Fault, Quirk};
-use fabtop::types::PortId;
+use fabtop::transport::client::Client;
+use fabtop::types::{PortId, PortState, SmState};
 use fabtop::wire::Attribute;
 use fabtop::wire::mad::{Class, Method};
 
@@ -27,7 +29,42 @@ pub fn config(dir: &Path, toml: &str) -> Config {
     Config::load(&Sources { file: Some(file), ..Sources::default() }).unwrap()
 }
 
+/// Writes a file that only its owner may read.
+pub fn write_secret(file: &Path, text: &str) {
+    std::fs::write(file, text).unwrap();
+    std::fs::set_permissions(file, PermissionsExt::from_mode(0o600)).unwrap();
+}
+
 impl Lab {
+    /// A manager whose config and state are in `dir`.
+    pub async fn manager_in(&self, dir: &Path, at: Option<PortId>, toml: &str) -> Running {
+        let options =
+            Options { config: config(dir, toml), state_dir: Some(dir.into()), ..self.options(Role::Manager, at) };
+        Running::start(options).await
+    }
+
+    /// A client on a port of its own, for asking as infiniband-diags would.
+    pub fn client_at(&self, at: PortId) -> Client {
+        let client = Client::new(self.sim.attach(Some(at)).unwrap(), &Default::default());
+        tokio::task::spawn_local(client.clone().run());
+        client
+    }
+
+    pub fn reboot(&self, name: &str) {
+        let node = self.port(name, 0).guid;
+        self.fault(Fault::PowerOff { node });
+        self.fault(Fault::PowerOn { node });
+    }
+
+    /// The keys in a port's P_Key table, in the order of their slots.
+    pub fn pkeys(&self, port: PortId) -> Vec<u16> {
+        self.sim.pkeys(port).unwrap().iter().filter(|key| key.base() != 0).map(|key| key.0).collect()
+    }
+
+    pub fn state_of(&self, port: PortId) -> PortState {
+        self.sim.port_info(port).unwrap().state
+    }
+
     pub async fn manager(&self) -> Running {
         self.engine(Role::Manager, None).await
     }
@@ -70,6 +107,21 @@ impl Lab {
 }
 
 impl Running {
+    pub fn sm_state(&self) -> SmState {
+        self.status.borrow().sm.unwrap()
+    }
+
+    /// Why its SM is in that state.
+    pub fn standing(&self) -> String {
+        self.status.borrow().standing.as_ref().map(ToString::to_string).unwrap_or_default()
+    }
+
+    /// Writes `toml` over the config in `dir`, and has it read again.
+    pub async fn reload_with(&self, dir: &Path, toml: &str) -> Result<(), String> {
+        std::fs::write(dir.join("config.toml"), toml).unwrap();
+        self.ask(Reload).await.map_err(|why| why.to_string())
+    }
+
     pub fn logged(&self, text: &str) -> usize {
         self.events.borrow().since(0).filter(|event| event.message().contains(text)).count()
     }

@@ -1,6 +1,7 @@
 //! Engines on a simulated fabric. Use with `#[tokio::test(flavor = "local", start_paused = true)]`.
 
 use std::ops::Deref;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,8 @@ use fabtop::formats::topology::{self, Topology};
 use fabtop::model::fabric::Fabric;
 use fabtop::sim::Simulator;
 use fabtop::types::PortId;
-use tokio::task::{JoinHandle, spawn_local};
+use tokio::sync::watch;
+use tokio::task::{JoinHandle, LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
 
 /// A simulated fabric whose clock runs.
@@ -24,6 +26,7 @@ pub struct Lab {
 pub struct Running {
     pub cx: Arc<Context>,
     task: JoinHandle<()>,
+    stopped: watch::Sender<bool>,
 }
 
 impl Lab {
@@ -59,7 +62,30 @@ impl Running {
     /// Starts an engine without waiting for it.
     pub fn spawn(options: Options) -> Self {
         let engine = Engine::new(options);
-        Self { cx: engine.context(), task: spawn_local(engine.run()) }
+        let cx = engine.context();
+        let stopped = watch::Sender::new(false);
+        let mut is_stopped = stopped.subscribe();
+        let task = spawn_local(async move {
+            let mut running = pin!(engine.run());
+            loop {
+                tokio::select! {
+                    biased;
+                    _ = is_stopped.wait_for(|&stopped| stopped) => {}
+                    () = &mut running => return,
+                }
+                let _ = is_stopped.wait_for(|&stopped| !stopped).await;
+            }
+        });
+        Self { cx, task, stopped }
+    }
+
+    /// As SIGSTOP: the port stays open, and nothing is done. It reaches all of the engine only under [`on_paused_clock`].
+    pub fn stop(&self) {
+        self.stopped.send_replace(true);
+    }
+
+    pub fn resume(&self) {
+        self.stopped.send_replace(false);
     }
 
     /// Starts an engine and waits for its first sweep.
@@ -98,4 +124,10 @@ pub async fn until(what: &str, mut done: impl FnMut() -> bool) {
         }
     };
     timeout(Duration::from_secs(120), wait).await.unwrap_or_else(|_| panic!("timed out waiting until {what}"));
+}
+
+/// Runs a test on a runtime of its own, on which an engine's tasks run only while the engine itself is polled.
+pub fn on_paused_clock<T>(test: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build().unwrap();
+    LocalSet::new().block_on(&runtime, test)
 }

@@ -4,17 +4,18 @@ mod action;
 mod console;
 mod counters;
 mod host;
+mod reload;
 mod sa;
-mod sweep;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::model::sweep::SweepFailure;
 pub use action::*;
 pub use console::*;
 pub use counters::*;
 pub use host::*;
+pub use reload::*;
 pub use sa::*;
-pub use sweep::*;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum Failure {
@@ -28,6 +29,8 @@ pub enum Failure {
     Sa(#[from] SaFailure),
     #[error(transparent)]
     Sweep(#[from] SweepFailure),
+    #[error(transparent)]
+    Reload(#[from] ReloadFailure),
     #[error(transparent)]
     Console(#[from] ConsoleFailure),
     #[error("{0}")]

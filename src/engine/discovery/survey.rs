@@ -4,9 +4,11 @@ use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
 
-use crate::model::fabric::{Duplicate, Gap, Node, NodeId, Port, PortRef};
+use crate::engine::driver::EndPortReport;
+use crate::model::fabric::{
+    Description, Duplicate, Gap, GapReason, Identity, Node, NodeId, Port, PortReading, PortRef,
+};
 use crate::types::{DirectedRoute, Guid, PortId, PortNumber};
-use crate::wire::ib::smp::NodeInfo;
 
 #[derive(Default)]
 pub struct Survey {
@@ -52,8 +54,7 @@ impl Survey {
 
     /// The ports of these nodes that SMPs can leave by. Only switches and our own port forward them.
     pub fn open_ports(&self, ring: &[NodeId], local: PortRef) -> Vec<PortRef> {
-        let ports =
-            ring.iter().flat_map(|&id| (1..=self[id].info.num_ports).map(move |number| PortRef::new(id, number)));
+        let ports = ring.iter().flat_map(|&id| (1..=self[id].port_count()).map(move |number| PortRef::new(id, number)));
         ports.filter(|&port| self[port].is_up() && (self[port.node].is_switch() || port == local)).collect()
     }
 
@@ -64,16 +65,34 @@ impl Survey {
         id
     }
 
-    pub fn gap(&mut self, port: PortRef, why: String) {
+    pub fn gap(&mut self, port: PortRef, why: GapReason) {
         self.gaps.push(Gap { port: self.id(port), why });
     }
 
-    /// Takes in the NodeInfo that came back by `route`, out of `port`.
-    pub fn arrive(&mut self, port: PortRef, route: DirectedRoute, info: NodeInfo) -> Arrival {
-        let node = self.node_id(info.node_guid).unwrap_or_else(|| self.add(Node::new(info), route));
-        let peer = PortRef::new(node, info.local_port);
+    pub fn take_port(&mut self, at: PortRef, reading: PortReading) {
+        let port = &mut self[at];
+        // Unless the link has stayed Active and the LID the same, the device may have rebooted and lost its P_Keys.
+        let was_active = port.is_active();
+        let old_lid = port.setup.lid;
+        port.update(reading);
+        if !(was_active && port.is_active() && port.setup.lid == old_lid) {
+            port.pkeys = None;
+        }
+    }
+
+    pub fn take_end_port(&mut self, at: PortRef, report: EndPortReport) {
+        if let Some(description) = report.description {
+            self[at.node].describe(description);
+        }
+        self.take_port(at, report.port);
+    }
+
+    /// Takes in the identity that came back by `route`, out of `port`.
+    pub fn arrive(&mut self, port: PortRef, route: DirectedRoute, identity: &Identity) -> Arrival {
+        let node = self.node_id(identity.guid).unwrap_or_else(|| self.add(Node::new(identity), route));
+        let peer = PortRef::new(node, identity.arrival);
         let taken = |first: Option<PortRef>, route| Arrival::Taken { first: self.id(first.unwrap_or(port)), route };
-        if (self[node].kind, self[node].info.num_ports) != (info.node_type, info.num_ports) || peer == port {
+        if self[node].kind != identity.kind || self[node].port_count() != identity.port_count || peer == port {
             return taken(self.found_from.get(&node).copied(), self[node].route);
         }
         match (self[port].peer, self[peer].peer) {
@@ -82,7 +101,7 @@ impl Survey {
             (None, Some(first)) => taken(Some(first), self[first.node].route.then(first.number).unwrap_or(route)),
             (None, None) => {
                 if !self[node].is_switch() {
-                    self[peer].guid = info.port_guid;
+                    self[peer].guid = identity.port_guid;
                 }
                 self.link(port, peer);
                 Arrival::Linked(peer)
@@ -94,10 +113,11 @@ impl Survey {
     pub fn adopt(&mut self, port: PortRef, old: &Node, number: PortNumber) -> bool {
         let Some(route) = self[port.node].route.then(port.number) else { return false };
         let node = self.node_id(old.guid).unwrap_or_else(|| {
-            let ports = old.ports.iter().map(|port| match old.is_switch() {
-                true => unlinked(port),
-                false => Port { number: port.number, ..Port::default() },
-            });
+            // An adapter's other ports are filled in only if their own cables are found.
+            let carry = |port: &Port| {
+                if old.is_switch() { unlinked(port) } else { Port { number: port.number, ..Port::default() } }
+            };
+            let ports = old.ports.iter().map(carry);
             self.add(Node { ports: ports.collect(), ..old.without_ports() }, route)
         });
         let peer = PortRef::new(node, number);
@@ -115,15 +135,20 @@ impl Survey {
     /// Fills in a switch that does not answer from the last snapshot.
     pub fn fall_back(&mut self, id: NodeId, old: &Node) {
         if old.ports.len() == self[id].ports.len() {
-            (0..=old.info.num_ports).for_each(|number| self.fall_back_port(PortRef::new(id, number), old));
-            self[id].set_switch_info(old.switch_info);
+            for number in 0..=old.port_count() {
+                self.fall_back_port(PortRef::new(id, number), old);
+            }
+            self[id].switch = old.switch;
+            self[id].enhanced_port0 = old.enhanced_port0;
+            self[id].raw.switch = old.raw.switch.clone();
         }
     }
 
+    /// Fills in a port that does not answer from `old`, its node in the last snapshot.
     pub fn fall_back_port(&mut self, port: PortRef, old: &Node) {
         self[port] = Port { peer: self[port].peer, ..unlinked(&old.ports[usize::from(port.number)]) };
         if self[port.node].description.raw().is_empty() {
-            self[port.node].describe(old.raw_description);
+            self[port.node].describe(Description { text: old.description.clone(), raw: old.raw.description.clone() });
         }
     }
 
@@ -133,14 +158,15 @@ impl Survey {
         }
     }
 
-    fn link(&mut self, port: PortRef, peer: PortRef) {
-        (self[port].peer, self[peer].peer) = (Some(peer), Some(port));
+    pub fn link(&mut self, port: PortRef, peer: PortRef) {
+        self[port].peer = Some(peer);
+        self[peer].peer = Some(port);
         self.found_from.entry(peer.node).or_insert(port);
     }
 }
 
 fn unlinked(port: &Port) -> Port {
-    Port { peer: None, lost: None, excluded: None, ..port.clone() }
+    Port { peer: None, lost: None, excluded: None, keeps_routes: false, ..port.clone() }
 }
 
 impl Index<NodeId> for Survey {

@@ -28,8 +28,8 @@ impl Driver {
     ) -> Result<T, TransportError> {
         let guard = Arc::new(Guard::new(transport, Access::ReadOnly));
         let client = Client::new(guard.clone(), &config.transport);
-        client.set_m_key(config.keys.m_key.unwrap_or_default());
-        let driver = Self::infiniband(client.clone(), guard);
+        let driver = Self::infiniband(client.clone(), guard, tokio::sync::watch::Sender::default().subscribe());
+        driver.configure(config);
         tokio::select! {
             answers = questions(&driver) => Ok(answers),
             gone = client.run() => Err(gone),

@@ -69,7 +69,12 @@ impl Diagnosis<'_> {
             }
         }
         for gap in fabric.gaps.iter().filter(|gap| !reported.contains(&gap.port)) {
-            let problem = Problem::Unexplored { port: fabric.label_id(gap.port), why: gap.why.to_string() };
+            let is_active = fabric.find(gap.port).is_some_and(|at| fabric[at].is_active() && fabric[at].peer.is_none());
+            let problem = Problem::Unexplored {
+                port: fabric.label_id(gap.port),
+                why: gap.why.clone(),
+                is_active: is_active && !fabric.from_sa,
+            };
             self.report.add(problem, vec![gap.port]);
         }
     }

@@ -13,7 +13,9 @@ use crate::engine::counters::timeline::{Moment, micros};
 use crate::engine::health::Circumstances;
 use crate::engine::health::memory::Memory;
 use crate::model::event::HistoryError;
-use crate::model::fabric::{Duplicate, Exclusion, Fabric, Gap, LostPeer, Manager, Node, NodeId, Port, PortRef};
+use crate::model::fabric::{
+    Duplicate, Exclusion, ExclusionReason, Fabric, Gap, GapReason, LostPeer, Manager, Node, NodeId, Port, PortRef,
+};
 use crate::model::finding::FindingKind;
 use crate::types::link::Abilities;
 use crate::types::{Guid, Lid, NodeType, PhysicalState, PortId, PortNumber, PortState, Rate, SmState, Speed, Width};
@@ -41,7 +43,7 @@ pub fn unpack_fabric(blob: &[u8]) -> Result<Fabric, HistoryError> {
     if !exists(local) || !nodes.iter().all(is_sound) {
         return Err(HistoryError::RecordInconsistent);
     }
-    let gap = |gap: stored::Gap| Gap { port: load_id(gap.port), why: gap.why };
+    let gap = |gap: stored::Gap| Gap { port: load_id(gap.port), why: GapReason::Recorded(gap.why) };
     let duplicate =
         |it: stored::Duplicate| Duplicate { guid: Guid(it.guid), first: load_id(it.first), second: load_id(it.second) };
     let mut fabric = Fabric::new(nodes, local);
@@ -105,7 +107,7 @@ fn load_node(node: stored::Node) -> Node {
         enhanced_port0: node.enhanced_port0,
         stale: node.stale,
         ports: (0..=PortNumber::MAX).zip(node.ports).map(|(number, port)| load_port(number, port)).collect(),
-        ..Node::new(Default::default())
+        ..Node::default()
     }
 }
 
@@ -157,7 +159,9 @@ fn load_port(number: PortNumber, port: stored::Port) -> Port {
         name: lost.name.into(),
         since: load_time(lost.since),
     });
-    let excluded = port.excluded.map(|it| Exclusion { until: it.until.map(load_time), reason: it.reason });
+    let excluded = port
+        .excluded
+        .map(|it| Exclusion { until: it.until.map(load_time), reason: ExclusionReason::Recorded(it.reason) });
     Port {
         number,
         known: port.known,

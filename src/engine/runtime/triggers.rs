@@ -4,20 +4,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashSet;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{oneshot, watch};
 
-use crate::api::Failure;
-use crate::api::status::SweepReport;
+use crate::model::sweep::{SweepFailure, SweepReport};
 use crate::types::Guid;
 
-/// How much is read. A cable that was Active and still is, is probed again only by `Everything`.
+/// How much a sweep reads. A cable that was Active and still is, is probed again only by `Everything`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Depth {
     /// Only the suspects, and what their ports lead to.
     Suspects,
     /// Also the switches that say a port has changed state.
     Changes,
-    /// The state of every switch port. An observer needs this, as the master clears what the switches say.
+    /// The state of every switch port. A watcher needs this, as the master clears what the switches say.
     Ports,
     Everything,
 }
@@ -25,22 +24,24 @@ pub enum Depth {
 #[derive(Default)]
 pub struct Triggers {
     pending: Mutex<Option<Pending>>,
-    notify: Notify,
-    pub sweeping: AtomicBool,
+    is_pending: watch::Sender<bool>,
+    is_sweeping: AtomicBool,
 }
 
+/// The next sweep.
 pub struct Pending {
+    /// For people: what has asked for the most.
     pub reason: String,
     pub depth: Depth,
     /// Nodes to read again, whatever their switches report.
     pub suspects: FxHashSet<Guid>,
-    pub waiting: Vec<oneshot::Sender<Result<SweepReport, Failure>>>,
+    pub waiting: Vec<oneshot::Sender<Result<SweepReport, SweepFailure>>>,
 }
 
 impl Triggers {
     /// Asks for a sweep that reads everything.
     pub fn full(&self, reason: &str) {
-        self.add(reason, Depth::Everything, |_| {});
+        self.at_depth(reason, Depth::Everything);
     }
 
     /// Asks for a light sweep, which reads these nodes, or if there are none the switches that report a change.
@@ -50,37 +51,52 @@ impl Triggers {
         self.add(reason, depth, |pending| pending.suspects.extend(suspects));
     }
 
+    pub fn at_depth(&self, reason: &str, depth: Depth) {
+        self.add(reason, depth, |_| {});
+    }
+
     /// Asks for a full sweep, and waits for it.
-    pub async fn sweep(&self, reason: &str) -> Result<SweepReport, Failure> {
-        let (done, report) = oneshot::channel();
-        self.add(reason, Depth::Everything, |pending| pending.waiting.push(done));
-        report.await.map_err(|_| Failure::new("the engine has stopped"))?
+    pub async fn sweep(&self, reason: &str) -> Result<SweepReport, SweepFailure> {
+        let (caller, report) = oneshot::channel();
+        self.add(reason, Depth::Everything, |pending| pending.waiting.push(caller));
+        report.await.map_err(|_| SweepFailure::Stopped)?
     }
 
     pub fn is_sweeping(&self) -> bool {
-        self.sweeping.load(Ordering::Relaxed)
+        self.is_sweeping.load(Ordering::Relaxed)
     }
 
-    pub fn add(&self, reason: &str, depth: Depth, change: impl FnOnce(&mut Pending)) {
-        let mut slot = self.lock();
-        let (suspects, waiting) = Default::default();
-        let pending = slot.get_or_insert_with(|| Pending { reason: reason.into(), depth, suspects, waiting });
-        if depth > pending.depth {
-            (pending.reason, pending.depth) = (reason.into(), depth);
-        }
-        change(pending);
-        self.notify.notify_one();
+    pub fn set_sweeping(&self, is_sweeping: bool) {
+        self.is_sweeping.store(is_sweeping, Ordering::Relaxed);
     }
 
-    /// Waits until something is pending.
+    /// Follows whether a sweep waits to be run.
+    pub fn is_pending(&self) -> watch::Receiver<bool> {
+        self.is_pending.subscribe()
+    }
+
+    /// Waits until one does.
     pub async fn raised(&self) {
-        while self.lock().is_none() {
-            self.notify.notified().await;
-        }
+        let _ = self.is_pending().wait_for(|&is_pending| is_pending).await;
     }
 
     pub fn take(&self) -> Option<Pending> {
-        self.lock().take()
+        let mut slot = self.lock();
+        self.is_pending.send_replace(false);
+        slot.take()
+    }
+
+    fn add(&self, reason: &str, depth: Depth, change: impl FnOnce(&mut Pending)) {
+        let mut slot = self.lock();
+        let pending = slot.get_or_insert_with(|| {
+            self.is_pending.send_replace(true);
+            Pending { reason: reason.into(), depth, suspects: FxHashSet::default(), waiting: Vec::new() }
+        });
+        if depth > pending.depth {
+            pending.reason = reason.into();
+            pending.depth = depth;
+        }
+        change(pending);
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<Pending>> {

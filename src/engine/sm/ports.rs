@@ -1,213 +1,259 @@
-//! What each port's PortInfo should hold, and the stages that bring links up.
+//! What each port should hold, and the stages that bring links up. The defaults are OpenSM's (`osm_base.h`).
 
-use std::sync::Arc;
+use rustc_hash::FxHashSet;
 
-use super::setter::Setter;
+use super::setter::{Failures, Setter};
 use crate::config::sm::Settings;
-use crate::engine::agents::each;
-use crate::model::fabric::{Fabric, PortRef};
-use crate::transport::client::RequestError;
-use crate::types::{Key, Lid, PortState};
-use crate::wire::Layout;
-use crate::wire::field::{Kind, Value};
-use crate::wire::ib::lids::LidRanges;
-use crate::wire::ib::port_info::{PortInfo, VirtualLanes, capability};
+use crate::engine::driver::{PortChange, each};
+use crate::model::fabric::{DeviceError, Fabric, MKeyState, PortReading, PortRef, PortSetup};
+use crate::model::sweep::Work;
+use crate::types::{Lid, PortState};
 
-/// About a second, as in OpenSM. These are exponents of 4.096 µs.
+/// About a second. These three are exponents of 4.096 µs.
 const SUBNET_TIMEOUT: u8 = 18;
 const HEAD_OF_QUEUE_LIFETIME: u8 = 18;
-/// A quarter of that toward hosts, so that a stuck host does not hold up a switch for long.
-const HEAD_OF_QUEUE_LIFETIME_TO_HOSTS: u8 = 16;
+/// A quarter of that toward adapters, so that a stuck host does not hold up a switch for long.
+const LEAF_HEAD_OF_QUEUE_LIFETIME: u8 = 16;
 const VL_STALL_COUNT: u8 = 7;
 /// How many errors in a window make a port send trap 129 or 130.
 const ERROR_THRESHOLD: u8 = 8;
-/// Without the M_Key a port then answers Gets, with the key hidden, and no Sets.
-const M_KEY_PROTECTION: u8 = 1;
 
-/// What holds for the whole subnet in one sweep.
-pub struct Plan<'a> {
+/// What holds for the whole subnet in one pass.
+pub struct PortPlan<'a> {
     pub settings: &'a Settings,
     pub prefix: u64,
     pub sm_lid: Lid,
-    pub m_key: Option<Key>,
-    /// Whether we go on to serve as the SA.
-    pub serves: bool,
-    /// The fabric as our SA last knew it. It knows nothing of what other ports had registered.
-    pub served: Option<Arc<Fabric>>,
+    /// The ports of switches whose P_Key tables are in place, and are to be enforced.
+    pub enforcing: FxHashSet<PortRef>,
+    /// Ports that must not come up in this pass. Their peers do not either.
+    pub held_back: FxHashSet<PortRef>,
 }
 
-pub type Failures = Vec<(PortRef, RequestError)>;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Links {
+    BetweenSwitches,
+    Others,
+}
 
-impl Plan<'_> {
-    /// The Set that would leave the port as we want it, short of a change of state.
-    fn wanted(&self, fabric: &Fabric, at: PortRef) -> PortInfo {
-        let (node, port, settings) = (&fabric[at.node], &fabric[at], self.settings);
-        let mut info = port.info.unchanged();
-        // Defaults go only to a port that is coming up. An Active one keeps what it has unless the config differs.
-        let fresh = !port.is_active() || port.info.lid != port.lid && at.number == 0;
-        let or_default = |set: Option<u8>, default, held| set.unwrap_or(if fresh { default } else { held });
-
-        if node.is_switch() && at.number != 0 {
-            let to_host = port.peer.is_some_and(|peer| !fabric[peer.node].is_switch());
-            let lifetime = if to_host { HEAD_OF_QUEUE_LIFETIME_TO_HOSTS } else { HEAD_OF_QUEUE_LIFETIME };
-            info.hoq_life = or_default(settings.head_of_queue_lifetime, lifetime, info.hoq_life);
-            info.vl_stall_count = or_default(None, VL_STALL_COUNT, info.vl_stall_count);
-            // Enforcement follows the table: on where we have filled it, off between switches.
-            if !settings.partitions.is_empty() || fresh && !to_host {
-                let enforce = to_host && port.pkeys.is_some();
-                info.enforce_inbound = enforce && node.switch_info.inbound_enforcement_cap;
-                info.enforce_outbound = enforce && node.switch_info.outbound_enforcement_cap;
-            }
-        } else {
-            (info.lid, info.lmc, info.gid_prefix, info.sm_lid) = (port.lid, port.lmc, self.prefix, self.sm_lid);
-            info.subnet_timeout = or_default(settings.subnet_timeout, SUBNET_TIMEOUT, info.subnet_timeout);
-            if let Some(key) = self.m_key {
-                info.m_key = key;
-                info.m_key_protect = if key == Key::default() { 0 } else { info.m_key_protect.max(M_KEY_PROTECTION) };
-            }
+impl PortPlan<'_> {
+    /// Gives each end port its LID, its M_Key and the SM's address.
+    pub async fn configure_end_ports(&self, setter: &Setter<'_>, fabric: &mut Fabric) -> Failures {
+        let decide = |fabric: &Fabric, at: PortRef| {
+            let port = &fabric[at];
+            let setup = self.wanted(fabric, at);
+            // A link divides its buffers among its VLs as it enters Init. So, as `lid_mgr_set_physp_pi` in OpenSM does,
+            // an adapter's port is taken logically Down with a new MTU or number of VLs. It is back in Init at once.
+            let needs_down = at.number != 0 && changes_buffers(&port.setup, &setup);
+            let change = PortChange { setup, state: needs_down.then_some(PortState::DOWN) };
+            (setup != port.setup || port.m_key == MKeyState::Outdated).then_some(change)
+        };
+        // Ours goes first and alone, since every other Set would be lost while its link is Down.
+        let addressed = fabric.end_ports().filter(|(_, port)| port.lid.is_assigned()).map(|(at, _)| at);
+        let (ours, others) = addressed.partition(|&at| at == fabric.local);
+        let mut failures = set_ports(setter, fabric, ours, Work::PortsConfigured, decide).await;
+        if failures.is_empty() {
+            failures = set_ports(setter, fabric, others, Work::PortsConfigured, decide).await;
         }
-        info.vl_high_limit = settings.qos.high_limit.unwrap_or(info.vl_high_limit);
-        if at.number == 0 && node.enhanced_port0 && port.state == PortState::INIT {
-            info.neighbor_mtu = info.mtu_cap;
-        }
-        if let Some(peer) = port.peer.filter(|_| port.state == PortState::INIT).map(|peer| &fabric[peer]) {
-            info.neighbor_mtu = info.mtu_cap.min(peer.info.mtu_cap);
-            info.operational_vls = info.vl_cap.min(peer.info.vl_cap).min(most_lanes(settings.qos.max_vls));
-            (info.local_phy_errors, info.overrun_errors) = (ERROR_THRESHOLD, ERROR_THRESHOLD);
-        }
-        info
+        failures
     }
 
-    fn differs(&self, fabric: &Fabric, at: PortRef, wanted: &PortInfo) -> bool {
-        PortInfo { m_key: Key::default(), ..*wanted } != fabric[at].info.unchanged()
-    }
-
-    /// Gives each end port its LID and the SM's address.
-    pub async fn configure(&self, setter: &Setter<'_>, fabric: &mut Fabric) -> Failures {
-        let ports = fabric.end_ports().filter(|(_, port)| port.lid.is_unicast()).map(|(at, _)| at).collect();
-        self.set_all(setter, fabric, ports, "ports configured", |fabric, at| {
-            let (held, mut wanted) = (&fabric[at].info, self.wanted(fabric, at));
-            let known = |served: &Arc<Fabric>| served.find(fabric.id(at)).is_some_and(|at| served[at].lid.is_unicast());
-            let new_master = self.serves && !self.served.as_ref().is_some_and(known) || held.sm_lid != self.sm_lid;
-            wanted.client_reregister = new_master && fabric[at].is_active() && held.has(capability::CLIENT_REREGISTER);
-            self.differs(fabric, at, &wanted).then_some(wanted)
-        })
-        .await
-    }
-
-    /// Gives switch ports the settings that cannot ride on the Set that arms them. A new MTU or number of lanes makes
-    /// a port divide its buffers anew, which no SM is known to ask for together with a change of state.
-    pub async fn adjust(&self, setter: &Setter<'_>, fabric: &mut Fabric) -> Failures {
-        self.set_all(setter, fabric, usable(fabric), "ports configured", |fabric, at| {
-            let (held, wanted) = (&fabric[at].info, self.wanted(fabric, at));
-            let new_buffers =
-                (held.neighbor_mtu, held.operational_vls) != (wanted.neighbor_mtu, wanted.operational_vls);
-            let needed = if held.state == PortState::INIT { new_buffers } else { self.differs(fabric, at, &wanted) };
-            (needed && fabric[at.node].is_switch() && at.number != 0).then_some(wanted)
+    /// Gives the external ports of switches the settings that cannot ride on the Set that arms them: any for a port
+    /// that is past Init, and a new MTU or number of VLs, which OpenSM also sets before it arms (`osm_link_mgr.c`).
+    pub async fn adjust_switch_ports(&self, setter: &Setter<'_>, fabric: &mut Fabric) -> Failures {
+        let mut ports = usable(fabric);
+        ports.retain(|at| fabric[at.node].is_switch() && at.number != 0);
+        set_ports(setter, fabric, ports, Work::PortsConfigured, |fabric, at| {
+            let port = &fabric[at];
+            let setup = self.wanted(fabric, at);
+            let is_needed =
+                if port.state == PortState::INIT { changes_buffers(&port.setup, &setup) } else { setup != port.setup };
+            is_needed.then_some(PortChange { setup, state: None })
         })
         .await
     }
 
     pub async fn arm(&self, setter: &Setter<'_>, fabric: &mut Fabric) -> Failures {
-        self.set_all(setter, fabric, usable(fabric), "ports armed", |fabric, at| {
-            (fabric[at].state == PortState::INIT)
-                .then(|| PortInfo { state: PortState::ARMED, ..self.wanted(fabric, at) })
+        set_ports(setter, fabric, self.free_to_come_up(fabric), Work::PortsArmed, |fabric, at| {
+            let is_in_init = fabric[at].state == PortState::INIT;
+            is_in_init.then(|| PortChange { setup: self.wanted(fabric, at), state: Some(PortState::ARMED) })
         })
         .await
     }
 
-    /// Activates the armed links between switches, or else all the others.
-    pub async fn activate(&self, setter: &Setter<'_>, fabric: &mut Fabric, between_switches: bool) -> Failures {
-        self.set_all(setter, fabric, usable(fabric), "ports activated", |fabric, at| {
+    pub async fn activate(&self, setter: &Setter<'_>, fabric: &mut Fabric, links: Links) -> Failures {
+        set_ports(setter, fabric, self.free_to_come_up(fabric), Work::PortsActivated, |fabric, at| {
             let peer = fabric[at].peer.unwrap_or(at);
-            let ready = fabric[at].state == PortState::ARMED && fabric[peer].state >= PortState::ARMED;
-            let in_turn = between_switches == (fabric[at.node].is_switch() && fabric[peer.node].is_switch());
-            (ready && in_turn).then(|| PortInfo { state: PortState::ACTIVE, ..self.wanted(fabric, at) })
+            let is_ready = fabric[at].state == PortState::ARMED && fabric[peer].state >= PortState::ARMED;
+            let between_switches = fabric[at.node].is_switch() && fabric[peer.node].is_switch();
+            let is_in_turn = between_switches == (links == Links::BetweenSwitches);
+            (is_ready && is_in_turn)
+                .then(|| PortChange { setup: self.wanted(fabric, at), state: Some(PortState::ACTIVE) })
         })
         .await
     }
 
-    async fn set_all(
-        &self,
-        setter: &Setter<'_>,
-        fabric: &mut Fabric,
-        mut ports: Vec<PortRef>,
-        what: &str,
-        decide: impl Fn(&Fabric, PortRef) -> Option<PortInfo>,
-    ) -> Failures {
-        ports.retain(|&at| fabric[at].known && !fabric[at.node].stale && decide(fabric, at).is_some());
-        let answers = each(ports.chunk_by(|a, b| a.node == b.node), async |ports| {
-            let mut answers = Vec::with_capacity(ports.len());
-            for (at, wanted) in ports.iter().filter_map(|&at| Some((at, decide(fabric, at)?))) {
-                answers.push((at, set_port(setter, fabric, at, wanted).await));
-            }
-            answers
-        });
-        let mut failures = Failures::new();
-        for (at, answer) in answers.await.into_iter().flatten() {
-            match answer {
-                Ok(info) => fabric[at.node].set_port_info(at.number, info),
-                Err(why) => failures.push((at, why)),
-            }
+    /// Takes the links of these ports of switches back to Init, where they carry no data.
+    pub async fn take_down(&self, setter: &Setter<'_>, fabric: &mut Fabric, ports: Vec<PortRef>) -> Failures {
+        set_ports(setter, fabric, ports, Work::PortsConfigured, |fabric, at| {
+            Some(PortChange { setup: fabric[at].setup, state: Some(PortState::DOWN) })
+        })
+        .await
+    }
+
+    fn free_to_come_up(&self, fabric: &Fabric) -> Vec<PortRef> {
+        let mut ports = usable(fabric);
+        if !self.held_back.is_empty() {
+            let is_held_back = |at: PortRef| self.held_back.contains(&at);
+            ports.retain(|&at| !is_held_back(at) && !fabric[at].peer.is_some_and(is_held_back));
         }
-        setter.journal.did(what, (ports.len() - failures.len()) as u64);
-        failures
+        ports
+    }
+
+    fn wanted(&self, fabric: &Fabric, at: PortRef) -> PortSetup {
+        let node = &fabric[at.node];
+        let port = &fabric[at];
+        let mut setup =
+            if node.is_switch() && at.number != 0 { self.external_port(fabric, at) } else { self.end_port(fabric, at) };
+        setup.vl_high_limit = self.settings.qos.high_limit.unwrap_or(setup.vl_high_limit);
+
+        // The MTU and VLs of a link that is past Init stay as they are, since a change would take it down.
+        if port.state != PortState::INIT {
+            return setup;
+        }
+        if let Some(peer) = port.peer.map(|peer| &fabric[peer]).filter(|peer| peer.known) {
+            setup.mtu = port.capabilities.mtu.min(peer.capabilities.mtu);
+            let shared_vls = port.capabilities.data_vls.min(peer.capabilities.data_vls);
+            setup.data_vls = shared_vls.min(vl_limit(self.settings.qos.max_vls));
+            setup.link_error_threshold = ERROR_THRESHOLD;
+            setup.overrun_threshold = ERROR_THRESHOLD;
+        } else if at.number == 0 && node.enhanced_port0 {
+            setup.mtu = port.capabilities.mtu;
+        }
+        setup
+    }
+
+    fn end_port(&self, fabric: &Fabric, at: PortRef) -> PortSetup {
+        let port = &fabric[at];
+        // Port 0 of a switch may be Active from the moment that the switch boots.
+        let is_coming_up = !port.is_active() || (at.number == 0 && port.setup.lid != port.lid);
+        let usual_timeout = if is_coming_up { SUBNET_TIMEOUT } else { port.setup.subnet_timeout };
+        PortSetup {
+            lid: port.lid,
+            lmc: port.lmc,
+            subnet_prefix: self.prefix,
+            sm_lid: self.sm_lid,
+            subnet_timeout: self.settings.subnet_timeout.unwrap_or(usual_timeout),
+            ..port.setup
+        }
+    }
+
+    /// Defaults go only to a port that is coming up. An Active one keeps what it has unless the config differs.
+    fn external_port(&self, fabric: &Fabric, at: PortRef) -> PortSetup {
+        let port = &fabric[at];
+        let mut setup = port.setup;
+        let faces_switch = port.peer.is_some_and(|peer| fabric[peer.node].is_switch());
+        let (configured_lifetime, usual_lifetime) = if faces_switch {
+            (self.settings.head_of_queue_lifetime, HEAD_OF_QUEUE_LIFETIME)
+        } else {
+            (self.settings.leaf_head_of_queue_lifetime, LEAF_HEAD_OF_QUEUE_LIFETIME)
+        };
+        if !port.is_active() {
+            setup.head_of_queue_lifetime = usual_lifetime;
+            setup.vl_stall_count = VL_STALL_COUNT;
+        }
+        setup.head_of_queue_lifetime = configured_lifetime.unwrap_or(setup.head_of_queue_lifetime);
+
+        // Enforcement toward an adapter is never turned off. Between switches it would stop every partition but those
+        // of the adapter that was last cabled there.
+        if self.enforcing.contains(&at) {
+            setup.enforce_inbound = fabric[at.node].switch.can_enforce_inbound;
+            setup.enforce_outbound = fabric[at.node].switch.can_enforce_outbound;
+        } else if faces_switch && (!port.is_active() || !self.settings.partitions.is_empty()) {
+            setup.enforce_inbound = false;
+            setup.enforce_outbound = false;
+        }
+        setup
     }
 }
 
 /// The ports that should be Active by now, and are not.
-pub fn laggards(fabric: &Fabric) -> impl Iterator<Item = PortRef> {
+pub fn not_yet_active(fabric: &Fabric) -> impl Iterator<Item = PortRef> {
     usable(fabric).into_iter().filter(|&at| !fabric[at].is_active() && !fabric[at.node].stale)
 }
 
-/// The ports that can be brought up: both ends known, and the end port, if there is one, with a LID.
+/// The ports that can be brought up: both ends known, and the end port, if there is one, with its LID.
 fn usable(fabric: &Fabric) -> Vec<PortRef> {
-    let ready = |end: PortRef| {
-        let addressed = fabric[end].lid.is_unicast() && fabric[end].lid == fabric[end].info.lid;
-        fabric[end].known && (addressed || fabric[end.node].is_switch() && end.number != 0)
+    let is_ready = |end: PortRef| {
+        let port = &fabric[end];
+        let needs_no_lid = fabric[end.node].is_switch() && end.number != 0;
+        port.known && (needs_no_lid || (port.lid.is_assigned() && port.lid == port.setup.lid))
     };
     let ports = fabric.ports().filter(|(at, port)| match port.peer {
-        Some(peer) => port.is_up() && ready(*at) && ready(peer),
-        None => at.number == 0 && fabric[at.node].enhanced_port0 && ready(*at),
+        Some(peer) => port.is_up() && is_ready(*at) && is_ready(peer),
+        None => at.number == 0 && fabric[at.node].enhanced_port0 && is_ready(*at),
     });
     ports.map(|(at, _)| at).collect()
+}
+
+fn changes_buffers(held: &PortSetup, wanted: &PortSetup) -> bool {
+    held.mtu != wanted.mtu || held.data_vls != wanted.data_vls
+}
+
+/// The most data VLs that a link can be given without exceeding `configured`.
+fn vl_limit(configured: Option<u8>) -> u8 {
+    const POSSIBLE: [u8; 5] = [15, 8, 4, 2, 1];
+    POSSIBLE.into_iter().find(|&count| configured.is_none_or(|most| count <= most)).unwrap_or(1)
+}
+
+/// Sends each port the change that `decide` gives it, if any, and takes the answers into the model.
+async fn set_ports(
+    setter: &Setter<'_>,
+    fabric: &mut Fabric,
+    ports: Vec<PortRef>,
+    work: Work,
+    decide: impl Fn(&Fabric, PortRef) -> Option<PortChange>,
+) -> Failures {
+    let answering = ports.into_iter().filter(|&at| fabric[at].known && !fabric[at.node].stale);
+    let changes: Vec<(PortRef, PortChange)> = answering.filter_map(|at| Some((at, decide(fabric, at)?))).collect();
+    // A node is sent one Set at a time.
+    let by_node = changes.chunk_by(|(a, _), (b, _)| a.node == b.node);
+    let answers = each(by_node, async |changes| {
+        let mut answers = Vec::with_capacity(changes.len());
+        for &(at, change) in changes {
+            answers.push(set_port(setter, fabric, at, change).await);
+        }
+        answers
+    })
+    .await;
+
+    let mut failures = Failures::new();
+    for (&(at, _), answer) in changes.iter().zip(answers.into_iter().flatten()) {
+        match answer {
+            Ok(reading) => fabric[at].update(reading),
+            Err(why) => failures.push((at, why)),
+        }
+    }
+    setter.journal.did(work, (changes.len() - failures.len()) as u64);
+    failures
 }
 
 async fn set_port(
     setter: &Setter<'_>,
     fabric: &Fabric,
     at: PortRef,
-    wanted: PortInfo,
-) -> Result<PortInfo, RequestError> {
-    let (held, modifier) = (fabric[at].info, fabric[at.node].port_modifier(at.number));
-    match setter.set(fabric, at, modifier, &wanted, || describe(&held, &wanted)).await {
-        Ok(_) if setter.dry_run => {
-            let PortInfo { physical_state, link_down_default, width_enabled, speed_enabled, .. } = held;
-            let (state, PortInfo { ext_speed_enabled, ext2_speed_enabled, .. }) = (wanted.state.max(held.state), held);
-            let enabled = PortInfo { width_enabled, speed_enabled, ext_speed_enabled, ext2_speed_enabled, ..wanted };
-            Ok(PortInfo { state, physical_state, link_down_default, ..enabled })
-        }
-        // A port refuses a state that it has already reached: by a try whose reply was lost, or by receiving data.
-        Err(RequestError::Refused(status)) if wanted.state != PortState::NO_CHANGE => {
-            let now: PortInfo = setter.get(fabric, at, modifier).await?;
-            if now.state >= wanted.state { Ok(now) } else { Err(RequestError::Refused(status)) }
-        }
-        answer => answer,
+    change: PortChange,
+) -> Result<PortReading, DeviceError> {
+    let node = &fabric[at.node];
+    let send = async |agent| setter.driver.set_port(agent, node, at.number, change).await;
+    let preview = || {
+        let preview = setter.driver.preview_port(node, at.number, change);
+        (preview.description, preview.outcome)
+    };
+    let mut reading = setter.set(fabric, at, send, preview).await?;
+    if change.state == Some(PortState::DOWN) {
+        // The lanes stay trained, so whatever the answer shows, the link is in Init by the time that it arrives.
+        reading.state = PortState::INIT;
+        reading.rate = fabric[at].rate;
     }
-}
-
-/// The fields that a Set changes, such as `lid 0 -> 7, state Init -> Armed`.
-fn describe(held: &PortInfo, wanted: &PortInfo) -> String {
-    let [before, unchanged, after] = [*held, held.unchanged(), *wanted].map(|info| info.to_bytes());
-    let fields = PortInfo::fields().iter().filter(|field| field.kind != Kind::Secret);
-    let changed = fields.filter(|field| field.code(&unchanged) != field.code(&after));
-    let shown = |field: &crate::wire::field::Field| -> [Value; 2] { [field.value(&before), field.value(&after)] };
-    let parts: Vec<String> =
-        changed.map(|field| format!("{} {} -> {}", field.name, shown(field)[0], shown(field)[1])).collect();
-    parts.join(", ")
-}
-
-fn most_lanes(limit: Option<u8>) -> VirtualLanes {
-    let codes = (VirtualLanes::ONE.0..=VirtualLanes::FIFTEEN.0).map(VirtualLanes);
-    codes.rev().find(|lanes| limit.is_none_or(|limit| lanes.count() <= limit)).unwrap_or(VirtualLanes::ONE)
+    Ok(reading)
 }

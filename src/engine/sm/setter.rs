@@ -4,96 +4,103 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use crate::engine::agents::Agents;
-use crate::engine::sweep::Journal;
-use crate::model::fabric::{Fabric, NodeId, PortRef};
+use crate::engine::driver::{Agent, Driver, Path};
+use crate::engine::journal::Journal;
+use crate::model::fabric::{DeviceError, Fabric, MKeyState, NodeId, PortRef};
 use crate::routing::Routes;
-use crate::transport::client::RequestError;
 use crate::types::DirectedRoute;
-use crate::wire::Attribute;
-use crate::wire::ib::smp::Target;
+
+/// The ports at which a stage has failed.
+pub type Failures = Vec<(PortRef, DeviceError)>;
 
 pub struct Setter<'a> {
-    pub agents: &'a Agents<'a>,
-    pub journal: &'a Journal<'a>,
+    pub driver: &'a Driver,
+    pub journal: &'a Journal,
     pub dry_run: bool,
     /// The tables in force, if LID routing is to be used as far as they allow.
     by_lid: Option<Routes>,
     /// Whether LID routing to each switch and back works, once that has been looked at.
-    reachable: RefCell<FxHashMap<NodeId, bool>>,
+    reachable_by_lid: RefCell<FxHashMap<NodeId, bool>>,
 }
 
 impl<'a> Setter<'a> {
-    pub fn new(agents: &'a Agents<'a>, journal: &'a Journal<'a>, dry_run: bool) -> Self {
-        Self { agents, journal, dry_run, by_lid: None, reachable: RefCell::default() }
+    pub fn new(driver: &'a Driver, journal: &'a Journal, dry_run: bool) -> Self {
+        Self { driver, journal, dry_run, by_lid: None, reachable_by_lid: RefCell::default() }
     }
 
     pub fn route_by_lid(&mut self, routes: Option<Routes>) {
         self.by_lid = routes;
-        self.reachable.take();
+        self.reachable_by_lid.take();
     }
 
-    pub async fn get<A: Attribute>(&self, fabric: &Fabric, port: PortRef, modifier: u32) -> Result<A, RequestError> {
-        self.agents.get(fabric.route_to(port).ok_or(RequestError::TimedOut)?, modifier).await
-    }
-
-    /// Returns what the device holds afterwards, which in a dry run is `value`. `change` describes it for people.
-    pub async fn set<A: Attribute + Copy>(
+    /// Runs `send` on the port's agent. In a dry run it lists the change that `preview` describes instead, and returns
+    /// the outcome that it predicts.
+    pub async fn set<T>(
         &self,
         fabric: &Fabric,
         port: PortRef,
-        modifier: u32,
-        value: &A,
-        change: impl FnOnce() -> String,
-    ) -> Result<A, RequestError> {
-        if self.dry_run {
-            self.journal.would(fabric.id(port), change());
-            return Ok(*value);
+        send: impl AsyncFn(Agent) -> Result<T, DeviceError>,
+        preview: impl FnOnce() -> (String, T),
+    ) -> Result<T, DeviceError> {
+        // It would drop the Set, count a violation, and cost us every timeout.
+        if fabric[port.node].end_port(port.number).m_key == MKeyState::Locked {
+            return Err(DeviceError::Locked);
         }
-        let route = fabric.route_to(port).ok_or(RequestError::TimedOut)?;
-        if let Some((via, target)) = self.shortcut(fabric, route) {
-            match self.agents.set(target, modifier, value).await {
-                Err(RequestError::TimedOut) => self.reachable.borrow_mut().insert(via, false),
+        if self.dry_run {
+            let (change, outcome) = preview();
+            self.journal.would(fabric.id(port), change);
+            return Ok(outcome);
+        }
+        let agent = agent(fabric, port)?;
+        if let Some((via, path)) = self.shortcut(fabric, agent.path) {
+            match send(Agent { path, ..agent }).await {
+                Err(DeviceError::NoAnswer) => self.reachable_by_lid.borrow_mut().insert(via, false),
                 answer => return answer,
             };
         }
-        self.agents.set(route, modifier, value).await
+        send(agent).await
     }
 
-    /// By LID to the last switch on `route` that can be reached so, and directed from there.
-    fn shortcut(&self, fabric: &Fabric, route: DirectedRoute) -> Option<(NodeId, Target)> {
+    /// By LID to the last switch on a directed route that can be reached so, and directed from there.
+    fn shortcut(&self, fabric: &Fabric, path: Path) -> Option<(NodeId, Path)> {
         let routes = self.by_lid.as_ref()?;
+        let Path::Directed(route) = path else { return None };
         let mut nodes = vec![fabric.local.node];
         for &number in route.ports() {
             nodes.push(fabric[PortRef::new(*nodes.last()?, number)].peer?.node);
         }
-        let reachable = |node: NodeId| {
-            let port0 = PortRef::new(node, 0);
-            let both_ways = || leads(fabric, routes, fabric.local, port0) && leads(fabric, routes, port0, fabric.local);
-            fabric[node].is_switch() && *self.reachable.borrow_mut().entry(node).or_insert_with(both_ways)
+        let hops = (1..nodes.len()).rev().find(|&hops| self.is_reachable_by_lid(fabric, routes, nodes[hops]))?;
+        let switch = nodes[hops];
+        let via = fabric[switch].ports[0].lid;
+        let path = match &route.ports()[hops..] {
+            [] => Path::Lid(via),
+            rest => Path::Mixed { from: fabric[fabric.local].lid, via, route: DirectedRoute::new(rest)? },
         };
-        let hops = (1..nodes.len()).rev().find(|&hops| reachable(nodes[hops]))?;
-        let (from, via) = (fabric[fabric.local].lid, fabric[nodes[hops]].ports[0].lid);
-        let rest = DirectedRoute::new(&route.ports()[hops..])?;
-        Some((
-            nodes[hops],
-            if rest.ports().is_empty() { Target::Lid(via) } else { Target::Mixed { from, via, route: rest } },
-        ))
+        Some((switch, path))
     }
+
+    fn is_reachable_by_lid(&self, fabric: &Fabric, routes: &Routes, node: NodeId) -> bool {
+        let port0 = PortRef::new(node, 0);
+        let both_ways = || leads(fabric, routes, fabric.local, port0) && leads(fabric, routes, port0, fabric.local);
+        fabric[node].is_switch() && *self.reachable_by_lid.borrow_mut().entry(node).or_insert_with(both_ways)
+    }
+}
+
+/// A port that no cable leads to cannot answer.
+pub fn agent(fabric: &Fabric, port: PortRef) -> Result<Agent, DeviceError> {
+    Agent::of_port(fabric, port).ok_or(DeviceError::NoAnswer)
 }
 
 /// Whether the tables carry a packet from one end port to another, which holds the LID that it is meant to.
 fn leads(fabric: &Fabric, routes: &Routes, from: PortRef, to: PortRef) -> bool {
     let lid = fabric[to].lid;
-    let mut at = if from.number == 0 { Some(from) } else { fabric[from].peer };
-    for _ in 0..=DirectedRoute::MAX_HOPS {
-        let Some(here) = at.filter(|_| lid == fabric[to].info.lid) else { return false };
-        if here == to {
-            return true;
-        }
-        let exit =
-            routes.port(fabric[here.node].guid, lid).and_then(|port| fabric[here.node].ports.get(usize::from(port)));
-        at = exit.and_then(|exit| if exit.number == 0 { Some(PortRef::new(here.node, 0)) } else { exit.peer });
+    if lid != fabric[to].setup.lid {
+        return false;
     }
-    false
+    let next_hop = |here: PortRef| match routes.port(fabric[here.node].guid, lid)? {
+        0 => Some(PortRef::new(here.node, 0)),
+        exit => fabric[here.node].ports.get(usize::from(exit))?.peer,
+    };
+    let first = if from.number == 0 { Some(from) } else { fabric[from].peer };
+    std::iter::successors(first, |&here| next_hop(here)).take(DirectedRoute::MAX_HOPS + 1).any(|here| here == to)
 }

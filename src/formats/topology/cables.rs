@@ -24,9 +24,9 @@ impl CableReport {
 /// What it means if only one end reports a cable.
 #[derive(Clone, Copy, PartialEq)]
 pub enum OneSided {
-    IsError,
-    IsSuspect,
-    IsNormal,
+    Refused,
+    Suspect,
+    Normal,
 }
 
 struct PairedCable {
@@ -69,12 +69,12 @@ pub fn pair_reports(
         }
     }
 
-    if one_sided != OneSided::IsNormal {
+    if one_sided != OneSided::Normal {
         for PairedCable { report, .. } in cables.iter().filter(|cable| !cable.has_both_ends) {
             let from = describe(report.from);
             let to = describe(report.to);
             let cause = format!("{from} is cabled to {to}, but no line says so from that end: is the file cut short?");
-            if one_sided == OneSided::IsError {
+            if one_sided == OneSided::Refused {
                 return Err(error_on(report.line, format!("the two ends disagree: {cause}")));
             }
             warnings.push(error_on(report.line, cause));

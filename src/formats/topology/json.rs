@@ -150,7 +150,7 @@ pub(super) fn parse(text: &str) -> Result<Loaded<Topology>, Error> {
         reader.add_link(&link)?;
     }
     let origin = document.origin.filter(|&origin| reader.has_port(origin));
-    let (topology, warnings) = reader.assembler.finish(OneSided::IsNormal)?;
+    let (topology, warnings) = reader.assembler.finish(OneSided::Normal)?;
     Ok(warnings.attach_to(Topology { origin, unexplored: document.unexplored, ..topology }))
 }
 

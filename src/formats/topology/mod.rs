@@ -9,6 +9,7 @@ mod guids;
 pub mod ibnetdiscover;
 mod ibsim_options;
 pub mod json;
+mod model;
 mod names;
 mod port_list;
 mod record_lines;

@@ -50,7 +50,7 @@ pub fn parse(text: &str) -> Result<Loaded<Topology>, Error> {
         }
     }
     // People filter these rows with grep, and either row describes the whole cable.
-    let (mut topology, mut warnings) = reader.assembler.finish(OneSided::IsSuspect)?;
+    let (mut topology, mut warnings) = reader.assembler.finish(OneSided::Suspect)?;
     topology.identity = Identity::PortGuids;
     log.apply(&mut topology, &mut warnings);
     Ok(warnings.attach_to(topology))

@@ -239,7 +239,7 @@ impl<'a> Reader<'a> {
             }
             self.assembler.add_address(Some(line), to, peer_address);
         }
-        let (mut topology, mut warnings) = self.assembler.finish(OneSided::IsError)?;
+        let (mut topology, mut warnings) = self.assembler.finish(OneSided::Refused)?;
         topology.identity = self.identity;
         self.log.apply(&mut topology, &mut warnings);
         Ok(warnings.attach_to(topology))

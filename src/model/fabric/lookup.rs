@@ -1,6 +1,7 @@
 //! Finding nodes and ports by what an operator types, and naming them in messages.
 
-use super::{Fabric, NodeId, PortRef};
+use super::node::{NodeId, PortRef};
+use super::snapshot::Fabric;
 use crate::types::{Guid, Lid, PortId};
 
 /// How many matches the message about an ambiguous name lists.
@@ -38,14 +39,15 @@ impl Fabric {
 
     /// Reads `NODE:NUMBER`. Without a number it is the node's end port: port 0 of a switch, or an adapter's only one.
     pub fn resolve_port(&self, text: &str) -> Result<PortRef, String> {
-        let numbered = text.trim().rsplit_once(':').filter(|(_, number)| number.parse::<u64>().is_ok());
+        let text = text.trim();
+        let Some((node, number)) = text.rsplit_once(':') else { return self.resolve_end_port(text) };
         // A name may itself end in a colon and digits.
-        let Some((node, number)) = numbered.filter(|_| self.named(|name| name == text.trim()).is_empty()) else {
+        if number.parse::<u64>().is_err() || !self.named(|name| name == text).is_empty() {
             return self.resolve_end_port(text);
-        };
+        }
         let node = self.resolve_node(node)?;
         let port = number.parse().ok().and_then(|port| self.find(PortId { guid: self[node].guid, port }));
-        let last = self[node].ports.len() - 1;
+        let last = self[node].port_count();
         port.ok_or_else(|| format!("{} has no port {number}: its last is {last}", self.node_label(node)))
     }
 
@@ -76,20 +78,27 @@ impl Fabric {
         if let Some(port) = lid.and_then(|lid| self.port_at(lid)) {
             return Ok((port.node, Some(port)));
         }
-        let lower = text.to_lowercase();
-        let ways: [&dyn Fn(&str) -> bool; 3] = [
-            &|name| name == text,
-            &|name| name.split([' ', ';', ':']).any(|word| word.eq_ignore_ascii_case(text)),
-            &|name| name.to_lowercase().contains(&lower),
-        ];
+        let mut found = self.named(|name| name == text);
         // A number that is no LID must not pick out whichever name happens to contain it.
-        let ways = &ways[..if lid.is_some() { 1 } else { 3 }];
-        match &ways.iter().map(|way| self.named(way)).find(|found| !found.is_empty()).unwrap_or_default()[..] {
+        if found.is_empty() && lid.is_none() {
+            found = self.named_loosely(text);
+        }
+        match &found[..] {
             [] if lid.is_some() => Err(format!("no port has LID {text}")),
             [] => Err(format!("no node is named {text:?}")),
             &[node] => Ok((node, None)),
             several => Err(self.ambiguity(text, several)),
         }
+    }
+
+    /// The nodes with `text` as a word of their name or, if there are none, anywhere in it.
+    fn named_loosely(&self, text: &str) -> Vec<NodeId> {
+        let by_word = self.named(|name| name.split([' ', ';', ':']).any(|word| word.eq_ignore_ascii_case(text)));
+        if !by_word.is_empty() {
+            return by_word;
+        }
+        let lower = text.to_lowercase();
+        self.named(|name| name.to_lowercase().contains(&lower))
     }
 
     fn named(&self, wanted: impl Fn(&str) -> bool) -> Vec<NodeId> {

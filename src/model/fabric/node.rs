@@ -1,21 +1,37 @@
-//! Nodes and their ports. Attributes as read stay in the engine; a console gets the decoded values.
+//! Nodes and their ports. What only the subnet manager needs stays in the engine; a console gets the rest.
 
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use petgraph::graph::NodeIndex;
 use serde::{Deserialize, Serialize};
 
-use super::PortRef;
-use super::setup::{PortCapabilities, PortSetup, SwitchSetup};
+use super::features::FeatureSet;
+use super::readings::{Description, Identity, PortReading, Raw, SwitchReading};
+use super::reasons::Exclusion;
+use super::setup::{MKeyState, PortCapabilities, PortSetup, SwitchSetup};
 use crate::types::link::Abilities;
 use crate::types::{
-    DirectedRoute, Guid, Key, Lid, Name, NodeType, PKey, PhysicalState, PortId, PortNumber, PortState, Rate, Speed,
+    DirectedRoute, Guid, Lid, Name, NodeType, PKey, PhysicalState, PortId, PortNumber, PortState, Rate,
 };
-use crate::wire::ib::lids::LidRanges;
-use crate::wire::ib::port_info::{PortInfo, capability};
-use crate::wire::ib::smp::{NodeDescription, NodeInfo, SwitchInfo};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A node's place in one snapshot. A [`Guid`] lasts.
+pub type NodeId = NodeIndex<u32>;
+
+/// A port's place in one snapshot. A [`PortId`] lasts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PortRef {
+    pub node: NodeId,
+    pub number: PortNumber,
+}
+
+impl PortRef {
+    pub fn new(node: NodeId, number: PortNumber) -> Self {
+        Self { node, number }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Node {
     pub guid: Guid,
     pub kind: NodeType,
@@ -25,10 +41,10 @@ pub struct Node {
     pub system_guid: Guid,
     pub vendor_id: u32,
     pub device_id: u16,
-    /// A SHARP aggregation node: part of a switch, and no host.
+    /// A SHARP aggregation node: part of a switch, and no host's adapter.
     pub internal: bool,
     pub enhanced_port0: bool,
-    /// 1 for a switch with hosts, 2 for one above those, and so on. 0 for other nodes.
+    /// 1 for a switch with adapters, 2 for one above those, and so on. 0 for other nodes.
     pub tier: u8,
     /// It no longer answers though its link is still Active. What is known of it is from before.
     pub stale: bool,
@@ -36,27 +52,31 @@ pub struct Node {
     pub ports: Vec<Port>,
     #[serde(skip)]
     pub route: DirectedRoute,
-    /// `port_guid` and `local_port` are those of the port by which the node was first reached.
-    #[serde(skip)]
-    pub info: NodeInfo,
-    #[serde(skip)]
-    pub raw_description: NodeDescription,
-    #[serde(skip)]
-    pub switch_info: SwitchInfo,
     /// How many P_Keys each of its end ports holds.
     #[serde(skip)]
     pub pkey_capacity: u16,
     #[serde(skip)]
     pub switch: SwitchSetup,
+    #[serde(skip)]
+    pub raw: RawNode,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RawNode {
+    /// As read through the port by which the node was first reached.
+    pub identity: Raw,
+    pub description: Raw,
+    pub switch: Raw,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Port {
     pub number: PortNumber,
-    /// Whether its PortInfo has been read. If not, its state and rate mean nothing.
+    /// Whether it has been read. If not, its state and rate mean nothing.
     pub known: bool,
     /// The port's own GUID, LID and LMC. All are zero on a switch, but for port 0.
     pub guid: Guid,
+    /// While the SM configures, this is the LID that the port is to get, and `setup.lid` the one that it holds.
     pub lid: Lid,
     pub lmc: u8,
     pub state: PortState,
@@ -70,16 +90,22 @@ pub struct Port {
     pub lost: Option<Box<LostPeer>>,
     /// Why the SM keeps routes off this port's cable.
     pub excluded: Option<Box<Exclusion>>,
-    /// As last read, less the M_Key.
+    /// Its link is down, but bounces so often that the routes to the adapter beyond it are left in place.
     #[serde(skip)]
-    pub info: PortInfo,
+    pub keeps_routes: bool,
     #[serde(skip)]
     pub setup: PortSetup,
     #[serde(skip)]
     pub capabilities: PortCapabilities,
+    #[serde(skip)]
+    pub m_key: MKeyState,
+    #[serde(skip)]
+    pub features: FeatureSet,
     /// The P_Key table, where the SM has read or written it.
     #[serde(skip)]
     pub pkeys: Option<Arc<[PKey]>>,
+    #[serde(skip)]
+    pub raw: Raw,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,111 +115,52 @@ pub struct LostPeer {
     pub since: SystemTime,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Exclusion {
-    /// Quarantined until then. Without it the port is marked down, and the next sweep tries again.
-    pub until: Option<SystemTime>,
-    pub reason: String,
-}
-
 impl Node {
-    /// A node of which only NodeInfo is known.
-    pub fn new(info: NodeInfo) -> Self {
+    /// A node of which only the identity is known.
+    pub fn new(identity: &Identity) -> Self {
         let mut node = Self {
-            guid: info.node_guid,
-            kind: info.node_type,
-            name: Name::default(),
-            description: Name::default(),
-            system_guid: info.system_guid,
-            vendor_id: info.vendor_id,
-            device_id: info.device_id,
-            internal: info.is_aggregation_node(),
-            enhanced_port0: false,
-            tier: 0,
-            stale: false,
-            ports: (0..=info.num_ports).map(|number| Port { number, ..Port::default() }).collect(),
-            route: DirectedRoute::LOCAL,
-            info,
-            raw_description: NodeDescription::default(),
-            switch_info: SwitchInfo::default(),
-            pkey_capacity: info.partition_cap,
-            switch: SwitchSetup::default(),
+            guid: identity.guid,
+            kind: identity.kind,
+            system_guid: identity.system_guid,
+            vendor_id: identity.vendor_id,
+            device_id: identity.device_id,
+            internal: identity.internal,
+            ports: (0..=identity.port_count).map(|number| Port { number, ..Port::default() }).collect(),
+            pkey_capacity: identity.pkey_capacity,
+            raw: RawNode { identity: identity.raw.clone(), ..RawNode::default() },
+            ..Self::default()
         };
-        let own = if node.is_switch() { 0 } else { info.local_port };
-        if let Some(port) = node.ports.get_mut(usize::from(own)) {
-            port.guid = info.port_guid;
+        let end_port = if node.is_switch() { 0 } else { identity.arrival };
+        if let Some(port) = node.ports.get_mut(usize::from(end_port)) {
+            port.guid = identity.port_guid;
         }
         node
     }
 
     /// A copy that is cheap however many ports there are.
     pub fn without_ports(&self) -> Self {
-        Self { name: self.name.clone(), description: self.description.clone(), ports: Vec::new(), ..*self }
+        Self {
+            name: self.name.clone(),
+            description: self.description.clone(),
+            raw: self.raw.clone(),
+            ports: Vec::new(),
+            ..*self
+        }
     }
 
     /// Takes in the description, which is also the name until a name map says otherwise.
-    pub fn describe(&mut self, description: NodeDescription) {
-        self.raw_description = description;
-        self.description = description.name();
+    pub fn describe(&mut self, description: Description) {
+        self.raw.description = description.raw;
+        self.description = description.text;
         self.name = self.description.clone();
         // Simulators do not keep device ids, but the firmware's fixed description gives these nodes away too.
         self.internal |= self.kind == NodeType::CA && self.description.raw().ends_with("Aggregation Node");
     }
 
-    pub fn set_switch_info(&mut self, info: SwitchInfo) {
-        (self.switch_info, self.enhanced_port0) = (info, info.enhanced_port0);
-        self.switch = SwitchSetup {
-            linear_capacity: info.linear_cap.into(),
-            multicast_capacity: info.multicast_cap.into(),
-            linear_top: info.linear_top,
-            lifetime: info.life_time,
-            port_state_changed: info.port_state_change,
-            pkey_capacity: info.partition_enforcement_cap,
-            can_enforce_inbound: info.inbound_enforcement_cap,
-            can_enforce_outbound: info.outbound_enforcement_cap,
-        };
-    }
-
-    /// Takes in a port's PortInfo. On a switch, port 0 must come first, since it holds the capability masks.
-    pub fn set_port_info(&mut self, number: PortNumber, info: PortInfo) {
-        let external = self.is_switch() && number != 0;
-        let masks = if external { self.ports[0].info } else { info };
-        let Some(port) = self.ports.get_mut(usize::from(number)) else { return };
-        let was_fdr10 = port.rate.is_some_and(|rate| rate.speed == Speed::Fdr10);
-        port.known = true;
-        (port.lid, port.lmc) = if external || !info.lid.is_unicast() { (Lid::NONE, 0) } else { (info.lid, info.lmc) };
-        (port.state, port.physical_state) = (info.state, info.physical_state);
-        port.rate = info.is_up().then(|| info.rate(&masks));
-        port.abilities = info.abilities(&masks);
-        port.mtu_bytes = info.neighbor_mtu.bytes();
-        port.info = PortInfo { m_key: Key::default(), ..info };
-        port.setup = PortSetup {
-            lid: info.lid,
-            lmc: info.lmc,
-            subnet_prefix: info.gid_prefix,
-            sm_lid: info.sm_lid,
-            sm_sl: info.sm_sl,
-            subnet_timeout: info.subnet_timeout,
-            m_key_protection: info.m_key_protect,
-            mtu: info.neighbor_mtu,
-            data_vls: info.operational_vls.count(),
-            vl_high_limit: info.vl_high_limit,
-            head_of_queue_lifetime: info.hoq_life,
-            vl_stall_count: info.vl_stall_count,
-            enforce_inbound: info.enforce_inbound,
-            enforce_outbound: info.enforce_outbound,
-            link_error_threshold: info.local_phy_errors,
-            overrun_threshold: info.overrun_errors,
-        };
-        port.capabilities = PortCapabilities {
-            mtu: info.mtu_cap,
-            data_vls: info.vl_cap.count(),
-            runs_sm: info.has(capability::IS_SM),
-            client_reregister: info.has(capability::CLIENT_REREGISTER),
-        };
-        if was_fdr10 {
-            port.mark_fdr10();
-        }
+    pub fn update_switch(&mut self, reading: SwitchReading) {
+        self.switch = reading.setup;
+        self.enhanced_port0 = reading.enhanced_port0;
+        self.raw.switch = reading.raw;
     }
 
     /// The number of its last port.
@@ -209,40 +176,44 @@ impl Node {
         self.kind == NodeType::ROUTER
     }
 
+    /// Whether it is a host's adapter.
     pub fn is_host(&self) -> bool {
         self.kind == NodeType::CA && !self.internal
     }
 
     /// Its ports without the filler.
     pub fn real_ports(&self) -> &[Port] {
-        &self.ports[usize::from(!self.is_switch())..]
+        if self.is_switch() { &self.ports } else { &self.ports[1..] }
     }
 
-    /// The port that holds the LID, GUID and capability masks for port `number`.
+    /// The port that holds the LID, GUID, M_Key and capabilities for port `number`.
     pub fn end_port(&self, number: PortNumber) -> &Port {
         &self.ports[if self.is_switch() { 0 } else { usize::from(number) }]
-    }
-
-    /// The modifier of a Get or Set of this port's PortInfo.
-    pub fn port_modifier(&self, number: PortNumber) -> u32 {
-        PortInfo::modifier(number, Some(&self.end_port(number).info))
     }
 }
 
 impl Port {
+    pub fn update(&mut self, reading: PortReading) {
+        self.known = true;
+        self.lid = reading.setup.lid;
+        self.lmc = reading.setup.lmc;
+        self.state = reading.state;
+        self.physical_state = reading.physical_state;
+        self.rate = reading.rate;
+        self.abilities = reading.abilities;
+        self.mtu_bytes = reading.setup.mtu.bytes();
+        self.setup = reading.setup;
+        self.capabilities = reading.capabilities;
+        self.m_key = reading.m_key;
+        self.raw = reading.raw;
+    }
+
+    /// Whether the link has trained, so that SMPs cross it.
     pub fn is_up(&self) -> bool {
         self.state >= PortState::INIT
     }
 
     pub fn is_active(&self) -> bool {
         self.state >= PortState::ACTIVE
-    }
-
-    /// Notes that what PortInfo calls QDR is really FDR10.
-    pub fn mark_fdr10(&mut self) {
-        if let Some(rate) = self.rate.as_mut().filter(|rate| rate.speed == Speed::Qdr) {
-            rate.speed = Speed::Fdr10;
-            self.abilities = self.abilities.with_fdr10(true);
-        }
     }
 }

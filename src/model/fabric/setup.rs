@@ -12,8 +12,6 @@ pub struct PortSetup {
     pub sm_sl: u8,
     /// An exponent: the time is 4.096 µs times 2 to this power.
     pub subnet_timeout: u8,
-    /// 0 shows the M_Key to anyone, 1 hides it, and from 2 on a Get needs it too.
-    pub m_key_protection: u8,
     pub mtu: Mtu,
     pub data_vls: u8,
     pub vl_high_limit: u8,
@@ -26,6 +24,18 @@ pub struct PortSetup {
     /// How many errors make the port send trap 129, and trap 130.
     pub link_error_threshold: u8,
     pub overrun_threshold: u8,
+}
+
+/// Whether an end port obeys our Sets. A switch has one M_Key, on port 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum MKeyState {
+    /// It holds the key that it should, or none is configured for it and it has none.
+    #[default]
+    Right,
+    /// It obeys us, but has yet to be given the configured key.
+    Outdated,
+    /// It holds a key that we do not know.
+    Locked,
 }
 
 /// What a port can do. A switch shows the flags on port 0 only.

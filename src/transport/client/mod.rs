@@ -1,15 +1,16 @@
-//! The request client. It owns transaction ids, windows, deadlines, retries and Busy back-off, so that everything
-//! above it is `client.get::<PortInfo>(route, port).await`.
+//! The request client. It owns transaction ids, windows, deadlines, retries and Busy back-off, for every kind of fabric.
 
-mod lane;
+pub mod ib;
 mod policy;
 mod requests;
+mod send_queue;
 mod stats;
 #[cfg(test)]
 mod tests;
 
 use std::future::poll_fn;
 use std::pin::pin;
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 use std::time::Duration;
@@ -19,29 +20,15 @@ use tokio::time::Instant;
 
 use super::{Address, Packet, Transport, TransportError};
 use crate::config::transport::Settings;
-use crate::types::{Key, Lid};
-use crate::wire::ib::smp::Target;
-use crate::wire::ib::{perf, smp};
-use crate::wire::mad::{self, Class, Method, Status};
-use crate::wire::{Attribute, WireError};
-pub use policy::Policy;
+use crate::types::Lid;
+use crate::wire::mad::Class;
+pub use policy::{Policy, RequestError, TimeoutBudget};
 use requests::Requests;
+pub use requests::Submission;
 pub use stats::ClientStats;
 
 /// How many requests from others may wait for each listener.
 const LISTENER_QUEUE: usize = 4096;
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum RequestError {
-    #[error("no answer")]
-    TimedOut,
-    #[error("refused: {0}")]
-    Refused(Status),
-    #[error("malformed reply: {0}")]
-    Malformed(#[from] WireError),
-    #[error(transparent)]
-    Transport(#[from] TransportError),
-}
 
 #[derive(Clone)]
 pub struct Client(Arc<Shared>);
@@ -49,17 +36,15 @@ pub struct Client(Arc<Shared>);
 struct Shared {
     transport: Arc<dyn Transport>,
     requests: Mutex<Requests>,
-    m_key: Mutex<Key>,
-    pkey_index: Mutex<u16>,
+    pkey_index: AtomicU16,
 }
 
 impl Client {
     /// Nothing is received until [`Client::run`] is polled.
     pub fn new(transport: Arc<dyn Transport>, settings: &Settings) -> Self {
         Self(Arc::new(Shared {
-            pkey_index: Mutex::new(transport.local_port().pkey_index),
+            pkey_index: AtomicU16::new(transport.local_port().pkey_index),
             requests: Mutex::new(Requests::new(transport.clone(), settings)),
-            m_key: Mutex::default(),
             transport,
         }))
     }
@@ -96,8 +81,13 @@ impl Client {
     /// Sends a request, with a transaction id of the client's choosing, and returns the whole reply, whatever its
     /// status. Dropping the future cancels a request that still waits for its turn.
     pub async fn request(&self, to: Address, mad: Vec<u8>, policy: Option<Policy>) -> Result<Vec<u8>, RequestError> {
+        self.submit(Submission { to, mad, policy, budget: None }).await
+    }
+
+    /// As [`Self::request`], perhaps within a budget that it shares with others.
+    pub async fn submit(&self, submission: Submission) -> Result<Vec<u8>, RequestError> {
         let (reply, answer) = oneshot::channel();
-        self.requests().submit(to, mad, policy, reply)?;
+        self.requests().submit(submission, reply)?;
         answer.await.unwrap_or(Err(RequestError::TimedOut))
     }
 
@@ -114,52 +104,19 @@ impl Client {
         receiver
     }
 
-    pub async fn get<A: Attribute>(&self, target: impl Into<Target>, modifier: u32) -> Result<A, RequestError> {
-        self.smp(target.into(), modifier, None, None).await
-    }
-
-    /// Returns the attribute as the device holds it afterwards.
-    pub async fn set<A: Attribute>(&self, target: impl Into<Target>, modifier: u32, to: &A) -> Result<A, RequestError> {
-        self.smp(target.into(), modifier, Some(to), None).await
-    }
-
-    /// A Set if there is a value, else a Get.
-    pub async fn smp<A: Attribute>(
-        &self,
-        target: Target,
-        modifier: u32,
-        value: Option<&A>,
-        policy: Option<Policy>,
-    ) -> Result<A, RequestError> {
-        let method = if value.is_some() { Method::SET } else { Method::GET };
-        let mad = target.request(method, modifier, *lock(&self.0.m_key), value);
-        attribute(&self.request(Address::smp(target.lid()), mad, policy).await?, smp::DATA)
-    }
-
-    /// Asks the performance agent at `lid`. `value` selects the port, and in a Set the counters to clear.
-    pub async fn perf<A: Attribute>(
-        &self,
-        lid: Lid,
-        method: Method,
-        value: &A,
-        policy: Option<Policy>,
-    ) -> Result<A, RequestError> {
-        attribute(&self.request(self.service(lid), perf::request(method, value), policy).await?, perf::DATA)
-    }
-
     /// The address of a general service at `lid`, in the management partition.
     pub fn service(&self, lid: Lid) -> Address {
-        Address::service(lid, *lock(&self.0.pkey_index))
+        Address::service(lid, self.0.pkey_index.load(Ordering::Relaxed))
     }
 
     /// Looks up the management P_Key again, which moves when an SM rewrites our port's table.
     pub fn refresh_pkey_index(&self) {
-        *lock(&self.0.pkey_index) = self.0.transport.local_port().pkey_index;
+        self.0.pkey_index.store(self.0.transport.local_port().pkey_index, Ordering::Relaxed);
     }
 
-    /// The M_Key that SMPs carry from now on.
-    pub fn set_m_key(&self, key: Key) {
-        *lock(&self.0.m_key) = key;
+    /// The master SM may have more SMPs in flight than a watcher or a standby.
+    pub fn set_managing(&self, managing: bool) {
+        self.requests().set_managing(managing);
     }
 
     pub fn configure(&self, settings: &Settings) {
@@ -177,13 +134,6 @@ impl Client {
 
     fn requests(&self) -> MutexGuard<'_, Requests> {
         lock(&self.0.requests)
-    }
-}
-
-fn attribute<A: Attribute>(reply: &[u8], offset: usize) -> Result<A, RequestError> {
-    match mad::payload::<mad::Header>(reply, 0)?.status {
-        Status::OK => Ok(mad::payload(reply, offset)?),
-        status => Err(RequestError::Refused(status)),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Every open request: waiting for its turn, in flight, or resting after Busy.
+//! Every open request: waiting for its turn, in flight, or backing off after Busy.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -9,80 +9,103 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::lane::{Destination, Lane, Limits};
-use super::{ClientStats, Policy, RequestError};
+use super::policy::{Policy, RequestError, TimeoutBudget};
+use super::send_queue::{Destination, Limits, SendQueue};
+use super::stats::ClientStats;
 use crate::config::transport::Settings;
 use crate::transport::{Address, Packet, Transport, TransportError};
-use crate::wire::ib::smp;
-use crate::wire::mad::{Class, Header, MAD_SIZE};
-use crate::wire::{Layout, sa};
+use crate::wire::Layout;
+use crate::wire::mad::{Class, Header};
 
-/// A healthy agent answers far sooner. After this a request stops counting against the window.
-const OVERDUE: Duration = Duration::from_millis(20);
-/// The first wait after Busy. Each further one is twice as long.
-const BUSY_WAIT: Duration = Duration::from_millis(10);
+/// A healthy agent answers far sooner.
+const OVERDUE_AFTER: Duration = Duration::from_millis(20);
+/// Each further wait after Busy is twice as long.
+const FIRST_BUSY_WAIT: Duration = Duration::from_millis(10);
 const BUSY_RETRIES: u8 = 7;
 /// An SA is a program on a busy host, not firmware.
 const SA_TIMEOUT: Duration = Duration::from_secs(2);
+/// However many retries are configured, a timeout grows no further than this many times the configured one.
+const LONGEST_TIMEOUT_FACTOR: u32 = 8;
+
+/// The indices of the send queues.
+const SMP_QUEUE: usize = 0;
+const SERVICE_QUEUE: usize = 1;
+const SA_QUEUE: usize = 2;
 
 type Reply = oneshot::Sender<Result<Vec<u8>, RequestError>>;
+
+/// What a caller wants sent.
+pub struct Submission {
+    pub to: Address,
+    pub mad: Vec<u8>,
+    pub policy: Option<Policy>,
+    pub budget: Option<Arc<TimeoutBudget>>,
+}
 
 struct Request {
     to: Address,
     header: Header,
     mad: Vec<u8>,
     destination: Destination,
-    /// What is left of it.
+    /// What is left of it, with the timeout of the next try.
     policy: Policy,
-    lost_before: bool,
+    budget: Option<Arc<TimeoutBudget>>,
+    /// The timeout of the last try that went unanswered.
+    timed_out_after: Option<Duration>,
     busy_wait: Duration,
     reply: Reply,
 }
 
-struct Flight {
+struct InFlight {
     request: Request,
     sent: Instant,
-    fresh: bool,
+    overdue: bool,
 }
 
-impl Flight {
+impl InFlight {
+    /// When it becomes overdue or, once it is, times out.
     fn alarm(&self) -> Instant {
         let timeout = self.request.policy.timeout;
-        self.sent + if self.fresh { OVERDUE.min(timeout) } else { timeout }
+        self.sent + if self.overdue { timeout } else { OVERDUE_AFTER.min(timeout) }
     }
 }
 
 pub struct Requests {
     transport: Arc<dyn Transport>,
     settings: Settings,
-    lanes: [Lane<Request>; 3],
+    managing: bool,
+    queues: [SendQueue<Request>; 3],
     /// By the low half of the transaction id; the kernel takes the high one.
-    flying: FxHashMap<u32, Flight>,
-    resting: Vec<(Instant, Request)>,
-    next_id: u32,
+    in_flight: FxHashMap<u32, InFlight>,
+    backing_off: Vec<(Instant, Request)>,
+    /// The timeout that each slow agent needs, so that not every request to it has to find that out again.
+    slow_agents: FxHashMap<Destination, Duration>,
+    last_id: u32,
     /// Nothing is due before this.
     alarm: Option<Instant>,
-    driver: Option<Waker>,
+    waker: Option<Waker>,
     closed: Option<TransportError>,
     pub listeners: FxHashMap<Class, mpsc::Sender<Packet>>,
     pub stats: ClientStats,
 }
 
-/// For SMPs, PerfMgt and the SA. Together they stay within 256 in flight, which is what ibsim can take.
-fn limits(settings: &Settings) -> [Limits; 3] {
+/// Together the queues stay within 256 in flight, which is what ibsim can take.
+fn limits(settings: &Settings, managing: bool) -> [Limits; 3] {
     let per_destination = settings.per_node.max(1);
+    let smps = settings.smps_in_flight(managing);
     [
-        Limits { window: settings.smp_window.max(1), flying: 112, per_destination },
-        Limits { window: 64, flying: 112, per_destination },
-        Limits { window: 32, flying: 32, per_destination: 32 },
+        // SMPs travel on VL15, which has no flow control. Other MADs are held back by the links themselves.
+        Limits { largest_window: smps, in_flight: smps, per_destination },
+        Limits { largest_window: 64, in_flight: 112, per_destination },
+        Limits { largest_window: 32, in_flight: 32, per_destination: 32 },
     ]
 }
 
-fn lane_of(class: Class) -> usize {
+fn queue_of(class: Class) -> usize {
     match class {
-        Class::SUBNET | Class::DIRECTED => 0,
-        Class::SA => 2,
-        _ => 1,
+        Class::SUBNET | Class::DIRECTED => SMP_QUEUE,
+        Class::SA => SA_QUEUE,
+        _ => SERVICE_QUEUE,
     }
 }
 
@@ -91,12 +114,14 @@ impl Requests {
         Self {
             transport,
             settings: settings.clone(),
-            lanes: limits(settings).map(Lane::new),
-            flying: FxHashMap::default(),
-            resting: Vec::new(),
-            next_id: 0,
+            managing: false,
+            queues: limits(settings, false).map(SendQueue::new),
+            in_flight: FxHashMap::default(),
+            backing_off: Vec::new(),
+            slow_agents: FxHashMap::default(),
+            last_id: 0,
             alarm: None,
-            driver: None,
+            waker: None,
             closed: None,
             listeners: FxHashMap::default(),
             stats: ClientStats::default(),
@@ -105,8 +130,17 @@ impl Requests {
 
     pub fn configure(&mut self, settings: &Settings) {
         self.settings = settings.clone();
-        for (lane, limits) in self.lanes.iter_mut().zip(limits(settings)) {
-            lane.limits = limits;
+        self.apply_limits();
+    }
+
+    pub fn set_managing(&mut self, managing: bool) {
+        self.managing = managing;
+        self.apply_limits();
+    }
+
+    fn apply_limits(&mut self) {
+        for (queue, limits) in self.queues.iter_mut().zip(limits(&self.settings, self.managing)) {
+            queue.limits = limits;
         }
     }
 
@@ -115,31 +149,36 @@ impl Requests {
         Policy { timeout, retries: self.settings.retries, busy_retries: BUSY_RETRIES }
     }
 
-    pub fn submit(
-        &mut self,
-        to: Address,
-        mad: Vec<u8>,
-        policy: Option<Policy>,
-        reply: Reply,
-    ) -> Result<(), RequestError> {
+    pub fn submit(&mut self, submission: Submission, reply: Reply) -> Result<(), RequestError> {
         if let Some(why) = &self.closed {
             return Err(why.clone().into());
         }
+        let Submission { to, mad, policy, budget } = submission;
         let header = Header::decode(&mad)?;
-        let path = smp::INITIAL_PATH..=smp::INITIAL_PATH + usize::from(header.hop_count);
-        let destination = FxBuildHasher.hash_one((to.lid, mad.get(path).filter(|_| header.class == Class::DIRECTED)));
-        let policy = policy.unwrap_or(self.policy(header.class));
-        self.queue(
-            Request { to, header, mad, destination, policy, lost_before: false, busy_wait: BUSY_WAIT, reply },
-            false,
-        );
+        let destination = FxBuildHasher.hash_one((to.lid, header.class, super::ib::directed_path(&header, &mad)));
+        let mut policy = policy.unwrap_or(self.policy(header.class));
+        if let Some(&needed) = self.slow_agents.get(&destination) {
+            policy.timeout = policy.timeout.max(needed);
+        }
+        let request = Request {
+            to,
+            header,
+            mad,
+            destination,
+            policy,
+            budget,
+            timed_out_after: None,
+            busy_wait: FIRST_BUSY_WAIT,
+            reply,
+        };
+        self.queues[queue_of(header.class)].push(destination, request);
         self.send_what_fits(Instant::now());
         Ok(())
     }
 
-    /// When [`Self::turn`] is next needed. `driver` is woken if that moves forward.
-    pub fn next_alarm(&mut self, driver: &Waker) -> Option<Instant> {
-        self.driver = Some(driver.clone());
+    /// When [`Self::turn`] is next needed. `waker` is woken if that moves forward.
+    pub fn next_alarm(&mut self, waker: &Waker) -> Option<Instant> {
+        self.waker = Some(waker.clone());
         self.alarm
     }
 
@@ -152,29 +191,27 @@ impl Requests {
             self.expire(now);
         }
         self.send_what_fits(now);
-        self.stats.smp_window = self.lanes[0].window();
+        self.stats.smp_window = self.queues[SMP_QUEUE].window();
     }
 
     pub fn close(&mut self, why: TransportError) {
-        let waiting = self.lanes.iter_mut().flat_map(Lane::drain);
-        let flying = self.flying.drain().map(|(_, flight)| flight.request);
-        for request in waiting.chain(flying).chain(self.resting.drain(..).map(|(_, request)| request)) {
+        let waiting = self.queues.iter_mut().flat_map(SendQueue::drain);
+        let in_flight = self.in_flight.drain().map(|(_, sent)| sent.request);
+        let backing_off = self.backing_off.drain(..).map(|(_, request)| request);
+        for request in waiting.chain(in_flight).chain(backing_off) {
             let _ = request.reply.send(Err(why.clone().into()));
         }
         self.listeners.clear();
         self.closed = Some(why);
     }
 
-    fn queue(&mut self, request: Request, retry: bool) {
-        self.lanes[lane_of(request.header.class)].push(request.destination, request, retry);
-    }
-
     fn send_what_fits(&mut self, now: Instant) {
-        for lane in 0..self.lanes.len() {
-            while let Some(request) = self.lanes[lane].take() {
+        for queue in 0..self.queues.len() {
+            while let Some(request) = self.queues[queue].take() {
                 let destination = request.destination;
-                if request.reply.is_closed() || !self.send(request, now) {
-                    self.lanes[lane].landed(destination, true);
+                let is_cancelled = request.reply.is_closed();
+                if is_cancelled || !self.send(request, now) {
+                    self.queues[queue].ended(destination, false);
                 }
             }
         }
@@ -182,58 +219,66 @@ impl Requests {
 
     /// Each try gets a new id, as the kernel refuses one that it still holds. Returns whether it is in flight.
     fn send(&mut self, mut request: Request, now: Instant) -> bool {
-        self.next_id = self.next_id.wrapping_add(1);
-        request.header.transaction = self.next_id.into();
+        self.last_id = self.last_id.wrapping_add(1);
+        request.header.transaction = self.last_id.into();
         request.header.encode(&mut request.mad);
         if let Err(why) = self.transport.send(&request.to, &request.mad, request.policy.timeout) {
             let _ = request.reply.send(Err(why.into()));
             return false;
         }
         self.stats.count_sent(&request.mad);
-        let flight = Flight { request, sent: now, fresh: true };
-        self.set_alarm(flight.alarm());
-        self.flying.insert(self.next_id, flight);
+        let sent = InFlight { request, sent: now, overdue: false };
+        self.set_alarm(sent.alarm());
+        self.in_flight.insert(self.last_id, sent);
         true
     }
 
     fn receive(&mut self, packet: &Packet, now: Instant) {
-        let Some(header) = well_formed(packet) else {
+        // The kernel hands a request that timed out back as little more than its header.
+        let is_whole = |header: &Header| packet.timed_out || header.is_well_formed(packet.mad.len());
+        let Some(header) = Header::decode(&packet.mad).ok().filter(is_whole) else {
             self.stats.malformed += 1;
             return;
         };
         if !packet.timed_out && !header.method.is_response() {
-            let served = self.listeners.get(&header.class).is_some_and(|to| to.try_send(packet.clone()).is_ok());
-            self.stats.unserved += u64::from(!served);
+            self.pass_to_listener(header.class, packet);
             return;
         }
-        let id = header.transaction as u32;
-        let asked = self.flying.get(&id).map(|flight| (flight.request.header.class, flight.request.header.attribute));
-        // An SA may answer with another attribute: paths for a MultiPathRecord.
-        let matches = asked.is_some_and(|(class, attribute)| {
-            class == header.class && (attribute == header.attribute || class == Class::SA)
-        });
-        match matches.then(|| self.land(id)).flatten() {
-            Some(request) if packet.timed_out => self.retry(request),
-            Some(request) => self.answer(request, header, &packet.mad, now),
-            None => self.stats.unmatched += u64::from(!packet.timed_out),
+        match self.take_request_for(&header) {
+            Some(sent) if packet.timed_out => self.retry(sent.request),
+            Some(sent) => self.answer(sent, header, &packet.mad, now),
+            None if packet.timed_out => {}
+            None => self.stats.unmatched += 1,
         }
     }
 
-    fn land(&mut self, id: u32) -> Option<Request> {
-        let Flight { request, fresh, .. } = self.flying.remove(&id)?;
-        self.lanes[lane_of(request.header.class)].landed(request.destination, fresh);
-        Some(request)
+    fn pass_to_listener(&mut self, class: Class, packet: &Packet) {
+        let served = self.listeners.get(&class).is_some_and(|listener| listener.try_send(packet.clone()).is_ok());
+        if !served {
+            self.stats.unserved += 1;
+        }
     }
 
-    fn answer(&mut self, mut request: Request, header: Header, mad: &[u8], now: Instant) {
+    fn take_request_for(&mut self, reply: &Header) -> Option<InFlight> {
+        let id = u32::try_from(reply.transaction & u64::from(u32::MAX)).ok()?;
+        let asked = &self.in_flight.get(&id)?.request.header;
+        // An SA may answer with another attribute: paths for a MultiPathRecord.
+        let matches = asked.class == reply.class && (asked.attribute == reply.attribute || asked.class == Class::SA);
+        if matches { self.end_flight(id) } else { None }
+    }
+
+    fn end_flight(&mut self, id: u32) -> Option<InFlight> {
+        let sent = self.in_flight.remove(&id)?;
+        self.queues[queue_of(sent.request.header.class)].ended(sent.request.destination, sent.overdue);
+        Some(sent)
+    }
+
+    fn answer(&mut self, sent: InFlight, header: Header, mad: &[u8], now: Instant) {
+        let mut request = sent.request;
         *self.stats.replies.entry(header.status).or_default() += 1;
-        self.lanes[lane_of(header.class)].answered(request.lost_before);
+        self.learn_from_answer(&request, now - sent.sent);
         if header.status.is_busy() && request.policy.busy_retries > 0 {
-            let until = now + request.busy_wait;
-            request.policy.busy_retries -= 1;
-            request.busy_wait = request.busy_wait.saturating_mul(2).min(SA_TIMEOUT);
-            self.set_alarm(until);
-            self.resting.push((until, request));
+            self.back_off(request, now);
             return;
         }
         request.mad.clear();
@@ -241,53 +286,88 @@ impl Requests {
         let _ = request.reply.send(Ok(request.mad));
     }
 
+    fn learn_from_answer(&mut self, request: &Request, took: Duration) {
+        let queue = &mut self.queues[queue_of(request.header.class)];
+        match request.timed_out_after {
+            // The earlier try was not lost. It was only given too little time.
+            Some(timeout) if took >= timeout => {
+                self.slow_agents.insert(request.destination, request.policy.timeout);
+            }
+            Some(_) => queue.answered_after_loss(),
+            None => queue.answered(),
+        }
+        if !self.slow_agents.is_empty() && took < self.settings.timeout / 2 {
+            self.slow_agents.remove(&request.destination);
+        }
+    }
+
+    fn back_off(&mut self, mut request: Request, now: Instant) {
+        let until = now + request.busy_wait;
+        request.policy.busy_retries -= 1;
+        request.busy_wait = request.busy_wait.saturating_mul(2).min(SA_TIMEOUT);
+        self.set_alarm(until);
+        self.backing_off.push((until, request));
+    }
+
     fn retry(&mut self, mut request: Request) {
-        if request.policy.retries == 0 {
+        let timeout = request.policy.timeout;
+        if let Some(budget) = &request.budget {
+            budget.spend(timeout);
+        }
+        if request.policy.retries == 0 || request.budget.as_ref().is_some_and(|budget| budget.is_spent()) {
             self.stats.exhausted += 1;
             let _ = request.reply.send(Err(RequestError::TimedOut));
             return;
         }
+        // The kernel drops the answer to a request that has timed out (`ib_mad_complete_recv` finds no send for it).
+        // So an agent that is slower than the timeout is heard only if the timeout grows.
+        if request.header.class != Class::SA {
+            let longest = self.settings.timeout * LONGEST_TIMEOUT_FACTOR;
+            request.policy.timeout = (timeout * 2).min(longest).max(timeout);
+        }
         request.policy.retries -= 1;
-        request.lost_before = true;
+        request.timed_out_after = Some(timeout);
         self.stats.retransmits += 1;
-        self.queue(request, true);
+        self.queue_again(request);
+    }
+
+    fn queue_again(&mut self, request: Request) {
+        self.queues[queue_of(request.header.class)].push_retry(request.destination, request);
     }
 
     fn expire(&mut self, now: Instant) {
-        let mut lost = Vec::new();
-        for (&id, flight) in &mut self.flying {
-            if flight.fresh && flight.alarm() <= now {
-                flight.fresh = false;
-                self.lanes[lane_of(flight.request.header.class)].overdue();
+        let mut timed_out = Vec::new();
+        for (&id, sent) in &mut self.in_flight {
+            if !sent.overdue && sent.alarm() <= now {
+                sent.overdue = true;
+                self.queues[queue_of(sent.request.header.class)].became_overdue();
             }
-            if flight.alarm() <= now {
-                lost.push(id);
-            }
-        }
-        for id in lost {
-            if let Some(request) = self.land(id) {
-                self.retry(request);
+            if sent.alarm() <= now {
+                timed_out.push(id);
             }
         }
-        for (_, request) in self.resting.extract_if(.., |(until, _)| *until <= now).collect::<Vec<_>>() {
-            self.queue(request, true);
+        for id in timed_out {
+            if let Some(sent) = self.end_flight(id) {
+                self.retry(sent.request);
+            }
         }
-        self.alarm = self.flying.values().map(Flight::alarm).chain(self.resting.iter().map(|(until, _)| *until)).min();
+
+        let rested: Vec<_> = self.backing_off.extract_if(.., |(until, _)| *until <= now).collect();
+        for (_, request) in rested {
+            self.queue_again(request);
+        }
+
+        let timeouts = self.in_flight.values().map(InFlight::alarm);
+        let back_offs = self.backing_off.iter().map(|(until, _)| *until);
+        self.alarm = timeouts.chain(back_offs).min();
     }
 
     fn set_alarm(&mut self, at: Instant) {
         if self.alarm.is_none_or(|alarm| at < alarm) {
             self.alarm = Some(at);
-            if let Some(driver) = self.driver.take() {
-                driver.wake();
+            if let Some(waker) = self.waker.take() {
+                waker.wake();
             }
         }
     }
-}
-
-/// The header of a packet that is long enough for its class. Only the SA's messages vary in length.
-fn well_formed(packet: &Packet) -> Option<Header> {
-    let header = Header::decode(&packet.mad).ok()?;
-    let needed = if header.class == Class::SA { sa::DATA } else { MAD_SIZE };
-    (packet.timed_out || header.base_version == 1 && packet.mad.len() >= needed).then_some(header)
 }

@@ -11,8 +11,9 @@ use crate::transport::guard::{Access, Guard};
 use crate::transport::inbox::{Inbox, ReceiveStats};
 use crate::wire::Layout;
 use crate::wire::ib::port_info::PortInfo;
+use crate::wire::ib::smp;
 use crate::wire::ib::smp::NodeInfo;
-use crate::wire::mad::Header;
+use crate::wire::mad::{Header, Method, Status};
 
 #[derive(Default)]
 struct Wire {
@@ -61,7 +62,7 @@ impl Wire {
 
 fn start(smp_window: usize) -> (Arc<Wire>, Client) {
     let wire = Arc::new(Wire::default());
-    let client = Client::new(wire.clone(), &Settings { smp_window, ..Settings::default() });
+    let client = Client::new(wire.clone(), &Settings { smp_window: Some(smp_window), ..Settings::default() });
     tokio::spawn(client.clone().run());
     (wire, client)
 }
@@ -98,18 +99,47 @@ async fn requests_are_capped_overall_and_per_node_and_replies_find_them_in_any_o
 
 #[tokio::test(start_paused = true)]
 async fn silent_nodes_get_four_tries_with_new_ids_and_hold_nobody_up() {
-    let (wire, client) = start(4);
-    let (silent, healthy) = (ask(&client, 1..=4), ask(&client, [9]));
+    let (wire, client) = start(16);
+    let silent = ask(&client, 1..=4);
+    let healthy = ask(&client, [9]);
     let early = wire.after(25).await;
     wire.reply(&early[4], Status::OK);
     assert_eq!(healthy.await.unwrap(), [Ok(9)]);
 
-    let sent = [early, wire.after(800).await].concat();
+    let sent = [early, wire.after(200 + 400 + 800 + 1600).await].concat();
     let ids: std::collections::BTreeSet<u64> =
         sent.iter().map(|(_, mad)| Header::decode(mad).unwrap().transaction).collect();
-    assert!(silent.is_finished() && (sent.len(), ids.len()) == (17, 17));
+    assert!(silent.is_finished());
+    assert_eq!((sent.len(), ids.len()), (17, 17));
     assert_eq!(silent.await.unwrap(), vec![Err(RequestError::TimedOut); 4]);
     assert_eq!((client.stats().retransmits, client.stats().exhausted), (12, 4));
+}
+
+#[tokio::test(start_paused = true)]
+async fn overdue_requests_still_count_against_the_most_in_flight() {
+    for (managing, most) in [(false, 16), (true, 32)] {
+        let wire = Arc::new(Wire::default());
+        let client = Client::new(wire.clone(), &Settings::default());
+        client.set_managing(managing);
+        tokio::spawn(client.clone().run());
+        let _asking = ask(&client, 1..200);
+        assert_eq!(wire.after(199).await.len(), most);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_agent_is_heard_at_the_second_try_and_from_then_on_at_the_first() {
+    let (wire, client) = start(16);
+    let first = ask(&client, [5]);
+    let tries = wire.after(200 + 300).await;
+    wire.reply(&tries[1], Status::OK);
+    assert_eq!(first.await.unwrap(), [Ok(5)]);
+
+    let second = ask(&client, [5]);
+    let tries = wire.after(300).await;
+    assert_eq!(tries.len(), 1);
+    wire.reply(&tries[0], Status::OK);
+    assert_eq!(second.await.unwrap(), [Ok(5)]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,6 +1,7 @@
 //! The LinearForwardingTable attribute. Its modifier is the number of a block of 64 LIDs.
 
 use super::InfiniBand;
+use crate::engine::driver::agent::Agent;
 use crate::model::fabric::Node;
 use crate::routing::{self, Block};
 use crate::transport::client::RequestError;
@@ -18,12 +19,12 @@ impl InfiniBand {
     }
 
     pub async fn read_forwarding_block(&self, switch: &Node, block: u32) -> Result<Block, RequestError> {
-        let answer: LinearForwardingTable = self.get(switch.route, block).await?;
+        let answer: LinearForwardingTable = self.get_from(Agent::of_switch(switch), block).await?;
         Ok(answer.ports)
     }
 
     pub async fn write_forwarding_block(&self, switch: &Node, block: u32, ports: Block) -> Result<(), RequestError> {
-        self.set(switch.route, block, &LinearForwardingTable { ports }).await?;
+        self.set_at(Agent::of_switch(switch), block, &LinearForwardingTable { ports }).await?;
         Ok(())
     }
 }

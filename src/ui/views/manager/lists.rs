@@ -121,7 +121,7 @@ impl ManagerView {
                 cells.extend([
                     cells::peer(state, at),
                     until.into(),
-                    Line::styled(printable(&why.reason), theme.warning),
+                    Line::styled(printable(&why.reason.to_string()).into_owned(), theme.warning),
                 ]);
             }
             cells

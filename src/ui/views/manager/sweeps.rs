@@ -137,13 +137,15 @@ fn draw_outcome(frame: &mut Frame, mut area: Rect, theme: &Theme, sweep: &SweepR
     let figures = sweep.done.iter().map(|(_, count)| text::count(*count).len()).max().unwrap_or(0);
     words.extend(sweep.done.iter().map(|(what, count)| {
         let count = Span::styled(format!("{:>figures$} ", text::count(*count)), theme.strong);
-        Line::from(vec![count, printable(what).into()])
+        Line::from(vec![count, what.to_string().into()])
     }));
     if sweep.done.is_empty() {
         let nothing = if sweep.configured { "Nothing needed setting." } else { "It read the fabric and set nothing." };
         words.extend(wrap(nothing, area.width, theme.text));
     }
     let problems = sweep.problems.iter().take(area.height.into());
-    words.extend(problems.flat_map(|problem| wrap(&format!("▲ {}", printable(problem)), area.width, theme.warning)));
+    words.extend(
+        problems.flat_map(|problem| wrap(&format!("▲ {}", printable(&problem.to_string())), area.width, theme.warning)),
+    );
     lines(frame, &mut area, words);
 }

@@ -1,0 +1,40 @@
+//! What a new snapshot takes over from the last one, since a sweep cannot read it or does not read it every time.
+
+use std::time::SystemTime;
+
+use crate::engine::driver::{Agent, Driver, each};
+use crate::model::fabric::{Fabric, LostPeer, PortRef};
+
+/// Lets each port without a peer keep the name of its last one.
+pub fn remember_lost_peers(fabric: &mut Fabric, previous: &Fabric, now: SystemTime) {
+    let open: Vec<PortRef> = fabric.ports().filter(|(_, port)| port.peer.is_none()).map(|(at, _)| at).collect();
+    for port in open {
+        let Some(old) = previous.find(fabric.id(port)) else { continue };
+        fabric[port].lost = match previous[old].peer {
+            Some(peer) => {
+                Some(Box::new(LostPeer { port: previous.id(peer), name: previous[peer.node].name.clone(), since: now }))
+            }
+            None => previous[old].lost.clone(),
+        };
+    }
+}
+
+/// Notes which of a vendor's features each end port uses. Without `ask`, or without an answer, it is as before.
+pub async fn find_features(driver: &Driver, fabric: &mut Fabric, previous: &Fabric, ask: bool) {
+    if !ask && previous.features.is_empty() {
+        return;
+    }
+    let ports: Vec<PortRef> = fabric.end_ports().filter(|(_, port)| port.known).map(|(at, _)| at).collect();
+    let answers = each(&ports, async |&at| {
+        if !ask || fabric[at.node].stale {
+            return None;
+        }
+        driver.read_features(Agent::of_port(fabric, at)?, &fabric[at.node], at.number).await.ok()
+    })
+    .await;
+    for (at, answer) in ports.into_iter().zip(answers) {
+        let before = || previous.find(fabric.id(at)).map(|old| previous[old].features);
+        fabric[at].features = answer.or_else(before).unwrap_or_default();
+    }
+    fabric.index_features();
+}

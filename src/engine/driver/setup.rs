@@ -1,0 +1,133 @@
+//! Setting ports and switches up, as the subnet manager does.
+
+use super::Driver;
+use super::agent::Agent;
+use crate::config::sm::Qos;
+use crate::model::fabric::{DeviceError, Node, PortReading, PortSetup, SwitchReading};
+use crate::types::{Lid, PKey, PortNumber, PortState};
+
+/// What a port is to hold. An end port is also given its configured M_Key.
+#[derive(Clone, Copy, Debug)]
+pub struct PortChange {
+    pub setup: PortSetup,
+    pub state: Option<PortState>,
+}
+
+/// What a switch is to hold. Its report of a port change is left for discovery to clear.
+#[derive(Clone, Copy, Debug)]
+pub struct SwitchChange {
+    pub linear_top: Lid,
+    pub lifetime: u8,
+}
+
+/// What a Set would do: the device's answer, and the change in words.
+pub struct Preview<T> {
+    pub outcome: T,
+    pub description: String,
+}
+
+/// One of the tables that hold a port's QoS settings, ready to be written.
+pub enum QosTable {
+    InfiniBand(super::ib::qos::Table),
+}
+
+impl QosTable {
+    pub fn description(&self) -> String {
+        match self {
+            Self::InfiniBand(table) => table.description(),
+        }
+    }
+}
+
+impl Driver {
+    /// Returns the port as it is afterwards.
+    pub async fn set_port(
+        &self,
+        agent: Agent,
+        node: &Node,
+        number: PortNumber,
+        change: PortChange,
+    ) -> Result<PortReading, DeviceError> {
+        match self {
+            Self::InfiniBand(ib) => Ok(ib.set_port(agent, node, number, change).await?),
+        }
+    }
+
+    pub fn preview_port(&self, node: &Node, number: PortNumber, change: PortChange) -> Preview<PortReading> {
+        match self {
+            Self::InfiniBand(ib) => ib.preview_port(node, number, change),
+        }
+    }
+
+    /// None if the switch needs no Set.
+    pub fn preview_switch(&self, switch: &Node, change: SwitchChange) -> Option<Preview<SwitchReading>> {
+        match self {
+            Self::InfiniBand(_) => super::ib::setup::preview_switch(switch, change),
+        }
+    }
+
+    pub async fn set_switch(
+        &self,
+        agent: Agent,
+        switch: &Node,
+        change: SwitchChange,
+    ) -> Result<SwitchReading, DeviceError> {
+        match self {
+            Self::InfiniBand(ib) => Ok(ib.set_switch(agent, switch, change).await?),
+        }
+    }
+
+    /// The first `slots` entries of a port's P_Key table.
+    pub async fn read_pkey_table(
+        &self,
+        agent: Agent,
+        node: &Node,
+        number: PortNumber,
+        slots: usize,
+    ) -> Result<Vec<PKey>, DeviceError> {
+        match self {
+            Self::InfiniBand(ib) => Ok(ib.read_pkey_table(agent, node, number, slots).await?),
+        }
+    }
+
+    /// How many P_Keys one Set writes.
+    pub fn pkeys_per_block(&self) -> usize {
+        match self {
+            Self::InfiniBand(_) => crate::wire::ib::smp::PKeyTable::KEYS,
+        }
+    }
+
+    pub async fn write_pkey_block(
+        &self,
+        agent: Agent,
+        node: &Node,
+        number: PortNumber,
+        block: usize,
+        keys: &[PKey],
+    ) -> Result<(), DeviceError> {
+        match self {
+            Self::InfiniBand(ib) => Ok(ib.write_pkey_block(agent, node, number, block, keys).await?),
+        }
+    }
+
+    /// The tables that give one port the configured QoS.
+    pub fn qos_tables(&self, node: &Node, number: PortNumber, qos: &Qos) -> Vec<QosTable> {
+        match self {
+            Self::InfiniBand(_) => {
+                super::ib::qos::tables(node, number, qos).into_iter().map(QosTable::InfiniBand).collect()
+            }
+        }
+    }
+
+    pub async fn holds_qos_table(&self, agent: Agent, table: &QosTable) -> Result<bool, DeviceError> {
+        match (self, table) {
+            (Self::InfiniBand(ib), QosTable::InfiniBand(table)) => Ok(ib.holds_qos_table(agent, table).await?),
+        }
+    }
+
+    pub async fn write_qos_table(&self, agent: Agent, table: &QosTable) -> Result<(), DeviceError> {
+        match (self, table) {
+            (Self::InfiniBand(ib), QosTable::InfiniBand(table)) => Ok(ib.write_qos_table(agent, table).await?),
+        }
+    }
+}

@@ -1,0 +1,278 @@
+//! A whole fabric at one moment: its nodes, cables, LIDs and subnet managers.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+use std::ops::{Index, IndexMut};
+
+use petgraph::graph::UnGraph;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::features::{Feature, FeatureUse};
+use super::node::{Node, NodeId, Port, PortRef};
+use super::reasons::Gap;
+use crate::types::{DirectedRoute, Guid, Lid, PortId, SmState};
+
+/// An edge of the graph. `a` is the lesser end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cable {
+    pub a: PortRef,
+    pub b: PortRef,
+}
+
+/// A subnet manager that answered.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Manager {
+    pub port: PortId,
+    pub port_guid: Guid,
+    pub lid: Lid,
+    pub priority: u8,
+    pub state: SmState,
+    pub activity: u32,
+    /// It showed an SM_Key that is not ours.
+    pub foreign_key: bool,
+}
+
+/// Two devices with one GUID, each named by the port that it is cabled to. Only the first is in the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Duplicate {
+    pub guid: Guid,
+    pub first: PortId,
+    pub second: PortId,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub switches: usize,
+    /// Adapters, less SHARP aggregation nodes.
+    pub hosts: usize,
+    pub routers: usize,
+    pub cables: usize,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Fabric {
+    /// Rises with each published change. 0 is the empty fabric before the first sweep.
+    pub generation: u64,
+    /// Our own port.
+    pub local: PortRef,
+    /// It was put together from the SA's records, as our port cannot send SMPs.
+    pub from_sa: bool,
+    pub managers: Vec<Manager>,
+    /// If there are any, the snapshot is partial.
+    pub gaps: Vec<Gap>,
+    pub duplicates: Vec<Duplicate>,
+    /// The vendor's features that are in use.
+    pub features: Vec<FeatureUse>,
+    graph: UnGraph<Node, Cable>,
+    by_guid: FxHashMap<Guid, NodeId>,
+    by_lid: Vec<Option<PortRef>>,
+    counts: Counts,
+}
+
+impl Fabric {
+    /// Takes nodes whose `peer`s index this same list, and renumbers them in the order of their GUIDs, so that the
+    /// same fabric always gives the same snapshot.
+    pub fn new(nodes: Vec<Node>, local: PortRef) -> Self {
+        let mut nodes: Vec<(usize, Node)> = nodes.into_iter().enumerate().collect();
+        nodes.sort_by_cached_key(|(_, node)| node.guid);
+        let mut new_ids = vec![NodeId::end(); nodes.len()];
+        for (new_index, (old_index, _)) in nodes.iter().enumerate() {
+            new_ids[*old_index] = NodeId::new(new_index);
+        }
+        let renumber =
+            |port: PortRef| PortRef::new(new_ids.get(port.node.index()).copied().unwrap_or_default(), port.number);
+
+        let mut fabric =
+            Self { local: renumber(local), graph: UnGraph::with_capacity(nodes.len(), 0), ..Self::default() };
+        for (_, mut node) in nodes {
+            for port in &mut node.ports {
+                port.peer = port.peer.map(renumber);
+            }
+            let guid = node.guid;
+            fabric.by_guid.insert(guid, fabric.graph.add_node(node));
+        }
+        let both_ways = fabric.ports().filter_map(|(a, port)| Some(Cable { a, b: port.peer? }));
+        let cables: Vec<Cable> = both_ways.filter(|cable| cable.a < cable.b).collect();
+        for cable in cables {
+            fabric.graph.add_edge(cable.a.node, cable.b.node, cable);
+        }
+        fabric.counts = Counts {
+            switches: fabric.switches().count(),
+            hosts: fabric.nodes().filter(|(_, node)| node.is_host()).count(),
+            routers: fabric.nodes().filter(|(_, node)| node.is_router()).count(),
+            cables: fabric.graph.edge_count(),
+        };
+        fabric.rank_switches();
+        fabric.index_lids();
+        fabric
+    }
+
+    pub fn graph(&self) -> &UnGraph<Node, Cable> {
+        &self.graph
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.counts
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.graph.node_count() == 0
+    }
+
+    /// In the order of their GUIDs.
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = (NodeId, &Node)> + Clone {
+        self.graph.raw_nodes().iter().enumerate().map(|(i, node)| (NodeId::new(i), &node.weight))
+    }
+
+    pub fn switches(&self) -> impl Iterator<Item = (NodeId, &Node)> + Clone {
+        self.nodes().filter(|(_, node)| node.is_switch())
+    }
+
+    /// Every port, with a switch's port 0.
+    pub fn ports(&self) -> impl Iterator<Item = (PortRef, &Port)> + Clone {
+        self.nodes()
+            .flat_map(|(id, node)| node.real_ports().iter().map(move |port| (PortRef::new(id, port.number), port)))
+    }
+
+    /// The ports that have or need a LID: port 0 of each switch, and the ports of other nodes on this fabric.
+    pub fn end_ports(&self) -> impl Iterator<Item = (PortRef, &Port)> + Clone {
+        self.nodes().flat_map(move |(id, node)| {
+            let ports = if node.is_switch() { &node.ports[..1] } else { node.real_ports() };
+            let ports = ports.iter().map(move |port| (PortRef::new(id, port.number), port));
+            ports.filter(move |(at, port)| at.number == 0 || port.peer.is_some() || *at == self.local)
+        })
+    }
+
+    /// The Active ports whose neighbours are unknown. Somebody has brought those up, and they may well carry traffic.
+    pub fn unexplored_active_ports(&self) -> impl Iterator<Item = PortRef> {
+        let unknown = self.gaps.iter().filter_map(|gap| self.find(gap.port));
+        unknown.filter(|&at| at.number != 0 && self[at].is_active() && self[at].peer.is_none())
+    }
+
+    pub fn cables(&self) -> impl ExactSizeIterator<Item = Cable> + Clone {
+        self.graph.raw_edges().iter().map(|edge| edge.weight)
+    }
+
+    pub fn node_id(&self, guid: Guid) -> Option<NodeId> {
+        self.by_guid.get(&guid).copied()
+    }
+
+    pub fn find(&self, id: PortId) -> Option<PortRef> {
+        let node = self.node_id(id.guid)?;
+        self[node].real_ports().iter().any(|port| port.number == id.port).then_some(PortRef::new(node, id.port))
+    }
+
+    pub fn id(&self, port: PortRef) -> PortId {
+        PortId { guid: self[port.node].guid, port: port.number }
+    }
+
+    /// The other end of the port's cable, also while the link is down.
+    pub fn far_id(&self, port: PortRef) -> Option<PortId> {
+        match self[port].peer {
+            Some(peer) => Some(self.id(peer)),
+            None => self[port].lost.as_ref().map(|lost| lost.port),
+        }
+    }
+
+    /// The port that holds `lid`, perhaps as one of several.
+    pub fn port_at(&self, lid: Lid) -> Option<PortRef> {
+        self.by_lid.get(lid.index()).copied().flatten()
+    }
+
+    /// The highest LID in use.
+    pub fn top_lid(&self) -> Lid {
+        Lid(u32::try_from(self.by_lid.len().saturating_sub(1)).unwrap_or(u32::MAX))
+    }
+
+    /// The LID by which a port's agents are reached: on a switch, that of port 0.
+    pub fn lid(&self, port: PortRef) -> Lid {
+        self[port.node].end_port(port.number).lid
+    }
+
+    /// The other end of a port's cable, if routes may use that cable.
+    pub fn routable_peer(&self, port: PortRef) -> Option<PortRef> {
+        self[port].peer.filter(|&peer| self[port].excluded.is_none() && self[peer].excluded.is_none())
+    }
+
+    /// A directed route to a port's agent. An adapter must be reached through the very port.
+    pub fn route_to(&self, port: PortRef) -> Option<DirectedRoute> {
+        if self[port.node].is_switch() || port == self.local {
+            return Some(self[port.node].route);
+        }
+        let peer = self[port].peer?;
+        self[peer.node].route.then(peer.number)
+    }
+
+    /// The master SM. Of several, the one that should win.
+    pub fn master(&self) -> Option<&Manager> {
+        let masters = self.managers.iter().filter(|manager| manager.state == SmState::MASTER);
+        masters.max_by_key(|manager| (manager.priority, Reverse(manager.port_guid)))
+    }
+
+    /// Call this after changing LIDs. Where two ports claim one, the first keeps it here.
+    pub fn index_lids(&mut self) {
+        let mut by_lid = Vec::new();
+        for (at, port) in self.end_ports().filter(|(_, port)| port.lid.is_assigned()) {
+            for lid in port.lid.range(port.lmc) {
+                by_lid.resize(by_lid.len().max(lid.index() + 1), None);
+                by_lid[lid.index()].get_or_insert(at);
+            }
+        }
+        self.by_lid = by_lid;
+    }
+
+    /// Call this after changing the features of ports.
+    pub fn index_features(&mut self) {
+        let use_of = |feature| {
+            let mut users = self.end_ports().filter(|(_, port)| port.features.contains(feature));
+            let (first, _) = users.next()?;
+            Some(FeatureUse { feature, first: self.id(first), count: 1 + users.count() })
+        };
+        self.features = Feature::ALL.into_iter().filter_map(use_of).collect();
+    }
+
+    /// Gives each switch its tier: its distance from the nearest adapter.
+    fn rank_switches(&mut self) {
+        let mut queue: VecDeque<NodeId> = self.nodes().filter(|(_, node)| node.is_host()).map(|(id, _)| id).collect();
+        self.graph.node_weights_mut().for_each(|node| node.tier = 0);
+        while let Some(from) = queue.pop_front() {
+            let mut neighbours = self.graph.neighbors(from).detach();
+            while let Some(next) = neighbours.next_node(&self.graph) {
+                if self[next].is_switch() && self[next].tier == 0 {
+                    self[next].tier = self[from].tier.saturating_add(1);
+                    queue.push_back(next);
+                }
+            }
+        }
+        self.graph.node_weights_mut().filter(|node| node.is_switch()).for_each(|node| node.tier = node.tier.max(1));
+    }
+}
+
+impl Index<NodeId> for Fabric {
+    type Output = Node;
+
+    fn index(&self, node: NodeId) -> &Node {
+        &self.graph[node]
+    }
+}
+
+impl IndexMut<NodeId> for Fabric {
+    fn index_mut(&mut self, node: NodeId) -> &mut Node {
+        &mut self.graph[node]
+    }
+}
+
+impl Index<PortRef> for Fabric {
+    type Output = Port;
+
+    fn index(&self, port: PortRef) -> &Port {
+        &self[port.node].ports[usize::from(port.number)]
+    }
+}
+
+impl IndexMut<PortRef> for Fabric {
+    fn index_mut(&mut self, port: PortRef) -> &mut Port {
+        &mut self[port.node].ports[usize::from(port.number)]
+    }
+}
