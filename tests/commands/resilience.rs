@@ -1,6 +1,6 @@
 //! No log or disk stops the daemon, and a daemon that cannot do its job exits.
 
-use std::fs;
+use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -32,6 +32,18 @@ fn a_log_that_nobody_reads_stops_neither_the_manager_nor_sigterm() {
     let mut daemon = home.spawn(home.command(&format!("daemon {FABRIC} --socket socket")).stderr(stderr));
     assert!(eventually(|| UnixStream::connect(home.path("socket")).is_ok()));
     assert_eq!(home.json("--attach=socket port reset leaf002:3 --yes")["state"], "Active");
+    daemon.signal(Signal::SIGTERM);
+    assert_eq!(daemon.exit_status(), Some(0));
+}
+
+#[test]
+fn a_capture_that_nobody_reads_stops_neither_the_manager_nor_sigterm() {
+    let home = Home::new();
+    mkfifo(&home.path("capture"), Mode::S_IRWXU).unwrap();
+    let _reader = OpenOptions::new().read(true).write(true).open(home.path("capture")).unwrap();
+    // Its first sweep makes far more than a pipe holds.
+    let mut daemon = home.daemon("--sim fat-tree2:8 --capture capture");
+    assert_eq!(home.json("--attach port reset leaf002:3 --yes")["state"], "Active");
     daemon.signal(Signal::SIGTERM);
     assert_eq!(daemon.exit_status(), Some(0));
 }
