@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use fabtop::model::fabric::{Feature, FeatureUse};
+use fabtop::model::standing::{Obstacle, Standing};
+use fabtop::types::SmState;
 use insta::assert_snapshot;
 
 use crate::fake_engine::FakeEngine;
@@ -36,6 +39,39 @@ async fn the_map_leads_to_the_worst_port_and_its_peer() {
     ui.sees("Out of leaf04:30").await;
     ui.press("p").await;
     ui.sees("Out of spine03:11").await;
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn an_sm_that_does_not_manage_says_why() {
+    let fake = FakeEngine::demo();
+    let stand_by = |standing| {
+        fake.publish.status.send_modify(|status| {
+            status.sm = Some(SmState::STANDBY);
+            status.standing = Some(standing);
+        });
+    };
+    let top_line = |ui: &TestConsole| ui.screen().lines().next().unwrap().to_owned();
+    stand_by(Standing::OtherLeads { leader: "ufm01\x1b[2J".into() });
+    let mut ui = TestConsole::new(&fake.handle, SMALL).await;
+    ui.press("8").await;
+    ui.assert_shows("fabtop is not the master: ufm01\\x1b[2J leads");
+    assert!(!top_line(&ui).contains("cannot manage"));
+
+    let used = FeatureUse { feature: Feature::AdaptiveRouting, count: 18, first: fake.port("leaf01:1") };
+    fake.change(|fabric| fabric.features = vec![used]);
+    stand_by(Standing::CannotManage(Obstacle::Feature(used)));
+    ui.sees("fabtop cannot manage this fabric").await;
+    ui.press("→ →").await;
+    assert_snapshot!("cannot_manage", ui.snapshot());
+
+    ui.press("1").await;
+    ui.resize(LARGE).await;
+    assert!(top_line(&ui).contains("cannot manage (see 8): the fabric uses adaptive routing on 18 switches"));
+    for size in [(0, 0), (3, 9), (14, 40), (141, 35), (141, 45)] {
+        ui.press("8").await;
+        ui.resize(size).await;
+        assert!(size.0 < 100 || top_line(&ui).contains("SIMULATED"));
+    }
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

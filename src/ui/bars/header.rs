@@ -1,7 +1,5 @@
 //! The top line, which says what fabric this is and how it stands, and beneath it the tabs.
 
-use std::cmp::Reverse;
-
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
@@ -9,6 +7,7 @@ use ratatui::text::{Line, Span};
 use super::tab_line;
 use crate::api::status::Connection;
 use crate::model::event::Level;
+use crate::types::name::printable;
 use crate::types::{PortId, SmState};
 use crate::ui::keys::Action;
 use crate::ui::state::State;
@@ -18,11 +17,13 @@ use crate::ui::widgets::{clip, padded, take_rows};
 
 const MASTER_NAME_WIDTH: usize = 20;
 
-/// The parts of the top line, from the last to be dropped for lack of room to the first.
+/// The parts of the top line. For lack of room they are dropped from the end of this list, down to `Obstacle`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Part {
     Role,
     Caveat,
+    /// Why our SM cannot manage. It is shown last, where it can be cut short.
+    Obstacle,
     OtherMaster,
     Adapters,
     Switches,
@@ -79,11 +80,12 @@ fn identity(state: &State, room: usize) -> Line<'static> {
             line.push_span(Span::styled(if index == 0 { " " } else { " · " }, theme.dim));
             line.push_span(span.clone());
         }
-        if line.width() <= room || parts.len() == 1 {
-            return line;
-        }
-        let least_needed = (0..parts.len()).min_by_key(|&index| Reverse((parts[index].0, index)));
-        parts.remove(least_needed.unwrap_or(0));
+        let droppable = (0..parts.len()).filter(|&index| parts[index].0 > Part::Obstacle);
+        match droppable.max_by_key(|&index| parts[index].0) {
+            Some(least_needed) if line.width() > room => parts.remove(least_needed),
+            // The badge stays whole however narrow the screen is, since it may say SIMULATED.
+            _ => return clip(line, room.max(badge.width() + 1)),
+        };
     }
 }
 
@@ -121,6 +123,12 @@ fn identity_parts(state: &State) -> Vec<(Part, Span<'static>)> {
     }
     if !fabric.gaps.is_empty() {
         parts.push(caveat("partial"));
+    }
+    if let Some(standing) = &status.standing
+        && standing.cannot_manage()
+    {
+        let words = format!("cannot manage (see 8): {}", printable(&standing.to_string()));
+        parts.push((Part::Obstacle, Span::styled(words, theme.bad)));
     }
     parts
 }

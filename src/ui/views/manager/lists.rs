@@ -57,7 +57,7 @@ impl ManagerView {
         let mut area = self.panes.open(frame, area, theme, MANAGERS, titles, "");
         let role = match status.sm {
             Some(SmState::MASTER) => "fabtop is the master: its sweeps configure the fabric.".into(),
-            Some(state) => format!("fabtop is an SM in the state {state}: it configures nothing until it is master."),
+            Some(other) => format!("fabtop is an SM in the state {other}: it configures nothing until it is master."),
             None => "fabtop is an observer: its sweeps only read. With --sm it is a manager.".into(),
         };
         let role = wrap(&role, area.width.saturating_sub(2), theme.dim);

@@ -1,6 +1,7 @@
 //! The SM view: sweeps, the SM's own counters, the managers on the fabric, and the links kept out of the routes.
 
 mod lists;
+mod notices;
 mod sweeps;
 
 use ratatui::Frame;
@@ -18,7 +19,7 @@ use crate::ui::state::{ChangeDetector, State};
 use crate::ui::text;
 use crate::ui::view::{Keys, View};
 use crate::ui::views::describe;
-use crate::ui::widgets::take_rows;
+use crate::ui::widgets::{lines, padded, take_rows};
 
 const SWEEPS: usize = 0;
 const COUNTERS: usize = 1;
@@ -137,6 +138,10 @@ impl View for ManagerView {
     }
 
     fn draw(&mut self, frame: &mut Frame, mut area: Rect, state: &State) {
+        let notices = notices::lines(state, padded(area).width);
+        let height = notices.len().min(usize::from(area.height / 3));
+        lines(frame, &mut padded(take_rows(&mut area, height)), notices);
+
         let quarantine = match self.excluded.len() {
             0 => "Quarantine".into(),
             links => format!("Quarantine ({links})"),

@@ -32,10 +32,6 @@ const STAGE_FIGURES: u16 = 37;
 impl ManagerView {
     pub(super) fn draw_sweeps(&mut self, frame: &mut Frame, mut area: Rect, state: &State, titles: &[(usize, &str)]) {
         let State { theme, status, .. } = state;
-        if let Some(why) = &status.failure {
-            let words = wrap(&format!("✗ The last sweep failed: {}", printable(why)), area.width, theme.bad);
-            lines(frame, &mut area, words.into_iter().take(3));
-        }
         if !state.zoomed
             && let Some(sweep) = self.selected_sweep()
         {
