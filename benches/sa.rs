@@ -25,10 +25,11 @@ const RUNS: usize = 5;
 async fn main() {
     let lab = Lab::shape("fat-tree3:36");
     let engine = Running::start(Options { continuous: false, ..lab.options(Role::Manager, None) }).await;
-    let subnet = engine.cx.subnet.borrow().clone().unwrap();
+    let subnet = engine.parts.subnet.borrow().clone().unwrap();
     let top_lid = subnet.fabric.top_lid();
-    let driver = engine.cx.driver.clone();
-    let mut admin = Admin::new(subnet, driver, engine.cx.settings(), &Registrations::default(), Default::default());
+    let driver = engine.parts.driver.clone();
+    let mut admin =
+        Admin::new(subnet, driver, engine.parts.settings.get(), &Registrations::default(), Default::default());
     let mut rng = fastrand::Rng::with_seed(1);
     let mut rates: Vec<f64> = (0..RUNS).map(|_| paths_per_second(&mut admin, top_lid, &mut rng)).collect();
     rates.sort_by(f64::total_cmp);

@@ -35,6 +35,7 @@ pub struct Handle {
 }
 
 /// The engine's end, or that of a connection to a daemon.
+#[derive(Clone)]
 pub struct Publishers {
     pub status: watch::Sender<Status>,
     pub fabric: watch::Sender<Arc<Fabric>>,
@@ -83,10 +84,7 @@ impl Handle {
     }
 
     fn why_stopped(&self) -> Failure {
-        match &self.status.borrow().failure {
-            Some(cause) => HostFailure::EngineFailed { cause: cause.to_string() }.into(),
-            None => HostFailure::EngineStopped.into(),
-        }
+        self.status.borrow().failure.clone().unwrap_or(HostFailure::EngineStopped.into())
     }
 
     /// The latest snapshot.

@@ -4,9 +4,10 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::failure::Failure;
 use crate::model::finding::FindingKind;
 pub use crate::model::standing::Standing;
-pub use crate::model::sweep::{PlannedChange, Problem, Stage, StageReport, SweepReport, Work};
+pub use crate::model::sweep::{PlannedChange, Stage, StageReport, SweepProblem, SweepReport, Work};
 use crate::types::{Name, PortId, SmState};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,7 +24,7 @@ pub struct Status {
     /// The last sweep that succeeded.
     pub last_sweep: Option<SweepReport>,
     /// Why the last sweep failed, or the engine stopped. A good sweep clears it.
-    pub failure: Option<String>,
+    pub failure: Option<Failure>,
     /// What the SM has noticed and left as it is.
     pub warnings: Vec<Warning>,
     /// What our SA cannot do for the hosts.

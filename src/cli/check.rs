@@ -8,7 +8,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::counters::{print, seconds};
-use super::{Outcome, Session, output};
+use super::outcome::Outcome;
+use super::output;
+use super::session::Session;
 use crate::api::Handle;
 use crate::api::counters::units;
 use crate::api::health::{Check, CheckRecent, CheckRoutes, Finding, FindingKind, Severity};

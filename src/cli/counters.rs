@@ -8,7 +8,9 @@ use anyhow::{Result, anyhow, bail};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Outcome, Session, output};
+use super::outcome::Outcome;
+use super::output;
+use super::session::Session;
 use crate::api::counters::{
     Collect, Counter, Detail, Freshness, PortCounters, ReadDetails, ReadPorts, Value, Window, units,
 };

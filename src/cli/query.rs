@@ -4,7 +4,9 @@ use std::io::{self, Write};
 
 use anyhow::{Result, anyhow};
 
-use super::{Outcome, Session, output};
+use super::outcome::Outcome;
+use super::output;
+use super::session::Session;
 use crate::api::sa::{Query, Question, Records};
 use crate::model::fabric::Fabric;
 use crate::wire::sa::RecordType;

@@ -6,7 +6,9 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use super::counters::{Figures, Object, amount, faults, print};
-use super::{Outcome, Session, output};
+use super::outcome::Outcome;
+use super::output;
+use super::session::Session;
 use crate::api::counters::{Counter, PortCounters, Window};
 use crate::api::health::{Hop, Path, Trace, end_port};
 use crate::model::fabric::Fabric;

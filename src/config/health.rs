@@ -6,7 +6,6 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::checks::second_to_day;
-use crate::api::counters::Window;
 
 /// The `[health]` section of the config. Each count is a rise within the window, at which the finding starts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,12 +54,6 @@ impl Default for Settings {
             full_percent: 90,
             stuck_after: Duration::from_secs(20),
         }
-    }
-}
-
-impl Settings {
-    pub fn window(&self) -> Window {
-        Window::Last(self.window)
     }
 }
 

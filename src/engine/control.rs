@@ -70,7 +70,7 @@ impl Service {
         let status = status.map_err(|_| HostFailure::EngineStopped)?;
         match (&status.last_sweep, &status.failure) {
             (Some(report), _) => Ok(report.clone()),
-            (None, cause) => Err(HostFailure::EngineFailed { cause: cause.clone().unwrap_or_default() }.into()),
+            (None, failure) => Err(failure.clone().unwrap_or(HostFailure::EngineStopped.into())),
         }
     }
 

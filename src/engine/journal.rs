@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::driver::Driver;
 use crate::api::status::Progress;
-use crate::model::sweep::{PlannedChange, Problem, Stage, StageReport, SweepReport, Work};
+use crate::model::sweep::{PlannedChange, Stage, StageReport, SweepProblem, SweepReport, Work};
 use crate::types::PortId;
 
 /// A report lists no more problems than this.
@@ -85,7 +85,7 @@ impl Journal {
         self.state.borrow_mut().report.planned.push(PlannedChange { port, change });
     }
 
-    pub fn problem(&self, problem: Problem) {
+    pub fn problem(&self, problem: SweepProblem) {
         let state = &mut *self.state.borrow_mut();
         state.problem_count += 1;
         if state.problem_count <= MOST_PROBLEMS {
@@ -98,13 +98,13 @@ impl Journal {
     }
 
     /// Another pass begins, and will find again whatever is still wrong.
-    pub fn take_problems(&self) -> Vec<Problem> {
+    pub fn take_problems(&self) -> Vec<SweepProblem> {
         let state = &mut *self.state.borrow_mut();
         state.problem_count = 0;
         std::mem::take(&mut state.report.problems)
     }
 
-    pub fn problems_are(&self, these: &[Problem]) -> bool {
+    pub fn problems_are(&self, these: &[SweepProblem]) -> bool {
         self.state.borrow().report.problems == these
     }
 
@@ -118,7 +118,7 @@ impl Journal {
         self.stage(Stage::Publish);
         let State { mut report, problem_count, .. } = self.state.into_inner();
         if problem_count > MOST_PROBLEMS {
-            report.problems.push(Problem::More(problem_count - MOST_PROBLEMS));
+            report.problems.push(SweepProblem::More(problem_count - MOST_PROBLEMS));
         }
         SweepReport { took: self.began.elapsed(), ..report }
     }

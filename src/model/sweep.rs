@@ -23,7 +23,7 @@ pub struct SweepReport {
     pub took: Duration,
     pub stages: Vec<StageReport>,
     pub done: Vec<(Work, u64)>,
-    pub problems: Vec<Problem>,
+    pub problems: Vec<SweepProblem>,
     /// In a dry run, what would have been set.
     pub planned: Vec<PlannedChange>,
 }
@@ -65,7 +65,7 @@ pub enum Work {
 
 /// What a sweep could not read or set. A `port` is named as it was then.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-pub enum Problem {
+pub enum SweepProblem {
     #[error("{port}: {why}")]
     Unknown { port: String, why: GapReason },
     #[error("could not {step} {port}: {why}")]

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use crate::home::Home;
+use crate::commands::home::Home;
 
 #[test]
 fn mistakes_on_the_command_line() {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fabtop::socket::greeting;
 
-use crate::home::Home;
+use crate::commands::home::Home;
 
 /// As many as a socket serves at once.
 const CLIENTS: usize = 64;

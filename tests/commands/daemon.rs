@@ -9,7 +9,7 @@ use fabtop::api::status::Connection;
 use fabtop::socket::attach;
 use nix::sys::signal::Signal;
 
-use crate::home::Home;
+use crate::commands::home::Home;
 
 const FABRIC: &str = "--sim fat-tree2:4";
 

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use fabtop::api::history::ReadEvents;
 use serde_json::Value;
 
-use crate::home::{Home, eventually};
+use crate::commands::home::{Home, eventually};
 
 const FABRIC: &str = "--sim fat-tree2:8";
 const STATE: &str = "state/simulated/fat-tree2-8";
@@ -68,7 +68,10 @@ async fn stored_actions_and_history_open() {
     let end_of_sample: SystemTime = humantime::parse_rfc3339("2026-12-29T14:00:00Z").unwrap();
     let events = engine.ask(ReadEvents { before: end_of_sample, limit: 1000 }).await.unwrap();
     assert!(events.iter().any(|event| event.message() == "root: disable leaf005:8 <-> spine003:6 (ticket 4711)"));
-    assert!(!daemon.log().contains(STATE), "a file is complained of:\n{}", daemon.log());
+    let log = daemon.log();
+    let about_files: Vec<&str> = log.lines().filter(|line| line.contains(STATE)).collect();
+    let [only] = about_files[..] else { panic!("a file is complained of:\n{log}") };
+    assert!(only.ends_with("history.sqlite has been converted from format 1 to format 2"), "{only}");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use nix::sys::signal::Signal;
 use nix::sys::stat::Mode;
 use nix::unistd::mkfifo;
 
-use crate::home::{Home, eventually};
+use crate::commands::home::{Home, eventually};
 
 const FABRIC: &str = "--sim fat-tree2:4";
 const ACTIONS: &str = "state/simulated/fat-tree2-4/actions.jsonl";

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::home::Home;
+use crate::commands::home::Home;
 
 #[test]
 fn a_sweep_sums_up_what_it_did() {

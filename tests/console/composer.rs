@@ -6,8 +6,8 @@ use fabtop::api::{Answer, Command};
 use fabtop::types::Lid;
 use insta::assert_snapshot;
 
-use crate::fake_engine::FakeEngine;
-use crate::harness::{LARGE, SMALL, TestConsole, demo};
+use crate::console::fake_engine::FakeEngine;
+use crate::console::harness::{LARGE, SMALL, TestConsole, demo};
 
 async fn choose(ui: &mut TestConsole, row: &str) {
     ui.press("6 g").await;

@@ -1,7 +1,7 @@
 //! An operator's everyday jobs, done in the real binary on the demo, each in a few keys.
 
-use crate::harness::{LARGE, SMALL, selected};
-use crate::pty::Pty;
+use crate::console::harness::{LARGE, SMALL, selected};
+use crate::console::pty::Pty;
 
 const MOST_KEYS: usize = 8;
 

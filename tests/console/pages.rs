@@ -8,8 +8,8 @@ use fabtop::api::{Answer, Command, Handle, history};
 use fabtop::model::event::{Event, EventKind, Fact, Level};
 use insta::assert_snapshot;
 
-use crate::fake_engine::FakeEngine;
-use crate::harness::{LARGE, SMALL, TestConsole};
+use crate::console::fake_engine::FakeEngine;
+use crate::console::harness::{LARGE, SMALL, TestConsole};
 
 pub async fn open(engine: &Handle, name: &str, size: (u16, u16)) -> TestConsole {
     let mut ui = TestConsole::new(engine, size).await;

@@ -14,9 +14,9 @@ use fabtop::ui::TerminalRequest;
 use insta::assert_snapshot;
 use ratatui::style::Color;
 
-use crate::fake_engine::FakeEngine;
-use crate::harness::{self, LARGE, SMALL, TestConsole};
-use crate::pages::open;
+use crate::console::fake_engine::FakeEngine;
+use crate::console::harness::{self, LARGE, SMALL, TestConsole};
+use crate::console::pages::open;
 
 fn with_plans(danger: Option<Danger>) -> FakeEngine {
     let fake = FakeEngine::demo();

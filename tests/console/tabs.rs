@@ -4,8 +4,8 @@ use fabtop::config;
 use fabtop::ui::{Console, VIEWS, ViewGroup, ViewSpec};
 use insta::assert_snapshot;
 
-use crate::fake_engine::FakeEngine;
-use crate::harness::{LARGE, SMALL, TestConsole};
+use crate::console::fake_engine::FakeEngine;
+use crate::console::harness::{LARGE, SMALL, TestConsole};
 
 /// The digits of the manual in the order of the Tab key, each with words that only its view shows.
 const MANUAL: [(&str, &str); 10] = [

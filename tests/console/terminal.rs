@@ -7,9 +7,9 @@ use fabtop::config;
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
-use crate::fake_engine::FakeEngine;
-use crate::harness::SMALL;
-use crate::pty::{FABTOP, Pty};
+use crate::console::fake_engine::FakeEngine;
+use crate::console::harness::SMALL;
+use crate::console::pty::{FABTOP, Pty};
 
 const TINY: [&str; 3] = [FABTOP, "--sim", "fat-tree2:4"];
 

@@ -6,8 +6,8 @@ use fabtop::api::{Command, counters};
 use fabtop::formats::topology::{self, Builder};
 use insta::assert_snapshot;
 
-use crate::fake_engine::FakeEngine;
-use crate::harness::{LARGE, SMALL, TestConsole};
+use crate::console::fake_engine::FakeEngine;
+use crate::console::harness::{LARGE, SMALL, TestConsole};
 
 async fn tree(fake: &FakeEngine, size: (u16, u16)) -> TestConsole {
     let mut ui = TestConsole::new(&fake.handle, size).await;

@@ -7,8 +7,8 @@ use fabtop::model::standing::{Obstacle, Standing};
 use fabtop::types::SmState;
 use insta::assert_snapshot;
 
-use crate::fake_engine::FakeEngine;
-use crate::harness::{LARGE, SMALL, TestConsole, demo};
+use crate::console::fake_engine::FakeEngine;
+use crate::console::harness::{LARGE, SMALL, TestConsole, demo};
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn health_shows_the_verdict_and_the_evidence() {
@@ -101,7 +101,7 @@ async fn the_views_of_a_live_engine() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_cable_is_pulled_and_plugged_from_the_console() {
     let (lab, engine) = demo().await;
-    let mut ui = crate::pages::open(&engine, "gpu017", SMALL).await;
+    let mut ui = crate::console::pages::open(&engine, "gpu017", SMALL).await;
     let adapter = lab.port("gpu017", 1);
     ui.press("x").await;
     assert_snapshot!("faults", ui.layout());

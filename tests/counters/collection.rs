@@ -6,6 +6,7 @@ use std::time::Duration;
 use fabtop::api::counters::Counter::*;
 use fabtop::api::counters::{Freshness, ReadPorts, Window};
 use fabtop::api::health::Trace;
+use fabtop::engine::runtime::meter::Count;
 use fabtop::engine::{Options, Role};
 use fabtop::model::event::EventKind;
 use fabtop::sim::{Fault, Quirk};
@@ -15,9 +16,9 @@ use fabtop::wire::ib::perf::{self, capability};
 use fabtop::wire::mad::{Class, ClassPortInfo, Header, Status};
 use tokio::time::Instant;
 
-use crate::helpers::{SMALL, kinds, tampered};
+use crate::counters::helpers::{SMALL, kinds, tampered};
+use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, Running};
-use crate::tools::{TREE, wait};
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_port_takes_one_packet_if_its_device_has_wide_error_counters_and_else_two() {
@@ -88,7 +89,10 @@ async fn a_silent_node_is_tried_less_often_and_is_fresh_again_when_it_answers() 
     wait(30).await;
     lab.fault(Fault::Silence { node: port.guid });
     wait(120).await;
-    let sent = || engine.cx.client.stats().sent_where(|class, _| class == Class::PERF);
+    let sent = || {
+        let counts = engine.parts.driver.packet_stats().counts;
+        counts.iter().filter(|(count, _)| *count == Count::PerfPackets).map(|(_, sent)| sent).sum::<u64>()
+    };
     engine.rounds(1).await;
     let before = sent();
     engine.rounds(32).await;
@@ -117,7 +121,7 @@ async fn each_window_has_its_own_baseline_and_none_touches_the_hardware() {
         lab.set(port, "SymbolErrorCounter", total);
         wait(minutes * 60 + 30).await;
     }
-    let zeroed = Window::Since(engine.cx.now());
+    let zeroed = Window::Since(engine.parts.clock.now());
     assert_eq!(engine.read(port, zeroed).await.errors, 0);
     lab.set(port, "SymbolErrorCounter", total + 4);
     engine.rounds(1).await;

@@ -10,7 +10,7 @@ use rusqlite::Connection;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::helpers::SMALL;
+use crate::counters::helpers::SMALL;
 
 const FABTOP: &str = env!("CARGO_BIN_EXE_fabtop");
 const SCENARIO: &str = "

@@ -7,9 +7,9 @@ use fabtop::api::health::Check;
 use fabtop::sim::{Pattern, Scenario, Step, Traffic, demo};
 use fabtop::types::PortId;
 
-use crate::helpers::{SMALL, kinds};
+use crate::counters::helpers::{SMALL, kinds};
 use crate::support::Lab;
-use crate::tools::{TREE, wait};
+use crate::support::shorthands::{TREE, wait};
 
 fn incast(lab: &Lab, senders: &[u32], to: PortId) {
     let hosts = senders.iter().map(|n| lab.port(&format!("node{n:05}"), 1).guid).collect();

@@ -5,13 +5,14 @@ use std::time::Duration;
 use fabtop::api::control::{Action, PlanAction};
 use fabtop::api::health::{CheckRecent, Severity};
 use fabtop::engine::{Options, Role};
-use fabtop::sim::{Fault, Pattern, Step, Traffic};
+use fabtop::sim::{Fault, Pattern, Quirk, Step, Traffic};
 use fabtop::types::{Key, Speed, Width};
+use fabtop::wire::Attribute;
 use fabtop::wire::ib::port_info::PortInfo;
 
-use crate::helpers::{SMALL, kinds};
+use crate::counters::helpers::{SMALL, kinds};
+use crate::support::shorthands::wait;
 use crate::support::{Lab, Running};
-use crate::tools::wait;
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_healthy_fabric_yields_no_finding_whatever_its_old_totals() {
@@ -164,6 +165,10 @@ async fn two_masters_are_found() {
     let mut options: Options = lab.options(Role::Manager, Some(second));
     options.config.keys.sm_key = Some(Key(7));
     let _second = Running::start(options).await;
+    // A master stands down once the other has set its port.
+    for host in ["node00000", "node00008"] {
+        lab.quirk(host, Quirk::IgnoreSets { attribute: PortInfo::ID });
+    }
     for port in uplinks {
         lab.fault(Fault::Plug { port });
     }
@@ -184,7 +189,7 @@ async fn duplicate_guids_and_lids_are_found_with_both_places() {
     let route = fabric.route_to(fabric.find(third).unwrap()).unwrap();
     let info =
         PortInfo { lid: fabric.lid(fabric.find(first).unwrap()), ..lab.sim.port_info(third).unwrap().unchanged() };
-    sm.cx.client.set(route, 1, &info).await.unwrap();
+    sm.infiniband().set(route, 1, &info).await.unwrap();
     lab.fault(Fault::DuplicateGuid { node: twin.guid, of: lab.port("node00002", 1).guid });
     wait(5).await;
 

@@ -13,9 +13,9 @@ use fabtop::sim::{Fault, Pattern, Step, Traffic};
 use rusqlite::Connection;
 use tokio::time::{sleep, timeout};
 
-use crate::helpers::{SMALL, kinds};
+use crate::counters::helpers::{SMALL, kinds};
+use crate::support::shorthands::wait;
 use crate::support::{Lab, Running};
-use crate::tools::wait;
 
 pub fn file(dir: &Path) -> PathBuf {
     dir.join("history.sqlite")
@@ -49,13 +49,13 @@ async fn the_past_is_what_was_shown_then() {
     let pulled = lab.port("leaf002", 3);
     lab.sim.take(&Step::Traffic(Traffic::new(Pattern::Ring, 0.2))).unwrap();
     wait(60).await;
-    let healthy = engine.cx.now();
+    let healthy = engine.parts.clock.now();
     lab.set(bad, "SymbolErrorCounter", 40);
     lab.fault(Fault::Pull { port: pulled });
     engine.rounds(3).await;
     wait(1).await;
 
-    let time = engine.cx.now();
+    let time = engine.parts.clock.now();
     let window = Window::Last(Duration::from_secs(45));
     let ports = ReadPorts { ports: vec![bad, pulled], window, watch: false, charts: 1 };
     let loads = ReadLoads { nodes: None, window };
@@ -93,7 +93,7 @@ async fn the_past_is_what_was_shown_then() {
     let first = past(&engine, SystemTime::UNIX_EPOCH).await;
     assert_eq!(first.time, then.first);
     assert_eq!(first.earlier, None);
-    assert_eq!(past(&engine, engine.cx.now()).await.later, None);
+    assert_eq!(past(&engine, engine.parts.clock.now()).await.later, None);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -106,7 +106,7 @@ async fn history_outlives_the_engine() {
     wait(5).await;
     lab.fault(Fault::Pull { port });
     wait(30).await;
-    let time = first.cx.now();
+    let time = first.parts.clock.now();
     drop(first);
     lab.fault(Fault::Plug { port });
     wait(5).await;
@@ -126,19 +126,22 @@ async fn the_file_keeps_to_its_size_with_the_oldest_and_the_latest_records() {
     let length = || fs::metadata(file(dir.path())).unwrap().len();
     let settings = |size| format!("history.size_mb = {size}\nsweep.interval = '1h'\nsweep.full_interval = '24h'");
     let engine = recording(&lab, dir.path(), &settings(2)).await;
-    let started = engine.cx.now();
+    let started = engine.parts.clock.now();
     lab.sim.take(&Step::Traffic(Traffic::new(Pattern::Uniform, 0.1))).unwrap();
     while !file(dir.path()).exists() || length() < 1_500_000 {
         engine.rounds(1).await;
     }
     // Lowering the size shrinks the file.
-    engine.cx.config.send_replace(fabtop::config::parse_toml::<fabtop::config::Config>(&settings(1)).unwrap().into());
+    engine
+        .parts
+        .config
+        .send_replace(fabtop::config::parse_toml::<fabtop::config::Config>(&settings(1)).unwrap().into());
     engine.rounds(1).await;
     for _ in 0..20 {
         engine.rounds(1).await;
         assert!((800_000..=1_000_000).contains(&length()), "{}", length());
     }
-    let latest = past(&engine, engine.cx.now()).await;
+    let latest = past(&engine, engine.parts.clock.now()).await;
     assert_eq!(latest.time.duration_since(latest.earlier.unwrap()).unwrap().as_secs_f64().round(), 10.0);
     assert!(latest.first < started + Duration::from_secs(1));
     assert_eq!(past(&engine, started).await.fabric.counts().hosts, 72);
@@ -179,7 +182,7 @@ async fn a_file_that_cannot_be_trusted_is_left_as_it_is_and_watching_goes_on() {
         wait(10).await;
         assert_eq!(engine.logged(warning), 1, "{warning}");
         assert_eq!(engine.logged("history.sqlite"), 1, "{warning}");
-        assert_eq!(past(&engine, engine.cx.now()).await.summary.fabric.fresh, 32);
+        assert_eq!(past(&engine, engine.parts.clock.now()).await.summary.fabric.fresh, 32);
         drop(engine);
         wait(1).await;
         assert!(fs::read(file(dir.path())).unwrap() == before, "{warning}");
@@ -193,7 +196,7 @@ async fn a_damaged_record_gives_an_error_and_spoils_no_other() {
     let _sm = lab.quiet_manager().await;
     let engine = recording(&lab, dir.path(), "").await;
     wait(25).await;
-    let latest = past(&engine, engine.cx.now()).await;
+    let latest = past(&engine, engine.parts.clock.now()).await;
     let db = Connection::open(file(dir.path())).unwrap();
     let newest = "record = (SELECT max(moment) FROM records)";
     let mut data: Vec<u8> =
@@ -204,7 +207,7 @@ async fn a_damaged_record_gives_an_error_and_spoils_no_other() {
     assert!(failure.to_string().starts_with("this record of the history is damaged"), "{failure}");
     assert_eq!(past(&engine, latest.earlier.unwrap()).await.summary.fabric.fresh, 32);
     wait(10).await;
-    assert_eq!(past(&engine, engine.cx.now()).await.summary.fabric.fresh, 32);
+    assert_eq!(past(&engine, engine.parts.clock.now()).await.summary.fabric.fresh, 32);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -240,7 +243,7 @@ async fn of_two_fabtops_one_records_and_the_other_reads_and_then_takes_over() {
     let count = |select| number(dir.path(), select);
     assert_eq!(count("SELECT count(*) FROM events WHERE kind = 'link_down'"), 1);
     assert_eq!(second.logged("another fabtop"), 1);
-    assert_eq!(past(&second, first.cx.now()).await.time, past(&first, first.cx.now()).await.time);
+    assert_eq!(past(&second, first.parts.clock.now()).await.time, past(&first, first.parts.clock.now()).await.time);
 
     drop(first);
     let before = count("SELECT count(*) FROM records");
@@ -255,7 +258,7 @@ async fn a_size_of_0_keeps_nothing() {
     let dir = tempfile::tempdir().unwrap();
     let engine = recording(&lab, dir.path(), "history.size_mb = 0").await;
     wait(15).await;
-    let failure = engine.ask(ReadPast { time: engine.cx.now(), window: Window::DAY }).await.unwrap_err();
+    let failure = engine.ask(ReadPast { time: engine.parts.clock.now(), window: Window::DAY }).await.unwrap_err();
     assert!(failure.to_string().contains("size_mb"), "{failure}");
     assert!(!file(dir.path()).exists());
 }
@@ -268,7 +271,7 @@ async fn a_disk_that_does_not_answer_holds_up_neither_the_engine_nor_its_threads
     let options = Options { state_dir: Some(dir.path().into()), ..lab.options(Role::Manager, None) };
     let engine = Running::start(options).await;
     engine.rounds(1).await;
-    while engine.ask(ReadPast { time: engine.cx.now(), window: Window::DAY }).await.is_err() {
+    while engine.ask(ReadPast { time: engine.parts.clock.now(), window: Window::DAY }).await.is_err() {
         sleep(Duration::from_millis(50)).await;
     }
 

@@ -14,10 +14,10 @@ use fabtop::wire::ib::smp::{self, NodeDescription};
 use fabtop::wire::mad::Class;
 use fabtop::wire::{Attribute, Layout};
 
-use crate::helpers::{SMALL, kinds, tampered, with_metrics};
-use crate::metrics::Scraped;
+use crate::counters::helpers::{SMALL, kinds, tampered, with_metrics};
+use crate::counters::metrics::Scraped;
+use crate::support::shorthands::wait;
 use crate::support::{Lab, Running};
-use crate::tools::wait;
 
 /// A switch with our own host on port 1, and `host` on port `number` at this rate.
 fn star(number: u8, host: &str, width: Width, speed: Speed) -> Lab {
@@ -67,7 +67,7 @@ async fn a_pulled_cable_keeps_its_row_and_series_with_the_last_peer_and_the_time
     engine.rounds(2).await;
     let before = Scraped::from(address).await;
     let port = lab.peer(host);
-    let pulled = engine.cx.now();
+    let pulled = engine.parts.clock.now();
     lab.fault(Fault::Pull { port });
     wait(30).await;
 
@@ -168,7 +168,7 @@ async fn hosts_with_one_description_stay_apart_a_name_map_wins_and_a_rename_keep
     engine.rounds(1).await;
     lab.set(port, "SymbolErrorCounter", 9);
     wait(15).await;
-    let then = engine.cx.now();
+    let then = engine.parts.clock.now();
     for &node in &hosts[3..=7] {
         lab.fault(Fault::Rename { node, name: "booted".into() });
     }

@@ -9,9 +9,9 @@ use fabtop::engine::Role;
 use fabtop::sim::{Fault, Quirk};
 use fabtop::types::{Guid, PortId};
 
-use crate::helpers::{SMALL, with_metrics};
+use crate::counters::helpers::{SMALL, with_metrics};
+use crate::support::shorthands::wait;
 use crate::support::{Lab, Running};
-use crate::tools::wait;
 
 /// The value of each series.
 pub struct Scraped(pub BTreeMap<String, f64>);

@@ -15,10 +15,10 @@ use fabtop::wire::Attribute;
 use fabtop::wire::ib::perf::{PortCountersExtended, PortRcvErrorDetails};
 use fabtop::wire::mad::{Class, ClassPortInfo, Status};
 
-use crate::helpers::{SMALL, kinds, with_metrics};
-use crate::metrics::Scraped;
+use crate::counters::helpers::{SMALL, kinds, with_metrics};
+use crate::counters::metrics::Scraped;
+use crate::support::shorthands::wait;
 use crate::support::{Lab, Running};
-use crate::tools::wait;
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_quarter_billion_words_a_second_are_eight_gigabits_at_any_width() {
@@ -180,7 +180,7 @@ async fn watching_sends_no_set() {
     let before = lab.sets();
     let engine = lab.engine(Role::Observer, Some(lab.port("node00008", 1))).await;
     let port = lab.port("leaf001", 1);
-    let window = Window::Since(engine.cx.now());
+    let window = Window::Since(engine.parts.clock.now());
     engine.ask(ReadPorts { ports: vec![port], window, watch: true, charts: 1 }).await.unwrap();
     engine.ask(ReadDetails { port }).await.unwrap();
     engine.ask(ReadLoads { nodes: None, window }).await.unwrap();
@@ -192,7 +192,7 @@ async fn watching_sends_no_set() {
     engine.ask(ReadStats).await.unwrap();
     engine.ask(Sweep::NOW).await.unwrap();
     wait(30).await;
-    engine.ask(ReadPast { time: engine.cx.now(), window }).await.unwrap();
+    engine.ask(ReadPast { time: engine.parts.clock.now(), window }).await.unwrap();
     assert!(lab.perf_packets() > 100);
     assert_eq!(lab.sets(), before);
 }

@@ -11,11 +11,11 @@ use fabtop::model::event::EventKind;
 use fabtop::sim::Fault;
 use fabtop::types::PortId;
 
-use crate::helpers::SMALL;
-use crate::history::{file, number, recording};
-use crate::recording::Recording;
+use crate::counters::helpers::SMALL;
+use crate::counters::history::{file, number, recording};
+use crate::counters::recording::Recording;
+use crate::support::shorthands::wait;
 use crate::support::{Lab, Running};
-use crate::tools::wait;
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -61,7 +61,7 @@ async fn no_rise_is_lost_to_a_clear_a_restart_or_a_host_that_comes_or_goes() {
     wait(60).await;
     lab.set(arriving, "SymbolErrorCounter", 7003);
     wait(60).await;
-    let now = second.cx.now();
+    let now = second.parts.clock.now();
     drop(second);
 
     let expected = [(cleared, 400), (unwatched, 50), (leaving, 20), (arriving, 3)];
@@ -111,11 +111,11 @@ async fn events_are_found_by_span_port_node_and_kind_and_an_operators_are_marked
     wait(10).await;
     lab.fault(Fault::Pull { port: host });
     wait(10).await;
-    let between = engine.cx.now();
+    let between = engine.parts.clock.now();
     let plan = engine.ask(PlanAction { action: Action::Disable, port: uplink }).await.unwrap();
     engine.ask(plan.confirm(None, false)).await.unwrap();
     wait(10).await;
-    let now = engine.cx.now();
+    let now = engine.parts.clock.now();
     drop(engine);
 
     let archive = open(dir.path());

@@ -6,9 +6,9 @@ use fabtop::api::counters::{Counter, ReadPorts, Window};
 use fabtop::api::history::ReadPastPorts;
 use fabtop::engine::Options;
 
-use crate::helpers::SMALL;
-use crate::history::{file, past};
-use crate::recording::Recording;
+use crate::counters::helpers::SMALL;
+use crate::counters::history::{file, past};
+use crate::counters::recording::Recording;
 use crate::support::{Lab, Running};
 
 const INTERVAL: Duration = Duration::from_secs(10);
@@ -33,7 +33,7 @@ async fn records_keep_their_order_their_rates_and_their_windows() {
 
     let options = Options { state_dir: Some(dir.path().into()), continuous: false, ..lab.watching("") };
     let engine = Running::start(options).await;
-    let mut next = Some(past(&engine, engine.cx.now()).await.time);
+    let mut next = Some(past(&engine, engine.parts.clock.now()).await.time);
     for round in (0..12).rev() {
         let time = next.unwrap();
         let read = ReadPorts { ports: vec![port], window: Window::Last(3 * INTERVAL), watch: false, charts: 0 };

@@ -7,9 +7,9 @@ use fabtop::types::{Lid, PortId};
 use fabtop::wire::ib::port_info::PortInfo;
 use fabtop::wire::ib::smp::{LinearForwardingTable, NO_ROUTE};
 
-use crate::helpers::{SMALL, kinds};
+use crate::counters::helpers::{SMALL, kinds};
+use crate::support::shorthands::wait;
 use crate::support::{Lab, Running};
-use crate::tools::wait;
 
 fn ends(lab: &Lab) -> [PortId; 2] {
     [lab.port("node00003", 1), lab.port("node00008", 1)]
@@ -30,9 +30,9 @@ async fn failure(lab: &Lab) -> (PathCheck, String) {
 async fn misroute(lab: &Lab, sm: &Running, switch: &str, host: PortId, exit: u8) {
     let fabric = sm.snapshot();
     let route = fabric.route_to(fabric.find(lab.port(switch, 0)).unwrap()).unwrap();
-    let mut table: LinearForwardingTable = sm.cx.client.get(route, 0).await.unwrap();
+    let mut table: LinearForwardingTable = sm.infiniband().get(route, 0).await.unwrap();
     table.ports[fabric.lid(fabric.find(host).unwrap()).index()] = exit;
-    sm.cx.client.set(route, 0, &table).await.unwrap();
+    sm.infiniband().set(route, 0, &table).await.unwrap();
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -77,7 +77,10 @@ async fn a_link_in_init_and_a_shared_lid_come_before_routes() {
     let sm = lab.quiet_manager().await;
     let [from, to] = ends(&lab);
     let route = sm.snapshot().route_to(sm.snapshot().find(to).unwrap()).unwrap();
-    sm.cx.client.set(route, 1, &PortInfo { lid: Lid(1), ..lab.sim.port_info(to).unwrap().unchanged() }).await.unwrap();
+    sm.infiniband()
+        .set(route, 1, &PortInfo { lid: Lid(1), ..lab.sim.port_info(to).unwrap().unchanged() })
+        .await
+        .unwrap();
     drop(sm);
     assert_eq!(
         failure(&lab).await,

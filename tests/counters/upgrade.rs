@@ -15,11 +15,11 @@ use rusqlite::Connection;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::commands::{Home, until};
-use crate::helpers::{SMALL, kinds};
-use crate::history::{file, number, past};
+use crate::counters::commands::{Home, until};
+use crate::counters::helpers::{SMALL, kinds};
+use crate::counters::history::{file, number, past};
+use crate::support::shorthands::wait;
 use crate::support::{Lab, Running};
-use crate::tools::wait;
 
 const RELEASED: &[u8] = include_bytes!("../releases/3ddcae0/state/simulated/fat-tree2-8/history.sqlite");
 const RELEASED_RECORDS: usize = 21;

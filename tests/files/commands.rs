@@ -6,7 +6,7 @@ use assert_cmd::cargo::cargo_bin_cmd;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{NAMES, PLAN, PORT_LIST, RECORDS, TWO_LEAVES};
+use crate::files::{NAMES, PLAN, PORT_LIST, RECORDS, TWO_LEAVES};
 
 struct Folder(TempDir);
 

@@ -6,7 +6,7 @@ use fabtop::formats::plan::Plan;
 use fabtop::formats::topology::{self, Topology};
 use fabtop::types::{Guid, PortId, Rate, Speed, Width};
 
-use crate::{PORT_LIST, RECORDS, SHORT_FORM};
+use crate::files::{PORT_LIST, RECORDS, SHORT_FORM};
 
 /// Four leaves with hosts on ports 1 to 4 and spines on 5 to 8. The spines have ports 5 to 8 free.
 fn before() -> Topology {

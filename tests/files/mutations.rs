@@ -11,8 +11,8 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::writing::{text, tiers};
-use crate::{NAMES, PARTITIONS, PLAN, PORT_LIST, PORT_LIST_WITH_PROGRESS, RECORDS, SHORT_FORM, TWO_LEAVES};
+use crate::files::writing::{text, tiers};
+use crate::files::{NAMES, PARTITIONS, PLAN, PORT_LIST, PORT_LIST_WITH_PROGRESS, RECORDS, SHORT_FORM, TWO_LEAVES};
 
 /// Text that means something to one parser or another.
 const FRAGMENTS: [&str; 24] = [

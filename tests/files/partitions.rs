@@ -4,7 +4,7 @@ use fabtop::formats::partitions::Membership::{Both, Full, Limited};
 use fabtop::formats::partitions::{Membership, Partition, Ports, parse};
 use fabtop::types::{Guid, Mtu};
 
-use crate::PARTITIONS;
+use crate::files::PARTITIONS;
 
 fn members(partition: &Partition) -> Vec<(Ports, Membership)> {
     partition.members.iter().map(|member| (member.ports, member.membership)).collect()

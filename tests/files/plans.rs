@@ -5,8 +5,8 @@ use fabtop::formats::name_map::NameMap;
 use fabtop::formats::plan::parse;
 use fabtop::formats::topology::{self, Builder, Topology};
 
-use crate::comparing::{lines, remove, replug};
-use crate::{NAMES, PLAN, TWO_LEAVES};
+use crate::files::comparing::{lines, remove, replug};
+use crate::files::{NAMES, PLAN, TWO_LEAVES};
 
 fn built() -> Topology {
     topology::shape(TWO_LEAVES).unwrap()

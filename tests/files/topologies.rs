@@ -4,7 +4,7 @@ use fabtop::formats::topology::{self, Identity, MOST_NODES, Node, Topology, pars
 use fabtop::formats::{Error, Loaded};
 use fabtop::types::{Guid, Lid, NodeType, PortId};
 
-use crate::{PORT_LIST, PORT_LIST_WITH_PROGRESS, RECORDS, SHORT_FORM};
+use crate::files::{PORT_LIST, PORT_LIST_WITH_PROGRESS, RECORDS, SHORT_FORM};
 
 const LEAF: Guid = Guid(0x0002_c903_0000_0a01);
 

@@ -6,7 +6,7 @@ use fabtop::formats::topology::{self, Builder, Topology, dot, ibnetdiscover, jso
 use fabtop::model::fabric::Fabric;
 use fabtop::types::{Guid, Lid, PortId};
 
-use crate::{RECORDS, TWO_LEAVES};
+use crate::files::{RECORDS, TWO_LEAVES};
 
 pub fn text(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> String {
     let mut bytes = Vec::new();

@@ -47,10 +47,10 @@ async fn an_event_of_our_port_is_logged_and_prompts_a_sweep_at_once() {
     let _master = lab.engine(Role::Manager, None).await;
     let engine = lab.engine(Role::Observer, Some(lab.port("node00002", 1))).await;
     let handles = local::Handles {
-        driver: engine.cx.driver.clone(),
-        handle: engine.cx.handle.clone(),
-        events: engine.cx.events.clone(),
-        sweeps: engine.cx.sweeps.clone(),
+        driver: engine.parts.driver.clone(),
+        handle: engine.parts.handle.clone(),
+        events: engine.parts.events.clone(),
+        sweeps: engine.parts.sweeps.clone(),
     };
     for (port, change, level, sweeps) in [
         (2, Change::PortDown, Level::Info, false),

@@ -12,8 +12,8 @@ use fabtop::wire::mad::{Class, Header, Method, Status};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::recorded::Exchange;
-use crate::recording::Recorder;
+use crate::local::recorded::Exchange;
+use crate::local::recording::Recorder;
 
 /// The lengths of the file's header and of each packet in our own captures.
 const HEAD: usize = 24;

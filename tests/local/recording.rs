@@ -24,7 +24,7 @@ use nix::sys::stat::Mode;
 use nix::unistd::mkfifo;
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::recorded::Exchange;
+use crate::local::recorded::Exchange;
 
 const KEY: Key = Key(0x5ec2_e75e_c2e7_5ec2);
 

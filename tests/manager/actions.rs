@@ -7,8 +7,8 @@ use fabtop::formats::topology::Builder;
 use fabtop::sim::{Counter, Fault};
 use fabtop::types::{PhysicalState, PortId, PortState, Width};
 
+use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, Running};
-use crate::tools::{TREE, wait};
 
 async fn master_and_observer(lab: &Lab) -> (Running, Running) {
     let master = lab.engine(Role::Manager, Some(lab.port("node00032", 1))).await;
@@ -21,7 +21,7 @@ async fn act(engine: &Running, action: Action, port: PortId, force: bool) -> Res
 }
 
 fn sets_sent(engine: &Running) -> u64 {
-    let counts = engine.cx.driver.packet_stats().counts;
+    let counts = engine.parts.driver.packet_stats().counts;
     counts.iter().filter(|(count, _)| matches!(count, Count::Request { method: "Set", .. })).map(|(_, sent)| sent).sum()
 }
 

@@ -13,8 +13,8 @@ use fabtop::wire::ib::smp::{LinearForwardingTable, SlToVlTable, VlArbitrationTab
 use fabtop::wire::mad::{Class, Method, Status};
 use tokio::time::Instant;
 
+use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, Running};
-use crate::tools::{TREE, wait};
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn each_shape_comes_up_in_one_sweep_with_the_lowest_lids() {
@@ -220,7 +220,7 @@ async fn an_adapter_goes_logically_down_with_a_new_mtu_or_number_of_vls_and_only
     let lab = Lab::shape(TREE);
     drop(lab.manager().await);
     let planned_downs = async |toml: &str| {
-        let config = crate::tools::config(tempfile::tempdir().unwrap().path(), toml);
+        let config = crate::support::shorthands::config(tempfile::tempdir().unwrap().path(), toml);
         let options = fabtop::engine::Options { continuous: false, config, ..lab.options(Role::DryRun, None) };
         let report = Running::spawn(options).ask(Sweep::NOW).await.unwrap();
         report.planned.into_iter().filter(|set| set.change.contains("-> Down")).collect::<Vec<_>>()

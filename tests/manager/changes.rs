@@ -12,8 +12,8 @@ use fabtop::wire::ib::port_info::PortInfo;
 use fabtop::wire::mad::Method;
 use tokio::time::sleep;
 
+use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, until};
-use crate::tools::{TREE, wait};
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_pulled_cable_is_routed_round_at_once_and_the_tables_return_with_it() {
@@ -159,8 +159,10 @@ async fn without_its_own_link_the_sm_backs_off_and_then_recovers() {
     let sm = lab.manager().await;
     let (lids, port) = (lab.audit().unwrap(), lab.sim.origin());
     lab.fault(Fault::Pull { port });
-    until("a sweep fails", || sm.status.borrow().failure.as_ref().is_some_and(|why| why.contains("our own port")))
-        .await;
+    until("a sweep fails", || {
+        sm.status.borrow().failure.as_ref().is_some_and(|why| why.to_string().contains("our own port"))
+    })
+    .await;
     let mut failed = Vec::new();
     for _ in 0..10 {
         sleep(Duration::from_millis(5100)).await;

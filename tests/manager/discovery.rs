@@ -12,8 +12,8 @@ use fabtop::wire::Attribute;
 use fabtop::wire::ib::port_info::PortInfo;
 use fabtop::wire::mad::Class;
 
+use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, Running};
-use crate::tools::{TREE, wait};
 
 fn assert_found(lab: &Lab, fabric: &Fabric) {
     let found: BTreeSet<_> =

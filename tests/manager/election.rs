@@ -9,8 +9,8 @@ use fabtop::types::{Key, SmState};
 use fabtop::wire::ib::smp::{LinearForwardingTable, SmControl, SmInfo};
 use tokio::time::Instant;
 
+use crate::support::shorthands::{TREE, config, wait};
 use crate::support::{Lab, Running, until};
-use crate::tools::{TREE, config, wait};
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_standby_sets_nothing_and_takes_over_within_10_seconds() {

@@ -9,9 +9,9 @@ use fabtop::wire::Attribute;
 use fabtop::wire::ib::vendor::VendorCapabilities;
 use tempfile::tempdir;
 
+use crate::manager::takeover::shown_state;
+use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, Running, until};
-use crate::takeover::shown_state;
-use crate::tools::{TREE, wait};
 
 fn xdr_tree() -> Topology {
     let mut topology = shape(TREE).unwrap();

@@ -7,7 +7,7 @@ use fabtop::engine::Role;
 use fabtop::sim::{Fault, Quirk};
 
 use crate::support::Lab;
-use crate::tools::{TREE, wait};
+use crate::support::shorthands::{TREE, wait};
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_master_has_at_most_32_smps_in_flight_and_anybody_else_16_however_slow_the_answers() {

@@ -9,7 +9,7 @@ use fabtop::wire::mad::Class;
 use tempfile::tempdir;
 
 use crate::support::Lab;
-use crate::tools::{TREE, wait};
+use crate::support::shorthands::{TREE, wait};
 
 /// A `[[sm.partition]]` with these adapters as its full members.
 pub fn tenant(pkey: u16, members: &[PortId]) -> String {
@@ -110,7 +110,7 @@ async fn a_deleted_partition_does_not_outlive_a_restart() {
     ];
     for (case, keeps_state, toml, left) in cases {
         let dir = tempdir().unwrap();
-        lab.manager_in(dir.path(), None, &both).await.cx.state_files.flush().await;
+        lab.manager_in(dir.path(), None, &both).await.parts.state_files.flush().await;
         assert_eq!(lab.pkeys(second), [0x7fff, 0x8010]);
         let _sm = if keeps_state {
             lab.manager_in(dir.path(), None, &toml).await
@@ -153,7 +153,7 @@ async fn inherited_partitions_hold_for_a_rebooted_switch_a_newcomer_and_a_power_
     assert_isolated("after the switch's reboot");
     assert_eq!(lab.pkeys(lab.port("leaf004", 0)), [0x7fff]);
 
-    sm.cx.state_files.flush().await;
+    sm.parts.state_files.flush().await;
     drop(sm);
     for node in &lab.topology.nodes {
         lab.reboot(node.description.raw());
@@ -189,7 +189,7 @@ async fn a_damaged_or_newer_record_of_partitions_is_reported_and_left_alone() {
         let file = dir.path().join("partitions.json");
         std::fs::write(&file, text).unwrap();
         let sm = lab.manager_in(dir.path(), None, &tenant(0x10, &[lab.port("node00020", 1)])).await;
-        sm.cx.state_files.flush().await;
+        sm.parts.state_files.flush().await;
         assert_eq!((sm.logged(cause), &*std::fs::read_to_string(file).unwrap()), (1, text));
     }
 }

@@ -8,9 +8,9 @@ use fabtop::sim::{Fault, Quirk};
 use fabtop::types::{Key, PortId, SmState};
 use tempfile::{TempDir, tempdir};
 
+use crate::manager::takeover::shown_state;
+use crate::support::shorthands::{TREE, config, wait, write_secret};
 use crate::support::{Lab, Running, until};
-use crate::takeover::shown_state;
-use crate::tools::{TREE, config, wait, write_secret};
 
 fn options_with_keys(lab: &Lab, dir: &Path, at: Option<PortId>, keys: &str, toml: &str) -> Options {
     write_secret(&dir.join("keys"), keys);
@@ -56,8 +56,13 @@ async fn the_m_key_reaches_every_port_also_after_a_reboot_and_shows_nowhere() {
         lab.reboot("leaf003");
         wait(2).await;
         assert_eq!(keys_held(&lab), [0x5ec2_e75e_c2e7]);
-        let shown =
-            format!("{:?} {:?} {:?} {:?}", sm.snapshot(), sm.events.borrow(), sm.status.borrow(), sm.cx.settings());
+        let shown = format!(
+            "{:?} {:?} {:?} {:?}",
+            sm.snapshot(),
+            sm.events.borrow(),
+            sm.status.borrow(),
+            sm.parts.settings.get()
+        );
         for form in ["5ec2e7", &0x5ec2_e75e_c2e7_u64.to_string(), "94, 194, 231"] {
             assert!(!shown.contains(form), "{form}");
         }

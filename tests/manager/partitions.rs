@@ -6,8 +6,8 @@ use fabtop::sim::Fault;
 use fabtop::types::PortId;
 use fabtop::wire::ib::smp::PKeyTable;
 
+use crate::support::shorthands::{TREE, config, wait};
 use crate::support::{Lab, Running};
-use crate::tools::{TREE, config, wait};
 
 fn storage(full: PortId) -> String {
     format!(

@@ -8,8 +8,8 @@ use fabtop::sim::Fault;
 use fabtop::types::PortId;
 use fabtop::wire::ib::smp::LinearForwardingTable;
 
+use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, Running};
-use crate::tools::{TREE, wait};
 
 const STRICT: &str = "[sm.quarantine]\nbounces = 3\nwindow = '2m'";
 

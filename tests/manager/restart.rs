@@ -7,7 +7,7 @@ use fabtop::wire::ib::port_info::PortInfo;
 use fabtop::wire::ib::smp::LinearForwardingTable;
 
 use crate::support::Lab;
-use crate::tools::{TREE, wait};
+use crate::support::shorthands::{TREE, wait};
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_restart_changes_no_lid_bounces_no_link_and_writes_no_table() {

@@ -9,8 +9,8 @@ use fabtop::wire::Attribute;
 use fabtop::wire::ib::smp::LinearForwardingTable;
 use tokio::time::sleep;
 
+use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, until};
-use crate::tools::{TREE, wait};
 
 /// The most adapters that any switch routes out through one cable to another switch.
 fn busiest_link(lab: &Lab) -> usize {

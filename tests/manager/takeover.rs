@@ -5,13 +5,14 @@ use std::time::Duration;
 use fabtop::api::control::Sweep;
 use fabtop::engine::{Options, Role};
 use fabtop::sim::Fault;
-use fabtop::types::{PortId, SmState};
+use fabtop::types::{Key, PortId, SmState};
+use fabtop::wire::ib::port_info::PortInfo;
 use fabtop::wire::ib::smp::SmInfo;
 use tempfile::tempdir;
 use tokio::time::Instant;
 
+use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, Running, on_paused_clock, until};
-use crate::tools::{TREE, wait};
 
 /// The state that the SM at `port` tells others.
 pub async fn shown_state(lab: &Lab, port: PortId) -> SmState {
@@ -94,7 +95,7 @@ fn a_master_that_is_stopped_for_less_than_the_timeout_keeps_the_fabric() {
             let master = lab.manager_with(Some(masters_port(&lab)), "sm.priority = 2").await;
             let standby = lab.manager_with(None, standbys_config).await;
             wait(3).await;
-            master.stop();
+            master.suspend();
             wait(seconds).await;
             assert!(standby.standing().contains("does not answer but may be alive"), "{}", standby.standing());
             master.resume();
@@ -111,7 +112,7 @@ fn a_master_that_stays_silent_is_replaced_after_the_timeout_and_gets_the_fabric_
         let lab = Lab::shape(TREE);
         let (master, standby) = master_and_standby(&lab, "").await;
         let lids = lab.audit().unwrap();
-        master.stop();
+        master.suspend();
         let stopped = Instant::now();
         until("the standby rules", || lab.obeys(lab.sim.origin())).await;
         assert!((48..65).contains(&stopped.elapsed().as_secs()), "{:?}", stopped.elapsed());
@@ -137,7 +138,7 @@ fn a_manager_that_starts_while_the_master_is_stopped_or_hidden_waits_for_it() {
             if hidden {
                 lab.fault(Fault::Silence { node: lab.port("leaf007", 0).guid });
             } else {
-                master.stop();
+                master.suspend();
             }
             let once = Running::spawn(Options { continuous: false, ..lab.options(Role::Manager, None) });
             assert!(once.ask(Sweep::NOW).await.unwrap_err().to_string().contains("may still be the master"));
@@ -184,6 +185,25 @@ async fn a_standby_that_is_cut_off_waits_and_on_its_return_deposes_nobody() {
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
+async fn of_two_masters_with_different_sm_keys_one_stands_down() {
+    let lab = Lab::shape(TREE);
+    let uplinks = [5, 6, 7, 8].map(|port| lab.port("leaf002", port));
+    uplinks.iter().for_each(|&port| lab.fault(Fault::Pull { port }));
+    let first = lab.manager().await;
+    let mut options = lab.options(Role::Manager, Some(lab.port("node00008", 1)));
+    options.config.keys.sm_key = Some(Key(7));
+    let second = Running::start(options).await;
+    uplinks.iter().for_each(|&port| lab.fault(Fault::Plug { port }));
+    wait(90).await;
+    let masters = [&first, &second].into_iter().filter(|manager| manager.sm_state() == SmState::MASTER);
+    assert_eq!(masters.count(), 1);
+    lab.audit().unwrap();
+    let sets = lab.sets_of::<PortInfo>();
+    wait(120).await;
+    assert_eq!(lab.sets_of::<PortInfo>(), sets, "they undo each other's work");
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
 async fn hosts_that_are_off_at_a_failover_get_their_own_lids_back_or_new_ones() {
     for standby_has_seen_them in [true, false] {
         let lab = Lab::shape(TREE);
@@ -193,7 +213,7 @@ async fn hosts_that_are_off_at_a_failover_get_their_own_lids_back_or_new_ones() 
         if standby_has_seen_them {
             // It is restarted too, so what it has seen must come from its file.
             let standby = lab.manager_in(dir.path(), None, "").await;
-            standby.cx.state_files.flush().await;
+            standby.parts.state_files.flush().await;
         }
         let hosts = ["node00010", "node00020"].map(|name| lab.port(name, 1));
         hosts.iter().for_each(|host| lab.fault(Fault::PowerOff { node: host.guid }));

@@ -5,8 +5,8 @@ use fabtop::routing::{self, NO_ROUTE, Routes};
 use fabtop::types::{Guid, Width};
 use fastrand::Rng;
 
-use crate::fabrics::{Site, in_turn, read_back, set_entry, shortest_paths};
-use crate::walker::{adapters, judge, walk};
+use crate::routing::fabrics::{Site, in_turn, read_back, set_entry, shortest_paths};
+use crate::routing::walker::{adapters, judge, walk};
 
 /// Of the routes between adapters that `before` still delivers, how many there are and how many `after` has moved.
 fn moved(site: &Site, before: &Routes, after: &Routes) -> (usize, usize) {
@@ -200,7 +200,10 @@ fn the_balance_returns_when_an_exclusion_ends() {
     let uplinks = site.switch_cables().into_iter().filter(|cable| cable.a.guid == leaf);
     for uplink in uplinks.skip(1) {
         let spine_port = fabric.find(uplink.b).unwrap();
-        fabric[spine_port].excluded = Some(Box::new(Exclusion { until: None, reason: "a test".into() }));
+        fabric[spine_port].excluded = Some(Box::new(Exclusion {
+            until: None,
+            reason: fabtop::model::fabric::ExclusionReason::SwitchNotProgrammed,
+        }));
     }
     let during = routing::compute(&fabric, &before).unwrap();
     assert_eq!(judge(&fabric, &during, 0).max_load, 396);

@@ -8,8 +8,8 @@ use fabtop::routing::{self, Routes};
 use fabtop::types::{Lid, Width};
 use fastrand::Rng;
 
-use crate::fabrics::{Site, in_turn, shortest_paths};
-use crate::walker::{adapters, judge, walk};
+use crate::routing::fabrics::{Site, in_turn, shortest_paths};
+use crate::routing::walker::{adapters, judge, walk};
 
 #[test]
 fn a_complete_tree_has_one_lid_on_each_downward_channel_however_it_is_cabled() {

@@ -8,7 +8,7 @@ use fabtop::routing::{self, NO_ROUTE, Routes};
 use fabtop::types::{Guid, Lid, NodeType, PortId, PortNumber, PortState, Rate, Speed, Width};
 use fastrand::Rng;
 
-use crate::walker::judge;
+use crate::routing::walker::judge;
 
 /// A topology in which every port keeps its LIDs, whatever comes and goes.
 #[derive(Clone)]

@@ -4,8 +4,8 @@ use fabtop::model::fabric::Fabric;
 use fabtop::routing::{self, Routes};
 use fabtop::types::{Guid, Lid, PortId, PortState};
 
-use crate::fabrics::{Site, read_back};
-use crate::walker::{judge, walk};
+use crate::routing::fabrics::{Site, read_back};
+use crate::routing::walker::{judge, walk};
 
 /// What a manager knows of a site, and what the switches there really hold.
 pub struct Restarted {

@@ -6,9 +6,9 @@ use fastrand::Rng;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::fabrics::{Site, in_turn, read_back, set_entry, shortest_paths};
-use crate::hidden::Restarted;
-use crate::walker::judge;
+use crate::routing::fabrics::{Site, in_turn, read_back, set_entry, shortest_paths};
+use crate::routing::hidden::Restarted;
+use crate::routing::walker::judge;
 
 #[derive(Clone, Debug)]
 struct Case {

@@ -6,23 +6,22 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use fabtop::api::control::Sweep;
-use fabtop::config::transport::Settings;
+use fabtop::config::Config;
 use fabtop::engine::Role;
 use fabtop::engine::driver::Driver;
 use fabtop::formats::topology::Cable;
 use fabtop::model::fabric::Fabric;
 use fabtop::routing::{self, NO_ROUTE, Routes};
 use fabtop::sim::{Fault, Simulator};
-use fabtop::transport::client::Client;
-use fabtop::transport::guard::{Access, Guard};
+use fabtop::transport::guard::Access;
 use fabtop::transport::inbox::ReceiveStats;
 use fabtop::transport::{Address, LocalPort, Packet, Transport, TransportError};
 use fabtop::types::{Guid, Lid, PortId};
 use fabtop::wire::mad::Method;
 
-use crate::fabrics::{Site, set_entry, shortest_paths};
+use crate::routing::fabrics::{Site, set_entry, shortest_paths};
+use crate::routing::walker::{adapters, judge};
 use crate::support::{Lab, Running, until};
-use crate::walker::{adapters, judge};
 
 const LINEAR_TABLE: u16 = 0x19;
 
@@ -130,10 +129,10 @@ async fn left_alone(shape: &str) -> (Lab, Arc<Fabric>, Arc<Spy>, Driver) {
     let lab = Lab::shape(shape);
     let fabric = lab.engine(Role::Manager, None).await.snapshot();
     let spy = Spy::new(&lab);
-    let guard = Arc::new(Guard::new(spy.clone(), Access::Manage));
-    let client = Client::new(guard.clone(), &Settings::default());
-    tokio::spawn(client.clone().run());
-    (lab, fabric, spy, Driver::infiniband(client, guard))
+    let driver =
+        Driver::open(spy.clone(), Access::Manage, &Config::default(), tokio::sync::watch::channel(fabric.clone()).1);
+    tokio::spawn(driver.clone().run());
+    (lab, fabric, spy, driver)
 }
 
 fn switch_cables(lab: &Lab) -> Vec<Cable> {

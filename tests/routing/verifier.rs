@@ -4,8 +4,8 @@ use fabtop::model::fabric::{Fabric, PortRef};
 use fabtop::routing::{Cause, NO_ROUTE, Routes, verify};
 use fabtop::types::Lid;
 
-use crate::fabrics::{Site, in_turn, set_entry, shortest_paths};
-use crate::walker::{adapters, walk};
+use crate::routing::fabrics::{Site, in_turn, set_entry, shortest_paths};
+use crate::routing::walker::{adapters, walk};
 
 /// A small tree with sound tables, its last host's LID, and the way there from the first leaf.
 fn tree() -> (Fabric, Routes, Lid, Vec<PortRef>) {

@@ -7,10 +7,10 @@ use fabtop::wire::Layout;
 use fabtop::wire::mad::{Method, Status};
 use fabtop::wire::sa::{self, GuidInfoRecord, Mask, PathRecord, guid_info_bit as bit};
 
-use crate::host::{Host, SA_KEY, group};
-use crate::site::{PLAIN_IPOIB, Site};
+use crate::sa::host::{Host, SA_KEY, group};
+use crate::sa::site::{PLAIN_IPOIB, Site};
 use crate::support::Lab;
-use crate::tools::{TREE, wait};
+use crate::support::shorthands::{TREE, wait};
 
 const ALIAS: Guid = Guid(0x0002_c903_0bad_cafe);
 

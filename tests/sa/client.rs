@@ -17,8 +17,8 @@ use futures::future::join_all;
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, Running};
-use crate::tools::{TREE, wait};
 
 fn query(engine: &Running, line: &str) -> Query {
     let words: Vec<&str> = line.split(' ').collect();
@@ -68,7 +68,7 @@ async fn every_record_can_be_asked_for() {
     let lab = Lab::shape(TREE);
     let sm = lab.manager().await;
     for host in [lab.host(5), lab.host(9)] {
-        host.join(crate::host::broadcast()).await.unwrap();
+        host.join(crate::sa::host::broadcast()).await.unwrap();
     }
     wait(1).await;
     for record in RecordType::all() {

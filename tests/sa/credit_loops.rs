@@ -8,9 +8,9 @@ use fabtop::types::{Gid, Lid, PortId};
 use fabtop::wire::mad::Method;
 use fabtop::wire::sa::McMemberRecord;
 
-use crate::host::{SA_KEY, TO_CREATE, group};
+use crate::sa::host::{SA_KEY, TO_CREATE, group};
 use crate::support::Lab;
-use crate::tools::wait;
+use crate::support::shorthands::wait;
 
 /// Each pair says that a packet which has left by the first port waits for room behind the second.
 type Waits = BTreeSet<(PortId, PortId)>;

@@ -13,7 +13,7 @@ use fabtop::wire::sa::{self, Mask, McMemberRecord, PathRecord, SaHeader};
 use fabtop::wire::{Attribute, Layout};
 
 use crate::support::Lab;
-use crate::tools::wait;
+use crate::support::shorthands::wait;
 
 pub const SA_KEY: Key = Key(1);
 /// node00005 is a full member of `storage`, and all other adapters are limited ones. Only node00005 and node00009 are

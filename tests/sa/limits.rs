@@ -11,10 +11,10 @@ use fabtop::wire::mad::{Header, Method, Status};
 use fabtop::wire::sa::{NodeRecord, PathRecord, ServiceRecord};
 use tokio::time::timeout;
 
-use crate::host::{TO_JOIN, broadcast, group};
-use crate::notices::interest;
+use crate::sa::host::{TO_JOIN, broadcast, group};
+use crate::sa::notices::interest;
 use crate::support::Lab;
-use crate::tools::{TREE, wait};
+use crate::support::shorthands::{TREE, wait};
 
 const FULL: Option<Status> = Some(Status::SA_NO_RESOURCES);
 

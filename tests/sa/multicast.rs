@@ -12,10 +12,10 @@ use fabtop::wire::sa::multicast::{LINK_LOCAL, broadcast_gid, join};
 use fabtop::wire::sa::{McMemberRecord, Selector};
 use futures::future::join_all;
 
-use crate::host::{Host, PARTITIONS, SA_KEY, TO_CREATE, TO_JOIN, broadcast, group};
-use crate::site::{PLAIN_IPOIB, Site};
+use crate::sa::host::{Host, PARTITIONS, SA_KEY, TO_CREATE, TO_JOIN, broadcast, group};
+use crate::sa::site::{PLAIN_IPOIB, Site};
 use crate::support::Lab;
-use crate::tools::{TREE, wait};
+use crate::support::shorthands::{TREE, wait};
 
 impl Lab {
     /// The hosts that a packet reaches through the switches' tables. It must reach no node twice.
@@ -236,5 +236,27 @@ async fn a_switch_without_hosts_gets_the_packets_of_a_group_that_it_has_joined()
     for spine in spines {
         let ports = lab.sim.multicast_ports(spine, mlid).unwrap();
         assert!(ports.contains(&0) && ports.len() > 1, "{ports:?}");
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_leaf_whose_agent_hangs_stays_in_its_groups_and_never_closes_a_loop() {
+    for uplink in 5..=8 {
+        let lab = Lab::shape(TREE);
+        let sm = lab.manager().await;
+        let (hosts, mlid) = lab.group_of(group(1), &[2, 9, 14, 30]).await;
+        let leaf = lab.port("leaf003", 0).guid;
+        lab.fault(Fault::Silence { node: leaf });
+        sm.sees("the leaf is stale", |fabric| fabric.nodes().any(|(_, node)| node.stale)).await;
+        wait(5).await;
+        lab.assert_tree(&hosts, mlid);
+
+        // The tree may now move to a spine that the leaf's table does not know.
+        lab.fault(Fault::Pull { port: lab.port("leaf002", uplink) });
+        wait(30).await;
+        assert!(lab.flood_from(hosts[0].port, mlid).is_superset(&[hosts[1].port, hosts[3].port].into()));
+        lab.fault(Fault::Restore { node: leaf });
+        wait(30).await;
+        lab.assert_tree(&hosts, mlid);
     }
 }

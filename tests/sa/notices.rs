@@ -13,10 +13,10 @@ use fabtop::wire::sa::{self, InformInfo, InformInfoRecord, Report};
 use tokio::sync::mpsc::Receiver;
 use tokio::time::timeout;
 
-use crate::host::{Host, group};
-use crate::spy::{FROM_DEAD_QP, Spy};
+use crate::sa::host::{Host, group};
+use crate::sa::spy::{FROM_DEAD_QP, Spy};
+use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, Running};
-use crate::tools::{TREE, wait};
 
 pub fn interest(trap: u16) -> InformInfo {
     InformInfo {

@@ -8,10 +8,10 @@ use fabtop::wire::mad::{Method, Status};
 use fabtop::wire::sa::{self, Mask, MultiPathRecord, PathRate, PathRecord, Selector};
 use fabtop::wire::{Attribute, Layout};
 
-use crate::host::{PARTITIONS, SA_KEY, broadcast};
-use crate::site::Site;
+use crate::sa::host::{PARTITIONS, SA_KEY, broadcast};
+use crate::sa::site::Site;
+use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, Running};
-use crate::tools::{TREE, wait};
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn mtu_and_rate_are_the_least_along_the_route_in_force() {
@@ -110,7 +110,7 @@ async fn a_path_to_a_group_carries_the_groups_values() {
     let wanted = PathRecord { sgid: a.gid, dgid: broadcast(), ..Default::default() };
     let path = a.ask(Method::GET, wanted, "sgid dgid").await.unwrap();
     assert_eq!((path.dlid, path.mtu, path.rate, path.slid), (group.mlid, group.mtu, group.rate, a.lid()));
-    let nowhere = PathRecord { dgid: crate::host::group(1), ..wanted };
+    let nowhere = PathRecord { dgid: crate::sa::host::group(1), ..wanted };
     assert_eq!(a.ask(Method::GET, nowhere, "sgid dgid").await, Err(Status::SA_NO_RECORDS));
 }
 

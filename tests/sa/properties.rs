@@ -9,10 +9,10 @@ use fabtop::wire::mad::{Header, Method, Status};
 use fabtop::wire::sa::{self, Mask, McMemberRecord, NodeRecord, PathRecord, RecordType, ServiceRecord};
 use fastrand::Rng;
 
-use crate::host::{Host, PARTITIONS, TO_CREATE, TO_JOIN, group};
-use crate::notices::interest;
+use crate::sa::host::{Host, PARTITIONS, TO_CREATE, TO_JOIN, group};
+use crate::sa::notices::interest;
 use crate::support::Lab;
-use crate::tools::wait;
+use crate::support::shorthands::wait;
 
 /// The bytes held by this test's thread and by the engine's helper threads.
 static HELD: AtomicIsize = AtomicIsize::new(0);

@@ -8,9 +8,9 @@ use fabtop::wire::sa::*;
 use fabtop::wire::{Attribute, Layout};
 use tokio::time::Instant;
 
-use crate::host::{PARTITIONS, SA_KEY};
+use crate::sa::host::{PARTITIONS, SA_KEY};
 use crate::support::Lab;
-use crate::tools::TREE;
+use crate::support::shorthands::TREE;
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn records_hold_what_the_devices_hold() {
@@ -44,7 +44,7 @@ async fn records_hold_what_the_devices_hold() {
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn each_field_of_a_mask_selects_the_records_that_share_it() {
-    async fn check<R: Attribute + Default>(host: &crate::host::Host, skipped: &[&str]) {
+    async fn check<R: Attribute + Default>(host: &crate::sa::host::Host, skipped: &[&str]) {
         let all: Vec<Vec<u8>> = host.all::<R>().await.iter().map(Layout::to_bytes).collect();
         let sample = &all[all.len() / 2];
         for field in R::fields().iter().filter(|field| field.mask_bit.is_some() && !skipped.contains(&field.name)) {

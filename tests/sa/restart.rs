@@ -11,11 +11,11 @@ use fabtop::wire::sa::multicast::join;
 use fabtop::wire::sa::{McMemberRecord, PathRate, PathRecord};
 use tokio::time::{Instant, timeout};
 
-use crate::host::{Host, TO_JOIN, broadcast, group};
-use crate::site::{PLAIN_IPOIB, Site};
-use crate::spy::Spy;
+use crate::sa::host::{Host, TO_JOIN, broadcast, group};
+use crate::sa::site::{PLAIN_IPOIB, Site};
+use crate::sa::spy::Spy;
+use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, Running, until};
-use crate::tools::{TREE, wait};
 
 const FASTER_IPOIB: &str = "Default=0x7fff, ipoib, mtu=5, rate=7 : ALL=full ;";
 /// 224.0.0.1 in the default partition.
@@ -102,11 +102,11 @@ async fn hosts_that_were_active_are_asked_to_register_again_by_an_open_sa_a_few_
     let mut options = site.options(&lab, "");
     let spy = Spy::on(&mut options);
     let second = Running::spawn(options);
-    let mut subnet = second.cx.subnet.subscribe();
+    let mut subnet = second.parts.subnet.subscribe();
     timeout(Duration::from_secs(60), subnet.wait_for(Option::is_some)).await.unwrap().unwrap();
-    let before_opening = spy.seen().reregisters.len();
+    assert_eq!(spy.seen().reregisters.len(), 0, "none is asked before the SA is open");
     wait(30).await;
-    let asked = spy.seen().reregisters.split_off(before_opening);
+    let asked = spy.seen().reregisters.clone();
     let lids: BTreeSet<Lid> = asked.iter().map(|&(_, lid)| lid).collect();
     assert_eq!((asked.len(), lids.len()), (71, 71), "each of the other hosts, once");
     assert!(!lids.contains(&bounced.lid()));

@@ -5,9 +5,9 @@ use fabtop::types::Key;
 use fabtop::wire::mad::{Method, Status};
 use fabtop::wire::sa::ServiceRecord;
 
-use crate::host::SA_KEY;
+use crate::sa::host::SA_KEY;
 use crate::support::Lab;
-use crate::tools::{TREE, wait};
+use crate::support::shorthands::{TREE, wait};
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_service_ends_with_its_lease_or_its_port() {

@@ -7,8 +7,8 @@ use fabtop::engine::{Options, Role};
 use fabtop::model::finding::FindingKind;
 use tempfile::TempDir;
 
+use crate::support::shorthands::{config, wait};
 use crate::support::{Lab, Running};
-use crate::tools::{config, wait};
 
 pub struct Site(TempDir);
 

@@ -4,10 +4,10 @@ use fabtop::engine::sa::admin::Registrations;
 use fabtop::model::finding::FindingKind;
 use fabtop::types::{Guid, Lid};
 
-use crate::host::{broadcast, group};
-use crate::site::{PLAIN_IPOIB, Site};
+use crate::sa::host::{broadcast, group};
+use crate::sa::site::{PLAIN_IPOIB, Site};
 use crate::support::Lab;
-use crate::tools::{TREE, wait};
+use crate::support::shorthands::{TREE, wait};
 
 /// As fabtop 0.1.0 stored it, with two members of the broadcast group.
 const VERSION_1: &[u8] = include_bytes!("version-1.records");

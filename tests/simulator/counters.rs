@@ -6,7 +6,7 @@ use fabtop::wire::Attribute;
 use fabtop::wire::ib::perf::*;
 use fabtop::wire::mad::{Class, ClassPortInfo, Method, Status};
 
-use crate::bench::{Bench, Reply, topology};
+use crate::simulator::bench::{Bench, Reply, topology};
 
 fn set(bench: &Bench, port: u8, counter: Counter, value: u64) {
     bench.apply(Fault::SetCounter { port: bench.port("right", port), counter, value });

@@ -9,7 +9,7 @@ use fabtop::wire::ib::lids::LidRanges;
 use fabtop::wire::ib::smp::NodeInfo;
 use fabtop::wire::mad::Method;
 
-use crate::bench::{Bench, path, to, topology, wait};
+use crate::simulator::bench::{Bench, path, to, topology, wait};
 
 fn identity(bench: &Bench, route: &[u8]) -> Option<NodeInfo> {
     bench.client.get(path(route), 0).map(Result::unwrap)

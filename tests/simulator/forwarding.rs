@@ -10,7 +10,7 @@ use fabtop::wire::ib::port_info::PortInfo;
 use fabtop::wire::ib::smp::*;
 use fabtop::wire::mad::{ClassPortInfo, Header, Method, Status};
 
-use crate::bench::{Bench, Client, TIMEOUT, lid, path, to};
+use crate::simulator::bench::{Bench, Client, TIMEOUT, lid, path, to};
 
 fn name(client: &Client, target: impl Into<Target>) -> Option<String> {
     Some(client.get::<NodeDescription>(target, 0)?.unwrap().name().to_string())
@@ -153,7 +153,7 @@ async fn mangled_mads_never_panic() {
             mad.truncate(random.usize(..2000));
             let _ = bench.client.0.send(&address, &mad, TIMEOUT * random.u32(..2));
         }
-        crate::bench::wait(2000).await;
+        crate::simulator::bench::wait(2000).await;
         assert!(bench.sim.received().len() > 10);
     }
 }

@@ -12,7 +12,7 @@ use fabtop::wire::ib::smp::{NodeInfo, SmInfo};
 use fabtop::wire::mad::{Class, Header, Method, Status};
 use fabtop::wire::sa::{RMPP_ACTIVE, SaHeader};
 
-use crate::bench::{Bench, TIMEOUT, header, lid, path, to, wait};
+use crate::simulator::bench::{Bench, TIMEOUT, header, lid, path, to, wait};
 
 fn node_info(route: &[u8], transaction: u64) -> Vec<u8> {
     let mut mad = path(route).request::<NodeInfo>(Method::GET, 0, Key(0), None);

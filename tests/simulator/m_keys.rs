@@ -13,7 +13,7 @@ use fabtop::wire::ib::smp::{DATA, SmInfo, SmpHeader, Target};
 use fabtop::wire::mad::{Method, Status, payload};
 use fabtop::wire::{Attribute, Layout};
 
-use crate::bench::{Bench, Reply, header, path, to, wait};
+use crate::simulator::bench::{Bench, Reply, header, path, to, wait};
 
 const KEY: Key = Key(0x1122_3344_5566_7788);
 const WRONG: Key = Key(0x0102_0304_0506_0708);

@@ -7,7 +7,7 @@ use fabtop::wire::ib::port_info::PortInfo;
 use fabtop::wire::ib::smp::{MellanoxPortInfo, SwitchInfo};
 use fabtop::wire::mad::Status;
 
-use crate::bench::{Bench, Reply, to, topology, wait};
+use crate::simulator::bench::{Bench, Reply, to, topology, wait};
 
 const REFUSED: Reply<PortInfo> = Some(Err(Status::INVALID_VALUE));
 

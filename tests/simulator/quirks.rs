@@ -12,7 +12,7 @@ use fabtop::wire::ib::smp::{NodeInfo, PKeyTable};
 use fabtop::wire::ib::vendor::{AdaptiveRoutingInfo, MellanoxNodeInfo, VendorCapabilities, VirtualizationInfo};
 use fabtop::wire::mad::{Method, Status};
 
-use crate::bench::{Bench, TIMEOUT, to, topology, wait};
+use crate::simulator::bench::{Bench, TIMEOUT, to, topology, wait};
 
 fn post_node_info(bench: &Bench, name: &str) {
     bench.client.post(Address::smp(Lid::PERMISSIVE), to(name).request::<NodeInfo>(Method::GET, 0, Key(0), None));

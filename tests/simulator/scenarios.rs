@@ -6,7 +6,7 @@ use fabtop::types::Width;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::bench::{Bench, topology, wait};
+use crate::simulator::bench::{Bench, topology, wait};
 
 fn play(sim: &Simulator, text: &str) -> Result<(), Error> {
     sim.play(&Scenario::parse(text)?)

@@ -2,7 +2,7 @@
 
 use fabtop::sim::{Counter, Fault, Pattern, Step, Traffic};
 
-use crate::bench::{Bench, wait};
+use crate::simulator::bench::{Bench, wait};
 
 const HDR_BITS: u64 = 200_000_000_000;
 

@@ -10,7 +10,7 @@ use fabtop::wire::ib::port_info::capability;
 use fabtop::wire::ib::smp::{DATA, NodeDescription};
 use fabtop::wire::mad::{Status, payload};
 
-use crate::bench::{Bench, header, lid, to, wait};
+use crate::simulator::bench::{Bench, header, lid, to, wait};
 
 /// A fabric whose SM has heard and repressed everything so far.
 async fn managed() -> Bench {

@@ -1,5 +1,7 @@
 //! Engines on a simulated fabric. Use with `#[tokio::test(flavor = "local", start_paused = true)]`.
 
+pub mod shorthands;
+
 use std::ops::Deref;
 use std::pin::pin;
 use std::sync::Arc;
@@ -7,7 +9,7 @@ use std::time::Duration;
 
 use fabtop::api::Handle;
 use fabtop::api::status::Origin;
-use fabtop::engine::{Context, Engine, Options, Role};
+use fabtop::engine::{Engine, Options, Parts, Role};
 use fabtop::formats::topology::{self, Topology};
 use fabtop::model::fabric::Fabric;
 use fabtop::sim::Simulator;
@@ -24,7 +26,7 @@ pub struct Lab {
 
 /// A running engine. Dropping it is like `kill -9`.
 pub struct Running {
-    pub cx: Arc<Context>,
+    pub parts: Parts,
     task: JoinHandle<()>,
     stopped: watch::Sender<bool>,
 }
@@ -62,7 +64,7 @@ impl Running {
     /// Starts an engine without waiting for it.
     pub fn spawn(options: Options) -> Self {
         let engine = Engine::new(options);
-        let cx = engine.context();
+        let parts = engine.parts();
         let stopped = watch::Sender::new(false);
         let mut is_stopped = stopped.subscribe();
         let task = spawn_local(async move {
@@ -76,11 +78,11 @@ impl Running {
                 let _ = is_stopped.wait_for(|&stopped| !stopped).await;
             }
         });
-        Self { cx, task, stopped }
+        Self { parts, task, stopped }
     }
 
     /// As SIGSTOP: the port stays open, and nothing is done. It reaches all of the engine only under [`on_paused_clock`].
-    pub fn stop(&self) {
+    pub fn suspend(&self) {
         self.stopped.send_replace(true);
     }
 
@@ -106,7 +108,7 @@ impl Deref for Running {
     type Target = Handle;
 
     fn deref(&self) -> &Handle {
-        &self.cx.handle
+        &self.parts.handle
     }
 }
 

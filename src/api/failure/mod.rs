@@ -33,12 +33,4 @@ pub enum Failure {
     Reload(#[from] ReloadFailure),
     #[error(transparent)]
     Console(#[from] ConsoleFailure),
-    #[error("{0}")]
-    Untyped(String),
-}
-
-impl Failure {
-    pub fn new(why: impl ToString) -> Self {
-        Self::Untyped(why.to_string())
-    }
 }

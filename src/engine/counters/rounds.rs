@@ -9,7 +9,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 use super::collector::Purpose;
 use super::plan::{Coverage, Plan};
 use super::service::Service;
-use crate::api::counters::Summary;
+use crate::api::counters::{Summary, Window};
 use crate::engine::runtime::tasks::{EssentialTask, spawn_essential, spawn_local};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -47,7 +47,8 @@ impl Service {
             }
 
             round += 1;
-            let summary = self.summary(self.handles.settings.get().health.window()).await;
+            let window = Window::Last(self.handles.settings.get().health.window);
+            let summary = self.summary(window).await;
             let summary = Summary { round, round_took, time: Some(self.now().time), ..summary };
             self.handles.summary.send_replace(summary.into());
             self.wait_for_next_round(started, first_gaps.next().unwrap_or(Duration::MAX)).await;

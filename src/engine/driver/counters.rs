@@ -3,8 +3,8 @@
 //! Ports are read in batches whose size the agent sets, since InfiniBand reads one port at a time and Omni-Path a
 //! whole switch in one MAD.
 
-use super::Driver;
 use super::ib::counters as ib;
+use super::kinds::Driver;
 use super::pacer::{Pacer, Queue};
 use crate::api::counters::Detail;
 use crate::model::sample::Sample;

@@ -1,7 +1,7 @@
 //! Reading what a node is, and the state of its ports.
 
-use super::Driver;
 use super::agent::Agent;
+use super::kinds::Driver;
 use crate::api::failure::SweepFailure;
 use crate::config::Config;
 use crate::model::fabric::{Description, DeviceError, FeatureSet, Identity, Node, Port, PortReading, SwitchReading};

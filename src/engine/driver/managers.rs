@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 
-use super::Driver;
 use super::agent::Agent;
+use super::kinds::Driver;
 use crate::model::fabric::{DeviceError, Fabric};
 use crate::model::standing::Control;
 use crate::transport::{Packet, TransportError};
@@ -89,6 +89,13 @@ impl Driver {
     pub fn announce_manager(&self) -> Result<(), TransportError> {
         match self {
             Self::InfiniBand(ib) => ib.client.transport().set_sm(true),
+        }
+    }
+
+    /// Takes the mark away, if our port has it and is still there.
+    pub fn withdraw_manager(&self) {
+        match self {
+            Self::InfiniBand(ib) => drop(ib.client.transport().set_sm(false)),
         }
     }
 

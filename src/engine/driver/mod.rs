@@ -11,6 +11,7 @@ mod errors;
 pub mod forwarding;
 pub mod ib;
 mod keyring;
+mod kinds;
 mod managers;
 pub mod multicast;
 pub mod own_port;
@@ -25,30 +26,12 @@ mod session;
 mod setup;
 pub mod trace;
 
-use std::sync::Arc;
-
-use tokio::sync::watch;
-
-use crate::model::fabric::Fabric;
-use crate::transport::client::Client;
 pub use crate::transport::client::RequestError;
-use crate::transport::guard::Guard;
+pub use crate::transport::guard::Access;
 pub use crate::wire::ib::notice::Notice;
 pub use agent::{Agent, Path, each};
 pub use discovery::{EndPortReport, LidAndPort, SaManager, SwitchDetail, SwitchReport};
+pub use kinds::Driver;
 pub use managers::{Incoming, ManagerInbox, ManagerInfo, ManagerQuery, Order, Trap, TrapSubject};
 pub use patience::{OldSilence, Patience, Unanswered};
 pub use setup::{PortChange, SwitchChange};
-
-/// One variant for each kind of fabric. A clone shares the port.
-#[derive(Clone)]
-pub enum Driver {
-    InfiniBand(ib::InfiniBand),
-}
-
-impl Driver {
-    /// `client` must send through `guard`. `fabric` is the published snapshot.
-    pub fn infiniband(client: Client, guard: Arc<Guard>, fabric: watch::Receiver<Arc<Fabric>>) -> Self {
-        Self::InfiniBand(ib::InfiniBand::new(client, guard, fabric))
-    }
-}

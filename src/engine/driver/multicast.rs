@@ -62,6 +62,19 @@ impl MulticastBlock {
         self.lids_by_port[port] |= 1 << offset;
     }
 
+    pub fn contains(&self, offset: u32, port: PortNumber) -> bool {
+        self.lids_by_port.get(usize::from(port)).is_some_and(|lids| lids >> offset & 1 == 1)
+    }
+
+    pub fn remove(&mut self, offset: u32, port: PortNumber) {
+        if let Some(lids) = self.lids_by_port.get_mut(usize::from(port)) {
+            *lids &= !(1 << offset);
+        }
+        while self.lids_by_port.last() == Some(&0) {
+            self.lids_by_port.pop();
+        }
+    }
+
     /// Each pair of a LID's offset and one of its exit ports.
     pub fn entries(&self) -> impl Iterator<Item = (u32, PortNumber)> {
         (0..=PortNumber::MAX).zip(&self.lids_by_port).flat_map(|(port, &lids)| {

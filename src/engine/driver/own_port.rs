@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use tokio::sync::watch;
+
 use super::{Driver, RequestError};
 use crate::config::Config;
 use crate::model::fabric::Port;
-use crate::transport::client::Client;
-use crate::transport::guard::{Access, Guard};
+use crate::transport::guard::Access;
 use crate::transport::inbox::ReceiveStats;
 use crate::transport::{LocalPort, Transport, TransportError};
 use crate::types::{Guid, Lid, SmState};
@@ -26,13 +27,10 @@ impl Driver {
         config: &Config,
         questions: impl AsyncFnOnce(&Self) -> T,
     ) -> Result<T, TransportError> {
-        let guard = Arc::new(Guard::new(transport, Access::ReadOnly));
-        let client = Client::new(guard.clone(), &config.transport);
-        let driver = Self::infiniband(client.clone(), guard, tokio::sync::watch::Sender::default().subscribe());
-        driver.configure(config);
+        let driver = Self::open(transport, Access::ReadOnly, config, watch::Sender::default().subscribe());
         tokio::select! {
             answers = questions(&driver) => Ok(answers),
-            gone = client.run() => Err(gone),
+            gone = driver.clone().run() => Err(gone),
         }
     }
 

@@ -1,6 +1,6 @@
 //! What has passed the port, for `fabtop stats`.
 
-use super::Driver;
+use super::kinds::Driver;
 use crate::engine::runtime::meter::PacketStats;
 
 impl Driver {

@@ -1,6 +1,6 @@
 //! Asking the subnet's SA, whoever runs it.
 
-use super::Driver;
+use super::kinds::Driver;
 use crate::api::sa::{QueryError, QueryState};
 use crate::config::Config;
 use crate::config::sa::Settings;

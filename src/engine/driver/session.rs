@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Driver;
+use super::kinds::Driver;
 use super::patience::Patience;
 use crate::config::Config;
 use crate::transport::TransportError;
@@ -14,6 +14,13 @@ impl Driver {
     pub async fn run(self) -> TransportError {
         match self {
             Self::InfiniBand(ib) => ib.client.run().await,
+        }
+    }
+
+    /// Why the port is gone, if it is.
+    pub fn why_closed(&self) -> Option<TransportError> {
+        match self {
+            Self::InfiniBand(ib) => ib.client.why_closed(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Setting ports and switches up, as the subnet manager does.
 
-use super::Driver;
 use super::agent::Agent;
+use super::kinds::Driver;
 use crate::config::sm::Qos;
 use crate::model::fabric::{DeviceError, Node, PortReading, PortSetup, SwitchReading};
 use crate::types::{Lid, PKey, PortNumber, PortState};

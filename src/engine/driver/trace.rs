@@ -1,6 +1,6 @@
 //! What a trace reads from the devices, or from the SA where our port cannot send SMPs. None is "could not be read".
 
-use super::Driver;
+use super::kinds::Driver;
 use crate::config::Config;
 use crate::model::fabric::{Fabric, PortRef};
 use crate::types::{Lid, PKey, PortNumber, PortState};

@@ -111,7 +111,7 @@ impl Service {
             engine.fabric.mark_unchanged();
 
             let config = self.handles.settings.get();
-            let (health, listed) = self.health(config.health.window()).await;
+            let (health, listed) = self.health(Window::Last(config.health.window)).await;
             self.announce(listed, config.health.window, &mut last_seen);
             if **engine.health.borrow() != health {
                 self.handles.health.send_replace(health.into());
@@ -203,7 +203,7 @@ impl Service {
     async fn check_recent(&self) -> (Duration, Vec<Finding>) {
         self.handles.counters.collect_all(Coverage::Cabled).await;
         let limits = &self.handles.settings.get().health;
-        let findings = self.judge(limits.window(), limits.stuck_after, |report| report.findings()).await;
+        let findings = self.judge(Window::Last(limits.window), limits.stuck_after, |report| report.findings()).await;
         (limits.window, findings)
     }
 

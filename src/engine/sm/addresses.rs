@@ -8,7 +8,7 @@ use crate::config::sm::Settings;
 use crate::engine::journal::Journal;
 use crate::model::event::ManagerWarning;
 use crate::model::fabric::{Fabric, PortRef};
-use crate::model::sweep::{Problem, Work};
+use crate::model::sweep::{SweepProblem, Work};
 use crate::types::{Gid, Guid, Lid};
 
 /// Chosen on becoming master, so that a subnet cabled on later does not change them.
@@ -60,7 +60,7 @@ impl Scheme {
         for ((&at, applicant), lid) in ports.iter().zip(&applicants).zip(planned) {
             match lid {
                 Some(lid) => present.push((applicant.guid, LidBlock { lid, lmc: applicant.lmc })),
-                None => journal.problem(Problem::NoLidLeft { port: fabric.label(at), top: space.top }),
+                None => journal.problem(SweepProblem::NoLidLeft { port: fabric.label(at), top: space.top }),
             }
             fabric[at].lid = lid.unwrap_or(Lid::NONE);
             fabric[at].lmc = applicant.lmc;

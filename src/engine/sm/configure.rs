@@ -17,7 +17,7 @@ use crate::config::Config;
 use crate::config::sm::Settings;
 use crate::engine::runtime::meter::{Count, Meter};
 use crate::model::fabric::{Exclusion, ExclusionReason, Fabric, NodeId, PortRef, Step};
-use crate::model::sweep::{Problem, Stage, SweepFailure};
+use crate::model::sweep::{Stage, SweepFailure, SweepProblem};
 use crate::routing;
 use crate::types::{Guid, Lid};
 
@@ -174,7 +174,7 @@ impl Configurator {
         let failures = plan.take_down(setter, fabric, unguarded.clone()).await;
         self.report(setter, fabric, Step::Configure, &failures);
         for at in unguarded.into_iter().filter(|&at| !fabric[at].is_active()) {
-            setter.journal.problem(Problem::TakenDown { port: fabric.cable_label(at) });
+            setter.journal.problem(SweepProblem::TakenDown { port: fabric.cable_label(at) });
         }
     }
 
@@ -239,7 +239,7 @@ impl Configurator {
 
     fn report(&mut self, setter: &Setter<'_>, fabric: &Fabric, step: Step, failures: &Failures) {
         for (at, why) in failures {
-            setter.journal.problem(Problem::StepFailed { step, port: fabric.label(*at), why: why.clone() });
+            setter.journal.problem(SweepProblem::StepFailed { step, port: fabric.label(*at), why: why.clone() });
             self.meter.add(Count::PortsFailed);
             let ends = [Some(*at), fabric[*at].peer].into_iter().flatten();
             self.unfinished.extend(ends.map(|end| fabric[end.node].guid));

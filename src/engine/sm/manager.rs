@@ -20,14 +20,14 @@ use crate::config::keys::DEFAULT_KEY;
 use crate::engine::driver::{Driver, Incoming, ManagerInbox};
 use crate::engine::journal::Journal;
 use crate::engine::runtime::meter::Meter;
-use crate::engine::runtime::tasks::spawn_local;
+use crate::engine::runtime::tasks::{EssentialTask, spawn_essential};
 use crate::engine::runtime::triggers::Triggers;
 use crate::engine::runtime::{Events, Settings, StateFiles};
 use crate::engine::subnet::{NoticeSender, Subnet};
 use crate::model::event::ManagerWarning;
 use crate::model::fabric::Fabric;
 use crate::model::standing::{Obstacle, Standing};
-use crate::model::sweep::{Problem, SweepFailure};
+use crate::model::sweep::{SweepFailure, SweepProblem};
 use crate::types::{Guid, PortId, SmState};
 
 /// After this many sweeps in a row have failed at our own port, we let the fabric go.
@@ -93,8 +93,8 @@ impl Manager {
                 events: handles.events.clone(),
                 log_quota: LogQuota::default(),
             };
-            spawn_local(listen(handles.driver.manager_inbox(), election.clone(), traps));
-            spawn_local(election::poll(election.clone(), handles.fabric.clone()));
+            spawn_essential(EssentialTask::Responder, listen(handles.driver.manager_inbox(), election.clone(), traps));
+            spawn_essential(EssentialTask::Election, election::poll(election.clone(), handles.fabric.clone()));
         }
         let configurator = Configurator {
             lids: LidStore::open(&handles.state_files, &handles.events).await,
@@ -171,7 +171,7 @@ impl Manager {
                 match fitness {
                     // What would be set is still worth listing, since a setting can allow it.
                     Fitness::Unfit(obstacle @ Obstacle::Feature(_)) => {
-                        journal.problem(Problem::WouldNotManage(obstacle))
+                        journal.problem(SweepProblem::WouldNotManage(obstacle))
                     }
                     Fitness::Unfit(obstacle) => return Err(SweepFailure::CannotManage(obstacle)),
                     Fitness::Fit | Fitness::Limited(_) => {}

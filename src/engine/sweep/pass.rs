@@ -19,7 +19,7 @@ use crate::engine::sm::{Census, Manager, take_census};
 use crate::formats::name_map::NameMap;
 use crate::model::event::{EventKind, Level, ManagerEvent, ManagerWarning};
 use crate::model::fabric::Fabric;
-use crate::model::sweep::{Problem, Stage, SweepFailure};
+use crate::model::sweep::{Stage, SweepFailure, SweepProblem};
 use crate::types::{Guid, PortId};
 
 pub struct Handles {
@@ -96,7 +96,7 @@ impl Passes {
             self.discover(&driver, &previous, depth, suspects).await?;
         apply_names(&mut fabric, &config.names);
         for gap in &fabric.gaps {
-            journal.problem(Problem::Unknown { port: fabric.label_id(gap.port), why: gap.why.clone() });
+            journal.problem(SweepProblem::Unknown { port: fabric.label_id(gap.port), why: gap.why.clone() });
         }
 
         journal.stage(Stage::Elect);

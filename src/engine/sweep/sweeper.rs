@@ -14,7 +14,7 @@ use crate::engine::runtime::meter::{Count, Peak};
 use crate::engine::runtime::triggers::{Depth, Pending};
 use crate::engine::sm::Manager;
 use crate::model::event::{EventKind, Level, SweepEvent};
-use crate::model::sweep::{Problem, SweepFailure, SweepReport};
+use crate::model::sweep::{SweepFailure, SweepProblem, SweepReport};
 
 /// How often one sweep goes over a fabric that keeps changing or failing, before it leaves the rest to the next.
 const MOST_PASSES: u32 = 12;
@@ -44,7 +44,7 @@ pub struct Sweeper {
     count: u64,
     failures_in_a_row: u32,
     last_failure: Option<SweepFailure>,
-    last_problems: Vec<Problem>,
+    last_problems: Vec<SweepProblem>,
     retry_pause: Duration,
     last_full: Instant,
 }
@@ -186,7 +186,7 @@ impl Sweeper {
         }
         status.send_modify(|status| {
             status.progress = None;
-            status.failure = Some(why.to_string());
+            status.failure = Some(why.clone().into());
         });
     }
 

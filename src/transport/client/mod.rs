@@ -128,6 +128,10 @@ impl Client {
         self.requests().policy(class)
     }
 
+    pub fn why_closed(&self) -> Option<TransportError> {
+        self.requests().closed.clone()
+    }
+
     pub fn stats(&self) -> ClientStats {
         self.requests().stats.clone()
     }

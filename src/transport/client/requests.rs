@@ -84,7 +84,7 @@ pub struct Requests {
     /// Nothing is due before this.
     alarm: Option<Instant>,
     waker: Option<Waker>,
-    closed: Option<TransportError>,
+    pub closed: Option<TransportError>,
     pub listeners: FxHashMap<Class, mpsc::Sender<Packet>>,
     pub stats: ClientStats,
 }

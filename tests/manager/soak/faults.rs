@@ -10,7 +10,7 @@ use fabtop::wire::ib::smp::{LinearForwardingTable, PKeyTable};
 use tokio::time::sleep;
 
 use super::site::Site;
-use crate::tools::wait;
+use crate::support::shorthands::wait;
 
 impl Site {
     pub async fn strike(&mut self) {
@@ -168,7 +168,7 @@ impl Site {
         let time = Duration::from_millis(self.rng.u64(..longest_millis));
         self.note(format_args!("stopped manager {seat} for {time:?}"));
         if let Some(running) = &self.seats[seat].running {
-            running.stop();
+            running.suspend();
             sleep(time).await;
             running.resume();
             wait(3).await;

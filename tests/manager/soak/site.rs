@@ -11,10 +11,10 @@ use fastrand::Rng;
 use tempfile::TempDir;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::audit::Lids;
-use crate::isolation::tenant;
+use crate::manager::audit::Lids;
+use crate::manager::isolation::tenant;
+use crate::support::shorthands::{config, wait, write_secret};
 use crate::support::{Lab, Running};
-use crate::tools::{config, wait, write_secret};
 
 const SHAPES: [&str; 5] = ["fat-tree3:4", "torus:3,3,2,1", "fat-tree2:6", "random:12,3,2", "dragonfly-plus:3,4"];
 /// The site's M_Key goes back and forth between these.
@@ -134,7 +134,7 @@ impl Site {
     pub async fn kill_manager(&mut self, seat: usize) {
         self.note(format_args!("killed manager {seat}"));
         let Some(running) = self.seats[seat].running.take() else { return };
-        let files = running.cx.state_files.clone();
+        let files = running.parts.state_files.clone();
         drop(running);
         // The disk runs on real time, so a write that is under way would otherwise end at no definite moment.
         files.flush().await;
@@ -213,7 +213,7 @@ impl Site {
             ));
             let Some(running) = &seat.running else { continue };
             let events = running.events.borrow();
-            let now = running.cx.clock.now();
+            let now = running.parts.clock.now();
             for event in events.since(events.last_sequence().saturating_sub(40)) {
                 let time = self.began.elapsed().saturating_sub(now.duration_since(event.time).unwrap_or_default());
                 lines.push(format!("{:9.3} {}", time.as_secs_f64(), event.message()));

@@ -2,7 +2,7 @@
 
 use super::{InfiniBand, held};
 use crate::config::Config;
-use crate::engine::driver::Driver;
+use crate::engine::driver::kinds::Driver;
 use crate::engine::driver::trace::{Forwarding, LivePort};
 use crate::model::fabric::{Fabric, PortRef};
 use crate::types::{Lid, PKey, PortNumber};

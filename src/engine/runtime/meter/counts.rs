@@ -100,9 +100,6 @@ pub enum Count {
         code: u16,
         name: WireName,
     },
-
-    /// Made by the methods that take strings.
-    Untyped(Group, &'static str, &'static str),
 }
 
 /// Why the SA has left a packet unanswered.
@@ -168,8 +165,6 @@ impl Count {
             Self::Request { method, attribute } => (Group::Attributes, format!("{method} {attribute}").into()),
             Self::ReplyStatus { name: Some(name), .. } => (Group::ReplyStatuses, name.into()),
             Self::ReplyStatus { code, name: None } => (Group::ReplyStatuses, format!("status {code:#06x}").into()),
-
-            Self::Untyped(group, first, second) => (group, format!("{first} {second}").trim_end().to_owned().into()),
         }
     }
 }

@@ -48,27 +48,6 @@ impl Meter {
         highest.total = highest.total.max(value);
     }
 
-    /// To be replaced by [`Self::add`].
-    pub fn count(&self, group: &'static str, name: &'static str) {
-        self.count_pair(group, name, "");
-    }
-
-    /// To be replaced by [`Self::add`].
-    pub fn count_pair(&self, group: &'static str, first: &'static str, second: &'static str) {
-        let groups =
-            [Group::Multicast, Group::Sa, Group::SaReports, Group::SaRequests, Group::SaStatuses, Group::Traps];
-        let group = groups.into_iter().find(|known| known.name() == group).unwrap_or(Group::StateChanges);
-        self.add(Count::Untyped(group, first, second));
-    }
-
-    /// To be replaced by [`Self::observe`].
-    pub fn peak(&self, name: &'static str, value: u64) {
-        self.observe(
-            if name == Peak::SweepMillis.name() { Peak::SweepMillis } else { Peak::SaRequestsInProgress },
-            value,
-        );
-    }
-
     /// Makes this sweep's column the last sweep's.
     pub fn roll_over(&self, packets: &PacketStats) {
         let mut state = self.lock();

@@ -90,6 +90,7 @@ impl Admin {
         admin.groups.notices.clear();
         let strangers = index.ports.iter().map(|port| port.guid).filter(|port| !admin.brought_up.contains(port));
         admin.ask_to_reregister(strangers.collect());
+        admin.forget_absent_newcomers();
         admin
     }
 
@@ -195,6 +196,7 @@ impl Admin {
                 strangers.insert(port.guid);
             }
         }
+        self.forget_absent_newcomers();
         if partitions_may_differ {
             self.groups.retain_members(|group, _, member| match new.at_guid(member.port) {
                 Some(port) if new.details(port).pkeys.is_some() => port.pkeys.contains(group.pkey),
@@ -206,6 +208,12 @@ impl Admin {
         self.ask_to_reregister(strangers);
         self.expire();
         self.note_change();
+    }
+
+    /// A port may have been brought up and cut off again before we saw a subnet that had it.
+    fn forget_absent_newcomers(&mut self) {
+        let index = &self.index;
+        self.brought_up.retain(|&port| index.at_guid(port).is_some());
     }
 
     fn note_departure(&mut self, old: &SubnetIndex, port: &EndPort) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::model::fabric::{Fabric, Node, NodeId, PortRef};
+use crate::model::fabric::{Fabric, NodeId, PortRef};
 use crate::types::{Guid, PortNumber};
 
 /// A place in [`SwitchGraph::switches`].
@@ -22,7 +22,7 @@ pub struct Switch {
     pub node: NodeId,
     /// An adapter or a router is cabled to it.
     pub has_end_ports: bool,
-    /// It has a multicast table, and answers.
+    /// Trees may include it.
     pub forwards_multicast: bool,
     /// Those that leave it, in the order of their ports.
     pub channels: Range<ChannelId>,
@@ -74,7 +74,7 @@ impl SwitchGraph {
                 continue;
             }
             let is_usable = port.is_active() && fabric[peer].is_active() && fabric.routable_peer(exit).is_some();
-            let both_forward = forwards_multicast(&fabric[node]) && forwards_multicast(&fabric[peer.node]);
+            let both_forward = forwards_multicast(fabric, node) && forwards_multicast(fabric, peer.node);
             channel_by_port[usize::from(port.number)] = Some(self.channels.len());
             self.channels.push(Channel { from, to, exit, back: 0, carries_multicast: is_usable && both_forward });
         }
@@ -82,7 +82,7 @@ impl SwitchGraph {
             guid: fabric[node].guid,
             node,
             has_end_ports,
-            forwards_multicast: forwards_multicast(&fabric[node]),
+            forwards_multicast: forwards_multicast(fabric, node),
             channels: first_channel..self.channels.len(),
             channel_by_port,
         });
@@ -154,6 +154,11 @@ impl SwitchGraph {
     }
 }
 
-fn forwards_multicast(switch: &Node) -> bool {
-    switch.switch.multicast_capacity > 0 && !switch.stale
+/// A switch that does not answer cannot be given new branches, so trees go round it. But a leaf is the only way to its
+/// adapters, and the table that it has may well still serve them.
+fn forwards_multicast(fabric: &Fabric, switch: NodeId) -> bool {
+    let neighbours = |node: NodeId| fabric[node].ports.iter().filter_map(|port| Some(port.peer?.node));
+    let has_adapters = |node: NodeId| fabric[node].is_switch() && neighbours(node).any(|next| fabric[next].is_host());
+    let is_leaf = || has_adapters(switch) && !neighbours(switch).any(has_adapters);
+    fabric[switch].switch.multicast_capacity > 0 && (!fabric[switch].stale || is_leaf())
 }

@@ -15,6 +15,7 @@ use crate::engine::driver::multicast::MulticastBlock;
 use crate::engine::runtime::meter::Count;
 use crate::engine::runtime::tasks::off_thread;
 use crate::engine::sa::admin::subnet_index::SubnetIndex;
+use crate::engine::sa::multicast::frozen::spare_frozen_switches;
 use crate::engine::sa::multicast::tables::{BlockBySwitch, MulticastTables};
 use crate::engine::sa::multicast::trees::{BlockMembers, GroupTrees};
 use crate::model::event::SaEvent;
@@ -189,10 +190,12 @@ impl MulticastWriter {
         }
         let trees = self.trees.clone();
         let held = self.held.clone();
+        let index = self.index.clone();
         off_thread(move || {
             let mut writes = Writes::default();
             for members in &blocks {
-                let wanted = trees.as_ref().map(|trees| trees.wanted(members)).unwrap_or_default();
+                let mut wanted = trees.as_ref().map(|trees| trees.wanted(members)).unwrap_or_default();
+                spare_frozen_switches(index.fabric(), members.block, &held, &mut wanted);
                 writes.add_block(members.block, &held, wanted);
             }
             writes

@@ -15,7 +15,7 @@ use crate::engine::sm::setter::{Failures, Setter, agent};
 use crate::engine::sm::state_file::StateFile;
 use crate::formats::partitions::{self, Partition};
 use crate::model::fabric::{DeviceError, Fabric, PortRef};
-use crate::model::sweep::{Problem, Work};
+use crate::model::sweep::{SweepProblem, Work};
 use crate::types::{PKey, PortId};
 
 /// What OpenSM assumes when it has no partitions.conf.
@@ -174,7 +174,7 @@ async fn mirror_at_switches(
 /// The slots of a table. Keys that found no room in it are reported.
 fn fit(setter: &Setter<'_>, fabric: &Fabric, at: PortRef, table: Table) -> Arc<[PKey]> {
     if table.left_out > 0 {
-        setter.journal.problem(Problem::NoRoomForPKeys { port: fabric.label(at), count: table.left_out });
+        setter.journal.problem(SweepProblem::NoRoomForPKeys { port: fabric.label(at), count: table.left_out });
     }
     table.slots.into()
 }

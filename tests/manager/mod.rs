@@ -1,7 +1,5 @@
 //! Discovery, the subnet manager and actions on ports, on the simulator and a paused clock.
 
-#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
-
 mod actions;
 mod audit;
 mod bring_up;
@@ -17,7 +15,4 @@ mod quarantine;
 mod restart;
 mod routes_fail_open;
 mod soak;
-#[path = "../support/mod.rs"]
-mod support;
 mod takeover;
-mod tools;

@@ -1,7 +1,5 @@
 //! Counters, health, history and metrics, on the simulator.
 
-#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
-
 mod collection;
 mod commands;
 mod congestion;
@@ -14,9 +12,5 @@ mod numbers;
 pub mod recording;
 mod spans;
 mod stepped_clock;
-#[path = "../support/mod.rs"]
-pub mod support;
-#[path = "../manager/tools.rs"]
-pub mod tools;
 mod trace;
 mod upgrade;

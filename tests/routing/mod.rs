@@ -2,15 +2,11 @@
 //! property meets, and PROPTEST_RNG_SEED which.
 //! tests/interop/routing.py has infiniband-diags judge them on ibsim.
 
-#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
-
 mod changes;
 mod cold;
 mod fabrics;
 mod hidden;
 mod properties;
-#[path = "../support/mod.rs"]
-mod support;
 mod sweeps;
 mod verifier;
 mod walker;

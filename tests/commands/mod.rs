@@ -1,7 +1,5 @@
 //! The real binary: the daemon and its sockets, signals, bad input, and the docs of its settings.
 
-#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
-
 mod bad_input;
 mod clients;
 mod daemon;

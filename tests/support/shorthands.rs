@@ -1,4 +1,4 @@
-//! Shorthands for these tests.
+//! Shorthands that many tests use.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use fabtop::api::control::{ReadStats, Reload};
 use fabtop::config::{Config, Sources};
+use fabtop::engine::driver::Driver;
+use fabtop::engine::driver::ib::InfiniBand;
 use fabtop::engine::{Options, Role};
 use fabtop::sim::{Fault, Quirk};
 use fabtop::transport::client::Client;
@@ -13,7 +15,7 @@ use fabtop::types::{PortId, PortState, SmState};
 use fabtop::wire::Attribute;
 use fabtop::wire::mad::{Class, Method};
 
-use crate::support::{Lab, Running};
+use super::{Lab, Running};
 
 /// 8 leaves with 4 hosts each on ports 1 to 4, and a cable to each of 4 spines on ports 5 to 8.
 pub const TREE: &str = "fat-tree2:8";
@@ -107,6 +109,12 @@ impl Lab {
 }
 
 impl Running {
+    /// Its own way to the fabric, for SMPs behind its back.
+    pub fn infiniband(&self) -> &InfiniBand {
+        let Driver::InfiniBand(driver) = &self.parts.driver;
+        driver
+    }
+
     pub fn sm_state(&self) -> SmState {
         self.status.borrow().sm.unwrap()
     }

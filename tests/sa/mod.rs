@@ -1,7 +1,5 @@
 //! The subnet administrator and its client, on the simulator.
 
-#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
-
 mod aliases;
 mod client;
 mod credit_loops;
@@ -17,7 +15,3 @@ mod services;
 mod site;
 mod spy;
 mod stored;
-#[path = "../support/mod.rs"]
-pub mod support;
-#[path = "../manager/tools.rs"]
-pub mod tools;

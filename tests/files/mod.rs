@@ -1,7 +1,5 @@
 //! The files that people bring and take away.
 
-#![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
-
 mod commands;
 mod comparing;
 mod mutations;
