@@ -73,7 +73,7 @@ fn write_path(out: &mut dyn Write, fabric: &Fabric, path: &Path) -> io::Result<(
                 rows.push(hop_cells(fabric, format!("{direction} {number}"), hop));
             }
         }
-        output::table(out, &["HOP", "OUT", "IN", "STATE", "RATE", ">SENT", ">WAIT", "ERRORS"], rows.into_iter())?;
+        output::table(out, &["HOP", "OUT", "IN", "STATE", "RATE", ">SENT", ">WAIT", "ERRORS"], rows)?;
         writeln!(out)?;
     }
     for verdict in &path.checks {

@@ -73,7 +73,7 @@ impl Gid {
     }
 
     pub fn guid(self) -> Guid {
-        Guid((self.0 & u128::from(u64::MAX)) as u64)
+        Guid(((self.0 << 64) >> 64) as u64)
     }
 
     pub fn is_multicast(self) -> bool {

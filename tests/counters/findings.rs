@@ -166,7 +166,7 @@ async fn two_masters_are_found() {
     options.config.keys.sm_key = Some(Key(7));
     let _second = Running::start(options).await;
     // A master stands down once the other has set its port.
-    for host in ["node00000", "node00008"] {
+    for host in ["node00001", "node00008"] {
         lab.quirk(host, Quirk::IgnoreSets { attribute: PortInfo::ID });
     }
     for port in uplinks {

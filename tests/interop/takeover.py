@@ -121,9 +121,9 @@ class Takeover(unittest.TestCase):
                 start_opensm(lab, "-F", str(lab.dir / "opensm.conf"), "-s", "1", host=OTHER_HOST)
                 write_keys(lab, "")
                 ours = daemon(lab, "--priority", 10, "--config", "fabtop.toml")
-                until("fabtop names the key", lambda: "no m_key is set" in our_log(lab))  # noqa: B023
+                until("fabtop names the key", lambda: "no m_key is set" in our_log(lab))
                 lab.command(f'Unlink "{LEAF}"[6]')
-                until("OpenSM has mended the routes", lambda: sound(lab))  # noqa: B023
+                until("OpenSM has mended the routes", lambda: sound(lab))
                 time.sleep(3)
                 self.assertEqual((master(lab), we_have_set_something(lab)), (OTHER_PORT, False))
                 findings = fabtop_json(lab, "--attach", "check", "--window", 1, status=1)["findings"]
@@ -131,9 +131,9 @@ class Takeover(unittest.TestCase):
 
                 write_keys(lab, "m_key = 0x5ec2e7")
                 ours.send_signal(signal.SIGHUP)
-                until("fabtop is master", lambda: master(lab) == FIRST_PORT)  # noqa: B023
+                until("fabtop is master", lambda: master(lab) == FIRST_PORT)
                 lab.command(f'Unlink "{LEAF}"[7]')
-                until("fabtop has mended the routes", lambda: sound(lab))  # noqa: B023
+                until("fabtop has mended the routes", lambda: sound(lab))
                 self.assertNotIn("5ec2e7", our_log(lab))
 
     def test_opensms_own_files_of_keys_open_a_fabric_that_answers_nothing_without_them(self) -> None:

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fabtop::api::control::Sweep;
 use fabtop::engine::{Options, Role};
 use fabtop::formats::topology::Builder;
-use fabtop::model::fabric::Fabric;
+use fabtop::model::fabric::{Fabric, PortRef};
 use fabtop::sim::{Fault, Quirk};
 use fabtop::types::{PKey, PortId, Rate, Speed, Width};
 use fabtop::wire::Attribute;
@@ -181,4 +181,24 @@ async fn without_qp0_the_topology_comes_from_the_sa_even_with_the_management_key
     let transport = lab.sim.attach_without_qp0(None).unwrap();
     let hopeless = Running::spawn(Options { transport, ..lab.options(Role::Manager, None) });
     assert!(hopeless.ask(Sweep::NOW).await.is_err());
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_dead_switch_is_routed_round_within_a_second_though_it_takes_traps_with_it() {
+    for shape in [TREE, "fat-tree3:4"] {
+        let lab = Lab::shape(shape);
+        let manager = lab.manager().await;
+        let fabric = manager.snapshot();
+        let is_switch = |port: PortRef| fabric[port.node].is_switch();
+        for (_, switch) in fabric.switches() {
+            if !switch.ports.iter().filter_map(|port| port.peer).all(is_switch) {
+                continue;
+            }
+            lab.fault(Fault::PowerOff { node: switch.guid });
+            wait(1).await;
+            lab.audit().unwrap_or_else(|why| panic!("{shape} without {}: {why}", switch.guid));
+            lab.fault(Fault::PowerOn { node: switch.guid });
+            wait(200).await;
+        }
+    }
 }

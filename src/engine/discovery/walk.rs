@@ -34,7 +34,14 @@ pub struct Discovered {
 
 /// Fails only if our own port does not answer.
 pub async fn discover(driver: &Driver, request: Request<'_>) -> Result<Discovered, DeviceError> {
-    let mut walk = Walk { driver, request, survey: Survey::default(), unanswered: Vec::new(), mute_cables: Vec::new() };
+    let mut walk = Walk {
+        driver,
+        request,
+        survey: Survey::default(),
+        unanswered: Vec::new(),
+        mute_cables: Vec::new(),
+        maybe_dead: FxHashSet::default(),
+    };
     let local = walk.start().await?;
     let mut ring = vec![local.node];
     while !ring.is_empty() {
@@ -54,6 +61,8 @@ struct Walk<'a> {
     /// Ports whose neighbour did not answer.
     unanswered: Vec<(PortRef, DeviceError)>,
     mute_cables: Vec<PortId>,
+    /// Switches that have lost a link and sent no trap.
+    maybe_dead: FxHashSet<Guid>,
 }
 
 /// A question to whoever is beyond a port.
@@ -94,7 +103,29 @@ impl Walk<'_> {
 
     async fn read_switches(&mut self, ring: &[NodeId]) {
         let switches = ring.iter().copied().filter(|&id| self.survey[id].is_switch());
-        let due: Vec<(NodeId, SwitchDetail)> = switches.filter_map(|id| Some((id, self.detail_for(id)?))).collect();
+        let mut due = Vec::new();
+        let mut trusted = Vec::new();
+        for switch in switches {
+            match self.detail_for(switch) {
+                Some(detail) => due.push((switch, detail)),
+                None => trusted.push(switch),
+            }
+        }
+        self.survey_switches(due).await;
+
+        // A dead switch takes its neighbours' traps with it, and asking it would cost seconds of timeouts.
+        trusted.retain(|&switch| self.borders_on_maybe_dead(switch));
+        self.survey_switches(trusted.into_iter().map(|switch| (switch, SwitchDetail::ChangedPorts)).collect()).await;
+    }
+
+    fn borders_on_maybe_dead(&self, switch: NodeId) -> bool {
+        let previous = self.request.previous;
+        let Some(old) = previous.node_id(self.survey[switch].guid) else { return false };
+        let mut neighbours = previous[old].ports.iter().filter_map(|port| Some(previous[port.peer?.node].guid));
+        neighbours.any(|guid| self.maybe_dead.contains(&guid) && self.survey.node_id(guid).is_none())
+    }
+
+    async fn survey_switches(&mut self, due: Vec<(NodeId, SwitchDetail)>) {
         let reports = each(&due, async |&(id, detail)| {
             self.driver.survey_switch(&self.survey[id], detail, self.request.clear_changes).await
         })
@@ -153,7 +184,11 @@ impl Walk<'_> {
     fn port_is_inactive(&mut self, port: PortRef) {
         // The other end has changed too, though its trap may have been lost.
         if let Some(old_peer) = self.peer_before(port) {
-            self.request.suspects.insert(self.request.previous[old_peer.node].guid);
+            let neighbour = &self.request.previous[old_peer.node];
+            let was_unheard = self.request.suspects.insert(neighbour.guid);
+            if was_unheard && neighbour.is_switch() {
+                self.maybe_dead.insert(neighbour.guid);
+            }
         }
         if let Some(peer) = self.survey[port].peer
             && !self.survey[port].is_up()

@@ -240,7 +240,7 @@ impl PKeyTable {
     pub const KEYS: usize = 32;
 
     pub fn modifier(switch_port: PortNumber, block: usize) -> u32 {
-        (u32::from(switch_port) << 16) | u32::from((block & 0xffff) as u16)
+        (u32::from(switch_port) << 16) | u32::from(u16::try_from(block).unwrap_or(u16::MAX))
     }
 }
 
