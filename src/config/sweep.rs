@@ -22,7 +22,10 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let [interval, full_interval, timeout_budget] = [10, 600, 60].map(Duration::from_secs);
-        Self { interval, full_interval, timeout_budget }
+        Self {
+            interval: Duration::from_secs(10),
+            full_interval: Duration::from_secs(600),
+            timeout_budget: Duration::from_secs(60),
+        }
     }
 }

@@ -20,7 +20,8 @@ pub struct Reach {
 
 impl Lab {
     pub fn reach(&self) -> Reach {
-        let (cables, nodes) = (self.topology.peers(), self.topology.nodes_by_guid());
+        let cables = self.topology.peers();
+        let nodes = self.topology.nodes_by_guid();
         let mut reach = Reach { peers: BTreeMap::new(), switches: BTreeSet::new() };
         let mut entries = vec![self.sim.origin()];
         while let Some(entry) = entries.pop() {
@@ -31,8 +32,10 @@ impl Lab {
                 _ => continue,
             };
             for exit in exits.map(|port| PortId { port, ..entry }) {
-                let peer = cables.get(&exit).filter(|_| self.sim.port_info(exit).unwrap().is_up());
-                if let Some(&(peer, _)) = peer.filter(|_| !reach.peers.contains_key(&exit)) {
+                if let Some(&(peer, _)) = cables.get(&exit)
+                    && self.sim.port_info(exit).unwrap().is_up()
+                    && !reach.peers.contains_key(&exit)
+                {
                     reach.peers.extend([(exit, peer), (peer, exit)]);
                     entries.push(peer);
                 }
@@ -62,9 +65,11 @@ impl Lab {
         let tables: BTreeMap<_, _> =
             switches.iter().map(|&guid| (guid, self.sim.linear_table(guid).unwrap())).collect();
         let leaves: BTreeSet<Guid> = hosts.iter().map(|host| peers[host].guid).collect();
-        let (channels, mut waits) = (peers.keys().zip(0..).collect::<BTreeMap<_, u32>>(), BTreeSet::new());
+        let channels = peers.keys().zip(0..).collect::<BTreeMap<_, u32>>();
+        let mut waits = BTreeSet::new();
         for ((&lid, &goal), &from) in owners.iter().flat_map(|owner| switches.iter().map(move |from| (owner, from))) {
-            let (mut at, mut path) = (from, Vec::new());
+            let mut at = from;
+            let mut path = Vec::new();
             loop {
                 let exit = PortId { guid: at, port: tables[&at].get(lid.index()).copied().unwrap_or(255) };
                 match peers.get(&exit) {

@@ -73,9 +73,10 @@ async fn the_configured_addresses_and_timeouts_reach_the_ports() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_link_gets_the_mtu_and_vls_that_both_ends_can_do() {
     let lab = Lab::shape(TREE);
-    lab.quirk("node00005", Quirk::Limits { mtu: Mtu::B1024, lanes: VirtualLanes::TWO });
+    lab.quirk("node00005", Quirk::Limits { mtu: Mtu::B1024, vls: VirtualLanes::TWO });
     let _sm = lab.manager().await;
-    let (small, large) = (lab.port("node00005", 1), lab.port("node00006", 1));
+    let small = lab.port("node00005", 1);
+    let large = lab.port("node00006", 1);
     let of = |port| lab.sim.port_info(port).map(|info| (info.neighbor_mtu, info.operational_vls)).unwrap();
     assert_eq!([of(small), of(lab.peer(small))], [(Mtu::B1024, VirtualLanes::TWO); 2]);
     assert!(of(large).0 == Mtu::B4096 && of(large) == of(lab.peer(large)));
@@ -89,7 +90,8 @@ async fn qos_tables_come_from_the_config() {
     let sm = lab.manager_with(None, config).await;
     let lids = lab.audit().unwrap();
     let reader = lab.client_at(lab.port("node00002", 1));
-    let (switch, host) = (lids[&lab.port("leaf002", 0)], lids[&lab.port("node00005", 1)]);
+    let switch = lids[&lab.port("leaf002", 0)];
+    let host = lids[&lab.port("node00005", 1)];
     for (lid, ports) in [(switch, 0x0103), (switch, 0x0401), (host, 0)] {
         assert_eq!(
             reader.get::<SlToVlTable>(lid, ports).await.unwrap().vls,
@@ -134,7 +136,8 @@ async fn a_port_that_fails_is_marked_down_and_the_rest_come_up() {
     let host = lab.port("node00009", 1);
     lab.quirk("node00009", Quirk::MKey { key: fabtop::types::Key(77), protect: 1 });
     let sm = lab.manager().await;
-    let (fabric, report) = (sm.snapshot(), sm.status.borrow().last_sweep.clone().unwrap());
+    let fabric = sm.snapshot();
+    let report = sm.status.borrow().last_sweep.clone().unwrap();
     assert!(report.problems[0].to_string().contains("node00009 mlx5_0:1: it has an M_Key"), "{:?}", report.problems);
     assert!(fabric[fabric.find(host).unwrap()].excluded.is_some());
     assert_eq!(lab.audit(), Err(format!("{host} is Init")));
@@ -185,7 +188,8 @@ async fn time_lost_to_silent_nodes_has_a_limit() {
         assert_eq!((sm.snapshot().counts().switches, sm.snapshot().gaps.len()), (36, 287));
         sm.status.borrow().last_sweep.as_ref().unwrap().took
     };
-    let (patient, limited) = (took("1h").await, took("1s").await);
+    let patient = took("1h").await;
+    let limited = took("1s").await;
     assert!(limited * 2 < patient, "{limited:?} against {patient:?}");
 }
 

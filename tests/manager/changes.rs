@@ -20,7 +20,8 @@ async fn a_pulled_cable_is_routed_round_at_once_and_the_tables_return_with_it() 
     let lab = Lab::shape("fat-tree3:6");
     let sm = lab.manager().await;
     let tables = || lab.reach().switches.iter().map(|&guid| lab.sim.linear_table(guid).unwrap()).collect::<Vec<_>>();
-    let (lids, balanced) = (lab.audit().unwrap(), tables());
+    let lids = lab.audit().unwrap();
+    let balanced = tables();
     let between_switches =
         lab.topology.cables.iter().filter(|cable| !lids.contains_key(&cable.a) && !lids.contains_key(&cable.b));
     for cable in between_switches.step_by(11) {
@@ -79,7 +80,8 @@ async fn two_hosts_that_swap_places_keep_their_lids() {
     let _sm = lab.manager().await;
     let lids = lab.audit().unwrap();
     let [a, b] = ["node00006", "node00030"].map(|name| lab.port(name, 1));
-    let (a_place, b_place) = (lab.peer(a), lab.peer(b));
+    let a_place = lab.peer(a);
+    let b_place = lab.peer(b);
     lab.fault(Fault::Pull { port: a });
     lab.fault(Fault::Pull { port: b });
     lab.fault(Fault::Connect { port: a, peer: b_place });
@@ -129,7 +131,8 @@ async fn a_silent_node_keeps_its_lid_and_routes_and_is_shown_as_stale() {
     for name in ["node00020", "leaf006", "spine002"] {
         let lab = Lab::shape(TREE);
         let sm = lab.manager().await;
-        let (lids, node) = (lab.audit().unwrap(), lab.port(name, 0).guid);
+        let lids = lab.audit().unwrap();
+        let node = lab.port(name, 0).guid;
         lab.fault(Fault::Silence { node });
         sm.ask(Sweep::NOW).await.unwrap();
         wait(30).await;
@@ -157,7 +160,8 @@ async fn a_silent_host_does_not_delay_the_repair_of_a_cable() {
 async fn without_its_own_link_the_sm_backs_off_and_then_recovers() {
     let lab = Lab::shape(TREE);
     let sm = lab.manager().await;
-    let (lids, port) = (lab.audit().unwrap(), lab.sim.origin());
+    let lids = lab.audit().unwrap();
+    let port = lab.sim.origin();
     lab.fault(Fault::Pull { port });
     until("a sweep fails", || {
         sm.status.borrow().failure.as_ref().is_some_and(|why| why.to_string().contains("our own port"))

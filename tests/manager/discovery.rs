@@ -148,7 +148,8 @@ async fn two_switches_with_one_guid_are_told_apart() {
 async fn a_cable_moved_in_mid_sweep_is_no_duplicate() {
     for delay in (0..60).step_by(3).map(std::time::Duration::from_millis) {
         let mut lab = Lab::shape(TREE);
-        let (near, far) = (lab.port("leaf000", 2), lab.port("leaf007", 4));
+        let near = lab.port("leaf000", 2);
+        let far = lab.port("leaf007", 4);
         let (host, index) =
             (lab.peer(near), lab.topology.cables.iter().position(|c| [c.a, c.b].contains(&near)).unwrap());
         lab.fault(Fault::Pull { port: far });

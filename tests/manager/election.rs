@@ -16,10 +16,13 @@ use crate::support::{Lab, Running, until};
 async fn a_standby_sets_nothing_and_takes_over_within_10_seconds() {
     for whole_host in [false, true] {
         let lab = Lab::shape(TREE);
-        let (first, second) = (lab.port("node00030", 1), lab.sim.origin());
+        let first = lab.port("node00030", 1);
+        let second = lab.sim.origin();
         let master = lab.manager_with(Some(first), "sm.priority = 1").await;
         wait(1).await;
-        let (mut lids, sets, blocks) = (lab.audit().unwrap(), lab.sets(), lab.sets_of::<LinearForwardingTable>());
+        let mut lids = lab.audit().unwrap();
+        let sets = lab.sets();
+        let blocks = lab.sets_of::<LinearForwardingTable>();
         let standby = lab.manager().await;
         wait(25).await;
         assert_eq!((master.sm_state(), standby.sm_state(), lab.sets()), (SmState::MASTER, SmState::STANDBY, sets));
@@ -42,7 +45,8 @@ async fn a_standby_sets_nothing_and_takes_over_within_10_seconds() {
 async fn the_master_hands_over_to_a_higher_priority_and_then_to_a_lower_guid() {
     let lab = Lab::shape(TREE);
     let ports = ["node00020", "node00025", "node00022"].map(|name| lab.port(name, 1));
-    let (mut managers, mut lids) = (Vec::new(), None);
+    let mut managers = Vec::new();
+    let mut lids = None;
     for (port, priority) in ports.into_iter().zip([0, 3, 3]) {
         managers.push(lab.manager_with(Some(port), &format!("sm.priority = {priority}")).await);
         wait(3).await;
@@ -71,8 +75,10 @@ async fn managers_that_start_together_agree_on_one_master() {
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_standby_whose_priority_is_raised_becomes_master() {
-    let (lab, dir) = (Lab::shape(TREE), tempfile::tempdir().unwrap());
-    let (master, port) = (lab.manager().await, lab.port("node00009", 1));
+    let lab = Lab::shape(TREE);
+    let dir = tempfile::tempdir().unwrap();
+    let master = lab.manager().await;
+    let port = lab.port("node00009", 1);
     let standby =
         Running::start(Options { config: config(dir.path(), ""), ..lab.options(Role::Manager, Some(port)) }).await;
     wait(3).await;

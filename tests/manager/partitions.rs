@@ -19,7 +19,8 @@ fn storage(full: PortId) -> String {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn both_forms_of_config_fill_the_tables_of_hosts_and_of_the_switch_ports_that_face_them() {
     for as_file in [false, true] {
-        let (lab, dir) = (Lab::shape(TREE), tempfile::tempdir().unwrap());
+        let lab = Lab::shape(TREE);
+        let dir = tempfile::tempdir().unwrap();
         let [server, client] = ["node00005", "node00018"].map(|name| lab.port(name, 1));
         let conf = format!("storage = 0x10 : ALL_CAS=limited,\n  {:#x}=full ;\n", server.guid.0 + 1);
         std::fs::write(dir.path().join("partitions.conf"), conf).unwrap();
@@ -58,7 +59,8 @@ async fn partitions_that_the_config_does_not_name_are_kept_until_it_says_otherwi
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_reload_applies_a_good_file_and_names_the_line_of_a_bad_one() {
-    let (lab, dir) = (Lab::shape(TREE), tempfile::tempdir().unwrap());
+    let lab = Lab::shape(TREE);
+    let dir = tempfile::tempdir().unwrap();
     let server = lab.port("node00005", 1);
     let sm = Running::start(Options { config: config(dir.path(), ""), ..lab.options(Role::Manager, None) }).await;
     let reload = async |toml: &str| {

@@ -34,7 +34,8 @@ fn reason(sm: &Running, port: PortId) -> Option<String> {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_flapping_link_is_kept_free_of_routes_until_a_window_is_quiet() {
     let lab = Lab::shape(TREE);
-    let (sm, port) = (lab.manager_with(None, STRICT).await, lab.port("leaf002", 6));
+    let sm = lab.manager_with(None, STRICT).await;
+    let port = lab.port("leaf002", 6);
     flap(&lab, port, 10);
     wait(15).await;
     let written = lab.sets_of::<LinearForwardingTable>();
@@ -52,7 +53,8 @@ async fn a_flapping_link_is_kept_free_of_routes_until_a_window_is_quiet() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_flapping_host_stops_changing_every_table_but_our_own_link_stays_in_use() {
     let lab = Lab::shape(TREE);
-    let (sm, host) = (lab.manager_with(None, STRICT).await, lab.port("node00011", 1));
+    let sm = lab.manager_with(None, STRICT).await;
+    let host = lab.port("node00011", 1);
     let lids = lab.audit().unwrap();
     flap(&lab, host, 8);
     wait(15).await;
@@ -71,7 +73,8 @@ async fn a_flapping_host_stops_changing_every_table_but_our_own_link_stays_in_us
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn the_operator_can_release_a_link() {
     let lab = Lab::shape(TREE);
-    let (sm, port) = (lab.manager_with(None, STRICT).await, lab.port("leaf002", 6));
+    let sm = lab.manager_with(None, STRICT).await;
+    let port = lab.port("leaf002", 6);
     flap(&lab, port, 3);
     wait(15).await;
     assert!(!carries_routes(&lab, port));
@@ -85,7 +88,8 @@ async fn the_operator_can_release_a_link() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_link_that_loses_every_request_is_avoided_until_it_recovers() {
     let lab = Lab::shape(TREE);
-    let (sm, port) = (lab.manager().await, lab.port("leaf000", 5));
+    let sm = lab.manager().await;
+    let port = lab.port("leaf000", 5);
     lab.fault(Fault::Loss { port, chance: 1.0, burst: 1 });
     sm.ask(Sweep::NOW).await.unwrap();
     for _ in 0..10 {

@@ -45,9 +45,11 @@ async fn only_the_wrong_block_is_written_again() {
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn lids_outlive_a_power_cut_even_for_a_host_that_comes_late() {
-    let (lab, dir) = (Lab::shape(TREE), tempfile::tempdir().unwrap());
+    let lab = Lab::shape(TREE);
+    let dir = tempfile::tempdir().unwrap();
     drop(lab.manager_in(dir.path(), None, "").await);
-    let (lids, late) = (lab.audit().unwrap(), lab.port("node00002", 0).guid);
+    let lids = lab.audit().unwrap();
+    let late = lab.port("node00002", 0).guid;
     for node in lab.topology.nodes.iter().map(|node| node.guid) {
         lab.fault(Fault::PowerOff { node });
         if node != late {
@@ -64,7 +66,8 @@ async fn lids_outlive_a_power_cut_even_for_a_host_that_comes_late() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_damaged_or_newer_record_of_lids_is_reported_and_left_alone() {
     for (text, cause) in [("{\"version\": 1, \"li", "damaged"), ("{\"version\": 2, \"lids\": 0}", "newer")] {
-        let (lab, dir) = (Lab::shape(TREE), tempfile::tempdir().unwrap());
+        let lab = Lab::shape(TREE);
+        let dir = tempfile::tempdir().unwrap();
         std::fs::write(dir.path().join("lids.json"), text).unwrap();
         let sm = lab.manager_in(dir.path(), None, "").await;
         lab.audit().unwrap();
@@ -74,7 +77,8 @@ async fn a_damaged_or_newer_record_of_lids_is_reported_and_left_alone() {
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn opensms_guid2lid_is_imported() {
-    let (lab, dir) = (Lab::shape(TREE), tempfile::tempdir().unwrap());
+    let lab = Lab::shape(TREE);
+    let dir = tempfile::tempdir().unwrap();
     let host = lab.port("node00008", 1);
     std::fs::write(dir.path().join("guid2lid"), format!("{:#018x} 0x0123 0x0123\n\n", host.guid.0 + 1)).unwrap();
     let _sm = lab.manager_in(dir.path(), None, "sm.import_guid2lid = 'guid2lid'").await;
@@ -85,7 +89,8 @@ async fn opensms_guid2lid_is_imported() {
 async fn an_lmc_and_a_prefix_that_the_config_does_not_mention_are_kept_and_reported() {
     let lab = Lab::shape(TREE);
     drop(lab.manager_with(None, "[sm]\nlmc = 1\nsubnet_prefix = '0xfec0000000000007'").await);
-    let (lids, host) = (lab.audit().unwrap(), lab.port("node00015", 1));
+    let lids = lab.audit().unwrap();
+    let host = lab.port("node00015", 1);
     let sm = lab.manager().await;
     assert_eq!(sm.warning_kinds(), ["unconfigured_prefix", "unconfigured_lmc"]);
     lab.fault(Fault::PowerOff { node: host.guid });

@@ -26,9 +26,10 @@ impl Lab {
         let mut visited = BTreeSet::new();
         let mut reached = BTreeSet::new();
         while let Some(exit) = exits.pop() {
-            let Some(&(entry, _)) = peers.get(&exit).filter(|_| self.sim.port_info(exit).unwrap().is_up()) else {
+            let Some(&(entry, _)) = peers.get(&exit) else { continue };
+            if !self.sim.port_info(exit).unwrap().is_up() {
                 continue;
-            };
+            }
             assert!(visited.insert(entry.guid), "the packet came to {entry} again");
             if nodes[&entry.guid].is_switch() {
                 let ports = self.sim.multicast_ports(entry.guid, mlid).unwrap().into_iter();
@@ -201,7 +202,7 @@ async fn a_join_refused_for_its_links_rate_or_mtu_is_an_event_and_a_finding() {
     let slow = lab.host(5);
     let narrow = lab.host(9);
     lab.fault(Fault::Degrade { port: slow.port, width: Some(Width::X1), speed: None, until_reset: false });
-    lab.quirk("node00009", Quirk::Limits { mtu: Mtu::B2048, lanes: VirtualLanes(1) });
+    lab.quirk("node00009", Quirk::Limits { mtu: Mtu::B2048, vls: VirtualLanes(1) });
     wait(3).await;
     let site = Site::new("Default=0x7fff, ipoib, rate=16, mtu=5 : ALL=full ;");
     let sm = site.start(&lab).await;

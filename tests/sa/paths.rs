@@ -16,7 +16,7 @@ use crate::support::{Lab, Running};
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn mtu_and_rate_are_the_least_along_the_route_in_force() {
     let lab = Lab::shape(TREE);
-    lab.quirk("leaf002", Quirk::Limits { mtu: Mtu::B1024, lanes: VirtualLanes(1) });
+    lab.quirk("leaf002", Quirk::Limits { mtu: Mtu::B1024, vls: VirtualLanes(1) });
     let _sm = lab.manager().await;
     let a = lab.host(5);
     let neighbour = lab.host(6);

@@ -20,7 +20,8 @@ pub fn write(text: &mut Text, scrape: &Scrape, ends: &[End]) -> io::Result<()> {
     ]);
     text.family("fabtop_info", "What fabtop runs on, and as what.").sample(&origin, 1)?;
     if let Some(sweep) = &status.last_sweep {
-        let (counts, masters) = (fabric.counts(), fabric.managers.iter().filter(|sm| sm.state == SmState::MASTER));
+        let counts = fabric.counts();
+        let masters = fabric.managers.iter().filter(|sm| sm.state == SmState::MASTER);
         text.family("fabtop_switches", "Switches in the fabric.").sample("", counts.switches)?;
         text.family("fabtop_hosts", "Adapters, less aggregation nodes.").sample("", counts.hosts)?;
         text.family("fabtop_cables", "Cables whose link is up.").sample("", counts.cables)?;

@@ -39,7 +39,7 @@ pub enum Quirk {
     /// Protects each end port. From `protect` 2 up, even a Get needs the key.
     MKey { key: Key, protect: u8 },
     /// The largest MTU and the most VLs of every port.
-    Limits { mtu: Mtu, lanes: VirtualLanes },
+    Limits { mtu: Mtu, vls: VirtualLanes },
     /// How many entries a switch's forwarding tables have.
     TableSizes { linear: u16, multicast: u16 },
 }
@@ -88,7 +88,7 @@ impl World {
                     self.ports[port].info.m_key_protect = protect;
                 }
             }
-            Quirk::Limits { mtu, lanes: vls } => {
+            Quirk::Limits { mtu, vls } => {
                 for port in node.ports() {
                     let info = &mut self.ports[port].info;
                     info.mtu_cap = mtu;

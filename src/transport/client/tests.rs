@@ -204,7 +204,9 @@ async fn truncated_and_random_packets_are_counted_and_answer_nothing() {
 #[tokio::test(start_paused = true)]
 async fn a_cancelled_request_is_never_sent_and_a_closed_port_fails_the_rest() {
     let (wire, client) = start(1);
-    let (first, cancelled, last) = (ask(&client, [1]), ask(&client, [2]), ask(&client, [3]));
+    let first = ask(&client, [1]);
+    let cancelled = ask(&client, [2]);
+    let last = ask(&client, [3]);
     let flying = wire.after(1).await;
     cancelled.abort();
     sleep(Duration::from_millis(1)).await;
