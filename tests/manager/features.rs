@@ -7,6 +7,7 @@ use fabtop::sim::Quirk;
 use fabtop::types::{Rate, SmState, Speed, Width};
 use fabtop::wire::Attribute;
 use fabtop::wire::ib::vendor::VendorCapabilities;
+use fabtop::wire::mad::Class;
 use tempfile::tempdir;
 
 use crate::manager::takeover::shown_state;
@@ -69,4 +70,16 @@ async fn other_vendors_devices_are_sent_none_of_these_attributes() {
     let lab = Lab::new(topology);
     lab.manager().await.ask(Sweep::NOW).await.unwrap();
     assert_eq!(lab.smps(|_, attribute| attribute >= VendorCapabilities::ID), 0);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn devices_that_drop_these_attributes_are_brought_up_all_the_same() {
+    let lab = Lab::new(xdr_tree());
+    let drops = Quirk::Ignore { class: Class::DIRECTED, attribute: VendorCapabilities::ID, port: None };
+    for node in &lab.topology.nodes {
+        lab.sim.set_quirk(node.guid, drops.clone()).unwrap();
+    }
+    let once = Running::spawn(Options { continuous: false, ..lab.options(Role::Manager, None) });
+    assert!(once.ask(Sweep::NOW).await.unwrap().problems.is_empty());
+    lab.audit().unwrap();
 }

@@ -1,9 +1,13 @@
 //! What a new snapshot takes over from the last one, since a sweep cannot read it or does not read it every time.
 
-use std::time::SystemTime;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use crate::engine::driver::{Agent, Driver, each};
+use crate::engine::driver::{Agent, Driver, OldSilence, Patience, Unanswered, each};
 use crate::model::fabric::{Fabric, LostPeer, PortRef};
+
+/// What asking for vendors' features may lose to timeouts, summed over the requests, before it retries no more.
+const FEATURES_TIMEOUT_BUDGET: Duration = Duration::from_secs(10);
 
 /// Lets each port without a peer keep the name of its last one.
 pub fn remember_lost_peers(fabric: &mut Fabric, previous: &Fabric, now: SystemTime) {
@@ -24,6 +28,9 @@ pub async fn find_features(driver: &Driver, fabric: &mut Fabric, previous: &Fabr
     if !ask && previous.features.is_empty() {
         return;
     }
+    // An agent may drop an attribute that it does not know, as ibsim's do. The rest of the sweep must not pay for that.
+    let patience = Patience::new(FEATURES_TIMEOUT_BUDGET, Unanswered::default(), OldSilence::Skip);
+    let driver = driver.with_patience(Arc::new(patience));
     let ports: Vec<PortRef> = fabric.end_ports().filter(|(_, port)| port.known).map(|(at, _)| at).collect();
     let answers = each(&ports, async |&at| {
         if !ask || fabric[at.node].stale {
