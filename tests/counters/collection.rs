@@ -110,6 +110,22 @@ async fn a_silent_node_is_tried_less_often_and_is_fresh_again_when_it_answers() 
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
+async fn a_node_that_answers_later_than_the_timeout_is_read_also_after_a_silence() {
+    for silent_seconds in [0, 120] {
+        let lab = Lab::shape(SMALL);
+        let _sm = lab.quiet_manager().await;
+        let port = lab.port("node00003", 1);
+        let engine = Running::start(lab.watching("")).await;
+        lab.fault(Fault::Silence { node: port.guid });
+        wait(silent_seconds).await;
+        lab.fault(Fault::Restore { node: port.guid });
+        lab.quirk("node00003", Quirk::Slow(Duration::from_millis(300)));
+        engine.rounds(10).await;
+        assert_eq!(engine.read(port, Window::DAY).await.freshness, Freshness::Fresh, "{silent_seconds}");
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
 async fn each_window_has_its_own_baseline_and_none_touches_the_hardware() {
     let lab = Lab::shape("fat-tree2:4,2");
     let engine = lab.manager_with(None, "counters.interval = '1m'\nsweep.interval = '1h'").await;

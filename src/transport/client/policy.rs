@@ -7,6 +7,9 @@ use crate::transport::TransportError;
 use crate::wire::WireError;
 use crate::wire::mad::Status;
 
+/// However many retries are configured, a timeout grows no further than this many times the configured one.
+pub(super) const LONGEST_TIMEOUT_FACTOR: u32 = 8;
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RequestError {
     #[error("no answer")]
@@ -32,6 +35,12 @@ impl Policy {
     /// One packet, for a request that must not take effect twice or a caller that retries by itself.
     pub fn once(timeout: Duration) -> Self {
         Self { timeout, retries: 0, busy_retries: 0 }
+    }
+
+    /// Only the last and longest of its tries, for an agent that is probably silent but may have become slow.
+    pub fn last_try_only(self) -> Self {
+        let factor = 2_u32.saturating_pow(self.retries.into()).min(LONGEST_TIMEOUT_FACTOR);
+        Self { timeout: self.timeout * factor, retries: 0, ..self }
     }
 }
 

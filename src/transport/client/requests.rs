@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::policy::{Policy, RequestError, TimeoutBudget};
+use super::policy::{LONGEST_TIMEOUT_FACTOR, Policy, RequestError, TimeoutBudget};
 use super::send_queue::{Destination, Limits, SendQueue};
 use super::stats::ClientStats;
 use crate::config::transport::Settings;
@@ -24,8 +24,6 @@ const FIRST_BUSY_WAIT: Duration = Duration::from_millis(10);
 const BUSY_RETRIES: u8 = 7;
 /// An SA is a program on a busy host, not firmware.
 const SA_TIMEOUT: Duration = Duration::from_secs(2);
-/// However many retries are configured, a timeout grows no further than this many times the configured one.
-const LONGEST_TIMEOUT_FACTOR: u32 = 8;
 
 /// The indices of the send queues.
 const SMP_QUEUE: usize = 0;

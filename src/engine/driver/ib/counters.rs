@@ -43,7 +43,7 @@ impl InfiniBand {
     pub fn counter_agent<'a>(&'a self, lid: Lid, sending: Sending<'a>) -> Agent<'a> {
         let mut policy = self.client.policy(Class::PERF);
         if !sending.retry {
-            policy.retries = 0;
+            policy = policy.last_try_only();
         }
         Agent { client: &self.client, sending, address: Cell::new(self.client.service(lid)), policy }
     }
