@@ -184,6 +184,33 @@ async fn a_standby_that_is_cut_off_waits_and_on_its_return_deposes_nobody() {
     }
 }
 
+#[test]
+fn a_master_that_came_by_a_handover_between_others_is_known_and_waited_for() {
+    for seconds_until_it_stops in [0, 20] {
+        on_paused_clock(async {
+            let lab = Lab::shape(TREE);
+            let first = lab.manager().await;
+            let bystander = lab.manager_with(Some(lab.port("node00009", 1)), "sm.priority = 0").await;
+            let watcher = lab.engine(Role::Observer, Some(lab.port("node00002", 1))).await;
+            let port = lab.port("node00020", 1);
+            let successor = lab.manager_with(Some(port), "sm.priority = 2").await;
+            until("it rules", || lab.obeys(port)).await;
+            if seconds_until_it_stops > 0 {
+                wait(seconds_until_it_stops).await;
+                for engine in [&bystander, &watcher] {
+                    assert_eq!(engine.snapshot().master().map(|master| master.port), Some(port));
+                }
+            }
+            successor.suspend();
+            drop(first);
+            wait(40).await;
+            assert_eq!(bystander.logged("is now master"), 0, "{seconds_until_it_stops}");
+            wait(30).await;
+            assert_eq!(bystander.sm_state(), SmState::MASTER);
+        });
+    }
+}
+
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn of_two_masters_with_different_sm_keys_one_stands_down() {
     let lab = Lab::shape(TREE);

@@ -43,6 +43,7 @@ pub async fn discover(driver: &Driver, request: Request<'_>) -> Result<Discovere
         maybe_dead: FxHashSet::default(),
     };
     let local = walk.start().await?;
+    walk.suspect_new_master(local);
     let mut ring = vec![local.node];
     while !ring.is_empty() {
         walk.read_switches(&ring).await;
@@ -99,6 +100,20 @@ impl Walk<'_> {
             self.survey[local].pkeys = self.request.previous[old].pkeys.clone();
         }
         Ok(local)
+    }
+
+    /// Only the master gets the trap of an SM that starts. Others learn of it when their own port is told to obey it.
+    fn suspect_new_master(&mut self, local: PortRef) {
+        let previous = self.request.previous;
+        let Some(old_local) = self.before(local) else { return };
+        // A switch's own port has yet to be read.
+        let own = if self.survey[local].known { &self.survey[local] } else { &previous[old_local] };
+        if let Some(master) = previous.port_at(own.setup.sm_lid)
+            && master != old_local
+            && !previous[master].capabilities.runs_sm
+        {
+            self.request.suspects.insert(previous[master.node].guid);
+        }
     }
 
     async fn read_switches(&mut self, ring: &[NodeId]) {

@@ -88,7 +88,6 @@ impl Site {
     fn check_partitions(&mut self, adapter: PortId, is_master: bool) -> Result<(), String> {
         let joined = self.tenants.iter().filter(|(_, members)| members.contains(&adapter));
         let mut wanted: Vec<u16> = joined.map(|(&pkey, _)| pkey | 0x8000).collect();
-        self.ever_granted.retain(|&(port, pkey)| port != adapter || wanted.contains(&(pkey | 0x8000)));
         wanted.push(if is_master { 0xffff } else { 0x7fff });
         wanted.sort_unstable();
         let mut held = self.lab.pkeys(adapter);
@@ -99,6 +98,7 @@ impl Site {
                 "{adapter} holds {held:x?} with {slot0} first, not {wanted:x?}, or its switch port differs"
             ));
         }
+        self.ever_granted.retain(|&(port, pkey)| port != adapter || wanted.contains(&(pkey | 0x8000)));
         Ok(())
     }
 

@@ -26,7 +26,7 @@ use crate::engine::subnet::Subnet;
 use crate::model::event::{EventKind, Level, ManagerEvent};
 use crate::model::fabric::{Fabric, Manager};
 use crate::model::standing::{Control, Departure, Obstacle, Standing};
-use crate::types::{Guid, SmState};
+use crate::types::{Guid, Lid, SmState};
 
 /// How long a manager that may be about to lead gets to show that it does. Each polls its leader once a second.
 const CONTEST_TIME: Duration = Duration::from_secs(3);
@@ -62,6 +62,8 @@ pub struct Election {
     pub(super) deposed: RefCell<Option<Leader>>,
     /// Set from when we know that no master is left, until there is one again.
     vacancy: Cell<Option<Vacancy>>,
+    /// The LIDs of the managers that have been given up on since there last was a master.
+    departed: RefCell<Vec<Lid>>,
     /// The SM that has handed over to us and awaits the acknowledgement.
     predecessor: Cell<Option<Guid>>,
     /// We have handed over to the leader, and have yet to hear it say that it is master.
@@ -91,6 +93,7 @@ impl Election {
             leader: RefCell::new(None),
             deposed: RefCell::new(None),
             vacancy: Cell::new(None),
+            departed: RefCell::default(),
             predecessor: Cell::new(None),
             handing_over: Cell::new(false),
             checking: Cell::new(false),
@@ -192,7 +195,7 @@ impl Election {
     pub fn lose_own_link(&self) {
         self.fitness.replace(None);
         self.leader.replace(None);
-        self.vacancy.set(None);
+        self.end_vacancy();
         if !self.disabled.get() {
             self.enter(SmState::DISCOVERING, Standing::OwnLinkGone);
         }
@@ -232,7 +235,7 @@ impl Election {
             self.tell(fabric, successor, Control::Handover).await;
         }
         self.leader.replace(None);
-        self.vacancy.set(None);
+        self.end_vacancy();
         self.enter(SmState::NOT_ACTIVE, Standing::CannotManage(obstacle));
     }
 
@@ -281,12 +284,12 @@ impl Election {
 
     fn hold_as_candidate(&self, fabric: &Fabric, is_fit: bool, is_full: bool) {
         if let Some(master) = fabric.master() {
-            self.vacancy.set(None);
+            self.end_vacancy();
             self.deposed.replace(None);
             return self.stand_by_for(Leader::answering(fabric, master));
         }
         let better = self.best_rival(fabric).filter(|rival| Rank::of(rival) > self.rank() || !is_fit);
-        let why = match self.review_leader(fabric) {
+        let why = match self.review_leader(fabric, is_full) {
             LeaderIs::InDoubt => return,
             LeaderIs::Gone(why) => why,
         };
@@ -300,7 +303,7 @@ impl Election {
         let is_contested = vacancy.since.elapsed() < CONTEST_TIME
             && fabric.managers.iter().any(|other| self.may_be_about_to_lead(other));
         if vacancy.surveyed && !is_contested {
-            self.vacancy.set(None);
+            self.end_vacancy();
             self.enter(SmState::MASTER, Standing::NobodyLeads);
             return;
         }
@@ -312,22 +315,45 @@ impl Election {
         }
     }
 
+    fn end_vacancy(&self) {
+        self.vacancy.set(None);
+        self.departed.borrow_mut().clear();
+    }
+
     /// For a sweep in which no master has answered. A leader that is in doubt is stood by for, and any other forgotten.
-    fn review_leader(&self, fabric: &Fabric) -> LeaderIs {
-        let presumed = || if self.vacancy.get().is_none() { Leader::presumed(fabric) } else { None };
-        let Some(mut leader) = self.leader.take().or_else(presumed) else {
-            return LeaderIs::Gone(Standing::NobodyLeads);
-        };
+    fn review_leader(&self, fabric: &Fabric, is_full: bool) -> LeaderIs {
+        let known = self.leader.take();
+        let has_known_leader = known.is_some();
+        let verdict = known.map_or(LeaderIs::Gone(Standing::NobodyLeads), |leader| self.judge_leader(fabric, leader));
+        if matches!(verdict, LeaderIs::InDoubt) {
+            return verdict;
+        }
+        // The leader that we knew may have handed over to one that we have never heard. Only what the ports say can
+        // tell of that one, and only a full sweep reads them anew.
+        let is_first_look = !has_known_leader && self.vacancy.get().is_none();
+        if (is_full || is_first_look)
+            && let Some(presumed) = Leader::presumed(fabric)
+            && !self.departed.borrow().contains(&presumed.lid)
+        {
+            self.vacancy.set(None);
+            return self.judge_leader(fabric, presumed);
+        }
+        verdict
+    }
+
+    fn judge_leader(&self, fabric: &Fabric, mut leader: Leader) -> LeaderIs {
         leader.locate(fabric);
-        let timeout = self.handles.settings.get().sm.master_timeout;
-        let has_answered = fabric.managers.iter().any(|other| leader.is(other));
-        let departure = if has_answered { Some(Departure::SteppedDown) } else { leader.departure(fabric, timeout) };
         let name = leader.name.clone();
-        let Some(how) = departure else {
+        if fabric.managers.iter().any(|other| leader.is(other)) {
+            return LeaderIs::Gone(Standing::LeaderGone { leader: name, how: Departure::SteppedDown });
+        }
+        let timeout = self.handles.settings.get().sm.master_timeout;
+        let Some(how) = leader.departure(fabric, timeout) else {
             self.leader.replace(Some(leader));
             self.enter(SmState::STANDBY, Standing::LeaderSilent { leader: name, timeout });
             return LeaderIs::InDoubt;
         };
+        self.departed.borrow_mut().push(leader.lid);
         if self.defers() && matches!(how, Departure::TimedOut | Departure::CutOff) {
             self.deposed.replace(Some(leader));
         }
@@ -399,7 +425,7 @@ impl Election {
                 self.predecessor.set(Some(sender.port_guid));
                 self.leader.replace(None);
                 self.deposed.replace(None);
-                self.vacancy.set(None);
+                self.end_vacancy();
                 self.begin_new_term();
                 self.enter(SmState::MASTER, why);
                 sweeps.full("handover");
