@@ -212,6 +212,21 @@ fn a_master_that_came_by_a_handover_between_others_is_known_and_waited_for() {
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
+async fn a_master_whose_leaf_reboots_between_two_sweeps_finds_one_that_started_meanwhile() {
+    let lab = Lab::shape(TREE);
+    let first = lab.manager().await;
+    wait(1).await;
+    let node = lab.port("leaf000", 0).guid;
+    lab.fault(Fault::PowerOff { node });
+    let port = lab.port("node00020", 1);
+    let _second = lab.manager_with(Some(port), "sm.priority = 1").await;
+    lab.fault(Fault::PowerOn { node });
+    wait(20).await;
+    assert_eq!(first.sm_state(), SmState::STANDBY);
+    assert!(lab.obeys(port));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
 async fn of_two_masters_with_different_sm_keys_one_stands_down() {
     let lab = Lab::shape(TREE);
     let uplinks = [5, 6, 7, 8].map(|port| lab.port("leaf002", port));

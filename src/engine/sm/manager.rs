@@ -218,7 +218,9 @@ impl Manager {
         // It may have come and gone while this program was stopped, and left only its LID in our port.
         let own = &fabric[fabric.local].setup;
         let names_another_master = own.sm_lid.is_assigned() && own.sm_lid != own.lid;
-        if names_another_master || term.number != self.election.term() {
+        // Or it came while we were cut off, for too short a time for us to notice.
+        let switches_have_met_it = self.configurator.switches.have_met_another_master(fabric);
+        if names_another_master || switches_have_met_it || term.number != self.election.term() {
             self.configurator.term = None;
             self.configurator.unfinished.clear();
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::setter::{Failures, Setter};
 use crate::config::sm::Settings;
@@ -21,6 +21,8 @@ pub struct Switches {
     driver: Driver,
     pub routes: Routes,
     marks: FxHashMap<Guid, Mark>,
+    /// Those that named us as their master when we left them.
+    obeying: FxHashSet<Guid>,
     /// For each switch, a number that changes whenever the switch may have lost its tables.
     pub boots: FxHashMap<Guid, u64>,
     boot_count: u64,
@@ -45,6 +47,7 @@ impl Switches {
             driver,
             routes: Routes::default(),
             marks: FxHashMap::default(),
+            obeying: FxHashSet::default(),
             boots: FxHashMap::default(),
             boot_count: 0,
         }
@@ -59,6 +62,14 @@ impl Switches {
 
     pub fn are_as_we_left_them(&self, fabric: &Fabric) -> bool {
         fabric.switches().all(|(_, switch)| self.marks.get(&switch.guid) == Some(&Mark::of(switch)))
+    }
+
+    pub fn have_met_another_master(&self, fabric: &Fabric) -> bool {
+        let own_lid = fabric[fabric.local].lid;
+        fabric.switches().any(|(_, switch)| {
+            let sm_lid = switch.ports[0].setup.sm_lid;
+            sm_lid.is_assigned() && sm_lid != own_lid && self.obeying.contains(&switch.guid)
+        })
     }
 
     /// Forgets the tables of switches that have left, or may no longer hold ours. Call it before LIDs are assigned.
@@ -125,6 +136,9 @@ impl Switches {
 
     fn mark(&mut self, fabric: &Fabric) {
         self.marks = fabric.switches().map(|(_, switch)| (switch.guid, Mark::of(switch))).collect();
+        let own_lid = fabric[fabric.local].lid;
+        let obeying = fabric.switches().filter(|(_, switch)| switch.ports[0].setup.sm_lid == own_lid);
+        self.obeying = obeying.map(|(_, switch)| switch.guid).collect();
     }
 }
 
