@@ -10,6 +10,8 @@ use tokio::time::{Instant, sleep};
 
 use crate::support::Lab;
 
+pub const CREDIT_LOOP: &str = "there is a credit loop";
+
 pub type Lids = BTreeMap<PortId, Lid>;
 
 /// The part of a fabric that trained links connect to its origin.
@@ -85,7 +87,7 @@ impl Lab {
             }
         }
         if petgraph::algo::toposort(&DiGraph::<(), ()>::from_edges(waits), None).is_err() {
-            return Err("there is a credit loop".into());
+            return Err(CREDIT_LOOP.into());
         }
         Ok(end_ports.map(|port| (port, info(port).lid)).collect())
     }

@@ -8,8 +8,8 @@ use fabtop::wire::ib::smp::PKeyTable;
 use fabtop::wire::mad::Class;
 use tempfile::tempdir;
 
-use crate::support::Lab;
 use crate::support::shorthands::{TREE, wait};
+use crate::support::{Lab, until};
 
 /// A `[[sm.partition]]` with these adapters as its full members.
 pub fn tenant(pkey: u16, members: &[PortId]) -> String {
@@ -48,6 +48,23 @@ async fn a_link_stays_down_while_a_table_at_either_end_cannot_be_read_or_written
         lab.sound_within(25).await;
         assert_eq!(lab.keys_let_through(host), Some(vec![0x7fff, 0x8010]));
     }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_host_that_restarts_after_its_table_is_written_does_not_come_up_with_the_factorys() {
+    let lab = Lab::shape(TREE);
+    let host = lab.port("node00020", 1);
+    // The sweep waits for this one's table, while the other restarts.
+    lab.quirk("node00030", Quirk::IgnoreSets { attribute: PKeyTable::ID });
+    let config = tenant(0x10, &[host]);
+    let starting = lab.manager_with(None, &config);
+    let restart = async {
+        until("its table is written", || lab.pkeys(host).contains(&0x8010)).await;
+        lab.reboot("node00020");
+        until("it is Active", || lab.state_of(host) == PortState::ACTIVE).await;
+        assert_eq!(lab.pkeys(host), [0x7fff, 0x8010]);
+    };
+    tokio::join!(starting, restart);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

@@ -363,11 +363,17 @@ impl Walk<'_> {
             } else if was_missing {
                 // It is asked once more, with its ring.
                 self.survey[peer].stale = true;
-            } else if !self.survey[peer].stale && !self.survey[port.node].stale {
+            } else if self.has_answered_throughout(peer) && self.has_answered_throughout(port.node) {
                 self.mute_cables.push(self.survey.id(port));
             }
         }
         self.survey.switches_from(first_new)
+    }
+
+    /// A switch that has only just come back to life has left probes unanswered through no fault of its cables.
+    fn has_answered_throughout(&self, switch: NodeId) -> bool {
+        let was_silent = self.before(PortRef::new(switch, 0)).is_some_and(|old| self.request.previous[old.node].stale);
+        !was_silent && !self.survey[switch].stale
     }
 
     /// Links an Active port to whoever was beyond it before. Returns whether that node has not been found otherwise.

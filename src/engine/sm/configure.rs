@@ -8,7 +8,7 @@ use super::addresses::{Scheme, highest_usable_lid};
 use super::election::named_master;
 use super::lid_store::LidStore;
 use super::lids::Space;
-use super::partitions::Partitions;
+use super::partitions::{Partitions, confirm_armed_ports};
 use super::ports::{self, Links, PortPlan};
 use super::setter::{Failures, Setter};
 use super::switches::Switches;
@@ -45,6 +45,13 @@ pub struct Term {
     pub config: Arc<Config>,
     /// The highest LID that the switches forwarded when the term began.
     top_at_start: Lid,
+}
+
+/// What writing the P_Key tables leaves for the later stages.
+struct Isolated {
+    /// Active ports that are left with keys which they must not have.
+    overprivileged: Vec<PortRef>,
+    keeps_tenants_apart: bool,
 }
 
 impl Configurator {
@@ -90,7 +97,7 @@ impl Configurator {
         setter.route_by_lid(settings.lid_routed_setup.then(|| self.switches.routes.clone()));
 
         journal.stage(Stage::Partitions);
-        let overprivileged = self.isolate(setter, fabric, &mut plan).await?;
+        let Isolated { overprivileged, keeps_tenants_apart } = self.isolate(setter, fabric, &mut plan).await?;
 
         journal.stage(Stage::Arm);
         let failures = plan.adjust_switch_ports(setter, fabric).await;
@@ -98,6 +105,10 @@ impl Configurator {
         self.cut_off(setter, fabric, &mut plan, overprivileged).await;
         let failures = plan.arm(setter, fabric).await;
         self.hold_back(setter, fabric, &mut plan, Step::Arm, failures)?;
+        if keeps_tenants_apart && !setter.dry_run {
+            let failures = confirm_armed_ports(setter, fabric).await;
+            self.hold_back(setter, fabric, &mut plan, Step::SetPKeys, failures)?;
+        }
         // A port whose tables could not be written may be Active by now, so after any failure all are looked at.
         let failures = qos::apply(setter, fabric, &settings.qos, has_new_settings || failed_before).await;
         self.report(setter, fabric, Step::SetQos, &failures);
@@ -134,13 +145,13 @@ impl Configurator {
         Term { number, scheme: Scheme::choose(fabric, &config.sm), config: config.clone(), top_at_start }
     }
 
-    /// Writes the P_Key tables. Returns the Active ports that are left with keys which they must not have.
+    /// Writes the P_Key tables.
     async fn isolate(
         &mut self,
         setter: &Setter<'_>,
         fabric: &mut Fabric,
         plan: &mut PortPlan<'_>,
-    ) -> Result<Vec<PortRef>, SweepFailure> {
+    ) -> Result<Isolated, SweepFailure> {
         self.partitions.note_config(plan.settings);
         let isolation = self.partitions.apply(setter, fabric, plan.settings).await;
         if !setter.dry_run {
@@ -152,7 +163,7 @@ impl Configurator {
         } else {
             self.report(setter, fabric, Step::SetPKeys, &isolation.failures);
         }
-        Ok(isolation.overprivileged)
+        Ok(Isolated { overprivileged: isolation.overprivileged, keeps_tenants_apart: isolation.is_needed })
     }
 
     /// Takes down the link of each port whose switch does not stop it from using keys that it must not have.

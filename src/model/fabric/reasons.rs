@@ -23,6 +23,9 @@ pub enum DeviceError {
     /// It was not asked, since it would ignore us.
     #[error("it has an M_Key that this SM does not know")]
     Locked,
+    /// It no longer holds what it has just been given.
+    #[error("it has restarted in mid-sweep")]
+    Restarted,
 }
 
 /// Something that discovery could not learn. What lies behind this port is unknown, not absent.

@@ -5,6 +5,8 @@ use std::cmp::Reverse;
 use fabtop::types::{PKey, PortId, PortState, SmState};
 
 use super::site::{Seat, Site};
+use crate::manager::audit::CREDIT_LOOP;
+use crate::support::until;
 
 const MOST_SMPS_IN_FLIGHT: usize = 32;
 
@@ -41,8 +43,13 @@ impl Site {
     }
 
     /// While nothing has killed the master or broken a link: every pair is still routed, and nobody has taken over.
-    pub fn check_undisturbed(&self) -> Result<(), String> {
+    pub async fn check_undisturbed(&self) -> Result<(), String> {
         let Some(master) = self.master else { return Ok(()) };
+        // While one set of tables replaces another, the mix of the two may have a credit loop. The end result must not.
+        if self.lab.audit().is_err_and(|why| why == CREDIT_LOOP) {
+            let managers = || self.masters().filter_map(|seat| seat.running.as_ref());
+            until("the sweep ends", || managers().all(|manager| manager.status.borrow().progress.is_none())).await;
+        }
         self.check_routes_and_lids()?;
         match self.masters().find(|seat| seat.port != master) {
             Some(usurper) => Err(format!("{} has taken the fabric from a living master", usurper.port)),

@@ -67,7 +67,7 @@ async fn harmless_round(site: &mut Site, count: u64) -> Result<(), String> {
         site.strike_harmlessly().await;
         site.pause().await;
         site.check_always()?;
-        site.check_undisturbed()?;
+        site.check_undisturbed().await?;
     }
     Ok(())
 }

@@ -16,7 +16,7 @@ use crate::engine::sm::state_file::StateFile;
 use crate::formats::partitions::{self, Partition};
 use crate::model::fabric::{DeviceError, Fabric, PortRef};
 use crate::model::sweep::{SweepProblem, Work};
-use crate::types::{PKey, PortId};
+use crate::types::{PKey, PortId, PortState};
 
 /// What OpenSM assumes when it has no partitions.conf.
 static UNCONFIGURED: LazyLock<Vec<Partition>> = LazyLock::new(|| {
@@ -133,6 +133,27 @@ impl Partitions {
         let inherited = parsed.into_iter().filter(|partition| !is_default(partition.pkey));
         configured.iter().cloned().chain(inherited).collect()
     }
+}
+
+/// Returns the Armed end ports that have lost their tables since they were written, by a restart that the Set to Armed
+/// does not show. Any later restart leaves a port in Init, from where it refuses to become Active.
+pub async fn confirm_armed_ports(setter: &Setter<'_>, fabric: &mut Fabric) -> Failures {
+    let armed = fabric.end_ports().filter(|(_, port)| port.state == PortState::ARMED);
+    let written: Vec<(PortRef, Arc<[PKey]>)> = armed.filter_map(|(at, port)| Some((at, port.pkeys.clone()?))).collect();
+    let verdicts = each(&written, async |(at, table)| {
+        let slots = table.len().min(setter.driver.pkeys_per_block());
+        let held = setter.driver.read_pkey_table(agent(fabric, *at)?, &fabric[at.node], at.number, slots).await?;
+        if held == table[..slots] { Ok(()) } else { Err(DeviceError::Restarted) }
+    })
+    .await;
+    let mut failures = Failures::new();
+    for ((at, _), verdict) in written.into_iter().zip(verdicts) {
+        if let Err(why) = verdict {
+            fabric[at].pkeys = None;
+            failures.push((at, why));
+        }
+    }
+    failures
 }
 
 /// Gives each port of a switch that faces an end port the keys that were `granted` to it, whether or not the end port

@@ -8,4 +8,4 @@ mod record;
 mod rules;
 mod table;
 
-pub use apply::Partitions;
+pub use apply::{Partitions, confirm_armed_ports};
