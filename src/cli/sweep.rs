@@ -35,6 +35,7 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         let mut summary = report_json(&report);
         summary["simulated"] = simulated.into();
         summary["fabric"] = json!(fabric.counts());
+        summary["fabric"]["hosts"] = fabric.counts().adapters.into();
         summary["dry_run"] = args.dry_run.into();
         summary["planned"] = report.planned.iter().map(planned_json).collect();
         output::json(&summary)?;
@@ -85,7 +86,7 @@ fn summarise(
     let verb = if report.configured { "Configured" } else { "Found" };
     let routers = if counts.routers > 0 { format!(", {} routers", counts.routers) } else { String::new() };
     let found =
-        format!("{} switches, {} adapters{routers} and {} cables", counts.switches, counts.hosts, counts.cables);
+        format!("{} switches, {} adapters{routers} and {} cables", counts.switches, counts.adapters, counts.cables);
     let mark = if simulated { "SIMULATED: " } else { "" };
     writeln!(out, "{mark}{verb} {found} in {:.3} s.", report.took.as_secs_f64())?;
     match fabric.master() {

@@ -114,10 +114,10 @@ async fn an_attached_user_reconnects_by_itself_after_kill_9() {
     drop(daemon);
     drop(engine.status.wait_for(|status| status.connection == Connection::Reconnecting).await.unwrap());
     assert!(engine.ask(Sweep::NOW).await.is_err());
-    assert_eq!(engine.snapshot().counts().hosts, 8);
+    assert_eq!(engine.snapshot().counts().adapters, 8);
 
     let _daemon = home.daemon("--sim fat-tree2:6 --socket socket");
     drop(engine.status.wait_for(|status| status.connection == Connection::Attached).await.unwrap());
     engine.ask(Sweep::NOW).await.unwrap();
-    assert_eq!(engine.snapshot().counts().hosts, 18);
+    assert_eq!(engine.snapshot().counts().adapters, 18);
 }

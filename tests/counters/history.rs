@@ -144,7 +144,7 @@ async fn the_file_keeps_to_its_size_with_the_oldest_and_the_latest_records() {
     let latest = past(&engine, engine.parts.clock.now()).await;
     assert_eq!(latest.time.duration_since(latest.earlier.unwrap()).unwrap().as_secs_f64().round(), 10.0);
     assert!(latest.first < started + Duration::from_secs(1));
-    assert_eq!(past(&engine, started).await.fabric.counts().hosts, 72);
+    assert_eq!(past(&engine, started).await.fabric.counts().adapters, 72);
     assert_eq!(engine.logged("history"), 0);
 }
 

@@ -48,7 +48,7 @@ async fn every_kind_of_cabling_is_found_and_brought_up_from_any_port() {
         let sm = lab.engine(Role::Manager, Some(lab.port(name, port))).await;
         assert_found(&lab, &sm.snapshot());
         assert_eq!(lab.audit().unwrap().len(), 7, "from {name}");
-        assert_eq!((sm.snapshot().counts().hosts, sm.snapshot().counts().routers), (3, 1));
+        assert_eq!((sm.snapshot().counts().adapters, sm.snapshot().counts().routers), (3, 1));
     }
 }
 
@@ -109,7 +109,7 @@ async fn one_unanswered_port_makes_the_snapshot_partial_until_it_answers() {
     lab.quirk("leaf003", Quirk::Ignore { class: Class::DIRECTED, attribute: PortInfo::ID, port: Some(2) });
     let sm = lab.manager().await;
     let gaps: Vec<PortId> = sm.snapshot().gaps.iter().map(|gap| gap.port).collect();
-    assert_eq!((gaps, sm.snapshot().counts().hosts), (vec![lab.port("leaf003", 2)], 31));
+    assert_eq!((gaps, sm.snapshot().counts().adapters), (vec![lab.port("leaf003", 2)], 31));
     lab.quirk("leaf003", Quirk::AnswerAll);
     lab.sound_within(15).await;
     assert_found(&lab, &*sm.sees("all is known", |fabric| fabric.gaps.is_empty()).await);

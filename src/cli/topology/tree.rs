@@ -33,7 +33,7 @@ fn write_heading(fabric: &Fabric, simulated: bool, out: &mut dyn Write) -> io::R
     let mut parts = Vec::new();
     for (count, one, many) in [
         (counts.switches, "switch", "switches"),
-        (counts.hosts, "adapter", "adapters"),
+        (counts.adapters, "adapter", "adapters"),
         (counts.routers, "router", "routers"),
         (counts.cables, "cable", "cables"),
     ] {

@@ -55,7 +55,7 @@ impl<'a> Reach<'a> {
     /// The adapters on the smaller side, if the cable is the only one between two sides.
     pub fn adapters_cut_off(&self) -> Vec<Name> {
         let fabric = self.fabric;
-        let adapter_ports = fabric.end_ports().map(|(at, _)| at).filter(|at| fabric[at.node].is_host());
+        let adapter_ports = fabric.end_ports().map(|(at, _)| at).filter(|at| fabric[at.node].is_adapter());
         let (near, far): (Vec<PortRef>, Vec<PortRef>) = adapter_ports.partition(|&port| self.is_on_our_side(port));
         let smaller = if far.len() <= near.len() { far } else { near };
         smaller.into_iter().map(|port| self.name(port)).collect()

@@ -50,7 +50,7 @@ impl View<'_> {
     fn roll_up(&self, summary: &mut Summary, at: PortRef, own: Rollup) {
         let node = &self.fabric[at.node];
         // Only hosts count towards the fabric's traffic, or each byte would count once for every hop.
-        let traffic = if node.is_host() { own.traffic } else { Traffic::default() };
+        let traffic = if node.is_adapter() { own.traffic } else { Traffic::default() };
         add(&mut summary.fabric, Rollup { traffic, ..own });
         if let Some(switch) = summary.switches.get_mut(&node.guid) {
             add(switch, own);

@@ -23,7 +23,7 @@ pub fn write(text: &mut Text, scrape: &Scrape, ends: &[End]) -> io::Result<()> {
         let counts = fabric.counts();
         let masters = fabric.managers.iter().filter(|sm| sm.state == SmState::MASTER);
         text.family("fabtop_switches", "Switches in the fabric.").sample("", counts.switches)?;
-        text.family("fabtop_hosts", "Adapters, less aggregation nodes.").sample("", counts.hosts)?;
+        text.family("fabtop_hosts", "Adapters, less aggregation nodes.").sample("", counts.adapters)?;
         text.family("fabtop_cables", "Cables whose link is up.").sample("", counts.cables)?;
         text.family("fabtop_masters", "Subnet managers that are master.").sample("", masters.count())?;
         text.family("fabtop_sweep_timestamp_seconds", "When the last good sweep ended.");

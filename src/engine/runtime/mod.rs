@@ -5,6 +5,7 @@ mod disk;
 mod events;
 pub mod meter;
 mod settings;
+pub mod state_file;
 mod state_files;
 pub mod tasks;
 pub mod triggers;

@@ -259,5 +259,5 @@ impl Configurator {
 }
 
 fn has_adapters(fabric: &Fabric, switch: NodeId) -> bool {
-    fabric[switch].ports.iter().filter_map(|port| port.peer).any(|peer| fabric[peer.node].is_host())
+    fabric[switch].ports.iter().filter_map(|port| port.peer).any(|peer| fabric[peer.node].is_adapter())
 }

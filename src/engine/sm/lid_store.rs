@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::lids::{LidBlock, Record};
-use super::state_file::{StateFile, Stored};
+use crate::engine::runtime::state_file::{StateFile, Stored};
 use crate::engine::runtime::{Events, StateFiles};
 use crate::formats::guid2lid;
 use crate::model::fabric::Fabric;
@@ -100,7 +100,7 @@ fn record_of(stored: StoredLids) -> Record {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::sm::state_file::parse;
+    use crate::engine::runtime::state_file::parse;
 
     fn read_text(text: &str) -> Result<Record, String> {
         parse(text).map(record_of)

@@ -14,7 +14,6 @@ mod ports;
 mod qos;
 mod quarantine;
 mod setter;
-mod state_file;
 mod switches;
 mod traps;
 

@@ -181,7 +181,7 @@ mod tests {
     #[test]
     fn a_shape_comes_up_whole() {
         let fabric = Fabric::from_topology(&super::super::shape("fat-tree3:4").unwrap());
-        assert_eq!((fabric.counts().hosts, fabric.counts().cables, fabric.top_lid()), (16, 48, Lid(36)));
+        assert_eq!((fabric.counts().adapters, fabric.counts().cables, fabric.top_lid()), (16, 48, Lid(36)));
         assert!(fabric.ports().all(|(_, port)| port.is_active() && port.rate == Some(USUAL_RATE)));
         for (id, node) in fabric.nodes() {
             let step = |at, &exit| fabric[PortRef::new(at, exit)].peer.unwrap().node;

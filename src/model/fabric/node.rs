@@ -177,7 +177,7 @@ impl Node {
     }
 
     /// Whether it is a host's adapter.
-    pub fn is_host(&self) -> bool {
+    pub fn is_adapter(&self) -> bool {
         self.kind == NodeType::CA && !self.internal
     }
 

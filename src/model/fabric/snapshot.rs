@@ -44,8 +44,8 @@ pub struct Duplicate {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     pub switches: usize,
-    /// Adapters, less SHARP aggregation nodes.
-    pub hosts: usize,
+    /// Less SHARP aggregation nodes.
+    pub adapters: usize,
     pub routers: usize,
     pub cables: usize,
 }
@@ -99,7 +99,7 @@ impl Fabric {
         }
         fabric.counts = Counts {
             switches: fabric.switches().count(),
-            hosts: fabric.nodes().filter(|(_, node)| node.is_host()).count(),
+            adapters: fabric.nodes().filter(|(_, node)| node.is_adapter()).count(),
             routers: fabric.nodes().filter(|(_, node)| node.is_router()).count(),
             cables: fabric.graph.edge_count(),
         };
@@ -234,7 +234,8 @@ impl Fabric {
 
     /// Gives each switch its tier: its distance from the nearest adapter.
     fn rank_switches(&mut self) {
-        let mut queue: VecDeque<NodeId> = self.nodes().filter(|(_, node)| node.is_host()).map(|(id, _)| id).collect();
+        let mut queue: VecDeque<NodeId> =
+            self.nodes().filter(|(_, node)| node.is_adapter()).map(|(id, _)| id).collect();
         self.graph.node_weights_mut().for_each(|node| node.tier = 0);
         while let Some(from) = queue.pop_front() {
             let mut neighbours = self.graph.neighbors(from).detach();

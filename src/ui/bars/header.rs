@@ -115,7 +115,7 @@ fn identity_parts(state: &State) -> Vec<(Part, Span<'static>)> {
     if !fabric.is_empty() {
         let counts = fabric.counts();
         parts.push((Part::Switches, text::plural(counts.switches, "switch").into()));
-        parts.push((Part::Adapters, text::plural(counts.hosts, "adapter").into()));
+        parts.push((Part::Adapters, text::plural(counts.adapters, "adapter").into()));
         parts.push((Part::Cables, text::plural(counts.cables, "cable").into()));
     }
     if fabric.from_sa {

@@ -158,7 +158,8 @@ impl SwitchGraph {
 /// adapters, and the table that it has may well still serve them.
 fn forwards_multicast(fabric: &Fabric, switch: NodeId) -> bool {
     let neighbours = |node: NodeId| fabric[node].ports.iter().filter_map(|port| Some(port.peer?.node));
-    let has_adapters = |node: NodeId| fabric[node].is_switch() && neighbours(node).any(|next| fabric[next].is_host());
+    let has_adapters =
+        |node: NodeId| fabric[node].is_switch() && neighbours(node).any(|next| fabric[next].is_adapter());
     let is_leaf = || has_adapters(switch) && !neighbours(switch).any(has_adapters);
     fabric[switch].switch.multicast_capacity > 0 && (!fabric[switch].stale || is_leaf())
 }

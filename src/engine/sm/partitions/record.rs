@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::table::is_empty;
-use crate::engine::sm::state_file::Stored;
+use crate::engine::runtime::state_file::Stored;
 use crate::types::{Guid, PKey};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

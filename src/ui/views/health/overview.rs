@@ -112,7 +112,7 @@ fn figures(state: &State, part: Area, width: usize) -> Figures {
             second: format!("peak {}", all.peak_load.map_or("n/a".into(), |load| text::percent(load.into()))),
         },
         Area::Nodes => Figures {
-            first: adapter_count(counts.hosts, width),
+            first: adapter_count(counts.adapters, width),
             second: format!("{} stale", text::plural(all.stale as usize, "port")),
         },
         Area::Manager => {

@@ -93,7 +93,7 @@ impl Picker {
         for (index, end) in self.all.iter().enumerate() {
             let fit = if Some(end.port) == addressed { Some(Fit::Address) } else { name_fit(end.name.raw(), &typed) };
             let Some(fit) = fit else { continue };
-            let is_equipment = fabric.node_id(end.port.guid).map_or(end.port.port == 0, |id| !fabric[id].is_host());
+            let is_equipment = fabric.node_id(end.port.guid).map_or(end.port.port == 0, |id| !fabric[id].is_adapter());
             candidates.push(Candidate { fit, is_equipment, index });
         }
         self.found = candidates.len();

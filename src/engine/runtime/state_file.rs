@@ -1,11 +1,12 @@
-//! A JSON file with a version, in which the subnet manager keeps something across restarts.
+//! A JSON file with a version, in which the engine keeps something across restarts.
 
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::runtime::{Events, StateFiles};
+use super::events::Events;
+use super::state_files::StateFiles;
 use crate::formats::text;
 use crate::model::event::{EventKind, Level, ManagerEvent};
 
@@ -61,7 +62,7 @@ impl StateFile {
     }
 }
 
-fn read<T: Stored>(file: &Path) -> Result<T, String> {
+pub fn read<T: Stored>(file: &Path) -> Result<T, String> {
     parse(&text::read(file, text::SMALL_FILE).map_err(|error| error.cause)?)
 }
 
