@@ -164,8 +164,21 @@ pub struct PortCounters {
     pub rcv_load: Option<f32>,
     /// The rise of all fault counters in the window.
     pub errors: u64,
+    /// Only an Omni-Path port whose link is up has them.
+    pub scores: Option<Scores>,
     /// Oldest first, a second apart while the port is watched and further before that.
     pub series: Vec<Point>,
+}
+
+/// How opatop would rate a port. For both scores, 0 is healthy and opa-fm's threshold is 100.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scores {
+    /// From 1, bad, to 5, excellent.
+    pub quality: u8,
+    /// Over the window.
+    pub integrity: u64,
+    /// Between the last two samples. None until there are two, and across a clear.
+    pub congestion: Option<u64>,
 }
 
 impl Index<Counter> for PortCounters {

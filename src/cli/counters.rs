@@ -241,7 +241,7 @@ impl Row<'_> {
             Figures::Rates => &["COUNTER", ">TOTAL", ">RISE", ">RATE"],
             Figures::Totals => &["COUNTER", ">TOTAL", ">"],
         };
-        let counters = Counter::ALL.into_iter().map(|counter| self.counter_cells(counter));
+        let counters = Counter::of(self.fabric.kind()).map(|counter| self.counter_cells(counter));
         output::table(out, headings, counters.chain(self.details.iter().map(detail_cells)))
     }
 

@@ -6,6 +6,8 @@ use std::ops::{Index, IndexMut};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::types::FabricKind;
+
 /// What one count stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -190,6 +192,22 @@ counters! {
         narrow_bits: 16,
         metric: "vl15_dropped",
     }
+    UncorrectableErrors {
+        name: "UncorrectableErrors",
+        label: "uncorrectable error" / "uncorrectable errors",
+        unit: Unit::Events,
+        class: CableError,
+        narrow_bits: 8,
+        metric: "uncorrectable_errors",
+    }
+    ConfigErrors {
+        name: "FMConfigErrors",
+        label: "configuration error" / "configuration errors",
+        unit: Unit::Events,
+        class: CableError,
+        narrow_bits: 64,
+        metric: "fm_config_errors",
+    }
     XmitWait {
         name: "PortXmitWait",
         label: "wait tick" / "wait ticks",
@@ -303,6 +321,18 @@ impl Counter {
 
     pub fn faults() -> impl Iterator<Item = Self> + Clone {
         Self::ALL.into_iter().take(Self::FAULTS)
+    }
+
+    /// Those that ports of this kind of fabric are read for.
+    pub fn of(kind: FabricKind) -> impl Iterator<Item = Self> + Clone {
+        Self::ALL.into_iter().filter(move |counter| match counter {
+            Self::UncorrectableErrors | Self::ConfigErrors => kind == FabricKind::OmniPath,
+            // Omni-Path has counters of these two names, but they rise on healthy links, so they are only details.
+            Self::IntegrityErrors | Self::LinkRecoveries => kind == FabricKind::InfiniBand,
+            Self::SymbolErrors | Self::Qp1Dropped | Self::Vl15Dropped => kind == FabricKind::InfiniBand,
+            Self::UnicastXmitPackets | Self::UnicastRcvPackets => kind == FabricKind::InfiniBand,
+            _ => true,
+        })
     }
 
     pub fn is_cable_error(self) -> bool {

@@ -194,6 +194,15 @@ finding_kinds! {
         explanation: "A link is narrower or slower than both ends support and have enabled.",
         advice: "Reset the link, so that it trains again. If it stays slow, reseat or replace the cable.",
     }
+    LinkQuality {
+        name: "link_quality",
+        severity: Warning,
+        area: Links,
+        title: "Poor link quality",
+        tally: Some("poor link"),
+        explanation: "An Omni-Path port rates the signal that it receives below 4, on a scale from 1 to 5.",
+        advice: "Reseat both ends of the cable, and replace it if that does not help.",
+    }
     Congestion {
         name: "congestion",
         severity: Warning,

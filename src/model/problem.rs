@@ -11,7 +11,7 @@ use super::counter::Counter;
 use super::fabric::GapReason;
 use super::finding::{FindingKind, Severity};
 use super::units;
-use crate::types::{Guid, Lid, PortId, PortState, Rate};
+use crate::types::{Guid, Lid, LinkDownReason, PortId, PortState, Rate};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Problem {
@@ -60,11 +60,18 @@ pub enum Problem {
         link: String,
         since: SystemTime,
         far_end: FarEnd,
+        reason: Option<LinkDownReason>,
     },
     Stuck {
         link: String,
         state: PortState,
         waited: Duration,
+    },
+    LinkQuality {
+        link: String,
+        /// The end that receives the worse signal.
+        port: String,
+        quality: u8,
     },
     Degraded {
         link: String,
@@ -176,6 +183,7 @@ impl Problem {
             Self::LinkDown { far_end: FarEnd::StillPresent | FarEnd::SwitchGone, .. } => FindingKind::LinkDown,
             Self::LinkDown { far_end: FarEnd::HostGone | FarEnd::HostTakenDown, .. } => FindingKind::HostDown,
             Self::Stuck { .. } => FindingKind::Stuck,
+            Self::LinkQuality { .. } => FindingKind::LinkQuality,
             Self::Degraded { .. } => FindingKind::Degraded,
             Self::Disabled { .. } => FindingKind::Disabled,
             Self::KeptOutOfRoutes { quarantined: true, .. } => FindingKind::Quarantined,
@@ -241,8 +249,11 @@ impl fmt::Display for Problem {
             Self::LikelyFlapping { lately, since_cleared } => {
                 write!(f, "{lately}, and {} since its counters were cleared", times(*since_cleared))
             }
-            Self::LinkDown { link, since, far_end } => {
+            Self::LinkDown { link, since, far_end, reason } => {
                 write!(f, "{link} is down since {}", humantime::format_rfc3339_seconds(*since))?;
+                if let Some(reason) = reason {
+                    write!(f, " ({reason})")?;
+                }
                 f.write_str(match far_end {
                     FarEnd::StillPresent => "",
                     FarEnd::SwitchGone => ": that switch is gone",
@@ -252,6 +263,9 @@ impl fmt::Display for Problem {
             }
             Self::Stuck { link, state, waited } => {
                 write!(f, "{link} is stuck in {state}, for at least {}", units::span(*waited))
+            }
+            Self::LinkQuality { link, port, quality } => {
+                write!(f, "{link} has a link quality of {quality} of 5 at {port}")
             }
             Self::Degraded { link, rate, best } => write!(f, "{link} runs at {rate}, though both ends can do {best}"),
             Self::Disabled { link } => write!(f, "{link} is disabled"),

@@ -9,6 +9,27 @@ pub struct Sample {
     pub supported: CounterSet,
     /// Those read as 64 bits. A device clears its narrow and its wide counters apart, so the two do not compare.
     pub wide: CounterSet,
+    pub omni_path: Option<Box<OmniPathSample>>,
+}
+
+/// What only an Omni-Path port tells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct OmniPathSample {
+    /// LinkQualityIndicator: 5 is excellent, 1 bad, and 0 a link that is down.
+    pub quality: u8,
+    pub congestion: CongestionCounters,
+}
+
+/// The counters of Omni-Path's congestion control.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CongestionCounters {
+    /// SwPortCongestion.
+    pub discards: u64,
+    pub rcv_fecn: u64,
+    pub rcv_becn: u64,
+    pub mark_fecn: u64,
+    /// PortXmitTimeCong.
+    pub time_congested: u64,
 }
 
 impl Sample {

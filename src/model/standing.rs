@@ -81,6 +81,12 @@ pub enum Obstacle {
     },
     OwnPortFails,
     Feature(FeatureUse),
+    /// An Omni-Path manager that is not fabtop answers at this port.
+    ForeignManager {
+        port: String,
+    },
+    /// The config asks for service levels that we cannot give an Omni-Path fabric.
+    QosOnOmniPath,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +113,12 @@ impl fmt::Display for Obstacle {
             Self::MostlySilent { links } => {
                 write!(f, "the nodes beyond {links} Active links do not answer; they may want another M_Key")
             }
+            Self::ForeignManager { port } => {
+                write!(f, "opa-fm or another Omni-Path manager runs at {port}, and fabtop takes no part in its election")
+            }
+            Self::QosOnOmniPath => f.write_str(
+                "on Omni-Path fabtop sets up one service level: take [sm.qos], and any partition's sl, out of the config",
+            ),
             Self::OwnPortFails => f.write_str("our own port cannot be read or set; it may want another M_Key"),
             Self::Feature(used) => write!(
                 f,

@@ -10,7 +10,7 @@ use super::simulator::Simulator;
 use super::world::{ClientId, Interface, PortIx};
 use crate::transport::inbox::{Inbox, ReceiveStats};
 use crate::transport::{Address, LocalPort, Packet, Transport, TransportError};
-use crate::types::{PKey, PortId};
+use crate::types::{FabricKind, PKey, PortId};
 use crate::wire::Layout;
 use crate::wire::mad::{Class, Header, MAD_SIZE, rmpp};
 use crate::wire::sa::{RMPP_ACTIVE, SaHeader};
@@ -122,6 +122,7 @@ impl Transport for Attachment {
         self.simulator.with(|world| {
             let port = &world.ports[self.port];
             LocalPort {
+                kind: FabricKind::InfiniBand,
                 device: world.node_of(self.port).label(),
                 number: port.number,
                 port_guid: port.guid,

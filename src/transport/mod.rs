@@ -11,7 +11,7 @@ pub mod verbs;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::types::{Gid, Guid, Lid, PortNumber};
+use crate::types::{FabricKind, Gid, Guid, Lid, PortNumber};
 use inbox::ReceiveStats;
 
 /// A port that sends and receives MADs: an adapter's, a simulated one, or a wrapper around either.
@@ -96,6 +96,7 @@ pub struct Packet {
 /// The port that a transport is attached to.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LocalPort {
+    pub kind: FabricKind,
     /// Such as `mlx5_0`, or a simulated node's name.
     pub device: String,
     pub number: PortNumber,

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::codes::codes;
+use super::kind::FabricKind;
 
 /// How many physical lanes a link uses. Known widths are ordered narrowest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -13,19 +14,24 @@ pub enum Width {
     Unknown(u8),
     X1,
     X2,
+    /// Omni-Path only.
+    X3,
     X4,
     X8,
     X12,
 }
 
 impl Width {
-    pub const ALL: [Self; 5] = [Self::X1, Self::X2, Self::X4, Self::X8, Self::X12];
+    pub const ALL: [Self; 6] = [Self::X1, Self::X2, Self::X3, Self::X4, Self::X8, Self::X12];
+    pub const INFINIBAND: [Self; 5] = [Self::X1, Self::X2, Self::X4, Self::X8, Self::X12];
+    pub const OMNI_PATH: [Self; 4] = [Self::X1, Self::X2, Self::X3, Self::X4];
 
+    /// From a field of InfiniBand's PortInfo.
     pub fn from_code(code: u8) -> Self {
-        Self::ALL.into_iter().find(|width| width.code() == code).unwrap_or(Self::Unknown(code))
+        Self::INFINIBAND.into_iter().find(|width| width.code() == code).unwrap_or(Self::Unknown(code))
     }
 
-    /// Its bit in PortInfo's width fields.
+    /// Its bit in the width fields of InfiniBand's PortInfo. 3x has one that those leave free.
     pub fn code(self) -> u8 {
         match self {
             Self::X1 => 1,
@@ -33,6 +39,7 @@ impl Width {
             Self::X8 => 4,
             Self::X12 => 8,
             Self::X2 => 16,
+            Self::X3 => 128,
             Self::Unknown(code) => code,
         }
     }
@@ -41,6 +48,7 @@ impl Width {
         match self {
             Self::X1 => Some(1),
             Self::X2 => Some(2),
+            Self::X3 => Some(3),
             Self::X4 => Some(4),
             Self::X8 => Some(8),
             Self::X12 => Some(12),
@@ -64,20 +72,25 @@ impl FromStr for Width {
     fn from_str(text: &str) -> Result<Self, String> {
         let lanes = text.strip_suffix(['x', 'X']).unwrap_or(text).parse().ok();
         let known = Self::ALL.into_iter().find(|width| width.lanes() == lanes);
-        known.ok_or_else(|| format!("{text:?} is not a width: use 1x, 2x, 4x, 8x or 12x"))
+        known.ok_or_else(|| format!("{text:?} is not a width: use 1x, 2x, 3x, 4x, 8x or 12x"))
     }
 }
 
 /// The speed of one lane. Known speeds are ordered slowest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Speed {
-    /// The raw codes: LinkSpeedActive in bits 0 to 3, LinkSpeedExtActive in 4 to 7, LinkSpeedExtActive2 above.
+    /// The raw codes: LinkSpeedActive in bits 0 to 3, LinkSpeedExtActive in 4 to 7, LinkSpeedExtActive2 in 8 to 11,
+    /// and Omni-Path's LinkSpeed above.
     Unknown(u16),
     Sdr,
     Ddr,
     Qdr,
     Fdr10,
+    /// Omni-Path at 12.5 Gb/s.
+    Opa12,
     Fdr,
+    /// Omni-Path at 25 Gb/s.
+    Opa25,
     Edr,
     Hdr,
     Ndr,
@@ -85,7 +98,22 @@ pub enum Speed {
 }
 
 impl Speed {
-    pub const ALL: [Self; 9] =
+    pub const ALL: [Self; 11] = [
+        Self::Sdr,
+        Self::Ddr,
+        Self::Qdr,
+        Self::Fdr10,
+        Self::Opa12,
+        Self::Fdr,
+        Self::Opa25,
+        Self::Edr,
+        Self::Hdr,
+        Self::Ndr,
+        Self::Xdr,
+    ];
+    /// Where Omni-Path's speeds start in a mask of [`Self::code`].
+    pub const OMNI_PATH_SHIFT: u32 = 12;
+    pub const INFINIBAND: [Self; 9] =
         [Self::Sdr, Self::Ddr, Self::Qdr, Self::Fdr10, Self::Fdr, Self::Edr, Self::Hdr, Self::Ndr, Self::Xdr];
 
     /// Its bit among PortInfo's three speed fields, packed as in [`Speed::Unknown`]. FDR10 shows there as QDR.
@@ -99,12 +127,18 @@ impl Speed {
             Self::Hdr => 0x40,
             Self::Ndr => 0x80,
             Self::Xdr => 0x100,
+            Self::Opa12 => 0x1000,
+            Self::Opa25 => 0x2000,
             Self::Unknown(code) => code,
         }
     }
 
     pub fn from_code(code: u16) -> Self {
         Self::ALL.into_iter().find(|speed| speed.code() == code).unwrap_or(Self::Unknown(code))
+    }
+
+    pub fn kind(self) -> FabricKind {
+        kind_of_speeds(self.code())
     }
 
     fn name(self) -> Option<&'static str> {
@@ -118,6 +152,8 @@ impl Speed {
             Self::Hdr => "HDR",
             Self::Ndr => "NDR",
             Self::Xdr => "XDR",
+            Self::Opa12 => "OPA12.5",
+            Self::Opa25 => "OPA25",
             Self::Unknown(_) => return None,
         })
     }
@@ -130,7 +166,8 @@ impl Speed {
             Self::Qdr => 8_000,
             Self::Fdr10 => 10_000,
             Self::Fdr => 13_636,
-            Self::Edr => 25_000,
+            Self::Opa12 => 12_500,
+            Self::Opa25 | Self::Edr => 25_000,
             Self::Hdr => 50_000,
             Self::Ndr => 100_000,
             Self::Xdr => 200_000,
@@ -148,6 +185,10 @@ impl Speed {
             _ => self.data_megabits(),
         }
     }
+}
+
+fn kind_of_speeds(codes: u16) -> FabricKind {
+    if codes >> Speed::OMNI_PATH_SHIFT == 0 { FabricKind::InfiniBand } else { FabricKind::OmniPath }
 }
 
 impl fmt::Display for Speed {
@@ -215,6 +256,11 @@ impl Abilities {
         (self.widths, self.speeds, self.fdr10)
     }
 
+    /// No port has speeds of both kinds.
+    pub fn kind(self) -> FabricKind {
+        kind_of_speeds(self.speeds)
+    }
+
     pub fn with_fdr10(self, fdr10: bool) -> Self {
         Self { fdr10, ..self }
     }
@@ -238,12 +284,24 @@ codes! {
         B1024 = 3 "1024",
         B2048 = 4 "2048",
         B4096 = 5 "4096",
+        B8192 = 6 "8192",
+        B10240 = 7 "10240",
     }
 }
 
 impl Mtu {
     pub fn bytes(self) -> Option<u16> {
-        (Self::B256..=Self::B4096).contains(&self).then(|| 128 << self.0)
+        match self {
+            Self::B10240 => Some(10_240),
+            _ => (Self::B256..=Self::B8192).contains(&self).then(|| 128 << self.0),
+        }
+    }
+
+    pub fn largest(kind: FabricKind) -> Self {
+        match kind {
+            FabricKind::InfiniBand => Self::B4096,
+            FabricKind::OmniPath => Self::B10240,
+        }
     }
 }
 

@@ -3,13 +3,15 @@
 pub mod adapter;
 pub mod codes;
 pub mod ids;
+mod kind;
 pub mod link;
 pub mod name;
 pub mod route;
 mod states;
 
 pub use ids::{Gid, Guid, Key, Lid, PKey, PortId, PortNumber};
+pub use kind::FabricKind;
 pub use link::{Mtu, Rate, Speed, Width};
 pub use name::Name;
 pub use route::DirectedRoute;
-pub use states::{NodeType, PhysicalState, PortState, SmState};
+pub use states::{LinkDownReason, NodeType, PhysicalState, PortState, SmState};

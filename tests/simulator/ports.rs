@@ -86,7 +86,8 @@ async fn a_disabled_port_stays_down_and_takes_the_reply_with_it() {
 
 #[tokio::test(start_paused = true)]
 async fn every_width_and_speed_survives() {
-    for (width, speed) in Width::ALL.into_iter().flat_map(|width| Speed::ALL.map(|speed| (width, speed))) {
+    for (width, speed) in Width::INFINIBAND.into_iter().flat_map(|width| Speed::INFINIBAND.map(|speed| (width, speed)))
+    {
         let mut topology = topology();
         topology.cables[1].rate = Some(Rate { width, speed });
         let bench = Bench::of(topology, 1);

@@ -8,6 +8,7 @@ pub mod congestion;
 mod plan;
 pub mod record;
 mod rounds;
+mod scores;
 pub mod series;
 mod service;
 mod store;

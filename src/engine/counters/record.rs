@@ -2,6 +2,7 @@
 
 use std::array;
 
+use super::scores::CongestionRises;
 use super::series::{Checkpoint, Retention, Series};
 use super::timeline::{Moment, Now};
 use crate::api::counters::{Freshness, Point, Traffic, Value};
@@ -36,6 +37,8 @@ pub struct Record {
     pub rated: CounterSet,
     /// The fault counters' totals at each rise, so a healthy port has no checkpoint.
     pub faults: Series<Faults>,
+    /// Between the last two samples of an Omni-Path port.
+    pub congestion: Option<Box<CongestionRises>>,
     /// The other counters' totals at each sample.
     traffic: Series<TrafficTotals>,
 }
@@ -65,7 +68,9 @@ impl Record {
                 fault_rises[counter.index()] = rise.unwrap_or(0);
             }
             match rise {
-                Some(rise) if !sample.is_saturated(counter) => self.update_rate(counter, rise, seconds),
+                Some(rise) if !sample.is_saturated(counter) && !self.has_fallen(&sample, counter) => {
+                    self.update_rate(counter, rise, seconds)
+                }
                 _ => self.rated.remove(counter),
             }
         }
@@ -75,6 +80,7 @@ impl Record {
         self.add_traffic_checkpoint(at, retention);
 
         self.freshness = if sample.supported.is_empty() { Freshness::Unsupported } else { Freshness::Fresh };
+        self.congestion = CongestionRises::between(&self.last, &sample).map(Box::new);
         self.last = sample;
         self.read_at = Some(at);
         self.first_read_at.get_or_insert(at);
@@ -92,13 +98,21 @@ impl Record {
         if !sample.is_comparable(&self.last, counter) {
             return None;
         }
-        let Some(rise) = value.checked_sub(self.last.values[counter]) else {
+        let rise = if self.has_fallen(sample, counter) {
             // Counters do not wrap, so somebody has cleared it.
             self.cleared_at = Some(at);
-            return None;
+            // opa-fm does so as a matter of course, and most often where errors are many. What the counter holds
+            // has all come since then, so it is the least that it has risen by.
+            sample.omni_path.is_some().then_some(value)?
+        } else {
+            value - self.last.values[counter]
         };
         self.totals[counter] = self.totals[counter].saturating_add(rise);
         Some(rise)
+    }
+
+    fn has_fallen(&self, sample: &Sample, counter: Counter) -> bool {
+        sample.values[counter] < self.last.values[counter]
     }
 
     /// Two samples of one moment leave the rate as it was.
@@ -164,6 +178,12 @@ impl Record {
 
     pub fn rate(&self, counter: Counter) -> Option<f64> {
         (self.is_fresh() && self.rated.contains(counter)).then(|| self.rates[counter].into())
+    }
+
+    /// From 1 to 5. None on InfiniBand, for a link that is down, and for a port that no longer answers.
+    pub fn link_quality(&self) -> Option<u8> {
+        let quality = self.last.omni_path.as_ref()?.quality;
+        (self.is_fresh() && quality > 0).then_some(quality)
     }
 
     pub fn traffic(&self) -> Traffic {

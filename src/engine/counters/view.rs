@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::record::Record;
+use super::scores::ScoredPort;
 use super::store::Store;
 use super::timeline::{Moment, Now};
-use crate::api::counters::{Loads, PortCounters, PortLoad, ReadPorts, Traffic, Window};
+use crate::api::counters::{Loads, PortCounters, PortLoad, ReadPorts, Scores, Traffic, Window};
 use crate::config::health;
 use crate::model::fabric::{Fabric, NodeId, Port, PortRef};
 use crate::types::{Guid, PortId};
@@ -90,8 +91,18 @@ impl<'a> View<'a> {
             xmit_load: load(traffic.xmit),
             rcv_load: load(traffic.rcv),
             errors: record.errors_since(self.start),
+            scores: self.scores(port),
             series: Vec::new(),
         }
+    }
+
+    /// None on InfiniBand.
+    pub fn scores(&self, port: PortId) -> Option<Scores> {
+        let record = self.store.get(port).filter(|record| record.last.omni_path.is_some())?;
+        let at = self.fabric.find(port)?;
+        let neighbor = self.fabric[at].peer.and_then(|peer| self.store.get(self.fabric.id(peer)));
+        ScoredPort { port: &self.fabric[at], is_on_switch: self.fabric[at.node].is_switch(), record, neighbor }
+            .scores(self.start)
     }
 
     /// Of these nodes, or of all.

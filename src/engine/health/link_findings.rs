@@ -4,7 +4,7 @@ use super::diagnosis::{Diagnosis, Link};
 use crate::api::health::Transition;
 use crate::model::fabric::{LostPeer, PortRef};
 use crate::model::problem::{FarEnd, Problem};
-use crate::types::PhysicalState;
+use crate::types::{FabricKind, PhysicalState};
 
 impl Diagnosis<'_> {
     pub fn link_state(&mut self, link: Link, is_flapping: bool) {
@@ -30,6 +30,24 @@ impl Diagnosis<'_> {
         }
         if let Some(peer) = port.peer {
             self.degraded(link, peer);
+            self.poor_quality(link);
+        }
+    }
+
+    fn poor_quality(&mut self, link: Link) {
+        /// opareport's default threshold for LinkQualityIndicator.
+        const LEAST_GOOD_QUALITY: u8 = 4;
+
+        if self.view.fabric.kind() != FabricKind::OmniPath {
+            return;
+        }
+        let rated = link.ends().filter_map(|end| Some((self.view.store.get(end)?.link_quality()?, end)));
+        if let Some((quality, end)) = rated.min()
+            && quality < LEAST_GOOD_QUALITY
+        {
+            let problem =
+                Problem::LinkQuality { link: self.label(link), port: self.view.fabric.label_id(end), quality };
+            self.report.add(problem, link.ends().collect()).weight = u64::from(LEAST_GOOD_QUALITY - quality);
         }
     }
 
@@ -43,7 +61,8 @@ impl Diagnosis<'_> {
         } else {
             FarEnd::HostGone
         };
-        let problem = Problem::LinkDown { link: self.label(link), since: lost.since, far_end };
+        let reason = self.view.fabric[link.near].link.and_then(|report| report.why_down());
+        let problem = Problem::LinkDown { link: self.label(link), since: lost.since, far_end, reason };
         let entry = self.report.add(problem, link.ends().collect());
         entry.evidence.timeline = vec![Transition { time: lost.since, up: false }];
     }

@@ -13,10 +13,12 @@ pub enum Feature {
     VirtualPorts,
     /// An adapter's port is several links, each to a fabric of its own.
     Planes,
+    /// Omni-Path's virtual fabrics have service levels of their own.
+    Qos,
 }
 
 impl Feature {
-    pub const ALL: [Self; 3] = [Self::AdaptiveRouting, Self::VirtualPorts, Self::Planes];
+    pub const ALL: [Self; 4] = [Self::AdaptiveRouting, Self::VirtualPorts, Self::Planes, Self::Qos];
 
     /// As `sm.ignore_features` spells it.
     pub fn key(self) -> &'static str {
@@ -24,6 +26,7 @@ impl Feature {
             Self::AdaptiveRouting => "adaptive_routing",
             Self::VirtualPorts => "virtual_ports",
             Self::Planes => "planes",
+            Self::Qos => "qos",
         }
     }
 }
@@ -34,6 +37,7 @@ impl fmt::Display for Feature {
             Self::AdaptiveRouting => "adaptive routing",
             Self::VirtualPorts => "virtual ports",
             Self::Planes => "several planes",
+            Self::Qos => "several service levels",
         })
     }
 }
@@ -64,8 +68,8 @@ pub struct FeatureUse {
 impl fmt::Display for FeatureUse {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let devices = match (self.feature, self.count) {
-            (Feature::AdaptiveRouting, 1) => "switch",
-            (Feature::AdaptiveRouting, _) => "switches",
+            (Feature::AdaptiveRouting | Feature::Qos, 1) => "switch",
+            (Feature::AdaptiveRouting | Feature::Qos, _) => "switches",
             (_, 1) => "adapter port",
             (_, _) => "adapter ports",
         };

@@ -10,7 +10,7 @@ mod snapshot;
 
 pub use features::{Feature, FeatureSet, FeatureUse};
 pub use node::{LostPeer, Node, NodeId, Port, PortRef, RawNode};
-pub use readings::{Description, Identity, PortReading, Raw, SwitchReading};
+pub use readings::{Description, Identity, LinkReport, PortReading, Raw, SwitchReading};
 pub use reasons::{DeviceError, Exclusion, ExclusionReason, Gap, GapReason, Step};
 pub use setup::{MKeyState, PortCapabilities, PortSetup, SwitchSetup};
 pub use snapshot::{Cable, Counts, Duplicate, Fabric, Manager};

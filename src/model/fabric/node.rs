@@ -7,7 +7,7 @@ use petgraph::graph::NodeIndex;
 use serde::{Deserialize, Serialize};
 
 use super::features::FeatureSet;
-use super::readings::{Description, Identity, PortReading, Raw, SwitchReading};
+use super::readings::{Description, Identity, LinkReport, PortReading, Raw, SwitchReading};
 use super::reasons::Exclusion;
 use super::setup::{MKeyState, PortCapabilities, PortSetup, SwitchSetup};
 use crate::types::link::Abilities;
@@ -85,6 +85,8 @@ pub struct Port {
     pub rate: Option<Rate>,
     pub abilities: Abilities,
     pub mtu_bytes: Option<u16>,
+    /// Omni-Path only.
+    pub link: Option<LinkReport>,
     pub peer: Option<PortRef>,
     /// Who was at the other end before the link went down.
     pub lost: Option<Box<LostPeer>>,
@@ -202,6 +204,7 @@ impl Port {
         self.rate = reading.rate;
         self.abilities = reading.abilities;
         self.mtu_bytes = reading.setup.mtu.bytes();
+        self.link = reading.link;
         self.setup = reading.setup;
         self.capabilities = reading.capabilities;
         self.m_key = reading.m_key;

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::setup::{MKeyState, PortCapabilities, PortSetup, SwitchSetup};
 use crate::types::link::Abilities;
-use crate::types::{Guid, Name, NodeType, PhysicalState, PortNumber, PortState, Rate};
+use crate::types::{Guid, LinkDownReason, Name, NodeType, PhysicalState, PortNumber, PortState, Rate};
 
 /// An attribute as the device sent it, less any key. Only the driver that read it can make sense of it. It needs it
 /// because a Set writes a whole attribute, and because the SA serves them whole.
@@ -63,5 +65,35 @@ pub struct PortReading {
     pub setup: PortSetup,
     pub capabilities: PortCapabilities,
     pub m_key: MKeyState,
+    pub link: Option<LinkReport>,
     pub raw: Raw,
+}
+
+/// What an Omni-Path port tells of its link beyond its state and rate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LinkReport {
+    /// The lanes that the link trained with. It drops a lane that fails, in either direction, and stays up.
+    pub lanes: u8,
+    pub lanes_sending: u8,
+    pub lanes_receiving: u8,
+    /// Why the link last went down, by this port and by its neighbour. A manager may clear both.
+    pub down_reason: LinkDownReason,
+    pub neighbor_down_reason: LinkDownReason,
+}
+
+impl LinkReport {
+    /// The lanes that have been dropped from the direction in which this port receives.
+    pub fn lanes_down(self) -> u8 {
+        self.lanes.saturating_sub(self.lanes_receiving)
+    }
+
+    pub fn is_downgraded(self) -> bool {
+        self.lanes_sending.min(self.lanes_receiving) < self.lanes
+    }
+
+    /// The more telling of the two reasons.
+    pub fn why_down(self) -> Option<LinkDownReason> {
+        let vague = [LinkDownReason::NONE, LinkDownReason::UNKNOWN, LinkDownReason::NEIGHBOR_UNKNOWN];
+        [self.down_reason, self.neighbor_down_reason].into_iter().find(|reason| !vague.contains(reason))
+    }
 }

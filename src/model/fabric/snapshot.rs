@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::features::{Feature, FeatureUse};
 use super::node::{Node, NodeId, Port, PortRef};
 use super::reasons::Gap;
-use crate::types::{DirectedRoute, Guid, Lid, PortId, SmState};
+use crate::types::{DirectedRoute, FabricKind, Guid, Lid, PortId, SmState};
 
 /// An edge of the graph. `a` is the lesser end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,11 +59,15 @@ pub struct Fabric {
     /// It was put together from the SA's records, as our port cannot send SMPs.
     pub from_sa: bool,
     pub managers: Vec<Manager>,
+    /// The ports of those managers that fabtop must not share a fabric with, such as opa-fm.
+    #[serde(skip)]
+    pub foreign_managers: Vec<PortId>,
     /// If there are any, the snapshot is partial.
     pub gaps: Vec<Gap>,
     pub duplicates: Vec<Duplicate>,
     /// The vendor's features that are in use.
     pub features: Vec<FeatureUse>,
+    kind: FabricKind,
     graph: UnGraph<Node, Cable>,
     by_guid: FxHashMap<Guid, NodeId>,
     by_lid: Vec<Option<PortRef>>,
@@ -103,6 +107,9 @@ impl Fabric {
             routers: fabric.nodes().filter(|(_, node)| node.is_router()).count(),
             cables: fabric.graph.edge_count(),
         };
+        let any_port =
+            fabric.ports().find(|(_, port)| port.rate.is_some()).or(fabric.ports().find(|(_, port)| port.known));
+        fabric.kind = any_port.map(|(_, port)| port.abilities.kind()).unwrap_or_default();
         fabric.rank_switches();
         fabric.index_lids();
         fabric
@@ -110,6 +117,11 @@ impl Fabric {
 
     pub fn graph(&self) -> &UnGraph<Node, Cable> {
         &self.graph
+    }
+
+    /// Its ports' speeds tell, so a fabric from a file or from the history has one too.
+    pub fn kind(&self) -> FabricKind {
+        self.kind
     }
 
     pub fn counts(&self) -> Counts {

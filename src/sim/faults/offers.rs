@@ -87,7 +87,10 @@ impl World {
         }
         let current = cable.rate.unwrap_or(cable.rated).speed;
         // Not every make can do FDR10.
-        if let Some(speed) = Speed::ALL.into_iter().rfind(|&speed| speed < current && speed != Speed::Fdr10) {
+        if let Some(speed) = Speed::ALL
+            .into_iter()
+            .rfind(|&speed| speed < current && speed.kind() == current.kind() && speed != Speed::Fdr10)
+        {
             let slow = Fault::Degrade { port, width: None, speed: Some(speed), until_reset: false };
             offers.fault(format!("Slow the link to {speed}"), slow);
         }

@@ -117,7 +117,7 @@ fn port_info(node: &Node, port: &Port) -> PortInfo {
 fn supported_widths(top: Rate) -> u8 {
     let has_2x = top.width == Width::X2 || top.speed >= Speed::Hdr;
     let mut mask = 0;
-    for width in Width::ALL {
+    for width in Width::INFINIBAND {
         if width <= top.width && (width != Width::X2 || has_2x) {
             mask |= width.code();
         }
@@ -126,7 +126,7 @@ fn supported_widths(top: Rate) -> u8 {
 }
 
 fn supported_speeds(top: Speed) -> SpeedFields {
-    let speeds = Speed::ALL.into_iter().filter(|&speed| speed <= top);
+    let speeds = Speed::INFINIBAND.into_iter().filter(|&speed| speed <= top);
     SpeedFields::unpack(speeds.fold(0, |mask, speed| mask | speed.code()))
 }
 

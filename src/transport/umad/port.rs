@@ -14,7 +14,7 @@ use super::receiver::{Receiver, gone};
 use crate::transport::inbox::{Inbox, ReceiveStats};
 use crate::transport::{Address, GlobalRoute, LocalPort, Packet, Transport, TransportError};
 use crate::types::adapter::DevicePort;
-use crate::types::{DirectedRoute, Gid, Guid, Key, Lid};
+use crate::types::{DirectedRoute, FabricKind, Gid, Guid, Key, Lid};
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::smp::{self, NodeInfo, Target};
 use crate::wire::mad::{Class, MAD_SIZE, Method, payload};
@@ -177,6 +177,7 @@ impl Transport for Port {
         let mut cache = self.cache();
         let port = cache.current();
         LocalPort {
+            kind: FabricKind::InfiniBand,
             device: self.services.device.to_string(),
             number: self.services.port,
             port_guid: self.guid,

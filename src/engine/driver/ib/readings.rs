@@ -86,6 +86,7 @@ pub fn external_port(info: &PortInfo, port0: &PortInfo) -> PortReading {
         setup,
         capabilities,
         m_key: MKeyState::Right,
+        link: None,
         raw: raw(&PortInfo { m_key: Key::default(), ..*info }),
     }
 }

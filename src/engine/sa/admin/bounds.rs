@@ -16,7 +16,8 @@ pub struct Capacity {
 impl Capacity {
     /// What a port does not state, as a switch's base port 0 may not, limits nothing.
     pub fn of_port(port: &Port) -> Self {
-        let stated = |mtu: Mtu| if mtu.bytes().is_some() { mtu } else { Mtu::B4096 };
+        let largest = Mtu::largest(port.abilities.kind());
+        let stated = |mtu: Mtu| if (Mtu::B256..=largest).contains(&mtu) { mtu } else { largest };
         let mut mtu = stated(port.capabilities.mtu);
         if port.number != 0 {
             mtu = mtu.min(stated(port.setup.mtu));

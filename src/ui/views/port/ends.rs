@@ -3,9 +3,9 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use crate::api::counters::{Counter, Detail, Freshness, PortCounters, Window, units};
+use crate::api::counters::{Counter, Detail, Freshness, PortCounters, Scores, Window, units};
 use crate::model::fabric::PortRef;
-use crate::types::{PhysicalState, PortId};
+use crate::types::{FabricKind, PhysicalState, PortId};
 use crate::ui::state::State;
 use crate::ui::theme::Theme;
 use crate::ui::widgets::{Column, Columns};
@@ -72,11 +72,41 @@ impl<'a> Ends<'a> {
             let lid = if lid.is_assigned() { lid.to_string() } else { "no LID".into() };
             format!("{lid} · {}", state.fabric[at.node].guid).into()
         };
-        vec![
+        let mut rows = vec![
             self.row(Line::styled("Port", theme.dim), [name(near, far), name(far, near)]),
             self.fact("LID, GUID", address),
             self.fact("State", |end, at| self.condition(end, at)),
-        ]
+        ];
+        if state.fabric.kind() == FabricKind::OmniPath {
+            rows.extend(self.omni_path_facts());
+        }
+        rows
+    }
+
+    fn omni_path_facts(&self) -> [Line<'static>; 3] {
+        let State { theme, fabric, .. } = self.state;
+        let unknown = || Line::styled("–", theme.dim);
+        let judged = |text: String, is_bad: bool| if is_bad { Line::styled(text, theme.warning) } else { text.into() };
+        let signal = |end: &End, at: PortRef| match (end.counters.and_then(|counters| counters.scores), fabric[at].link)
+        {
+            (Some(Scores { quality, .. }), Some(link)) if fabric[at].is_up() => {
+                let text = format!("{quality} of 5 · {} out, {} in", link.lanes_sending, link.lanes_receiving);
+                judged(text, quality < 4 || link.is_downgraded())
+            }
+            _ => unknown(),
+        };
+        let scores = |end: &End, _| match end.counters.and_then(|counters| counters.scores) {
+            Some(Scores { integrity, congestion, .. }) => {
+                let shown = congestion.map_or("–".into(), |score| units::count(score as f64));
+                let text = format!("integrity {} · cong. {shown}", units::count(integrity as f64));
+                judged(text, integrity.max(congestion.unwrap_or(0)) >= 100)
+            }
+            None => unknown(),
+        };
+        let why_down = |_: &End, at: PortRef| {
+            fabric[at].link.and_then(|link| link.why_down()).map_or_else(unknown, |reason| reason.to_string().into())
+        };
+        [self.fact("Quality, lanes", signal), self.fact("Scores", scores), self.fact("Last went down", why_down)]
     }
 
     /// The link's state, and after it the physical state or, if they are stale, the age of the counters.
@@ -112,7 +142,7 @@ impl<'a> Ends<'a> {
     pub fn counters(&self) -> Vec<Line<'static>> {
         let theme = &self.state.theme;
         let values = |counter: Counter| self.ends.iter().filter_map(move |end| end.counters?[counter]);
-        let mut counters = Counter::ALL;
+        let mut counters: Vec<Counter> = Counter::of(self.state.fabric.kind()).collect();
         counters.sort_by_key(|&counter| match counter {
             Counter::XmitData | Counter::RcvData => 0,
             _ if counter.is_fault() && values(counter).any(|value| value.total > 0 || value.delta > 0) => 1,
