@@ -19,7 +19,17 @@ const COMMAND_QUEUE: usize = 64;
 /// A command on its way. If the caller stops waiting, the work is dropped.
 pub struct Call {
     pub command: Command,
+    pub asker: Asker,
     pub reply: oneshot::Sender<Result<Answer, Failure>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Asker {
+    /// The engine's own user, who could read its file of keys.
+    Owner,
+    /// Whoever can reach the read-only socket. They learn no more of partitions and groups than an SA tells without
+    /// its key.
+    Anybody,
 }
 
 /// A user's end. Each channel keeps only the latest state, so a stalled user costs the engine nothing, as long as
@@ -72,8 +82,12 @@ impl Handle {
     }
 
     pub async fn call(&self, command: Command) -> Result<Answer, Failure> {
+        self.call_as(Asker::Owner, command).await
+    }
+
+    pub async fn call_as(&self, asker: Asker, command: Command) -> Result<Answer, Failure> {
         let (reply, answer) = oneshot::channel();
-        self.calls.send(Call { command, reply }).await.map_err(|_| self.why_stopped())?;
+        self.calls.send(Call { command, asker, reply }).await.map_err(|_| self.why_stopped())?;
         answer.await.map_err(|_| self.why_stopped())?
     }
 

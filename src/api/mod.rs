@@ -5,6 +5,7 @@
 
 pub mod control;
 pub mod counters;
+pub mod device;
 pub mod failure;
 pub mod fields;
 mod handle;
@@ -19,7 +20,7 @@ pub mod status;
 use serde::{Deserialize, Serialize};
 
 pub use failure::Failure;
-pub use handle::{Call, Handle, Publishers};
+pub use handle::{Asker, Call, Handle, Publishers};
 
 /// Something that [`Handle::ask`] takes.
 pub trait Request {
@@ -98,6 +99,7 @@ macro_rules! areas {
 areas! {
     Control(control),
     Counters(counters),
+    Device(device),
     Health(health),
     History(history),
     Local(local),

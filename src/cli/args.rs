@@ -32,6 +32,8 @@ pub enum Subcommand {
     Counters(super::counters::Args),
     /// Ask the subnet administrator, as in: query path slid=1 dlid=5
     Query(super::query::Args),
+    /// Ask a device itself for one attribute, as in: get portinfo leaf01:7
+    Get(super::get::Args),
     /// Reset, disable or enable a port, or clear its counters
     Port(super::port::Args),
     /// List what is wrong with the fabric, worst first

@@ -9,6 +9,7 @@ mod daemon;
 mod diff;
 mod doctor;
 mod engine_thread;
+mod get;
 mod log;
 mod manual;
 mod options;
@@ -85,6 +86,7 @@ async fn dispatch(subcommand: Option<Subcommand>, session: &Session) -> Result<O
         Some(Subcommand::Topology(args)) => topology::run(args, session).await,
         Some(Subcommand::Counters(args)) => counters::run(args, session).await,
         Some(Subcommand::Query(args)) => query::run(args, session).await,
+        Some(Subcommand::Get(args)) => get::run(args, session).await,
         Some(Subcommand::Port(args)) => port::run(args, session).await,
         Some(Subcommand::Check(args)) => check::run(args, session).await,
         Some(Subcommand::Trace(args)) => trace::run(args, session).await,

@@ -7,6 +7,7 @@ pub mod actions;
 pub mod compare;
 mod control;
 pub mod counters;
+mod device;
 mod discovery;
 pub mod driver;
 pub mod found_ports;

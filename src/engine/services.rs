@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::options::Role;
 use super::parts::Parts;
 use super::runtime::tasks::{EssentialTask, spawn_essential};
-use super::{actions, control, counters, health, history, local, metrics, rehearsal, sa, sm, sweep};
-use crate::api::{Answer, Call, Command, Failure};
+use super::{actions, control, counters, device, health, history, local, metrics, rehearsal, sa, sm, sweep};
+use crate::api::{Answer, Asker, Call, Command, Failure};
 use crate::sim::Simulator;
 use crate::transport::capture::Capture;
 
@@ -23,6 +23,7 @@ pub struct Equipment {
 pub struct Services {
     control: control::Service,
     counters: counters::Service,
+    device: device::Service,
     health: health::Service,
     history: history::Service,
     local: local::Service,
@@ -39,6 +40,7 @@ impl Services {
         }
         Self {
             sa: start_sa(parts),
+            device: device::Service { driver: parts.driver.clone(), engine: parts.handle.clone() },
             history: start_history(parts, &counters, &health),
             control: start_control(parts),
             local: start_local(parts, equipment.capture),
@@ -48,21 +50,22 @@ impl Services {
         }
     }
 
-    pub async fn serve(self: Rc<Self>, Call { command, mut reply }: Call) {
+    pub async fn serve(self: Rc<Self>, Call { command, asker, mut reply }: Call) {
         tokio::select! {
-            answer = self.answer(command) => drop(reply.send(answer)),
+            answer = self.answer(command, asker) => drop(reply.send(answer)),
             () = reply.closed() => {}
         }
     }
 
-    async fn answer(&self, command: Command) -> Result<Answer, Failure> {
+    async fn answer(&self, command: Command, asker: Asker) -> Result<Answer, Failure> {
         match command {
             Command::Control(command) => self.control.handle(command).await.map(Answer::Control),
             Command::Counters(command) => self.counters.handle(command).await.map(Answer::Counters),
+            Command::Device(command) => self.device.handle(command, asker).await.map(Answer::Device),
             Command::Health(command) => self.health.handle(command).await.map(Answer::Health),
             Command::History(command) => self.history.handle(command).await.map(Answer::History),
-            Command::Local(command) => self.local.handle(command).await.map(Answer::Local),
-            Command::Sa(command) => self.sa.handle(command).await.map(Answer::Sa),
+            Command::Local(command) => self.local.handle(command, asker).await.map(Answer::Local),
+            Command::Sa(command) => self.sa.handle(command, asker).await.map(Answer::Sa),
             Command::Sim(command) => self.rehearsal.handle(command).await.map(Answer::Sim),
         }
     }

@@ -177,7 +177,7 @@ impl Client {
         loop {
             let frame = tokio::select! {
                 call = calls.recv() => {
-                    let Some(Call { command, reply }) = call else { return Ok(()) };
+                    let Some(Call { command, reply, .. }) = call else { return Ok(()) };
                     id += 1;
                     match self.encode_call(id, command) {
                         Ok(frame) => {

@@ -20,7 +20,7 @@ use crate::api::control::{self, user_name};
 use crate::api::failure::HostFailure;
 use crate::api::seats::{Seat, Seats};
 use crate::api::status::{Connection, Status};
-use crate::api::{Answer, Command, Failure, Handle};
+use crate::api::{Answer, Asker, Command, Failure, Handle};
 
 /// For each connection. More wait in the socket's own buffer.
 const MOST_CALLS: usize = 16;
@@ -120,7 +120,8 @@ impl Service {
         if let Command::Control(control::Command::Act(act)) = &mut command {
             act.user = Some(spawn_blocking(move || user_name(uid)).await.map_err(|_| HostFailure::EngineStopped)?);
         }
-        self.engine.call(command).await
+        let asker = if self.read_only { Asker::Anybody } else { Asker::Owner };
+        self.engine.call_as(asker, command).await
     }
 
     async fn send_updates(

@@ -1,6 +1,7 @@
 //! Numbers, times and names as the console writes them.
 
 use std::cmp::Ordering;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use jiff::tz::TimeZone;
@@ -70,6 +71,15 @@ pub fn local_time(time: SystemTime, format: &str) -> String {
 
 pub fn clock(time: SystemTime) -> String {
     local_time(time, "%H:%M:%S")
+}
+
+/// A path as it was typed, where `~` is the home folder.
+pub fn typed_path(text: &str) -> PathBuf {
+    let typed = Path::new(text.trim());
+    match (typed.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => typed.into(),
+    }
 }
 
 pub fn capitalised(text: &str) -> String {

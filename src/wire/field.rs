@@ -1,6 +1,7 @@
 //! Field tables: where each field of a layout lies, how it is shown and how the SA matches it.
 
 use std::fmt;
+use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,7 @@ pub enum Kind {
     Lid,
     Guid,
     Gid,
+    Ipv4,
     /// UTF-8, padded with zeros.
     Text,
     /// A key, which is never shown.
@@ -62,6 +64,12 @@ pub enum Value {
     Text(Name),
     List(Vec<u64>),
     Words(Vec<String>),
+}
+
+impl Value {
+    pub fn text(text: impl fmt::Display) -> Self {
+        Self::Text(text.to_string().into())
+    }
 }
 
 impl Field {
@@ -123,6 +131,7 @@ impl Field {
             Kind::Hex => text(format!("0x{code:0digits$x}", digits = self.bits.div_ceil(4))),
             Kind::Guid => text(Guid(code).to_string()),
             Kind::Gid => text(Gid::new(code, Guid(bits::read(bytes, self.offset + 64, 64))).to_string()),
+            Kind::Ipv4 => text(Ipv4Addr::from(u32::try_from(code).unwrap_or(u32::MAX)).to_string()),
             Kind::Text => Value::Text(Name::from_padded(&bytes[self.span()])),
             Kind::Secret => text("hidden".into()),
             Kind::Choice(names) => match name_of(names, code) {

@@ -37,6 +37,7 @@ codes! {
         SUBNET = 0x01 "SMP",
         SA = 0x03 "SA",
         PERF = 0x04 "PerfMgt",
+        CM = 0x07 "CM",
         DIRECTED = 0x81 "directed SMP",
     }
 
@@ -67,7 +68,7 @@ impl Class {
 
     /// Its class version on InfiniBand.
     pub fn version(self) -> u8 {
-        if self == Self::SA { 2 } else { 1 }
+        if self == Self::SA || self == Self::CM { 2 } else { 1 }
     }
 }
 

@@ -3,6 +3,7 @@
 mod bad_input;
 mod clients;
 mod daemon;
+mod get;
 mod home;
 mod releases;
 mod resilience;

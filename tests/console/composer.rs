@@ -84,11 +84,13 @@ async fn results_sort_filter_export_and_jump_to_the_tree() {
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn every_preset_and_record_opens_a_form_or_is_answered() {
     let (_lab, engine) = demo().await;
-    for row in 0..9 + RecordType::all().len() {
+    for row in 0..10 + RecordType::all().len() {
         let mut ui = TestConsole::new(&engine, SMALL).await;
         ui.press(&format!("6{} enter", " j".repeat(row))).await;
         let is_answer = |screen: &str| screen.lines().nth(2).is_some_and(|title| title.contains(" record"));
-        let is_other = |screen: &str| screen.contains("The same from a shell") || screen.contains("Nothing found");
+        let is_other = |screen: &str| {
+            ["The same from a shell", "Nothing found", "Ask a device"].iter().any(|text| screen.contains(text))
+        };
         ui.until("a form or an answer", |screen| is_answer(screen) || is_other(screen)).await;
     }
 }

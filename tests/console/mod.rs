@@ -5,6 +5,7 @@ pub mod harness;
 pub mod pty;
 
 mod composer;
+mod device;
 mod jobs;
 mod pages;
 mod shell;

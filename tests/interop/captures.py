@@ -21,11 +21,14 @@ from tshark_fields import LAYOUTS, OURS, THEIRS
 Fields = dict[str, list[str]]
 
 SA_CLASS = 0x03
+CM_CLASS = 0x07
+SEND = 0x03
 GET_RESP = 0x81
 # The attributes that tshark knows, by class.
 SUBNET = [0x02, 0x10, 0x11, 0x12, 0x14, 0x15, 0x16, 0x17, 0x18, 0x19, 0x1B, 0x20]
 SA = [0x01, 0x02, 0x03, 0x11, 0x12, 0x13, 0x14, 0x15, 0x17, 0x18, 0x20, 0x30, 0x31, 0x33, 0x35, 0x36, 0x38, 0x3A, 0xF3]
-ATTRIBUTES = {0x01: SUBNET, 0x81: SUBNET, SA_CLASS: SA, 0x04: [0x01, 0x12, 0x1D]}
+CM = [0x10, 0x12, 0x13, 0x14, 0x15, 0x16]
+ATTRIBUTES = {0x01: SUBNET, 0x81: SUBNET, SA_CLASS: SA, 0x04: [0x01, 0x12, 0x1D], CM_CLASS: CM}
 # Where a class's attribute holds a name, which random bytes would not spell.
 TEXT_OFFSETS = {(SA_CLASS, 0x11): 100, (SA_CLASS, 0x31): 104, (0x01, 0x10): 64, (0x81, 0x10): 64}
 SECRET = bytes.fromhex("5ec2e75ec2e75ec2")
@@ -123,12 +126,16 @@ class Layouts(Comparison):
         for management_class, attributes in ATTRIBUTES.items():
             for attribute in attributes * 20:
                 mad = bytearray(chance.randbytes(256))
-                class_version = 2 if management_class == SA_CLASS else 1
-                mad[:4] = bytes([1, management_class, class_version, GET_RESP])
+                class_version = 2 if management_class in (SA_CLASS, CM_CLASS) else 1
+                mad[:4] = bytes([1, management_class, class_version, SEND if management_class == CM_CLASS else GET_RESP])
                 mad[16:18] = struct.pack(">H", attribute)
                 if management_class == SA_CLASS:
                     # An RMPP header that is not active.
                     mad[24:27] = bytes([1, 1, mad[26] & 0xF8])
+                if (management_class, attribute) == (CM_CLASS, 0x10) and chance.random() < 0.7:
+                    # A service of RDMA CM, whose private data begins with addresses of one version of IP.
+                    mad[32:38] = bytes([0, 0, 0, 0, 1, 6])
+                    mad[165] = chance.choice([0x40, 0x60])
                 if at := TEXT_OFFSETS.get((management_class, attribute)):
                     mad[at : at + 64] = bytes(chance.choices(b"ghijklmnop", k=63)) + b"\0"
                 # A MultiPathRecord counts its GIDs, which have to fit.

@@ -143,6 +143,45 @@ LAYOUTS = {
     "McMemberRecord": pairs("mcmemberrecord", PATH + "mgid port_gid qkey:q_key mlid scope join_state proxy_join"),
 }
 
+
+def cm_pairs(message: str, text: str) -> dict[str, str]:
+    """As `pairs`, for a message of the connection manager. tshark names some first fields after the message."""
+    named = pairs(f"cm.{message}", text)
+    return {ours: theirs.removesuffix(".itself") for ours, theirs in named.items()}
+
+
+COMM_IDS = "local_comm_id remote_comm_id "
+# tshark has no fields for MRA, SIDR_REQ, SIDR_REP, LAP and APR.
+CONNECTIONS = {
+    "ConnectRequest": cm_pairs(
+        "req",
+        """local_comm_id:itself service_id local_ca_guid local_qkey local_qpn responder_resources:responderres
+        local_eecn initiator_depth:initdepth remote_eecn remote_response_timeout:remoteresptout
+        transport:transpsvctype flow_control:e2eflowctrl starting_psn:startpsn local_response_timeout:localresptout
+        retry_count:retrcount pkey mtu:pppmtu rdc_exists:rdcexist rnr_retry_count:rnrretrcount max_cm_retries:maxcmretr
+        srq extended_transport:ext_transport local_lid:prim_locallid remote_lid:prim_remotelid local_gid:prim_localgid
+        remote_gid:prim_remotegid flow_label:prim_flowlabel rate:prim_pktrate traffic_class:prim_tfcclass
+        hop_limit:prim_hoplim sl:prim_sl subnet_local:prim_subnetlocal ack_timeout:prim_localacktout
+        alternate_local_lid:alt_locallid alternate_remote_lid:alt_remotelid alternate_local_gid:alt_localgid
+        alternate_remote_gid:alt_remotegid alternate_flow_label:alt_flowlabel alternate_rate:alt_pktrate
+        alternate_traffic_class:alt_tfcclass alternate_hop_limit:alt_hoplim alternate_sl:alt_sl
+        alternate_subnet_local:alt_subnetlocal alternate_ack_timeout:alt_localacktout""",
+    ),
+    "Ipv4Addresses": cm_pairs("req.ip_cm", "ip_version:ipv source_port:sport source_ip:sip4 destination_ip:dip4"),
+    "Ipv6Addresses": cm_pairs("req.ip_cm", "ip_version:ipv source_port:sport source_ip:sip6 destination_ip:dip6"),
+    "ConnectReply": cm_pairs(
+        "rep",
+        """local_comm_id:itself remote_comm_id local_qkey local_qpn local_eecn starting_psn:startpsn
+        responder_resources:respres initiator_depth:initdepth target_ack_delay:tgtackdelay
+        failover_accepted:failoveracc flow_control:e2eflowctrl rnr_retry_count:rnrretrcount srq local_ca_guid""",
+    ),
+    "ConnectReject": cm_pairs("rej", COMM_IDS + "answered:msgrej information_length:rejinfolen reason"),
+    "ReadyToUse": cm_pairs("rtu", COMM_IDS),
+    "DisconnectRequest": cm_pairs("dreq", COMM_IDS + "remote_qpn:cm.req.remoteqpneecn"),
+    "DisconnectReply": cm_pairs("drsp", COMM_IDS),
+}
+LAYOUTS |= CONNECTIONS
+
 # Where the two programs show the same bits in different ways: what to do to our value, and to tshark's values.
 OURS: dict[str, Callable[[Any], Any]] = {
     # tshark shows only the first half of the block.
@@ -154,5 +193,7 @@ THEIRS: dict[str, Callable[[Any], Any]] = {
     # It includes the direction of a directed SMP.
     "status": lambda status: status & 0x7FFF,
     "rmpp_flags": lambda flags: flags & 7,
+    "alternate_local_gid": lambda octets: int(octets.replace(":", ""), 16),
+    "alternate_remote_gid": lambda octets: int(octets.replace(":", ""), 16),
     "name": lambda name: bytes.fromhex(name.replace(":", "")).rstrip(b"\0").decode(),
 }

@@ -15,6 +15,8 @@ pub enum HostFailure {
     ReadOnly,
     #[error("this socket is read-only")]
     ReadOnlySocket,
+    #[error("the read-only socket does not tell that; attach to the daemon's own socket")]
+    OwnerOnly,
     #[error("the connection to the daemon was lost")]
     ConnectionLost,
     #[error("the request cannot be sent to the daemon: {cause}")]

@@ -3,6 +3,7 @@
 mod action;
 mod console;
 mod counters;
+mod device;
 mod host;
 mod reload;
 mod sa;
@@ -13,6 +14,7 @@ pub use crate::model::sweep::SweepFailure;
 pub use action::*;
 pub use console::*;
 pub use counters::*;
+pub use device::*;
 pub use host::*;
 pub use reload::*;
 pub use sa::*;
@@ -23,6 +25,8 @@ pub enum Failure {
     Action(#[from] ActionFailure),
     #[error(transparent)]
     Counters(#[from] CountersFailure),
+    #[error(transparent)]
+    Device(#[from] DeviceFailure),
     #[error(transparent)]
     Host(#[from] HostFailure),
     #[error(transparent)]

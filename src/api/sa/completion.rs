@@ -18,6 +18,11 @@ enum Closeness {
     PartOfName,
 }
 
+/// Up to `most` end ports whose name or address goes on from what has been typed, the closest first.
+pub fn complete_port(fabric: &Fabric, typed: &str, most: usize) -> Vec<Completion> {
+    ports(fabric, &typed.trim().to_lowercase(), most)
+}
+
 /// In these functions `part` is what has been typed, in lower case.
 pub(super) fn words<'a>(words: impl IntoIterator<Item = &'a str>, part: &str, most: usize) -> Vec<Completion> {
     let matching = words.into_iter().filter(|word| word.to_lowercase().starts_with(part));

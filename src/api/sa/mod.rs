@@ -7,10 +7,10 @@ mod question;
 mod records;
 mod saquery;
 
-pub use completion::Completion;
+pub use completion::{Completion, complete_port};
 pub use input::{Input, Problem};
 pub use query::{Progress, Query, QueryError, QueryState};
-pub use question::Question;
+pub use question::{Question, shell_quoted};
 pub use records::Records;
 
 super::requests!(Sa {

@@ -78,7 +78,7 @@ impl Question {
     }
 }
 
-fn shell_quoted(text: &str) -> String {
+pub fn shell_quoted(text: &str) -> String {
     if text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.,:/+".contains(c)) {
         return text.to_owned();
     }

@@ -85,7 +85,7 @@ impl Entry<'_> {
             "attribute": message.attribute(),
             "modifier": header.modifier,
             "responder": message.peer(),
-            "status": header.method.is_response().then(|| message.outcome()),
+            "status": message.is_reply().then(|| message.outcome()),
             "length": message.length,
         });
         if !self.sections.is_empty() {

@@ -10,9 +10,9 @@ use tokio::sync::watch;
 use super::driver::Driver;
 use super::runtime::Events;
 use super::runtime::tasks::{off_thread, spawn_local};
-use crate::api::Failure;
 use crate::api::failure::HostFailure;
 use crate::api::local::{Adapter, AdapterPort, Answer, Command, DevicePort, Host, Latest, Packets};
+use crate::api::{Asker, Failure};
 use crate::formats::capture::Filter;
 use crate::model::event::{EventKind, HostEvent, Level};
 use crate::model::fabric::{Fabric, Port};
@@ -57,10 +57,10 @@ impl Service {
         Self { engine, capture, simulated, watcher }
     }
 
-    pub async fn handle(&self, command: Command) -> Result<Answer, Failure> {
+    pub async fn handle(&self, command: Command, asker: Asker) -> Result<Answer, Failure> {
         match command {
             Command::Adapters(_) => Ok(Answer::Adapters(self.host().await?)),
-            Command::Packets(wanted) => Ok(Answer::Packets(self.packets(wanted).await?)),
+            Command::Packets(wanted) => Ok(Answer::Packets(self.packets(wanted, asker).await?)),
         }
     }
 
@@ -80,9 +80,13 @@ impl Service {
         })
     }
 
-    async fn packets(&self, Packets { filter, limit }: Packets) -> Result<Latest, HostFailure> {
+    async fn packets(&self, Packets { filter, limit }: Packets, asker: Asker) -> Result<Latest, HostFailure> {
         let capture = self.capture.clone().ok_or(HostFailure::NoPackets)?;
-        Ok(off_thread(move || capture.latest(&Filter::new(&filter), limit)).await)
+        let filter = match asker {
+            Asker::Owner => Filter::new(&filter),
+            Asker::Anybody => Filter::new(&filter).without_memberships(),
+        };
+        Ok(off_thread(move || capture.latest(&filter, limit)).await)
     }
 }
 

@@ -7,7 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
-use crate::api::failure::{Failure, SaFailure};
+use crate::api::Asker;
+use crate::api::failure::{Failure, HostFailure, SaFailure};
 use crate::api::sa::{Answer, Command, Progress, Query, QueryError, QueryState, Records};
 use crate::config::keys::DEFAULT_KEY;
 use crate::engine::driver::Driver;
@@ -56,11 +57,16 @@ impl Service {
         Self { driver, settings, subnet, in_flight, states_by_ticket: RefCell::default() }
     }
 
-    pub async fn handle(&self, command: Command) -> Result<Answer, Failure> {
+    pub async fn handle(&self, command: Command, asker: Asker) -> Result<Answer, Failure> {
         match command {
             Command::Query(query) => {
                 self.check_limits(&query)?;
-                Ok(Answer::Query(self.query(query).await))
+                let key = match asker {
+                    Asker::Owner => self.key(),
+                    Asker::Anybody if query.record.is::<PKeyTableRecord>() => return Err(HostFailure::OwnerOnly.into()),
+                    Asker::Anybody => Key(0),
+                };
+                Ok(Answer::Query(self.query(query, key).await))
             }
             Command::Progress(Progress(ticket)) => {
                 Ok(Answer::Progress(self.states_by_ticket.borrow().get(&ticket).copied()))
@@ -79,13 +85,12 @@ impl Service {
         Ok(())
     }
 
-    async fn query(&self, query: Query) -> Result<Records, QueryError> {
+    async fn query(&self, query: Query, key: Key) -> Result<Records, QueryError> {
         let began = Instant::now();
         let state = ShownState { states_by_ticket: &self.states_by_ticket, ticket: query.ticket };
         state.set(QueryState::Queued);
         let _turn = self.in_flight.acquire().await;
 
-        let key = self.key();
         let keyed = key != Key(0);
         let kind = query.record.answer();
         let reply = self.ask(&query, key, &state).await?;

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::message::Message;
 use crate::types::Lid;
-use crate::wire::mad::{Class, Method, Status};
+use crate::wire::mad::{Class, Method};
 
 /// Requests of one kind to one responder that went wrong in the same way.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -105,18 +105,17 @@ impl Conversations {
         let header = message.header();
         let name = format!("{} {} {}", header.class, header.method, message.attribute());
         *self.summary.messages.entry(name.clone()).or_default() += 1;
-        if header.method.is_response() {
+        if message.is_reply() {
             self.add_reply(message, name);
-        } else if header.method != Method::SEND {
-            // A Send expects no reply.
+        } else if message.awaits_reply() {
             self.add_request(message, name);
         }
     }
 
     fn add_request(&mut self, message: &Message, name: String) {
         let header = message.header();
-        let id =
-            ExchangeId { class: header.class, transaction: header.transaction, reply_method: header.method.response() };
+        let reply_method = if header.method == Method::SEND { Method::SEND } else { header.method.response() };
+        let id = ExchangeId { class: header.class, transaction: header.transaction, reply_method };
         let &Message { number, time, source, destination, .. } = message;
         let responder = message.peer();
         let open = self.open.entry(id).or_default();
@@ -141,7 +140,7 @@ impl Conversations {
             return;
         };
         self.summary.answered += 1;
-        if reply.header().status != Status::OK {
+        if reply.failed() {
             self.errors.add(request.responder.clone(), request.name, reply.outcome(), reply.number);
         }
         let delay = reply.time.duration_since(request.time).unwrap_or_default();

@@ -1,12 +1,18 @@
 //! Picking MADs by what a person types.
 
 use super::message::Message;
+use crate::wire::Attribute;
 use crate::wire::field::{Value, parse_number};
+use crate::wire::ib::smp::{MulticastForwardingTable, PKeyTable};
+use crate::wire::mad::Class;
 
 /// Words that must all match, in any case. `FIELD=VALUE` matches a field exactly, `peer=` the LID or route of the
 /// other end, and `error` a failure. Any other word is looked for in the class, summary, direction, peer and outcome.
 /// `!` before a word reverses it.
-pub struct Filter(Vec<Term>);
+pub struct Filter {
+    terms: Vec<Term>,
+    hides_memberships: bool,
+}
 
 struct Term {
     /// In lower case.
@@ -23,12 +29,27 @@ impl Filter {
                 terms.push(Term { word: word.to_lowercase(), negated: typed.starts_with('!') });
             }
         }
-        Self(terms)
+        Self { terms, hides_memberships: false }
+    }
+
+    /// It also leaves out what an SA keeps from those who lack its key.
+    pub fn without_memberships(self) -> Self {
+        Self { hides_memberships: true, ..self }
     }
 
     pub fn admits(&self, message: &Message) -> bool {
-        self.0.iter().all(|term| matches(&term.word, message) != term.negated)
+        if self.hides_memberships && shows_memberships(message) {
+            return false;
+        }
+        self.terms.iter().all(|term| matches(&term.word, message) != term.negated)
     }
+}
+
+/// Any message of the SA may have been meant for one tenant only, or for a holder of the key.
+fn shows_memberships(message: &Message) -> bool {
+    let header = message.header();
+    let is_table_of_members = matches!(header.attribute, PKeyTable::ID | MulticastForwardingTable::ID);
+    header.class == Class::SA || (header.class.is_smp() && is_table_of_members)
 }
 
 fn matches(word: &str, message: &Message) -> bool {

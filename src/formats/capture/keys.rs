@@ -4,10 +4,11 @@
 
 use std::ops::Range;
 
+use super::connections;
 use super::layouts::{ClassLayout, Details, notice_details};
 use crate::wire::field::{Field, Kind};
 use crate::wire::ib::notice::Notice;
-use crate::wire::mad::Header;
+use crate::wire::mad::{Class, Header};
 use crate::wire::{Attribute, Layout};
 
 /// Zeroes every key, even in a message that has been cut short.
@@ -24,11 +25,16 @@ pub fn blank_keys(mad: &mut [u8]) {
     let Some((_, fields)) = layout.attribute else {
         return zero(mad, layout.data);
     };
+    let size = fields.iter().map(|field| field.span().end).max().unwrap_or(0);
+    if header.class == Class::CM {
+        // Applications hand each other the keys to their memory in the private data.
+        let known_end = connections::addresses(&header, mad).map_or(layout.data.start + size, |known| known.place.end);
+        return zero(mad, known_end..usize::MAX);
+    }
     let may_hold_keys = header.attribute == Notice::ID || fields.iter().any(|field| field.kind == Kind::Secret);
     if !may_hold_keys {
         return;
     }
-    let size = fields.iter().map(|field| field.span().end).max().unwrap_or(0);
     let places = layout.places(&header, mad);
     if places.len() > 1 && places[0].len() < size {
         // A table whose records would overlap is not laid out as our fields say.

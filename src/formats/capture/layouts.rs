@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use crate::wire::field::FieldTable;
+use crate::wire::ib::cm;
 use crate::wire::ib::notice::{Notice, Trap};
 use crate::wire::ib::perf;
 use crate::wire::ib::smp::{self, SmpHeader};
@@ -35,6 +36,9 @@ impl ClassLayout {
             }),
             Class::PERF => {
                 Some(Self { header: None, data: perf::DATA..usize::MAX, attribute: perf::attribute(header.attribute) })
+            }
+            Class::CM => {
+                Some(Self { header: None, data: cm::DATA..usize::MAX, attribute: cm::attribute(header.attribute) })
             }
             Class::SA => Some(Self {
                 header: Some(SaHeader::table()),

@@ -5,13 +5,14 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::connections;
 use super::layouts::{ClassLayout, Details, notice_details};
 use crate::types::{DirectedRoute, Lid};
 use crate::wire::Layout;
 use crate::wire::field::{Field, FieldTable, Kind, Value};
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::notice::Notice;
-use crate::wire::ib::smp;
+use crate::wire::ib::{cm, smp};
 use crate::wire::mad::{Class, Header, Method, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,6 +97,20 @@ impl Message {
         Header::decode(&self.bytes).unwrap_or_default()
     }
 
+    pub fn is_reply(&self) -> bool {
+        let header = self.header();
+        header.method.is_response() || connections::attribute_of(&header).is_some_and(cm::is_reply)
+    }
+
+    /// A Send has none, unless it is one of the connection manager's requests.
+    pub fn awaits_reply(&self) -> bool {
+        let header = self.header();
+        match header.method {
+            Method::SEND => connections::attribute_of(&header).is_some_and(cm::is_request),
+            method => !method.is_response(),
+        }
+    }
+
     /// The attribute's name, or its number.
     pub fn attribute(&self) -> String {
         let header = self.header();
@@ -110,7 +125,7 @@ impl Message {
         let header = self.header();
         let lid = match self.direction {
             Direction::Received => self.source,
-            Direction::Seen if header.method.is_response() => self.source,
+            Direction::Seen if self.is_reply() => self.source,
             _ => self.destination,
         };
         (lid, self.route(&header))
@@ -145,6 +160,9 @@ impl Message {
         if header.modifier != 0 {
             let _ = write!(text, " {:#x}", header.modifier);
         }
+        if let Some(addresses) = connections::addresses(&header, &self.bytes) {
+            let _ = write!(text, " to {}", addresses.destination);
+        }
         text
     }
 
@@ -152,7 +170,9 @@ impl Message {
     pub fn outcome(&self) -> String {
         match self.header() {
             _ if self.direction == Direction::TimedOut => "timeout".into(),
-            header if header.method.is_response() => header.status.to_string(),
+            header if self.is_reply() => {
+                connections::refusal(&header, &self.bytes).unwrap_or_else(|| header.status.to_string())
+            }
             _ => String::new(),
         }
     }
@@ -160,7 +180,8 @@ impl Message {
     /// Whether it is a timeout, or a reply with an error.
     pub fn failed(&self) -> bool {
         let header = self.header();
-        self.direction == Direction::TimedOut || (header.method.is_response() && header.status != Status::OK)
+        let refuses = || header.status != Status::OK || connections::refusal(&header, &self.bytes).is_some();
+        self.direction == Direction::TimedOut || (self.is_reply() && refuses())
     }
 
     /// The headers, and then the attribute or each record.
@@ -182,6 +203,9 @@ impl Message {
             if let Some(Details::Known(details)) = notice_details(&header, bytes) {
                 sections.push(Section::new(details, false, &bytes[Notice::DETAILS..]));
             }
+        }
+        if let Some(addresses) = connections::addresses(&header, &self.bytes) {
+            sections.push(Section::new(addresses.table, false, &self.bytes[addresses.place]));
         }
         sections
     }

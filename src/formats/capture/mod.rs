@@ -1,5 +1,6 @@
 //! Packet captures: pcap files, and the MADs in them.
 
+mod connections;
 mod conversations;
 mod filter;
 mod frame;

@@ -73,11 +73,7 @@ impl Export {
     }
 
     fn path(&self) -> PathBuf {
-        let typed = Path::new(self.file.value().trim());
-        match (typed.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => typed.into(),
-        }
+        text::typed_path(self.file.value())
     }
 
     fn format(&self) -> Format {

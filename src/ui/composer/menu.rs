@@ -9,6 +9,7 @@ use ratatui::text::Line;
 use super::run::Run;
 use crate::api::fields::RecordType;
 use crate::api::sa::Question;
+use crate::model::fabric::{Fabric, PortRef};
 use crate::ui::state::State;
 use crate::ui::text;
 use crate::ui::widgets::{Column, Cursor, pane, table};
@@ -39,6 +40,9 @@ const PRESETS: [Preset; 9] = [
     preset("Members of this group", &["mcmember"], &["mgid"]),
     preset("Groups of this port", &["mcmember"], &["port_gid"]),
 ];
+
+/// The presets, and the row for asking a device.
+const FIXED_ROWS: usize = PRESETS.len() + 1;
 
 impl Preset {
     /// One that needs a single port takes the one that was last selected, in any view.
@@ -72,7 +76,14 @@ fn last_selected_port(state: &State) -> Option<String> {
     }
 }
 
+/// A port's label if that leads to no other port, and else its node's GUID with its number.
+pub fn unambiguous_name(fabric: &Fabric, at: PortRef) -> String {
+    let label = fabric.label(at);
+    if fabric.resolve_port(&label) == Ok(at) { label } else { fabric.id(at).to_string() }
+}
+
 pub enum Choice {
+    Device,
     Preset(&'static Preset),
     /// A place in the history.
     Earlier(usize),
@@ -86,8 +97,8 @@ pub struct Menu {
 
 fn choice(row: usize, earlier: usize) -> Choice {
     let records = RecordType::all();
-    match row.checked_sub(PRESETS.len()) {
-        None => Choice::Preset(&PRESETS[row]),
+    match row.checked_sub(FIXED_ROWS) {
+        None => PRESETS.get(row).map_or(Choice::Device, Choice::Preset),
         Some(row) if row < earlier => Choice::Earlier(row),
         Some(row) => Choice::Record(&records[(row - earlier).min(records.len() - 1)]),
     }
@@ -99,16 +110,19 @@ impl Menu {
     }
 
     pub fn select_newest(&mut self) {
-        self.cursor.select(PRESETS.len());
+        self.cursor.select(FIXED_ROWS);
     }
 
     pub fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State, history: &VecDeque<Run>) {
         let theme = &state.theme;
-        let len = PRESETS.len() + history.len() + RecordType::all().len();
+        let len = FIXED_ROWS + history.len() + RecordType::all().len();
         let area = pane(frame, area, theme, "Ask the SA", "a preset, an earlier query or any record");
         table(frame, area, theme, &COLUMNS, &mut self.cursor, len, |row| {
             let (kind, title, about) = match choice(row, history.len()) {
                 Choice::Preset(preset) => ("preset", preset.title.into(), Line::styled(preset.line(state), theme.dim)),
+                Choice::Device => {
+                    ("device", "What a device itself says".into(), Line::styled("portinfo, pkeys, lft, …", theme.dim))
+                }
                 Choice::Earlier(index) => {
                     let mut about = history[index].state(theme);
                     about.spans.insert(0, format!("{}  ", text::clock(history[index].asked)).into());

@@ -1,5 +1,7 @@
 //! The query composer: a list of starting points, a form for each record, and the results of the latest queries.
+//! It also leads to asking a device itself.
 
+mod device;
 mod export;
 mod form;
 mod menu;
@@ -22,6 +24,7 @@ use super::widgets::Cursor;
 use crate::api::sa::Question;
 use crate::model::event::Level;
 use crate::types::PortId;
+use device::DeviceQuery;
 use export::{Export, Format};
 use form::Form;
 use menu::{Choice, Menu};
@@ -41,11 +44,15 @@ pub struct Composer {
     /// Those of the newest query, unless another was picked. They lie over the menu, and the form over both.
     results: Option<Results>,
     form: Option<Form>,
+    /// It lies over all of those.
+    device: Option<DeviceQuery>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Key {
     Choose,
+    OpenDevice,
+    Device(device::Key),
     Submit,
     Complete,
     PreviousField,
@@ -67,6 +74,12 @@ impl Keys for Composer {
     type Action = Key;
     const KEYS: &[Binding<Key>] = &[
         bind(Key::Choose, &["enter"], "choose", "Start from this query"),
+        bind(Key::OpenDevice, &["i"], "ask a device", "Read an attribute from a device itself"),
+        bind(Key::Device(device::Key::Ask), &["enter"], "ask", "Ask the device"),
+        bind(Key::Device(device::Key::Complete), &["tab"], "complete", "Take the next name"),
+        bind(Key::Device(device::Key::Leave), &["esc"], "back", "Back to the presets and the history"),
+        bind(Key::Device(device::Key::Edit), &["esc"], "back", "Choose another device or attribute"),
+        bind(Key::Device(device::Key::Again), &["a"], "again", "Ask the device again"),
         bind(Key::Submit, &["enter"], "ask", "Ask the SA, or go to the next field that is needed"),
         bind(Key::Complete, &["tab"], "complete", "Take the next completion, or go to the next field"),
         bind(Key::PreviousField, &["shift-tab"], "", "Go to the previous field"),
@@ -86,10 +99,14 @@ impl Keys for Composer {
     ];
 
     fn offers(&self, key: Key) -> bool {
+        if let Some(device) = &self.device {
+            return matches!(key, Key::Device(key) if device.offers(key));
+        }
         let results = self.shown_results();
         let row = results.and_then(Results::selected);
         match key {
-            Key::Choose => self.form.is_none() && self.results.is_none(),
+            Key::Device(_) => false,
+            Key::Choose | Key::OpenDevice => self.form.is_none() && self.results.is_none(),
             Key::Submit | Key::Complete | Key::PreviousField | Key::CloseForm | Key::CopyForm => self.form.is_some(),
             Key::Open | Key::Export(_) | Key::Sort | Key::Reverse | Key::Tree => row.is_some(),
             Key::Members => row.and_then(|(records, row)| record::group(records, row)).is_some(),
@@ -102,6 +119,13 @@ impl Keys for Composer {
     fn act(&mut self, key: Key, cx: &mut Context) {
         match key {
             Key::Choose => self.choose(cx),
+            Key::OpenDevice => self.device = Some(DeviceQuery::new(&cx.state)),
+            Key::Device(device::Key::Leave) => self.device = None,
+            Key::Device(key) => {
+                if let Some(device) = &mut self.device {
+                    device.act(key, cx);
+                }
+            }
             Key::Submit | Key::Complete | Key::PreviousField | Key::CopyForm => self.act_on_form(key, cx),
             Key::CloseForm => self.form = None,
             Key::Sort | Key::Reverse | Key::Export(_) | Key::Open | Key::Members => self.act_on_results(key, cx),
@@ -197,6 +221,7 @@ impl Composer {
 
     fn choose(&mut self, cx: &mut Context) {
         let (form, is_preset) = match self.menu.selected(self.history.len()) {
+            Choice::Device => return self.act(Key::OpenDevice, cx),
             Choice::Earlier(index) => return self.show(index, cx),
             Choice::Record(record) => (Form::new(Question::new(record), &[], &cx.state), false),
             Choice::Preset(preset) => (Form::new(preset.question(&cx.state), preset.needs, &cx.state), true),
@@ -230,6 +255,9 @@ impl Composer {
 
 impl View for Composer {
     fn update(&mut self, cx: &mut Context) {
+        if let Some(device) = &mut self.device {
+            device.update(cx);
+        }
         for run in &mut self.history {
             run.update(cx);
         }
@@ -241,6 +269,9 @@ impl View for Composer {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State) {
+        if let Some(device) = &mut self.device {
+            return device.draw(frame, area, state);
+        }
         let run = self.current_index().map(|index| &self.history[index]);
         match (&mut self.form, self.results.as_mut().zip(run)) {
             (Some(form), _) => form.draw(frame, area, state),
@@ -250,6 +281,9 @@ impl View for Composer {
     }
 
     fn cursor(&mut self) -> Option<&mut Cursor> {
+        if let Some(device) = &mut self.device {
+            return Some(device.cursor());
+        }
         match (&self.form, &mut self.results) {
             (Some(_), _) => None,
             (None, Some(results)) => Some(&mut results.cursor),
@@ -258,6 +292,9 @@ impl View for Composer {
     }
 
     fn go(&mut self, motion: Motion, cx: &mut Context) {
+        if let Some(device) = &mut self.device {
+            return device.go(motion);
+        }
         if let Some(form) = &mut self.form {
             form.go(motion, &cx.state);
         } else if let Some(cursor) = self.cursor() {
@@ -266,29 +303,47 @@ impl View for Composer {
     }
 
     fn port(&self, state: &State) -> Option<PortId> {
+        if let Some(device) = &self.device {
+            return device.port();
+        }
         let (records, row) = self.shown_results()?.selected()?;
         record::port(records, row, &state.fabric)
     }
 
     fn text_to_copy(&self, _: &State) -> Option<String> {
+        if let Some(device) = &self.device {
+            return device.text_to_copy();
+        }
         self.current().map(|run| run.question.command_line())
     }
 
     fn field(&mut self) -> Option<&mut Input> {
+        if let Some(device) = &mut self.device {
+            return device.field();
+        }
         self.form.as_mut().map(|form| &mut form.input)
     }
 
     fn edited(&mut self, cx: &mut Context) {
+        if let Some(device) = &mut self.device {
+            device.edited(&cx.state);
+        }
         if let Some(form) = &mut self.form {
             form.edited(&cx.state);
         }
     }
 
     fn filter_examples(&self) -> Option<&'static str> {
+        if let Some(device) = &self.device {
+            return device.filter_examples();
+        }
         self.results.as_ref().map(|_| "words in any column, or FIELD=VALUE, FIELD<VALUE, FIELD>VALUE")
     }
 
     fn set_filter(&mut self, text: &str) -> Result<(), String> {
+        if let Some(device) = &mut self.device {
+            device.set_filter(text);
+        }
         self.results.as_mut().map_or(Ok(()), |results| results.set_filter(text))
     }
 }

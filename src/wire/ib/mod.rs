@@ -1,5 +1,6 @@
 //! InfiniBand's attributes, as subnet management and performance agents send them.
 
+pub mod cm;
 pub mod lids;
 pub mod notice;
 pub mod perf;

@@ -5,6 +5,7 @@ pub mod counters;
 mod discovery;
 mod features;
 mod forwarding;
+mod get;
 pub mod held;
 pub(super) mod inventory;
 mod m_key;

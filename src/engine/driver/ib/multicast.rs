@@ -3,10 +3,11 @@
 use std::ops::RangeInclusive;
 
 use super::InfiniBand;
+use crate::engine::driver::agent::Agent;
 use crate::engine::driver::multicast::{MulticastBlock, MulticastLids};
 use crate::model::fabric::Node;
 use crate::transport::client::RequestError;
-use crate::types::Lid;
+use crate::types::{Lid, PortNumber};
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::smp::MulticastForwardingTable;
 use crate::wire::sa::MulticastForwardingRecord;
@@ -19,9 +20,18 @@ impl InfiniBand {
     }
 
     pub async fn read_multicast_block(&self, switch: &Node, block: u32) -> Result<MulticastBlock, RequestError> {
+        self.read_multicast_block_at(Agent::of_switch(switch), switch.port_count(), block).await
+    }
+
+    pub(super) async fn read_multicast_block_at(
+        &self,
+        agent: Agent,
+        last_port: PortNumber,
+        block: u32,
+    ) -> Result<MulticastBlock, RequestError> {
         let mut held = MulticastBlock::default();
-        for position in positions(switch) {
-            let table: MulticastForwardingTable = self.get(switch.route, modifier(block, position)).await?;
+        for position in 0..=last_port / PORTS_PER_POSITION {
+            let table: MulticastForwardingTable = self.get_from(agent, modifier(block, position)).await?;
             for (offset, mask) in (0..).zip(table.port_masks) {
                 for bit in (0..PORTS_PER_POSITION).filter(|bit| mask >> bit & 1 == 1) {
                     held.insert(offset, position * PORTS_PER_POSITION + bit);

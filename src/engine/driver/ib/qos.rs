@@ -15,10 +15,10 @@ const DROP: u8 = 15;
 /// In the modifier of a Set(SLtoVLMappingTable), where SwitchInfo's OptimizedSLtoVLMappingProgramming offers it.
 const ALL_INPUT_PORTS: u32 = 1 << 17;
 /// Blocks 1 and 2 hold the entries of low priority, and 3 and 4 those of high priority.
-const FIRST_LOW_BLOCK: u32 = 1;
-const FIRST_HIGH_BLOCK: u32 = 3;
-const ENTRIES_PER_BLOCK: usize = 32;
-const MOST_ENTRIES: usize = 64;
+pub(super) const FIRST_LOW_BLOCK: u32 = 1;
+pub(super) const FIRST_HIGH_BLOCK: u32 = 3;
+pub(super) const ENTRIES_PER_BLOCK: usize = 32;
+pub(super) const MOST_ENTRIES: usize = 64;
 
 pub enum Table {
     SlToVl { get_modifier: u32, set_modifier: u32, table: SlToVlTable },

@@ -1,10 +1,14 @@
 //! The latest MADs, newest first, with the selected one decoded.
 
 mod decoded;
+mod file;
+
+use std::sync::Arc;
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::Line;
+use tui_input::Input;
 
 use super::parts::{Panes, WIDE};
 use crate::api::counters::units;
@@ -17,8 +21,9 @@ use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::remote::Remote;
 use crate::ui::state::State;
 use crate::ui::view::{Keys, View};
-use crate::ui::widgets::{Column, lines, padded, placeholder, table, take_rows};
+use crate::ui::widgets::{Column, labelled_field, lines, padded, placeholder, popup, table, take_rows, wrap};
 use crate::ui::{cells, text};
+use file::CaptureFile;
 
 const LIST: usize = 0;
 const FIELDS: usize = 1;
@@ -34,6 +39,18 @@ const COLUMNS: [Column; 8] = [
     Column::left("Status", 7).up_to(20),
 ];
 
+/// A refused connection needs room for its reason, and neither a direction nor a node is known.
+const FILE_COLUMNS: [Column; 8] = [
+    Column::right("#", 9).optional(4),
+    Column::left("Time", 12).optional(2),
+    Column::left("", 0),
+    Column::left("Class", 9).optional(3),
+    Column::left("Message", 38).up_to(70),
+    Column::left("Peer", 8).up_to(24),
+    Column::left("", 0),
+    Column::left("Status", 28).up_to(40),
+];
+
 #[derive(Default)]
 pub struct PacketsView {
     latest: Remote<Latest>,
@@ -44,6 +61,17 @@ pub struct PacketsView {
     filter: String,
     failures_only: bool,
     panes: Panes<2>,
+    /// It is listed in place of the live packets.
+    file: Option<Arc<CaptureFile>>,
+    opening: Option<Opening>,
+}
+
+/// The question which file to open.
+#[derive(Default)]
+struct Opening {
+    path: Input,
+    reading: Remote<Result<CaptureFile, String>>,
+    problem: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -52,6 +80,10 @@ pub enum Key {
     List,
     Follow,
     FailuresOnly,
+    ChooseFile,
+    OpenFile,
+    Cancel,
+    CloseFile,
 }
 
 impl Keys for PacketsView {
@@ -61,19 +93,38 @@ impl Keys for PacketsView {
         bind(Key::List, &["esc", "enter"], "back", "Go back to the list"),
         bind(Key::Follow, &["g", "home"], "follow", "Follow the newest packet again"),
         bind(Key::FailuresOnly, &["f"], "failures", "Show only timeouts and errors, or all"),
+        bind(Key::ChooseFile, &["o"], "open file", "Read a capture file, from ibdump, tcpdump or --capture"),
+        bind(Key::CloseFile, &["c"], "close file", "Go back to the live packets"),
+        bind(Key::OpenFile, &["enter"], "open", "Open the file"),
+        bind(Key::Cancel, &["esc"], "cancel", "Open no file"),
     ];
 
     fn offers(&self, key: Key) -> bool {
         match key {
+            Key::OpenFile | Key::Cancel => self.opening.is_some(),
+            _ if self.opening.is_some() => false,
+            Key::CloseFile => self.file.is_some(),
             Key::Fields => self.panes.focus == LIST && self.selected().is_some(),
             Key::List => self.panes.focus == FIELDS,
             Key::Follow => self.panes.focus == LIST && self.is_held(),
-            Key::FailuresOnly => true,
+            Key::FailuresOnly | Key::ChooseFile => true,
         }
     }
 
-    fn act(&mut self, key: Key, _: &mut Context) {
+    fn act(&mut self, key: Key, cx: &mut Context) {
         match key {
+            Key::ChooseFile => self.opening = Some(Opening::default()),
+            Key::Cancel => self.opening = None,
+            Key::OpenFile => {
+                if let Some(opening) = &mut self.opening {
+                    let path = text::typed_path(opening.path.value());
+                    opening.reading.compute(cx, move || CaptureFile::read(&path));
+                }
+            }
+            Key::CloseFile => {
+                self.file = None;
+                self.ask_anew();
+            }
             Key::Fields => self.panes.focus = FIELDS,
             Key::List => self.panes.focus = LIST,
             Key::Follow => self.ask_anew(),
@@ -104,11 +155,30 @@ impl PacketsView {
         self.asked_anew = true;
     }
 
+    fn receive_file(&mut self, cx: &mut Context) {
+        let Some(opening) = &mut self.opening else { return };
+        match opening.reading.take(cx) {
+            Some(Ok(Ok(file))) => {
+                self.file = Some(Arc::new(file));
+                self.opening = None;
+                self.shown = Latest::default();
+                self.ask_anew();
+            }
+            Some(Ok(Err(why))) => opening.problem = Some(why),
+            Some(Err(failure)) => opening.problem = Some(failure.to_string()),
+            None => {}
+        }
+    }
+
     fn draw_list(&mut self, frame: &mut Frame, area: Rect, state: &State) {
         let theme = &state.theme;
         let Latest { messages, kept, total, file } = &self.shown;
         let title = if self.failures_only { "Failed packets" } else { "Packets" };
-        let mode = if self.is_held() || !state.is_live() { "held" } else { "following" };
+        let mode = match &self.file {
+            Some(opened) => &opened.name,
+            None if self.is_held() || !state.is_live() => "held",
+            None => "following",
+        };
         let note = format!(
             "{mode} · {} of the last {} · {} in all",
             messages.len(),
@@ -124,16 +194,24 @@ impl PacketsView {
             };
             lines(frame, &mut padded(take_rows(&mut area, 1)), [line]);
         }
+        if let Some(why) = self.file.as_ref().and_then(|opened| opened.problem.as_ref()) {
+            let warning = Line::styled(format!("▲ {}", printable(why)), theme.warning);
+            lines(frame, &mut padded(take_rows(&mut area, 1)), [warning]);
+        }
         if messages.is_empty() {
             let why = match self.latest.failure() {
                 Some(failure) => text::capitalised(&failure.to_string()),
+                None if *kept == 0 && self.file.is_some() => "The file holds no MAD".into(),
                 None if *kept == 0 => "No packet yet".into(),
                 None if self.filter.trim().is_empty() => "None of the latest packets failed".into(),
                 None => format!("None of the latest packets matches. A filter takes {}.", Packets::FILTER_HINT),
             };
             return placeholder(frame, area, theme.dim, &why);
         }
-        table(frame, area, theme, &COLUMNS, &mut self.panes.cursors[LIST], messages.len(), |index| {
+        // A file may be of another fabric, whose LIDs are not ours.
+        let is_live = self.file.is_none();
+        let columns = if is_live { &COLUMNS } else { &FILE_COLUMNS };
+        table(frame, area, theme, columns, &mut self.panes.cursors[LIST], messages.len(), |index| {
             let message = &messages[messages.len() - 1 - index];
             let (arrow, style) = match message.direction {
                 Direction::TimedOut => ("✗", theme.bad),
@@ -147,12 +225,30 @@ impl PacketsView {
                 Line::styled(message.header().class.to_string(), theme.dim),
                 Line::styled(message.summary(), style),
                 message.peer().into(),
-                node(&state.fabric, message)
-                    .map(|node| cells::name(&state.fabric[node]).into())
-                    .unwrap_or_else(|| message.peer().into()),
+                match node(&state.fabric, message) {
+                    Some(node) if is_live => cells::name(&state.fabric[node]).into(),
+                    _ => message.peer().into(),
+                },
                 Line::styled(message.outcome(), if message.failed() { theme.bad } else { theme.dim }),
             ]
         });
+    }
+}
+
+impl Opening {
+    fn draw(&self, frame: &mut Frame, area: Rect, state: &State) {
+        let theme = &state.theme;
+        let mut area = popup(frame, area, theme, "Open a capture", (64, 4));
+        labelled_field(frame, &mut area, theme, "File", "a pcap or pcapng file on this host", &self.path, true);
+        take_rows(&mut area, 1);
+        let remark = match &self.problem {
+            _ if self.reading.is_waiting() => wrap("Reading…", area.width, theme.dim),
+            Some(why) => wrap(&format!("✗ {}", printable(&text::capitalised(why))), area.width, theme.bad),
+            None => {
+                wrap("Connections between hosts are only in a file: they never pass fabtop.", area.width, theme.dim)
+            }
+        };
+        lines(frame, &mut area, remark);
     }
 }
 
@@ -169,11 +265,21 @@ fn node(fabric: &Fabric, message: &Message) -> Option<NodeId> {
 
 impl View for PacketsView {
     fn update(&mut self, cx: &mut Context) {
+        self.receive_file(cx);
         if self.is_held() && !self.asked_anew {
             return;
         }
         let filter = format!("{} {}", self.filter, if self.failures_only { "error" } else { "" });
-        if self.latest.refresh(cx, || Packets { filter, limit: MAX_PACKETS }) {
+        let has_changed = match self.file.clone() {
+            None => self.latest.refresh(cx, || Packets { filter, limit: MAX_PACKETS }),
+            Some(file) => {
+                if self.asked_anew && !self.latest.is_waiting() {
+                    self.latest.compute(cx, move || file.latest(&filter, MAX_PACKETS));
+                }
+                self.latest.receive(cx)
+            }
+        };
+        if has_changed {
             self.shown = self.latest.get().cloned().unwrap_or_default();
             self.asked_anew = false;
         }
@@ -203,6 +309,13 @@ impl View for PacketsView {
             cursor.scrollbar(frame, &state.theme, words.len());
             lines(frame, &mut padded(area), words.into_iter().skip(top));
         }
+        if let Some(opening) = &self.opening {
+            opening.draw(frame, area, state);
+        }
+    }
+
+    fn field(&mut self) -> Option<&mut Input> {
+        self.opening.as_mut().map(|opening| &mut opening.path)
     }
 
     fn go(&mut self, motion: Motion, _: &mut Context) {
