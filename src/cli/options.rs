@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
+use crate::types::FabricKind;
+
 /// Accepted before or after the subcommand. Subcommands must not reuse these fields' names.
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Shared options")]
 pub struct Options {
-    /// The adapter to use [default: the first usable InfiniBand port]
+    /// The adapter to use [default: the first usable InfiniBand or Omni-Path port]
     #[arg(long, global = true, value_name = "NAME[:PORT]")]
     pub device: Option<String>,
 
@@ -20,6 +22,9 @@ pub struct Options {
     #[arg(long, global = true)]
     pub demo: bool,
 
+    /// Make the simulated fabric of Omni-Path. Real hardware is recognised
+    #[arg(long, global = true)]
+    pub omni_path: bool,
     /// Play these faults and this traffic on the simulated fabric
     #[arg(long, global = true, value_name = "FILE")]
     pub scenario: Option<PathBuf>,
@@ -68,6 +73,10 @@ pub struct Options {
 impl Options {
     pub fn is_simulated(&self) -> bool {
         self.demo || self.sim.is_some()
+    }
+
+    pub fn simulated_kind(&self) -> FabricKind {
+        if self.omni_path { FabricKind::OmniPath } else { FabricKind::InfiniBand }
     }
 
     /// Refuses options that contradict each other. clap cannot, once a subcommand stands between them.

@@ -88,6 +88,9 @@ impl Session {
 
     pub async fn start(&self, needs: Needs) -> Result<Handle> {
         let options = &self.options;
+        if options.omni_path && !options.is_simulated() {
+            bail!("--omni-path is for --sim, --demo and `fabtop sim`: a real fabric is recognised without it");
+        }
         if let Some(socket) = &options.attach {
             return self.attach(socket.as_deref()).await;
         }
@@ -141,7 +144,7 @@ impl Session {
 
     async fn open_simulated(&self, role: Role) -> Result<OpenPort> {
         let fabric = self.options.sim.as_deref();
-        let simulator = simulated::open(fabric, self.options.scenario.as_deref(), &self.config.names)?;
+        let simulator = simulated::open(fabric, &self.options, &self.config.names)?;
         let origin = Origin { simulated: true, name: fabric.unwrap_or("demo").into() };
         if role == Role::ReadOnly {
             // Somebody has to bring the simulated fabric up, and it must not be the read-only engine.

@@ -1,8 +1,10 @@
 //! `fabtop sim`: a simulated fabric for other programs, in place of ibsim.
 
 use std::io::{self, BufRead, ErrorKind, Read};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use futures::future::LocalBoxFuture;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::mpsc;
@@ -13,7 +15,7 @@ use super::session::Session;
 use super::{output, simulated};
 use crate::formats::text::LONGEST_LINE;
 use crate::sim::Simulator;
-use crate::sim::serve::{HELP, Reply, Server};
+use crate::sim::serve::{HELP, Reply, Server, StreamServer};
 use crate::types::name::printable;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
@@ -21,12 +23,15 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 #[derive(Debug, clap::Args)]
 #[command(after_long_help = format!(
     "Run programs on it with Debian's ibsim-run. IBSIM_SOCKNAME keeps simulators apart, and SIM_HOST names the node \
-     that a program attaches to.\n\nCommands on standard input:\n{HELP}"
+     that a program attaches to. With --omni-path it serves on the socket of --listen instead.\n\nCommands on standard input:\n{HELP}"
 ))]
 pub struct Args {
     /// A topology file, or a shape such as fat-tree3:12; --demo serves the demo
     fabric: Option<String>,
 
+    /// With --omni-path, the Unix socket to serve on
+    #[arg(long, value_name = "SOCKET")]
+    listen: Option<PathBuf>,
     /// Read no commands, as a background job must not
     #[arg(long)]
     no_console: bool,
@@ -41,22 +46,22 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         bail!("name one fabric: a topology file, a shape such as fat-tree2:8, or --demo");
     }
     let fabric = args.fabric.as_deref().or(options.sim.as_deref());
-    let simulator = simulated::open(fabric, options.scenario.as_deref(), &session.config.names)?;
-    let name = std::env::var("IBSIM_SOCKNAME").unwrap_or_else(|_| "sim".into());
-    let server = match Server::bind(simulator.clone(), &name) {
-        Err(error) if error.kind() == ErrorKind::AddrInUse => {
-            bail!("another simulator is listening as {name:?}: stop it, or set IBSIM_SOCKNAME to another name")
-        }
-        other => other.with_context(|| format!("cannot listen as {name:?}, the value of IBSIM_SOCKNAME"))?,
+    if options.omni_path != args.listen.is_some() {
+        bail!("--omni-path and --listen SOCKET go together: ibsim's sockets cannot carry Omni-Path's MADs");
+    }
+    let simulator = simulated::open(fabric, options, &session.config.names)?;
+    let (server, how_to_connect) = match &args.listen {
+        Some(socket) => listen_on(socket, &simulator)?,
+        None => listen_as_ibsim(&simulator)?,
     };
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     // The fabric goes on whether or not anybody reads this.
     let stdout = Log::start(io::stdout())?;
     tokio::spawn(simulator.clone().run());
-    print(&stdout, &format!("simulator ready: run programs with IBSIM_SOCKNAME={name} ibsim-run PROGRAM"));
+    print(&stdout, &format!("simulator ready: {how_to_connect}"));
     let served = tokio::select! {
-        failed = server.run(output::warn) => failed.context("the control socket failed"),
+        failed = server => failed.context("the control socket failed"),
         () = obey_commands(&simulator, &stdout), if !args.no_console => Ok(()),
         () = report_scenario(&simulator, &stdout) => Ok(()),
         _ = terminate.recv() => Ok(()),
@@ -64,6 +69,26 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     };
     stdout.finish();
     served.map(|()| Outcome::Done)
+}
+
+/// A server that has yet to run, and how programs reach it.
+type Listening = (LocalBoxFuture<'static, io::Result<()>>, String);
+
+fn listen_as_ibsim(simulator: &Simulator) -> Result<Listening> {
+    let name = std::env::var("IBSIM_SOCKNAME").unwrap_or_else(|_| "sim".into());
+    let server = match Server::bind(simulator.clone(), &name) {
+        Err(error) if error.kind() == ErrorKind::AddrInUse => {
+            bail!("another simulator is listening as {name:?}: stop it, or set IBSIM_SOCKNAME to another name")
+        }
+        other => other.with_context(|| format!("cannot listen as {name:?}, the value of IBSIM_SOCKNAME"))?,
+    };
+    Ok((Box::pin(server.run(output::warn)), format!("run programs with IBSIM_SOCKNAME={name} ibsim-run PROGRAM")))
+}
+
+fn listen_on(socket: &Path, simulator: &Simulator) -> Result<Listening> {
+    let shown = socket.display();
+    let server = StreamServer::bind(simulator.clone(), socket).with_context(|| format!("cannot listen on {shown}"))?;
+    Ok((Box::pin(server.run(output::warn)), format!("run programs with opa-run {shown} NODE PROGRAM")))
 }
 
 fn print(stdout: &Log, line: &str) {

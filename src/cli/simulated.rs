@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::options::Options;
 use super::output;
 use crate::formats::name_map::NameMap;
 use crate::formats::{text, topology};
@@ -10,7 +11,9 @@ use crate::sim::{Scenario, Simulator, demo};
 const MOST_NAMED: usize = 5;
 
 /// `fabric` is a file or a shape, or None for the demo, whose own scenario gives way to one from a file.
-pub fn open(fabric: Option<&str>, file: Option<&Path>, names: &NameMap) -> anyhow::Result<Simulator> {
+pub fn open(fabric: Option<&str>, options: &Options, names: &NameMap) -> anyhow::Result<Simulator> {
+    let file = options.scenario.as_deref();
+    let kind = options.simulated_kind();
     let in_file = |error: crate::formats::Error| error.in_file(file.unwrap_or(Path::new("the demo")));
     let scenario = match file {
         Some(file) => Scenario::parse(&text::read(file, text::SMALL_FILE)?).map_err(in_file)?,
@@ -23,9 +26,9 @@ pub fn open(fabric: Option<&str>, file: Option<&Path>, names: &NameMap) -> anyho
             loaded.warnings.iter().for_each(output::warn);
             loaded.value
         }
-        None => demo::topology(),
+        None => demo::topology_of(kind),
     };
-    let simulator = Simulator::new(&topology, scenario.seed)?;
+    let simulator = Simulator::of_kind(kind, &topology, scenario.seed)?;
     simulator.name_nodes(|guid| names.get(guid).cloned());
     warn_of_islands(&simulator);
     simulator.play(&scenario).map_err(in_file)?;

@@ -12,7 +12,7 @@ use crate::transport::inbox::{Inbox, ReceiveStats};
 use crate::transport::{Address, LocalPort, Packet, Transport, TransportError};
 use crate::types::{FabricKind, PKey, PortId};
 use crate::wire::Layout;
-use crate::wire::mad::{Class, Header, MAD_SIZE, rmpp};
+use crate::wire::mad::{Class, Header, MAD_SIZE, OPA_MAD_SIZE, base_version, rmpp};
 use crate::wire::sa::{RMPP_ACTIVE, SaHeader};
 
 /// The kernel takes nothing shorter than the common and RMPP headers (`ib_umad_write`).
@@ -37,6 +37,7 @@ pub struct Attachment {
     pub port: PortIx,
     pub inbox: Arc<Inbox>,
     interface: Interface,
+    kind: FabricKind,
 }
 
 impl Attachment {
@@ -48,17 +49,24 @@ impl Attachment {
             };
             let inbox = Arc::<Inbox>::default();
             let id = world.add_client(port, inbox.clone(), interface)?;
-            Ok(Self { simulator: simulator.clone(), id, port, inbox, interface })
+            Ok(Self { simulator: simulator.clone(), id, port, inbox, interface, kind: world.kind })
         })
     }
 
     /// Where the management P_Key sits in the port's table, with full membership if the port has that.
     pub fn pkey_index(&self) -> u16 {
+        self.simulator.with(|world| world.ports[self.port].management_pkey_index())
+    }
+
+    /// Sends a MAD for the client of a socket, which names the P_Key itself. What makes no sense is dropped.
+    pub fn relay(&self, to: Address, pkey: PKey, mad: &mut [u8]) {
+        let Ok(header) = Header::decode(mad) else { return };
         self.simulator.with(|world| {
-            let find = |wanted: PKey| world.ports[self.port].pkeys().iter().position(|&key| key == wanted);
-            let position = find(PKey::DEFAULT).or_else(|| find(PKey::DEFAULT.with_membership(false)));
-            position.and_then(|position| u16::try_from(position).ok()).unwrap_or(0)
-        })
+            let index = world.ports[self.port].pkeys().iter().position(|&key| key == pkey);
+            if let Some(pkey_index) = index.and_then(|index| u16::try_from(index).ok()) {
+                let _ = world.send(self.id, self.port, &Address { pkey_index, ..to }, header, mad, Duration::ZERO);
+            }
+        });
     }
 
     fn has_qp0(&self) -> bool {
@@ -105,6 +113,12 @@ impl Transport for Attachment {
         {
             return send(&mut self.as_reassembled(sa, mad));
         }
+        if self.kind == FabricKind::OmniPath && header.base_version == base_version::OMNI_PATH {
+            if mad.len() > OPA_MAD_SIZE {
+                return Err(rejected("only RMPP carries more than 2,048 bytes"));
+            }
+            return send(&mut mad.to_vec());
+        }
         if mad.len() > MAD_SIZE {
             return Err(rejected("only RMPP carries more than 256 bytes"));
         }
@@ -122,7 +136,7 @@ impl Transport for Attachment {
         self.simulator.with(|world| {
             let port = &world.ports[self.port];
             LocalPort {
-                kind: FabricKind::InfiniBand,
+                kind: world.kind,
                 device: world.node_of(self.port).label(),
                 number: port.number,
                 port_guid: port.guid,

@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::world::{Event, Frame, Journey, PortIx, ServiceKeys, World};
 use crate::formats::scenario::Counter;
 use crate::transport::{Address, GlobalRoute};
-use crate::types::Gid;
+use crate::types::{Gid, PKey};
 use crate::wire::ib::notice::Trap;
 use crate::wire::ib::smp::SmInfo;
-use crate::wire::mad::{Class, Header, MAD_SIZE, Method, Status, base_version};
+use crate::wire::mad::{Class, Header, MAD_SIZE, Method, OPA_MAD_SIZE, Status, base_version};
 use crate::wire::{Attribute, Layout};
 
 impl World {
@@ -50,8 +50,12 @@ impl World {
         if header.method.is_response() {
             return self.deliver_response(end, sender, &header, mad);
         }
-        if is_for_a_client(&header) && self.deliver_request(end, sender, &header, mad) {
+        let may_be_awaited = is_for_a_client(&header) || (self.is_omni_path() && !has_agent(&header));
+        if may_be_awaited && self.deliver_request(end, sender, &header, mad) {
             return;
+        }
+        if self.is_omni_path() && header.base_version == base_version::OMNI_PATH {
+            return self.answer_omni_path(arrival, frame, sender, header, mad);
         }
         // Only a client can take a message that RMPP has carried.
         if mad.len() != MAD_SIZE {
@@ -60,7 +64,36 @@ impl World {
         let Some(wait) = self.queue_for_agent(arrival, &header, mad) else { return };
         let Some(status) = self.serve(arrival, header, mad) else { return };
         header.reply(status).encode(mad);
-        let frame = self.reply_frame(end, frame, sender);
+        self.send_reply(end, self.reply_frame(end, frame, sender), mad, wait);
+    }
+
+    /// The reply has a length of its own, so it cannot take the request's place.
+    fn answer_omni_path(&mut self, arrival: PortIx, frame: Frame, sender: Address, header: Header, mad: &[u8]) {
+        if !header.is_well_formed(mad.len()) || mad.len() > OPA_MAD_SIZE {
+            return;
+        }
+        // The PMA takes requests only in the management partition (`hfi1_pkey_validation_pma`).
+        let is_management = frame.service.is_none_or(|keys| keys.pkey.base() == PKey::DEFAULT.base());
+        if header.class == Class::PERF && !is_management {
+            return;
+        }
+        let Some(wait) = self.queue_for_agent(arrival, &header, mad) else { return };
+        let reply = if is_for_a_client(&header) || !has_agent(&header) {
+            let mut reply = mad.to_vec();
+            unmatched_status(&header).map(|status| {
+                header.reply(status).encode(&mut reply);
+                reply
+            })
+        } else {
+            self.serve_omni_path(arrival, header, mad)
+        };
+        if let Some(mut reply) = reply {
+            let end = self.end_port(arrival);
+            self.send_reply(end, self.reply_frame(end, frame, sender), &mut reply, wait);
+        }
+    }
+
+    fn send_reply(&mut self, end: PortIx, frame: Frame, mad: &mut [u8], wait: Duration) {
         if wait.is_zero() {
             self.transmit(end, frame, mad);
         } else {
@@ -70,11 +103,8 @@ impl World {
 
     /// Lets an agent overwrite the request's data with its answer. Gives the status, or None if there is no reply.
     fn serve(&mut self, arrival: PortIx, header: Header, mad: &mut [u8]) -> Option<Status> {
-        let has_agent = header.class.is_smp() || header.class == Class::PERF;
-        if is_for_a_client(&header) || !has_agent {
-            // Nobody listens for it. The kernel says so to a Get or Set and drops anything else
-            // (`generate_unmatched_resp` in mad.c).
-            return matches!(header.method, Method::GET | Method::SET).then_some(Status::UNSUPPORTED_ATTRIBUTE);
+        if is_for_a_client(&header) || !has_agent(&header) {
+            return unmatched_status(&header);
         }
         match header.base_version {
             base_version::INFINIBAND => self.serve_infiniband(arrival, header, mad),
@@ -114,7 +144,11 @@ impl World {
         let [dlid_low_byte, ..] = frame.dlid.0.to_le_bytes();
         let path_bits = if port.has_lid(frame.dlid) { dlid_low_byte & port.path_bits_mask() } else { 0 };
         let sender = Address { lid: frame.slid, sl: frame.sl, path_bits, grh: frame.grh, ..Address::default() };
-        let Some(ServiceKeys { pkey, qkey }) = frame.service else { return Some(sender) };
+        let Some(ServiceKeys { pkey, qkey }) = frame.service else {
+            // On Omni-Path even SMPs travel in the management partition.
+            let pkey_index = if port.omni_path.is_some() { port.management_pkey_index() } else { 0 };
+            return Some(Address { pkey_index, ..sender });
+        };
 
         // Where the port is both a full and a limited member, it answers as a full one.
         let matching = (0..=u16::MAX).zip(port.pkeys()).filter(|(_, own)| own.admits(pkey));
@@ -142,6 +176,16 @@ impl World {
             grh: request.grh.map(|grh| GlobalRoute { gid: Gid::new(port.info.gid_prefix, port.guid), ..grh }),
         }
     }
+}
+
+fn has_agent(header: &Header) -> bool {
+    header.class.is_smp() || header.class == Class::PERF
+}
+
+/// For a request that nobody listens for. The kernel says so to a Get or Set, and drops anything else
+/// (`generate_unmatched_resp` in mad.c).
+fn unmatched_status(header: &Header) -> Option<Status> {
+    matches!(header.method, Method::GET | Method::SET).then_some(Status::UNSUPPORTED_ATTRIBUTE)
 }
 
 /// Whether it is a request that a program answers, and no device: the SA's traffic, a trap, or SMInfo.

@@ -1,6 +1,7 @@
 //! The cluster of `--demo`.
 
 use crate::formats::topology::{Builder, Topology};
+use crate::types::FabricKind;
 
 /// Its traffic and faults.
 pub const SCENARIO: &str = include_str!("../../assets/demo.toml");
@@ -28,9 +29,15 @@ const HOST_KINDS: [HostKind; 6] = [
 
 /// A fat tree of two levels: 264 hosts on 12 leaves and 6 spines.
 pub fn topology() -> Topology {
+    topology_of(FabricKind::InfiniBand)
+}
+
+/// The same, with the names that this kind of fabric gives its adapters.
+pub fn topology_of(kind: FabricKind) -> Topology {
+    let device = if kind == FabricKind::OmniPath { "hfi1_0" } else { "mlx5_0" };
     let mut adapter_names = Vec::new();
     for HostKind { prefix, count, digits } in HOST_KINDS {
-        adapter_names.extend((1..=count).map(|number| format!("{prefix}{number:0digits$} mlx5_0")));
+        adapter_names.extend((1..=count).map(|number| format!("{prefix}{number:0digits$} {device}")));
     }
 
     let mut builder = Builder::new();

@@ -11,6 +11,7 @@ use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::PortInfo;
 use crate::wire::ib::smp::{MulticastForwardingTable, NO_ROUTE, SwitchInfo};
 use crate::wire::mad::{Class, Method};
+use crate::wire::opa;
 
 impl Simulator {
     /// Where [`Self::attach`] attaches by default.
@@ -39,6 +40,10 @@ impl Simulator {
 
     pub fn port_info(&self, port: PortId) -> Result<PortInfo, SimError> {
         self.with_port(port, |world, port| world.ports[port].info)
+    }
+
+    pub fn omni_path_port_info(&self, port: PortId) -> Result<opa::port_info::PortInfo, SimError> {
+        self.with_port(port, |world, port| world.omni_path_port_info(port))
     }
 
     /// The port's P_Key table, up to its last key.

@@ -9,7 +9,8 @@ use super::error::SimError;
 use super::world::{Awaited, Client, ClientId, Event, Frame, Interface, PortIx, RequestId, ServiceKeys, World};
 use crate::transport::inbox::Inbox;
 use crate::transport::{Address, GlobalRoute, TransportError};
-use crate::types::{Gid, Lid};
+use crate::types::{Gid, Lid, PKey};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::notice::Trap;
 use crate::wire::ib::port_info::capability;
 use crate::wire::mad::{Class, Header, Method};
@@ -64,16 +65,41 @@ impl World {
         if header.class == Class::DIRECTED {
             self.check_directions(from, &header, mad).map_err(rejected)?;
         }
-        if header.method.is_response() {
-            self.transmit(from, frame, mad);
+        // The client of a socket keeps its own transaction ids and timeouts.
+        let is_its_own_kernel =
+            self.is_omni_path() && self.clients.get(&id).is_some_and(|client| client.interface == Interface::Socket);
+        let is_let_out = self.may_send(from, to, &header);
+        if header.method.is_response() || is_its_own_kernel {
+            if is_let_out {
+                self.transmit(from, frame, mad);
+            }
             return Ok(());
         }
         let header = self.register_request(id, to, header, timeout)?;
         header.encode(mad);
         self.under_way = false;
-        self.transmit(from, frame, mad);
+        if is_let_out {
+            self.transmit(from, frame, mad);
+        }
         self.await_response(id, RequestId::of(&header), timeout);
         Ok(())
+    }
+
+    /// An Omni-Path SMP needs the management P_Key, and to manage another node it needs full membership
+    /// (`opa_local_smp_check` and `opa_smp_check` in hfi1). Any other is dropped without a word.
+    fn may_send(&self, from: PortIx, to: &Address, header: &Header) -> bool {
+        if !self.is_omni_path() || !header.class.is_smp() {
+            return true;
+        }
+        let port = &self.ports[from];
+        let pkey = port.pkey_at(to.pkey_index.into());
+        let is_local = if header.class == Class::DIRECTED {
+            header.hop_count == 0 && to.lid == Lid::PERMISSIVE
+        } else {
+            port.has_lid(to.lid)
+        };
+        let manages = matches!(header.method, Method::GET | Method::SET | Method::TRAP_REPRESS);
+        pkey.base() == PKey::DEFAULT.base() && (pkey.is_full() || is_local || !manages)
     }
 
     /// Gives the header as the request leaves: with the client's id in its transaction id.
@@ -156,6 +182,13 @@ impl World {
 
     /// A response that nobody awaits is dropped, even if its request has only just timed out (`ib_mad_complete_recv`).
     pub fn deliver_response(&mut self, end: PortIx, sender: Address, header: &Header, mad: &[u8]) {
+        if self.is_omni_path() {
+            for client in
+                self.clients.values().filter(|client| client.port == end && client.interface == Interface::Socket)
+            {
+                client.inbox.push(sender, mad, false);
+            }
+        }
         let [high, low, ..] = header.transaction.to_be_bytes();
         let Some(client) = self.clients.get_mut(&ClientId(u16::from_be_bytes([high, low]))) else { return };
         if client.port == end && client.awaited.remove(&RequestId::of(header)).is_some() {
@@ -175,9 +208,16 @@ impl World {
     /// Gives a request to the SM at a port, or a Report to every client there. False if nobody listens for it.
     pub fn deliver_request(&mut self, end: PortIx, sender: Address, header: &Header, mad: &[u8]) -> bool {
         let is_ignored = self.node_of(end).quirks.ignores(header, mad, self.ports[end].number);
+        let has_sm = self.ports[end].info.has(capability::IS_SM);
         let mut has_listener = false;
         for client in self.clients.values() {
-            let listens = client.is_sm || (client.takes_reports && header.method == Method::REPORT);
+            let listens = match client.interface {
+                Interface::Socket => {
+                    has_sm || header.method == Method::REPORT || !(header.class.is_smp() || header.class == Class::SA)
+                }
+                Interface::SmMark => false,
+                _ => client.is_sm || (client.takes_reports && header.method == Method::REPORT),
+            };
             if client.port == end && listens {
                 has_listener = true;
                 if !is_ignored {

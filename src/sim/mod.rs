@@ -6,21 +6,25 @@
 //! | Part | Job |
 //! |---|---|
 //! | `world` | nodes, ports, cables and timers; links that train; packets that follow the forwarding tables |
-//! | `ib` | what is InfiniBand's own: its agents, directed routes, M_Keys, traps and factory settings |
+//! | `ib` | what is InfiniBand's own: its agents, M_Keys, traps and factory settings |
+//! | `opa` | Omni-Path's agents, and its factory settings |
+//! | `directed` | directed routes |
 //! | `delivery` | takes a MAD to its node, and hands it to a client or to the agents of its base version |
 //! | `attachment`, `kernel` | a client's port, and the rules by which the kernel treats what the client sends |
 //! | `traffic` | data flows, which make counters grow |
 //! | `faults` | faults, quirks and scenarios |
-//! | `serve` | ibsim's sockets and console, for other programs |
+//! | `serve` | ibsim's sockets and console, and the socket for Omni-Path's tools |
 
 mod attachment;
 mod delivery;
 pub mod demo;
+mod directed;
 mod error;
 mod faults;
 mod ib;
 mod inspect;
 mod kernel;
+mod opa;
 pub mod serve;
 mod simulator;
 mod traffic;

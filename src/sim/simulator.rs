@@ -12,7 +12,7 @@ use super::world::{Event, World};
 use crate::formats;
 use crate::formats::scenario::{Fault, Offer, Scenario, Step};
 use crate::formats::topology::Topology;
-use crate::types::{Guid, Name, PortNumber};
+use crate::types::{FabricKind, Guid, Name, PortNumber};
 
 /// A handle on one simulated fabric. Clones share it.
 #[derive(Clone)]
@@ -28,7 +28,12 @@ struct Shared {
 impl Simulator {
     /// A fabric as it is before any SM has run: links trained, tables empty, and LIDs as the topology gives them.
     pub fn new(topology: &Topology, seed: u64) -> Result<Self, SimError> {
-        let world = Mutex::new(World::build(topology, seed)?);
+        Self::of_kind(FabricKind::InfiniBand, topology, seed)
+    }
+
+    /// As [`Self::new`]. Any topology can be built of Omni-Path's devices.
+    pub fn of_kind(kind: FabricKind, topology: &Topology, seed: u64) -> Result<Self, SimError> {
+        let world = Mutex::new(World::build(topology, kind, seed)?);
         Ok(Self(Arc::new(Shared { world, started: Instant::now(), rescheduled: Notify::new() })))
     }
 

@@ -19,7 +19,8 @@ macro_rules! counters {
     };
 }
 
-// The four data counters come first, because the simulator keeps more about them in a short array.
+// The four data counters come first, because the simulator keeps more about them in a short array. Those that
+// only Omni-Path has come last.
 counters! {
     XmitData "PortXmitData",
     RcvData "PortRcvData",
@@ -53,12 +54,23 @@ counters! {
     NeighborMtuDiscards "PortNeighborMTUDiscards",
     SwitchLifetimeDiscards "PortSwLifetimeLimitDiscards",
     HoqLifetimeDiscards "PortSwHOQLifetimeLimitDiscards",
+    UncorrectableErrors "UncorrectableErrors",
+    ConfigErrors "FMConfigErrors",
+    CongestionDiscards "SwPortCongestion",
+    RcvFecn "PortRcvFECN",
+    RcvBecn "PortRcvBECN",
+    MarkFecn "PortMarkFECN",
+    XmitTimeCongested "PortXmitTimeCong",
 }
 
 impl Counter {
     /// By perfquery's name, in any case.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|counter| counter.name().eq_ignore_ascii_case(name))
+    }
+
+    pub fn is_omni_path_only(self) -> bool {
+        self as usize >= Self::UncorrectableErrors as usize
     }
 
     pub fn name(self) -> &'static str {

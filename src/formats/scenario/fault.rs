@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::counter::Counter;
-use crate::types::{Guid, Name, PortId, Speed, Width};
+use crate::types::{FabricKind, Guid, Name, PortId, Speed, Width};
 use crate::wire::ib::notice::Trap;
 
 /// How long a simulated link takes to train. Hardware needs a few seconds; this is just long enough to be seen.
@@ -60,6 +60,11 @@ pub enum Fault {
         port: PortId,
         rate: f64,
     },
+    /// An Omni-Path port rates the signal that it receives, from 1 to 5.
+    LinkQuality {
+        port: PortId,
+        quality: u8,
+    },
     /// Each packet on the cable has this chance of being the first of `burst` that are lost.
     Loss {
         port: PortId,
@@ -73,7 +78,7 @@ pub enum Fault {
         #[serde(with = "humantime_serde")]
         by: Duration,
     },
-    /// Ends flapping, degradation, bit errors, loss and delay.
+    /// Ends flapping, degradation, bit errors, poor quality, loss and delay.
     Repair {
         port: PortId,
     },
@@ -87,7 +92,7 @@ pub enum Fault {
         #[serde(with = "humantime_serde")]
         by: Duration,
     },
-    /// An NVIDIA switch says whether it routes adaptively.
+    /// An NVIDIA or Omni-Path switch says whether it routes adaptively.
     AdaptiveRouting {
         node: Guid,
         #[serde(default = "switched_on")]
@@ -150,11 +155,29 @@ impl Fault {
             | Self::Flap { port, .. }
             | Self::Degrade { port, .. }
             | Self::BitErrors { port, .. }
+            | Self::LinkQuality { port, .. }
             | Self::Loss { port, .. }
             | Self::Delay { port, .. }
             | Self::Repair { port } => Some(port),
             _ => None,
         }
+    }
+
+    /// Refuses what only the other kind of fabric has.
+    pub fn check_kind(&self, kind: FabricKind) -> Result<(), String> {
+        let widths: &[Width] = if kind == FabricKind::OmniPath { &Width::OMNI_PATH } else { &Width::INFINIBAND };
+        let lacked = match *self {
+            Self::Degrade { width: Some(width), .. } if width.lanes().is_some() && !widths.contains(&width) => {
+                format!("width of {width}")
+            }
+            Self::Degrade { speed: Some(speed), .. } if speed.kind() != kind => format!("speed {speed}"),
+            Self::LinkQuality { .. } if kind == FabricKind::InfiniBand => "link quality".into(),
+            Self::SetCounter { counter, .. } if counter.is_omni_path_only() && kind == FabricKind::InfiniBand => {
+                format!("counter {counter}")
+            }
+            _ => return Ok(()),
+        };
+        Err(format!("{kind} has no {lacked}"))
     }
 
     /// Refuses figures that make no sense on any fabric.
@@ -168,6 +191,7 @@ impl Fault {
             Self::Flap { times: Some(0), .. } => Err("times must be at least 1"),
             Self::Degrade { width: None, speed: None, .. } => Err("degrade needs a width or a speed"),
             Self::BitErrors { rate, .. } if !is_share(rate) => Err("rate must be from 0 to 1"),
+            Self::LinkQuality { quality: 0 | 6.., .. } => Err("quality must be from 1 to 5"),
             Self::Loss { chance, .. } if !is_share(chance) => Err("chance must be from 0 to 1"),
             Self::Loss { burst: 0, .. } => Err("burst must be at least 1"),
             Self::DuplicateGuid { node, of } if node == of => Err("a node cannot duplicate itself"),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use humantime::format_duration;
 
 use super::quirk::Quirk;
-use crate::formats::scenario::{Fault, Step, TRAINING_TIME};
+use crate::formats::scenario::{Counter, Fault, Step, TRAINING_TIME};
 use crate::sim::error::SimError;
 use crate::sim::world::{CableIx, Event, Flapping, NodeIx, RateLimit, World};
 use crate::types::{Guid, PortId, PortState, Rate, Speed, Width};
@@ -29,6 +29,7 @@ impl World {
     /// Says what was done.
     pub fn apply(&mut self, fault: &Fault) -> Result<String, SimError> {
         fault.check().map_err(SimError::invalid)?;
+        fault.check_kind(self.kind).map_err(SimError::invalid)?;
         match *fault {
             Fault::Pull { port } => self.on_cable(port, Self::pull),
             Fault::Plug { port } => self.on_cable(port, Self::plug),
@@ -51,6 +52,14 @@ impl World {
                     world.cables[cable].faults_mut().bit_errors[side] = rate;
                     world.spread_bit_errors(cable);
                     format!("has a bit-error rate of {rate:e} towards {}", world.label(receiver))
+                })
+            }
+            Fault::LinkQuality { port, quality } => {
+                let receiver = self.find_port(port)?;
+                self.on_cable(port, |world, cable| {
+                    let side = world.cables[cable].side(receiver);
+                    world.cables[cable].faults_mut().quality[side] = Some(quality);
+                    format!("has a link quality of {quality} at {}", world.label(receiver))
                 })
             }
             Fault::Loss { port, chance, burst } => self.on_cable(port, |world, cable| {
@@ -106,7 +115,9 @@ impl World {
             Fault::SetCounter { port, counter, value } => {
                 let port = self.find_port(port)?;
                 self.ports[port].counters.settle(self.now);
-                self.ports[port].counters.set(counter, value);
+                // The world counts data in words, and Omni-Path in flits of two.
+                let is_in_flits = self.is_omni_path() && matches!(counter, Counter::XmitData | Counter::RcvData);
+                self.ports[port].counters.set(counter, if is_in_flits { value.saturating_mul(2) } else { value });
                 Ok(format!("{counter} of {} set to {value}", self.label(port)))
             }
             Fault::Trap { port, number } => {
@@ -161,13 +172,17 @@ impl World {
         format!("flaps every {}", format_duration(flapping.every))
     }
 
-    /// A link that no SM has brought up yet is taken to have trained that way, and does not bounce.
+    /// A link that no SM has brought up yet is taken to have trained that way, and does not bounce. An
+    /// Omni-Path link that loses lanes stays up in any case.
     fn degrade(&mut self, cable: CableIx, limit: RateLimit) -> String {
-        if self.is_in_use(cable) {
+        let only_drops_lanes = self.is_omni_path() && limit.speed.is_none();
+        if self.is_in_use(cable) && !only_drops_lanes {
             self.retrain(cable, TRAINING_TIME);
         }
         self.cables[cable].faults_mut().limit = limit;
-        if self.cables[cable].rate.is_some() {
+        if only_drops_lanes {
+            self.drop_lanes(cable);
+        } else if self.cables[cable].rate.is_some() {
             self.link_up(cable);
         }
         let mut words = Vec::new();

@@ -97,6 +97,12 @@ impl World {
         offers.fault("Damage 1 received bit in 10^10", Fault::BitErrors { port, rate: 1e-10 });
         offers.fault("Lose packets in bursts of 8", Fault::Loss { port, chance: 0.02, burst: 8 });
         offers.fault("Delay packets by 50 ms", Fault::Delay { port, by: Duration::from_millis(50) });
+        if self.is_omni_path() {
+            offers.fault("Lower the link quality to 2", Fault::LinkQuality { port, quality: 2 });
+            let errors = Fault::SetCounter { port, counter: Counter::UncorrectableErrors, value: 20 };
+            offers.fault("Set UncorrectableErrors to 20", errors);
+            return;
+        }
         let saturate = Fault::SetCounter { port, counter: Counter::SymbolErrors, value: u16::MAX.into() };
         offers.fault("Set SymbolErrorCounter to 65,535", saturate);
     }

@@ -40,6 +40,8 @@ pub enum Quirk {
     MKey { key: Key, protect: u8 },
     /// The largest MTU and the most VLs of every port.
     Limits { mtu: Mtu, vls: VirtualLanes },
+    /// An Omni-Path switch forwards LIDs of up to 20 bits.
+    LargeLids,
     /// How many entries a switch's forwarding tables have.
     TableSizes { linear: u16, multicast: u16 },
 }
@@ -73,6 +75,7 @@ impl World {
                 quirks.flaky.push(Flakiness { arrival, attribute, chance });
             }
             Quirk::Slow(delay) => quirks.answer_delay = delay,
+            Quirk::LargeLids => quirks.large_lids = true,
             Quirk::ShyExtendedSpeeds => quirks.shy_extended_speeds = true,
             Quirk::AdaptiveRouting(on) => quirks.adaptive_routing = on,
             Quirk::VirtualPorts(on) => quirks.virtual_ports = on,
@@ -113,6 +116,8 @@ impl World {
         let is_nvidia = node.info.is_nvidia();
         let needed = match quirk {
             Quirk::TableSizes { .. } if !node.is_switch() => "a switch",
+            Quirk::LargeLids if !self.is_omni_path() || !node.is_switch() => "an Omni-Path switch",
+            Quirk::AdaptiveRouting(_) if self.is_omni_path() && node.is_switch() => return Ok(()),
             Quirk::AdaptiveRouting(_) if !is_nvidia || !node.is_switch() => "an NVIDIA switch",
             Quirk::VirtualPorts(_) if !is_nvidia || node.is_switch() => "an NVIDIA adapter",
             Quirk::Planes(_) if !is_nvidia => "an NVIDIA device",

@@ -66,6 +66,7 @@ impl World {
             Fault::Planes { node, count } => self.check_quirk(node, &Quirk::Planes(count))?,
             _ => {}
         }
+        fault.check_kind(self.kind).map_err(SimError::invalid)?;
         fault.check().map_err(SimError::invalid)
     }
 

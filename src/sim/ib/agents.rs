@@ -2,10 +2,10 @@
 
 use super::request::Request;
 use crate::sim::world::{PortIx, World};
-use crate::wire::Layout;
 use crate::wire::ib::perf;
-use crate::wire::ib::smp::{self, SmpHeader};
+use crate::wire::ib::smp::{self, NodeInfo, SmpHeader};
 use crate::wire::mad::{Class, Header, Method, Status};
+use crate::wire::{Attribute, Layout};
 
 impl World {
     /// Serves an SMP or a request for counters. Gives the reply's status, or None if there is to be no reply.
@@ -17,6 +17,11 @@ impl World {
             Method::GET | Method::SET => {}
             Method::TRAP => return None,
             _ => return Some(Status::UNSUPPORTED_METHOD),
+        }
+        // An Omni-Path agent answers one request of InfiniBand's, which is how tools learn what the fabric is
+        // (`process_subn` in hfi1).
+        if self.is_omni_path() && !(header.class.is_smp() && header.attribute == NodeInfo::ID) {
+            return Some(Status::UNSUPPORTED_ATTRIBUTE);
         }
         if let Some(status) = self.node_of(arrival).quirks.refusal(&header) {
             return Some(status);

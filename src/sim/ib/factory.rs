@@ -30,6 +30,9 @@ impl World {
             port.counters = Counters::default();
             port.extras = None;
         }
+        if self.is_omni_path() {
+            self.boot_omni_path(index);
+        }
     }
 
     /// Writes a port's active width and speed.

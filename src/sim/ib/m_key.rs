@@ -6,8 +6,8 @@ use std::time::Duration;
 use crate::sim::world::{Event, PortIx, World};
 use crate::types::{Key, Lid};
 use crate::wire::ib::port_info::{PortInfo, protection};
-use crate::wire::ib::smp::SmpHeader;
 use crate::wire::mad::{Header, Method};
+use crate::wire::opa::smp::SmpHeader;
 use crate::wire::{Attribute, Layout};
 
 impl World {

@@ -1,7 +1,6 @@
-//! What is InfiniBand's own in a simulated device: its agents, directed routes, M_Keys, traps and factory settings.
+//! A simulated InfiniBand device: its agents, M_Keys, traps and factory settings. Omni-Path's start from the last three.
 
 mod agents;
-mod directed;
 mod factory;
 mod m_key;
 mod perf_agent;

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use crate::sim::world::{Event, Frame, PendingTrap, PortIx, World};
-use crate::types::{Key, Lid};
-use crate::wire::Layout;
+use crate::types::{Gid, Key, Lid};
 use crate::wire::ib::notice::{
     BadKeyDetails, BadMKeyDetails, ChangeDetails, Notice, NoticeType, PortDetails, SwitchDetails, SystemGuidDetails,
     Trap,
@@ -12,6 +11,7 @@ use crate::wire::ib::notice::{
 use crate::wire::ib::port_info::PortInfo;
 use crate::wire::ib::smp;
 use crate::wire::mad::{Class, Header, Method};
+use crate::wire::{Attribute, Layout, opa};
 
 /// The pause before a trap is repeated doubles each time, so that a fabric with no SM idles.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -22,7 +22,7 @@ impl World {
     pub fn raise(&mut self, port: PortIx, trap: Trap) {
         let PortInfo { lid, capability_mask, .. } = self.ports[self.end_port(port)].info;
         match trap {
-            Trap::LINK_STATE => self.post(port, NoticeType::URGENT, trap, &SwitchDetails { lid }),
+            Trap::LINK_STATE | Trap::LINK_WIDTH => self.post(port, NoticeType::URGENT, trap, &SwitchDetails { lid }),
             Trap::LOCAL_CHANGE => {
                 let details = ChangeDetails { lid, capability_mask, ..ChangeDetails::default() };
                 self.post(port, NoticeType::INFORMATIONAL, trap, &details);
@@ -80,13 +80,13 @@ impl World {
 
     /// Sends a trap unless it has been repressed or replaced, and sets the timer for the next time.
     pub fn send_trap(&mut self, end: PortIx, transaction: u64) {
+        let is_omni_path = self.is_omni_path();
         let port = &mut self.ports[end];
         let frame = Frame::smp(port.info.lid, port.info.sm_lid);
         let Some(pending) = port.extras_mut().traps.iter_mut().find(|trap| trap.transaction == transaction) else {
             return;
         };
-        let mut mad = Header { transaction, ..Header::request::<Notice>(Class::SUBNET, Method::TRAP, 0) }.into_mad();
-        pending.notice.encode(&mut mad[smp::DATA..]);
+        let mut mad = if is_omni_path { omni_path_trap(pending) } else { infiniband_trap(pending) };
         let pause = pending.pause;
         pending.pause = LONGEST_PAUSE.min(2 * pause);
         self.schedule(pause, Event::SendTrap { port: end, transaction });
@@ -98,4 +98,19 @@ impl World {
     pub fn repress(&mut self, end: PortIx, transaction: u64) {
         self.ports[end].extras_mut().traps.retain(|trap| trap.transaction != transaction);
     }
+}
+
+fn infiniband_trap(pending: &PendingTrap) -> Vec<u8> {
+    let header = Header::request::<Notice>(Class::SUBNET, Method::TRAP, 0);
+    let mut mad = Header { transaction: pending.transaction, ..header }.into_mad();
+    pending.notice.encode(&mut mad[smp::DATA..]);
+    mad
+}
+
+fn omni_path_trap(pending: &PendingTrap) -> Vec<u8> {
+    let header = opa::mad::request(Class::SUBNET, Method::TRAP, Notice::ID, 0);
+    let mut mad = Header { transaction: pending.transaction, ..header }.to_bytes();
+    mad.resize(opa::smp::LID_ROUTED_DATA, 0);
+    mad.extend(opa::notice::Notice::from_infiniband(&pending.notice, Gid::default()).to_bytes());
+    mad
 }

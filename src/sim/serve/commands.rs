@@ -12,6 +12,8 @@ use crate::sim::world::{PortIx, World};
 use crate::types::{Guid, Lid};
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::PortInfo;
+use crate::wire::mad::{Class, Method};
+use crate::wire::opa;
 
 pub const HELP: &str = r#"Unlink "NODE"[PORT]                      pull the cable; without [PORT], all of the node's
 ReLink "NODE"[PORT]                      put it back
@@ -20,6 +22,9 @@ Error "NODE"[PORT] PERCENT [ATTRIBUTE]   lose packets there, or only requests fo
 PerformanceSet "NODE"[PORT] PortCounters.SymbolErrorCounter=7
 Baselid "NODE"[PORT] LID [LMC]           change a port's LID
 Guid "NODE"[PORT] GUID                   change a port's GUID; without [PORT], the node's
+Width "NODE"[PORT] LANES                 narrow a link; on Omni-Path it stays up
+Quality "NODE"[PORT] 1..5                set the link quality of an Omni-Path port
+Count                                    how many MADs have arrived, by class, method and attribute
 Wait SECONDS                             pause before the next command
 Help
 Quit
@@ -51,6 +56,9 @@ impl Simulator {
             "performanceset" => performance_set,
             "baselid" => base_lid,
             "guid" => guid,
+            "width" => width,
+            "quality" => quality,
+            "count" => count,
             "wait" => {
                 let seconds: u32 = words.number("a number of seconds")?;
                 return Ok(Reply::Wait(Duration::from_secs(seconds.into())));
@@ -144,14 +152,41 @@ fn performance_set(world: &mut World, words: &mut Words<'_>) -> Done {
     Ok(vec![world.apply(&Fault::SetCounter { port, counter, value })?])
 }
 
+fn width(world: &mut World, words: &mut Words<'_>) -> Done {
+    let port = world.port_id(words.port(world)?);
+    let lanes: u8 = words.number("a number of lanes")?;
+    words.end()?;
+    let width = lanes.to_string().parse().map_err(SimError::Invalid)?;
+    Ok(vec![world.apply(&Fault::Degrade { port, width: Some(width), speed: None, until_reset: false })?])
+}
+
+fn quality(world: &mut World, words: &mut Words<'_>) -> Done {
+    let port = world.port_id(words.port(world)?);
+    let quality = words.number("a link quality")?;
+    words.end()?;
+    Ok(vec![world.apply(&Fault::LinkQuality { port, quality })?])
+}
+
+/// One line, so that a script knows when it has all of it.
+fn count(world: &mut World, words: &mut Words<'_>) -> Done {
+    words.end()?;
+    let mut counts: Vec<_> = world.received.iter().collect();
+    counts.sort_unstable();
+    let entry = |((class, method, attribute), count): (&(Class, Method, u16), &u64)| {
+        format!(" {:#04x}/{method}/{attribute:#06x}={count}", class.0)
+    };
+    Ok(vec![format!("arrived:{}", counts.into_iter().map(entry).collect::<String>())])
+}
+
 fn base_lid(world: &mut World, words: &mut Words<'_>) -> Done {
     let place = words.place(world)?;
     let port = world.end_port(place.port.unwrap_or_else(|| world.usual_port(place.node)));
     let lid = Lid(words.number("a LID")?);
     let lmc = if words.is_empty() { world.ports[port].info.lmc } else { words.number("an LMC")? };
     words.end()?;
-    if lid > Lid::LAST_UNICAST || lmc > PortInfo::MAX_LMC {
-        return Err(SimError::invalid("a LID is at most 49151, and an LMC at most 7"));
+    let last = if world.is_omni_path() { opa::lids::LAST_UNICAST } else { Lid::LAST_UNICAST };
+    if lid > last || lmc > PortInfo::MAX_LMC {
+        return Err(SimError::Invalid(format!("a LID is at most {last}, and an LMC at most 7")));
     }
     world.ports[port].info.lid = lid;
     world.ports[port].info.lmc = lmc;

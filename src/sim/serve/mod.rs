@@ -1,12 +1,15 @@
-//! Serves a simulated fabric on ibsim's sockets, to programs that run under its client library.
+//! Serves a simulated fabric to other programs: InfiniBand on ibsim's sockets, and Omni-Path on a stream.
 //!
 //! Each client has a socket, a task and a bounded queue of its own, so one that stalls holds up only itself.
 
 mod commands;
+mod frames;
 mod protocol;
 mod relay;
 mod server;
+mod stream;
 mod words;
 
 pub use commands::{HELP, Reply};
 pub use server::Server;
+pub use stream::StreamServer;

@@ -17,7 +17,7 @@ use super::table::{CableIx, NodeIx, PortIx, Table};
 use super::timers::Timers;
 use crate::formats::topology::{self, Topology};
 use crate::sim::error::SimError;
-use crate::types::{Guid, NodeType, Rate, Speed, Width};
+use crate::types::{FabricKind, Guid, NodeType, Rate, Speed, Width};
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::PortInfo;
 use crate::wire::ib::smp::{NodeInfo, SwitchInfo};
@@ -35,20 +35,23 @@ const SWITCH_X: u16 = 0xc738;
 const CONNECT_X3: u16 = 0x1003;
 
 impl World {
-    pub fn build(topology: &Topology, seed: u64) -> Result<Self, SimError> {
+    pub fn build(topology: &Topology, kind: FabricKind, seed: u64) -> Result<Self, SimError> {
         if topology.nodes.is_empty() {
             return Err(SimError::invalid("the topology has no nodes"));
         }
-        let mut world = Self::with_room_for(topology, seed);
+        let mut world = Self::with_room_for(topology, kind, seed);
         for node in &topology.nodes {
             world.add_node(node)?;
         }
         for cable in &topology.cables {
             let ends = [world.find_port(cable.a)?, world.find_port(cable.b)?];
-            world.add_cable(ends, cable.rate.unwrap_or(DEFAULT_RATE))?;
+            world.add_cable(ends, rate_on(kind, cable.rate)?)?;
         }
         for (node, given) in world.nodes.indices().zip(&topology.nodes) {
             world.fit_to_cables(node);
+            if kind == FabricKind::OmniPath {
+                world.make_omni_path(node);
+            }
             world.boot(node);
             world.give_addresses(node, given);
         }
@@ -62,9 +65,10 @@ impl World {
         Ok(world)
     }
 
-    fn with_room_for(topology: &Topology, seed: u64) -> Self {
+    fn with_room_for(topology: &Topology, kind: FabricKind, seed: u64) -> Self {
         let port_count = topology.nodes.iter().map(|node| usize::from(node.port_count) + 1).sum();
         Self {
+            kind,
             nodes: Table::with_capacity(topology.nodes.len()),
             ports: Table::with_capacity(port_count),
             cables: Table::with_capacity(topology.cables.len()),
@@ -135,6 +139,7 @@ impl World {
                 fdr10_enabled: false,
                 counters: Counters::default(),
                 extras: None,
+                omni_path: None,
             });
         }
         Ok(())
@@ -199,11 +204,29 @@ impl World {
         for end in &given.end_ports {
             let Some(port) = node.port(end.number) else { continue };
             let port = &mut self.ports[port];
-            port.guid = end.guid;
+            // Omni-Path has a rule for the GUIDs of ports.
+            if self.kind == FabricKind::InfiniBand {
+                port.guid = end.guid;
+            }
             if end.lid.is_unicast() {
                 port.info.lid = end.lid;
                 port.info.lmc = end.lmc.min(PortInfo::MAX_LMC);
             }
         }
+    }
+}
+
+/// Any topology serves for Omni-Path, whose links have at most four lanes and a speed of their own.
+fn rate_on(kind: FabricKind, given: Option<Rate>) -> Result<Rate, SimError> {
+    let rate = given.unwrap_or(DEFAULT_RATE);
+    match (kind, rate.speed.kind()) {
+        (FabricKind::InfiniBand, FabricKind::InfiniBand) => Ok(rate),
+        (FabricKind::InfiniBand, FabricKind::OmniPath) => {
+            Err(SimError::invalid("the topology is of Omni-Path: add --omni-path"))
+        }
+        (FabricKind::OmniPath, _) => Ok(Rate {
+            width: if Width::OMNI_PATH.contains(&rate.width) { rate.width } else { Width::X4 },
+            speed: if rate.speed == Speed::Opa12 { Speed::Opa12 } else { Speed::Opa25 },
+        }),
     }
 }

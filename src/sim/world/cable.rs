@@ -47,6 +47,7 @@ impl Cable {
             (faults.limit.width.is_some(), "narrow"),
             (faults.limit.speed.is_some(), "slow"),
             (faults.bit_errors != [0.0; 2], "bit errors"),
+            (faults.quality != [None; 2], "poor quality"),
             (faults.loss > 0.0, "loss"),
             (!faults.delay.is_zero(), "delay"),
         ];
@@ -59,6 +60,8 @@ pub struct CableFaults {
     pub limit: RateLimit,
     /// The share of bits that arrive damaged at each end.
     pub bit_errors: [f64; 2],
+    /// How each end of an Omni-Path link rates the signal, if not by its bit errors.
+    pub quality: [Option<u8>; 2],
     /// The chance that a packet starts a burst of losses.
     pub loss: f64,
     pub burst: u32,

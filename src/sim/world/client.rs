@@ -23,6 +23,10 @@ pub enum Interface {
     /// ibsim's library. It has no RMPP, keeps its own number in a transaction id, repeats ids that are in flight, and
     /// hears of a lost request at once.
     Ibsim,
+    /// The socket of `--listen`. Its client does the kernel's part itself, so it gets every MAD that reaches its port.
+    Socket,
+    /// A connection to that socket that only marks the port as an SM's.
+    SmMark,
 }
 
 pub struct Client {

@@ -10,6 +10,8 @@ const PACKET_WORDS: f64 = 800.0;
 /// Most damaged bits fall between packets, and few come close enough together to upset the link.
 const BIT_ERRORS_PER_BAD_PACKET: f64 = 8.0;
 const BIT_ERRORS_PER_RECOVERY: f64 = 2000.0;
+/// Omni-Path counts as congested only the part of the waiting in which a queue is over its threshold.
+const WAIT_TICKS_PER_CONGESTED_TICK: f64 = 8.0;
 /// The first counters, which exist twice: with 32 bits in PortCounters and with 64 in PortCountersExtended.
 const DATA_COUNTERS: usize = 4;
 
@@ -22,12 +24,17 @@ pub struct Rates {
     pub bit_errors: f64,
 }
 
-#[derive(Default)]
 pub struct Counters {
     values: [u64; Counter::ALL.len()],
     /// What the data counters stood at when their 32-bit versions were last cleared.
     classic_zero: [u64; DATA_COUNTERS],
     growth: Option<Box<Growth>>,
+}
+
+impl Default for Counters {
+    fn default() -> Self {
+        Self { values: [0; Counter::ALL.len()], classic_zero: [0; DATA_COUNTERS], growth: None }
+    }
 }
 
 struct Growth {
@@ -56,6 +63,7 @@ impl Counters {
             (Counter::UnicastXmitPackets, rates.xmit_words / PACKET_WORDS),
             (Counter::UnicastRcvPackets, rates.rcv_words / PACKET_WORDS),
             (Counter::XmitWait, rates.wait_ticks),
+            (Counter::XmitTimeCongested, rates.wait_ticks / WAIT_TICKS_PER_CONGESTED_TICK),
             (Counter::SymbolErrors, rates.bit_errors),
             (Counter::RcvErrors, rates.bit_errors / BIT_ERRORS_PER_BAD_PACKET),
             (Counter::LocalPhysicalErrors, rates.bit_errors / BIT_ERRORS_PER_BAD_PACKET),

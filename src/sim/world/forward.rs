@@ -7,7 +7,7 @@ use super::port::Port;
 use super::state::World;
 use super::table::PortIx;
 use crate::formats::scenario::Counter;
-use crate::types::PKey;
+use crate::types::{Lid, PKey};
 
 /// A MAD with its packet headers and checksum, in words of 4 bytes.
 const MAD_WORDS: u64 = 72;
@@ -65,7 +65,7 @@ impl World {
             return None;
         };
         if let Some(keys) = journey.frame.service
-            && !self.passes_data(exit, entry, keys.pkey)
+            && !self.passes_data(exit, entry, journey.frame.slid, keys.pkey)
         {
             return None;
         }
@@ -87,11 +87,15 @@ impl World {
 
     /// Whether a packet on a data VL may cross the link. Both ends must be Active, and a switch port checks the
     /// partition where PortInfo's PartitionEnforcementOutbound or Inbound tells it to.
-    fn passes_data(&mut self, exit: PortIx, entry: PortIx, pkey: PKey) -> bool {
+    fn passes_data(&mut self, exit: PortIx, entry: PortIx, slid: Lid, pkey: PKey) -> bool {
         let sender = &self.ports[exit];
         let receiver = &self.ports[entry];
         if !sender.is_active() || !receiver.is_active() {
             self.count_discard(exit, &[Counter::XmitDiscards, Counter::InactiveDiscards]);
+            return false;
+        }
+        if sender.omni_path.as_ref().is_some_and(|port| !port.can_send_data()) {
+            self.count_discard(exit, &[Counter::XmitDiscards, Counter::HoqLifetimeDiscards]);
             return false;
         }
         if sender.info.enforce_outbound && !sender.pkeys().iter().any(|key| key.base() == pkey.base()) {
@@ -100,7 +104,10 @@ impl World {
         }
         // A limited member may not pass itself off as a full one.
         let covers = |key: &PKey| key.base() == pkey.base() && (key.is_full() || !pkey.is_full());
-        if receiver.info.enforce_inbound && !receiver.pkeys().iter().any(covers) {
+        let is_spoofed = receiver.omni_path.as_ref().is_some_and(|port| {
+            self.node_of(entry).is_switch() && !self.node_of(exit).is_switch() && !port.admits_source(slid)
+        });
+        if is_spoofed || (receiver.info.enforce_inbound && !receiver.pkeys().iter().any(covers)) {
             self.count_discard(entry, &[Counter::RcvConstraintErrors]);
             return false;
         }

@@ -52,7 +52,23 @@ impl World {
             self.show_rate(end, IDLE_RATE);
             self.note_state_change(end);
         }
+        if self.is_omni_path() {
+            self.note_link_loss(index);
+        }
         self.disturb_traffic();
+    }
+
+    /// Narrows an Omni-Path link to the lanes that still work, while it stays up.
+    pub fn drop_lanes(&mut self, index: CableIx) {
+        if self.cables[index].rate.is_none() {
+            return;
+        }
+        self.cables[index].rate = self.negotiate(index);
+        self.spread_bit_errors(index);
+        self.disturb_traffic();
+        for end in self.cables[index].ends {
+            self.raise(end, Trap::LINK_WIDTH);
+        }
     }
 
     /// Brings the link to Init, if both ends are willing and share a rate.
@@ -97,6 +113,9 @@ impl World {
 
     fn abilities(&self, index: PortIx) -> Abilities {
         let port = &self.ports[index];
+        if let Some(own) = &port.omni_path {
+            return own.info.abilities();
+        }
         let masks = &self.ports[self.end_port(index)].info;
         port.info.abilities(masks).with_fdr10(port.fdr10_enabled)
     }

@@ -1,6 +1,7 @@
 //! What a simulated fabric is made of, and the physics that every kind of fabric shares.
 //!
-//! A device's settings are kept in InfiniBand's structs, whose fields are wide enough for Omni-Path's LIDs too.
+//! A device's settings are kept in InfiniBand's structs, whose fields are wide enough for Omni-Path's LIDs too. What
+//! those have no field for is in `omni_path`.
 
 mod build;
 mod cable;
@@ -12,6 +13,7 @@ mod frame;
 mod link;
 mod names;
 mod node;
+mod omni_path;
 mod port;
 mod quirks;
 mod state;
@@ -25,6 +27,7 @@ pub use flows::{Flow, Job};
 pub use forward::{Journey, MAX_HOPS};
 pub use frame::{Frame, ServiceKeys};
 pub use node::{Node, Switch};
+pub use omni_path::{OmniPathPort, OmniPathSwitch, ScToScRule, TableId};
 pub use port::{PendingTrap, Port};
 pub use quirks::{Flakiness, Ignored, PerfCapabilities, Refusal, Vl15Buffer};
 pub use state::World;

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::omni_path::OmniPathSwitch;
 use super::quirks::Quirks;
 use super::table::{NodeIx, PortIx};
 use crate::types::{Guid, Lid, Name, NodeType, PortNumber, Speed};
@@ -84,6 +85,7 @@ pub struct Switch {
     pub linear: Vec<PortNumber>,
     /// By block of 32 LIDs, and by which 16 ports.
     pub multicast: FxHashMap<(u32, u8), [u16; 32]>,
+    pub omni_path: Option<Box<OmniPathSwitch>>,
 }
 
 impl Switch {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::counters::Counters;
+use super::omni_path::OmniPathPort;
 use super::table::{CableIx, NodeIx, PortIx};
 use crate::types::{Guid, Lid, PKey, PortNumber, PortState, Rate};
 use crate::wire::ib::notice::Notice;
@@ -26,6 +27,7 @@ pub struct Port {
     pub fdr10_enabled: bool,
     pub counters: Counters,
     pub extras: Option<Box<Extras>>,
+    pub omni_path: Option<Box<OmniPathPort>>,
 }
 
 /// What most ports never need, kept apart so that a large fabric stays small.
@@ -67,6 +69,13 @@ impl Port {
         self.pkeys().get(index).copied().unwrap_or_default()
     }
 
+    /// Where the management P_Key is, with full membership if the port has that.
+    pub fn management_pkey_index(&self) -> u16 {
+        let find = |wanted: PKey| self.pkeys().iter().position(|&key| key == wanted);
+        let position = find(PKey::DEFAULT).or_else(|| find(PKey::DEFAULT.with_membership(false)));
+        position.and_then(|position| u16::try_from(position).ok()).unwrap_or(0)
+    }
+
     /// Whether the LID is among the 2^LMC that the port answers to.
     pub fn has_lid(&self, lid: Lid) -> bool {
         self.info.lid != Lid::NONE && lid.0 >> self.info.lmc == self.info.lid.0 >> self.info.lmc
@@ -74,7 +83,7 @@ impl Port {
 
     /// The bits of a LID that choose among the port's own.
     pub fn path_bits_mask(&self) -> u8 {
-        (1 << self.info.lmc) - 1
+        u8::MAX.checked_shr(8_u32.saturating_sub(self.info.lmc.into())).unwrap_or(0)
     }
 
     pub fn is_active(&self) -> bool {

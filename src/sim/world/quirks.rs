@@ -20,6 +20,7 @@ pub struct Quirks {
     pub adaptive_routing: bool,
     pub virtual_ports: bool,
     pub planes: u8,
+    pub large_lids: bool,
 }
 
 pub struct Refusal {

@@ -15,13 +15,14 @@ use super::table::{CableIx, NodeIx, PortIx, Table};
 use super::timers::{Event, Timers};
 use crate::formats::scenario::Step;
 use crate::sim::error::SimError;
-use crate::types::{Guid, PortId, PortNumber};
+use crate::types::{FabricKind, Guid, PortId, PortNumber};
 use crate::wire::mad::{Class, Method};
 
 /// Further off than any run, yet safe to add to a clock.
 const NEVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 pub struct World {
+    pub kind: FabricKind,
     pub nodes: Table<NodeIx, Node>,
     pub ports: Table<PortIx, Port>,
     pub cables: Table<CableIx, Cable>,
@@ -53,6 +54,10 @@ pub struct World {
 }
 
 impl World {
+    pub fn is_omni_path(&self) -> bool {
+        self.kind == FabricKind::OmniPath
+    }
+
     /// The time after `wait`, however long that is.
     pub fn after(&self, wait: Duration) -> Duration {
         self.now + wait.min(NEVER)

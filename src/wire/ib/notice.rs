@@ -23,6 +23,7 @@ codes! {
         BAD_P_KEY = 257 "bad P_Key",
         BAD_Q_KEY = 258 "bad Q_Key",
         BAD_SWITCH_P_KEY = 259 "bad P_Key at a switch port",
+        LINK_WIDTH = 2048 "link width downgraded",
     }
 
     pub struct NoticeType(u8) {
