@@ -8,11 +8,13 @@ use super::failure::Failure;
 use crate::model::finding::FindingKind;
 pub use crate::model::standing::Standing;
 pub use crate::model::sweep::{PlannedChange, Stage, StageReport, SweepProblem, SweepReport, Work};
-use crate::types::{Name, PortId, SmState};
+use crate::types::{FabricKind, Name, PortId, SmState};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Status {
     pub origin: Origin,
+    /// Of the fabric that our port is on. It is known before the first sweep.
+    pub kind: FabricKind,
     /// None for an observer.
     pub sm: Option<SmState>,
     /// Why our SM is in that state.

@@ -9,6 +9,7 @@ use super::output;
 use super::session::Session;
 use crate::api::sa::{Query, Question, Records};
 use crate::model::fabric::Fabric;
+use crate::types::FabricKind;
 use crate::wire::sa::RecordType;
 
 #[derive(Debug, clap::Args)]
@@ -18,7 +19,7 @@ use crate::wire::sa::RecordType;
   fabtop query node node_type=switch
   fabtop query portinfo --fields")]
 pub struct Args {
-    /// The kind of record, such as path, node or portinfo. Without it, the kinds are listed
+    /// The kind of record, such as path, node or portinfo. Without it, the kinds are listed, or with --omni-path Omni-Path's
     record: Option<String>,
     /// What the records must have. A field that holds an address also takes a node's name
     #[arg(value_name = "FIELD=VALUE")]
@@ -39,21 +40,35 @@ pub struct Args {
 
 pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     let Some(record) = &args.record else {
-        let kinds = RecordType::all().iter().map(|kind| [kind.name, kind.aliases[0], kind.about].map(String::from));
+        let kinds = RecordType::on(session.options.simulated_kind())
+            .iter()
+            .map(|kind| [kind.name, kind.aliases[0], kind.about].map(String::from));
         return print_list(session, ["record", "alias", "about"], kinds);
     };
     anyhow::ensure!(!(args.csv && session.options.json), "give --csv or --json, not both");
-    let question = Question::parse(record, &args.terms).map_err(|why| anyhow!(why))?;
+    let is_for_a_real_fabric = !(args.fields || args.explain || session.options.is_simulated());
+    let mut connected = None;
+    if is_for_a_real_fabric {
+        // A mistake is one on either kind of fabric, and needs none to be reported.
+        check(FabricKind::InfiniBand, record, &args.terms)
+            .or_else(|why| check(FabricKind::OmniPath, record, &args.terms).map_err(|_| why))?;
+        connected = Some(session.connect().await?);
+    }
+    let kind = connected.as_ref().map_or(session.options.simulated_kind(), |engine| engine.status.borrow().kind);
+    let question = Question::parse_on(kind, record, &args.terms).map_err(|why| anyhow!(why))?;
     if args.fields {
         let inputs = question.terms.iter().map(|(input, _)| [input.name.into(), input.hint()]);
         return print_list(session, ["field", "values"], inputs);
     }
     // Only a name is worth a sweep.
-    let mut surveyed = None;
     let query = match question.compile(&Fabric::default()) {
         Err(problem) if problem.unresolved => {
-            let (engine, fabric) = session.survey().await?;
-            surveyed = Some(engine);
+            let engine = match connected.take() {
+                Some(engine) => engine,
+                None => session.connect().await?,
+            };
+            let fabric = output::with_progress(&engine, "sweeping", engine.surveyed()).await?;
+            connected = Some(engine);
             question.compile(&fabric)?
         }
         compiled => compiled?,
@@ -61,7 +76,7 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     if args.explain {
         return explain(session, &query);
     }
-    let engine = match surveyed {
+    let engine = match connected {
         Some(engine) => engine,
         None => session.connect().await?,
     };
@@ -84,6 +99,13 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         output::say(note);
     }
     Ok(Outcome::Done)
+}
+
+fn check(kind: FabricKind, record: &str, terms: &[String]) -> Result<()> {
+    match Question::parse_on(kind, record, terms).map_err(|why| anyhow!(why))?.compile(&Fabric::default()) {
+        Err(problem) if !problem.unresolved => Err(problem.into()),
+        _ => Ok(()),
+    }
 }
 
 fn print_list<const N: usize>(

@@ -47,6 +47,7 @@ impl Parts {
         let access = options.role.access();
         let (handle, publish, calls) = Handle::new(Status {
             origin: options.origin.clone(),
+            kind: options.transport.local_port().kind,
             sm: (options.role == Role::Manager).then_some(SmState::DISCOVERING),
             read_only: access == Access::ReadOnly,
             ..Status::default()

@@ -3,6 +3,7 @@
 use super::input::{Input, Problem};
 use super::query::Query;
 use crate::model::fabric::Fabric;
+use crate::types::FabricKind;
 use crate::types::name::printable;
 use crate::wire::sa::{Mask, MultiPathRecord, PathRecord, PortInfoRecord, RecordType, path};
 
@@ -21,7 +22,11 @@ impl Question {
 
     /// From a record's name and words such as `slid=1` or `mtu>2048`.
     pub fn parse(record: &str, words: &[impl AsRef<str>]) -> Result<Self, String> {
-        let mut question = Self::new(RecordType::named(record)?);
+        Self::parse_on(FabricKind::InfiniBand, record, words)
+    }
+
+    pub fn parse_on(kind: FabricKind, record: &str, words: &[impl AsRef<str>]) -> Result<Self, String> {
+        let mut question = Self::new(RecordType::named_on(kind, record)?);
         for word in words.iter().map(AsRef::as_ref) {
             let (name, value) = word.split_at(word.find(['=', '<', '>']).unwrap_or(word.len()));
             let input = Input::named(question.record, name.trim())?;

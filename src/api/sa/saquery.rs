@@ -1,6 +1,7 @@
 //! The same query as infiniband-diags' saquery takes it.
 
 use super::query::Query;
+use crate::types::FabricKind;
 use crate::wire::field::{Field, Kind};
 use crate::wire::sa::{McMemberRecord, PathRecord, path};
 
@@ -48,6 +49,9 @@ fn arguments(record: &str) -> Option<&'static [&'static [&'static str]]> {
 impl Query {
     /// None if saquery cannot ask this.
     pub fn saquery_line(&self) -> Option<String> {
+        if self.record.dialect != FabricKind::InfiniBand {
+            return None;
+        }
         let mut line = Line::new(self);
         line.add_arguments(arguments(self.record.name)?);
         if self.record.is::<PathRecord>() || self.record.is::<McMemberRecord>() {

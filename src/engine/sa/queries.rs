@@ -14,10 +14,10 @@ use crate::config::keys::DEFAULT_KEY;
 use crate::engine::driver::Driver;
 use crate::engine::runtime::Settings;
 use crate::engine::subnet::Subnet;
-use crate::types::{Gid, Key};
-use crate::wire::Layout;
+use crate::types::{FabricKind, Gid, Key};
 use crate::wire::mad::{Header, Status};
 use crate::wire::sa::{self, McMemberRecord, MultiPathRecord, PKeyTableRecord, multicast};
+use crate::wire::{Layout, opa};
 
 /// Waiting and in flight together.
 const MAX_QUERIES: usize = 1024;
@@ -124,7 +124,11 @@ impl Service {
     async fn ask(&self, query: &Query, key: Key, state: &ShownState<'_>) -> Result<Vec<u8>, QueryError> {
         let mut request = sa::request(query.record.method(), query.record.id, query.mask, key, &query.template);
         let header = Header::decode(&request).unwrap_or_default();
-        Header { modifier: query.modifier, ..header }.encode(&mut request);
+        let header = match query.record.dialect {
+            FabricKind::InfiniBand => Header { modifier: query.modifier, ..header },
+            FabricKind::OmniPath => opa::mad::request(header.class, header.method, header.attribute, query.modifier),
+        };
+        header.encode(&mut request);
 
         let config = self.settings.get();
         let lacks_key = key == Key(0) && query.record.is::<PKeyTableRecord>();

@@ -10,6 +10,7 @@ use super::run::Run;
 use crate::api::fields::RecordType;
 use crate::api::sa::Question;
 use crate::model::fabric::{Fabric, PortRef};
+use crate::types::FabricKind;
 use crate::ui::state::State;
 use crate::ui::text;
 use crate::ui::widgets::{Column, Cursor, pane, table};
@@ -53,7 +54,9 @@ impl Preset {
         {
             words.push(format!("{field}={port}"));
         }
-        Question::parse(self.words[0], &words).expect("a test asks every preset")
+        // Omni-Path's SA cannot pick ports by their state, so there the record's form is offered empty.
+        let parse = |words: &[String]| Question::parse_on(state.status.kind, self.words[0], words);
+        parse(&words).or_else(|_| parse(&[])).expect("a test asks every preset")
     }
 
     fn line(&self, state: &State) -> String {
@@ -93,10 +96,12 @@ pub enum Choice {
 #[derive(Default)]
 pub struct Menu {
     pub cursor: Cursor,
+    /// That of the fabric, whose records were last drawn.
+    kind: FabricKind,
 }
 
-fn choice(row: usize, earlier: usize) -> Choice {
-    let records = RecordType::all();
+fn choice(row: usize, earlier: usize, kind: FabricKind) -> Choice {
+    let records = RecordType::on(kind);
     match row.checked_sub(FIXED_ROWS) {
         None => PRESETS.get(row).map_or(Choice::Device, Choice::Preset),
         Some(row) if row < earlier => Choice::Earlier(row),
@@ -106,7 +111,7 @@ fn choice(row: usize, earlier: usize) -> Choice {
 
 impl Menu {
     pub fn selected(&self, earlier: usize) -> Choice {
-        choice(self.cursor.index(), earlier)
+        choice(self.cursor.index(), earlier, self.kind)
     }
 
     pub fn select_newest(&mut self) {
@@ -115,10 +120,11 @@ impl Menu {
 
     pub fn draw(&mut self, frame: &mut Frame, area: Rect, state: &State, history: &VecDeque<Run>) {
         let theme = &state.theme;
-        let len = FIXED_ROWS + history.len() + RecordType::all().len();
+        self.kind = state.status.kind;
+        let len = FIXED_ROWS + history.len() + RecordType::on(self.kind).len();
         let area = pane(frame, area, theme, "Ask the SA", "a preset, an earlier query or any record");
         table(frame, area, theme, &COLUMNS, &mut self.cursor, len, |row| {
-            let (kind, title, about) = match choice(row, history.len()) {
+            let (kind, title, about) = match choice(row, history.len(), state.status.kind) {
                 Choice::Preset(preset) => ("preset", preset.title.into(), Line::styled(preset.line(state), theme.dim)),
                 Choice::Device => {
                     ("device", "What a device itself says".into(), Line::styled("portinfo, pkeys, lft, …", theme.dim))

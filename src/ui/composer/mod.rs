@@ -197,7 +197,8 @@ impl Composer {
             Key::Open => cx.open_dialog(RecordPage::new(records, row)),
             Key::Members => {
                 if let Some(mgid) = record::group(records, row)
-                    && let Ok(question) = Question::parse("mcmember", &[format!("mgid={mgid}")])
+                    && let Ok(question) =
+                        Question::parse_on(cx.state.status.kind, "mcmember", &[format!("mgid={mgid}")])
                 {
                     self.ask(question, cx);
                 }

@@ -6,6 +6,8 @@ use crate::types::Lid;
 /// format keep the top sixteenth for multicast.
 pub const LAST_UNICAST: Lid = Lid(0x00ef_ffff);
 pub const FIRST_MULTICAST: Lid = Lid(0xf000_0000);
+/// The same group in a 9B packet, and in InfiniBand's records.
+pub const FIRST_SHORT_MULTICAST: Lid = Lid(0xc000);
 /// Stands for "whoever is there" in directed routes.
 pub const PERMISSIVE: Lid = Lid(0xffff_ffff);
 /// The same in a 16-bit field, such as that of a 9B packet.

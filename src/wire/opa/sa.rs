@@ -213,6 +213,28 @@ layout! {
         info: NodeInfo = (704, 352),
         reasons: u32 = (1056, 32).hex(),
     }
+
+    pub struct CongestionInfoRecord[12] = 0x0091 {
+        lid: Lid = (0, 32).mask(0),
+        flags: u16 = (64, 16).hex(),
+        control_table_cap: u8 = (80, 8),
+        log_length: u8 = (88, 8),
+    }
+
+    pub struct InformInfoRecord[48] = 0x00f3 {
+        subscriber_lid: Lid = (0, 32).mask(0),
+        number: u16 = (32, 16).mask(1),
+        gid: Gid = (64, 128).mask(3),
+        lid_begin: Lid = (192, 32).mask(4),
+        lid_end: Lid = (224, 32).mask(5),
+        generic: u8 = (256, 8).mask(6),
+        subscribe: u8 = (264, 8).mask(7),
+        notice_type: u16 = (272, 16).mask(8),
+        trap: u16 = (304, 16).mask(10),
+        qpn: u32 = (320, 24).mask(11),
+        response_time: u8 = (347, 5).mask(13),
+        producer: u32 = (360, 24).mask(15),
+    }
 }
 
 /// The records of adaptive routing's port groups.
@@ -250,4 +272,6 @@ catalogue!(
     BufferControlRecord,
     FabricInfoRecord,
     QuarantinedNodeRecord,
+    CongestionInfoRecord,
+    InformInfoRecord,
 );

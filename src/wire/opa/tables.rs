@@ -59,7 +59,7 @@ layout! {
     pub struct BufferControlTable[132] = 0x008a {
         overall_shared_limit: u16 = (16, 16),
         /// For each VL its dedicated limit, then its shared limit.
-        limits: [u16; 64] = (32, 1024),
+        limits: [u16; 64] = (32, 1024).kind(Kind::HexList(16)),
     }
 
     /// One [`ScToScTable`] for many pairs of ports. It can only be set.
