@@ -44,6 +44,8 @@ pub enum Subcommand {
     Diff(super::diff::Args),
     /// Print the subnet manager's own counters
     Stats(super::stats::Args),
+    /// Make a config from an opensm.conf, and list what cannot be carried over
+    Import(super::import::Args),
     /// Serve a simulated fabric to other programs, in place of ibsim
     Sim(super::sim::Args),
     /// Read a packet capture

@@ -10,6 +10,7 @@ mod diff;
 mod doctor;
 mod engine_thread;
 mod get;
+mod import;
 mod log;
 mod manual;
 mod options;
@@ -64,6 +65,10 @@ fn run(Arguments { options, subcommand }: Arguments) -> Result<Outcome> {
     }
     // Past a limit on file sizes a write then fails, as on a full disk, instead of ending the process.
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default())?;
+    // It needs no engine, and the config that it is to replace may be bad.
+    if let Some(Subcommand::Import(args)) = subcommand {
+        return import::run(args, &options);
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let session = Session::new(options)?;
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, async {
@@ -92,6 +97,7 @@ async fn dispatch(subcommand: Option<Subcommand>, session: &Session) -> Result<O
         Some(Subcommand::Trace(args)) => trace::run(args, session).await,
         Some(Subcommand::Diff(args)) => diff::run(args, session).await,
         Some(Subcommand::Stats(args)) => stats::run(args, session).await,
+        Some(Subcommand::Import(args)) => import::run(args, &session.options),
         Some(Subcommand::Sim(args)) => sim::run(args, session).await,
         Some(Subcommand::Capture(args)) => capture::run(args, session).await,
         Some(Subcommand::Probe(args)) => probe::run(args, session).await,

@@ -26,6 +26,15 @@ pub struct Keys {
     pub by_port: Arc<FxHashMap<Guid, PortKeys>>,
     /// Who is at the other end of each cable. A port that wants its key even for a Get cannot be asked that.
     pub neighbors: Arc<FxHashMap<PortId, Guid>>,
+    pub protection: Protection,
+}
+
+/// How a port guards its M_Key. It comes from `[sm]`, and is written with the key.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Protection {
+    pub level: Option<u8>,
+    /// In seconds.
+    pub lease: Option<u16>,
 }
 
 impl Keys {

@@ -5,7 +5,9 @@ mod checks;
 pub mod counters;
 pub mod health;
 pub mod history;
+pub mod import;
 pub mod keys;
+pub mod qos;
 pub mod sa;
 pub mod sm;
 pub mod sweep;
@@ -18,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::formats::name_map::NameMap;
 use crate::formats::{Error, Warning, text};
-use keys::Keys;
+use keys::{Keys, Protection};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -117,6 +119,7 @@ impl Config {
         if let Some(file) = &self.neighbors_file {
             keys.load_neighbors(file)?;
         }
+        keys.protection = Protection { level: self.sm.m_key_protection_level, lease: self.sm.m_key_lease_period };
         Ok(keys)
     }
 

@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::checks::{Time, at_most, checked};
-use crate::formats::partitions::Partition;
+pub use super::qos::Qos;
+use crate::formats::partitions::{Membership, Partition};
 use crate::formats::{self, Error, Loaded};
 use crate::model::fabric::Feature;
 use crate::types::Guid;
@@ -39,6 +40,24 @@ pub struct Settings {
     pub leaf_head_of_queue_lifetime: Option<u8>,
     #[serde(deserialize_with = "at_most::<_, 31>")]
     pub switch_lifetime: Option<u8>,
+    /// How many packets in a row outlive the head of a queue before their VL is stalled.
+    #[serde(deserialize_with = "at_most::<_, 7>")]
+    pub vl_stall_count: Option<u8>,
+    #[serde(deserialize_with = "at_most::<_, 7>")]
+    pub leaf_vl_stall_count: Option<u8>,
+    /// How many errors make a port send trap 129, and trap 130.
+    #[serde(deserialize_with = "at_most::<_, 15>")]
+    pub link_error_threshold: Option<u8>,
+    #[serde(deserialize_with = "at_most::<_, 15>")]
+    pub overrun_threshold: Option<u8>,
+    /// The service level on which ports reach the SM and the SA.
+    #[serde(deserialize_with = "at_most::<_, 15>")]
+    pub sm_sl: Option<u8>,
+    /// These two count for ports that are given an M_Key.
+    #[serde(deserialize_with = "at_most::<_, 3>")]
+    pub m_key_protection_level: Option<u8>,
+    /// In seconds. 0 never ends.
+    pub m_key_lease_period: Option<u16>,
     /// Set ports up by LID as far as the nearest programmed switch, and by directed route from there.
     pub lid_routed_setup: bool,
     /// OpenSM's guid2lid file. It gives the LIDs of ports that fabtop has no record of.
@@ -47,6 +66,9 @@ pub struct Settings {
     pub partitions_file: Option<PathBuf>,
     /// Whether the P_Keys of partitions that are not configured are taken away, or kept and reported.
     pub remove_other_partitions: Option<bool>,
+    pub partition_enforcement: Option<Enforcement>,
+    /// Whether a member marked `both` gets the limited key beside the full one.
+    pub allow_both_pkeys: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub partition: Vec<PartitionSettings>,
     pub qos: Qos,
@@ -73,16 +95,46 @@ impl Default for Settings {
             head_of_queue_lifetime: None,
             leaf_head_of_queue_lifetime: None,
             switch_lifetime: None,
+            vl_stall_count: None,
+            leaf_vl_stall_count: None,
+            link_error_threshold: None,
+            overrun_threshold: None,
+            sm_sl: None,
+            m_key_protection_level: None,
+            m_key_lease_period: None,
             lid_routed_setup: false,
             import_guid2lid: None,
             partitions_file: None,
             remove_other_partitions: None,
+            partition_enforcement: None,
+            allow_both_pkeys: true,
             partition: Vec::new(),
             qos: Qos::default(),
             quarantine: Quarantine::default(),
             partitions: Vec::new(),
             imported_lids: Vec::new(),
         }
+    }
+}
+
+/// Which packets a switch's port checks against the P_Keys of the adapter beyond it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Enforcement {
+    #[default]
+    Both,
+    In,
+    Out,
+    Off,
+}
+
+impl Enforcement {
+    pub fn inbound(self) -> bool {
+        matches!(self, Self::Both | Self::In)
+    }
+
+    pub fn outbound(self) -> bool {
+        matches!(self, Self::Both | Self::Out)
     }
 }
 
@@ -101,23 +153,6 @@ pub struct PartitionSettings {
     pub full: Vec<String>,
     #[serde(default, deserialize_with = "members")]
     pub limited: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Qos {
-    /// The most data VLs on a link. It takes effect as each link next comes up.
-    #[serde(deserialize_with = "at_most::<_, 15>")]
-    pub max_vls: Option<u8>,
-    pub high_limit: Option<u8>,
-    /// The VL of each of the 16 service levels. VL15 drops it.
-    #[serde(deserialize_with = "vls_of_levels")]
-    pub sl_to_vl: Option<[u8; 16]>,
-    /// Pairs of a VL and its weight.
-    #[serde(deserialize_with = "weights")]
-    pub arbitration_high: Option<Vec<(u8, u8)>>,
-    #[serde(deserialize_with = "weights")]
-    pub arbitration_low: Option<Vec<(u8, u8)>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,6 +180,16 @@ impl Settings {
     }
 
     pub fn load_partitions(&self) -> Result<Loaded<Vec<Partition>>, Error> {
+        let mut loaded = self.read_partitions()?;
+        for member in loaded.value.iter_mut().flat_map(|partition| &mut partition.members) {
+            if member.membership == Membership::Both && !self.allow_both_pkeys {
+                member.membership = Membership::Full;
+            }
+        }
+        Ok(loaded)
+    }
+
+    fn read_partitions(&self) -> Result<Loaded<Vec<Partition>>, Error> {
         match (&self.partitions_file, &self.partition[..]) {
             (None, []) => Ok(Loaded::default()),
             (Some(file), []) => formats::partitions::load(file),
@@ -188,14 +233,4 @@ fn members<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> 
     };
     let expected = "port GUIDs (\"0x...\"), ALL, ALL_CAS, ALL_SWITCHES, ALL_ROUTERS or SELF";
     checked(from, |members: &Vec<String>| members.iter().all(known), expected)
-}
-
-fn vls_of_levels<'de, D: Deserializer<'de>>(from: D) -> Result<Option<[u8; 16]>, D::Error> {
-    let valid = |vls: &Vec<u8>| vls.len() == 16 && vls.iter().all(|&vl| vl <= 15);
-    checked(from, valid, "16 VLs from 0 to 15").map(|vls| vls.try_into().ok())
-}
-
-fn weights<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<(u8, u8)>>, D::Error> {
-    let valid = |pairs: &Vec<(u8, u8)>| pairs.len() <= 64 && pairs.iter().all(|&(vl, _)| vl < 15);
-    checked(from, valid, "at most 64 pairs of a VL from 0 to 14 and a weight").map(Some)
 }

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::driver::Driver;
 use crate::api::status::Progress;
-use crate::model::sweep::{PlannedChange, Stage, StageReport, SweepProblem, SweepReport, Work};
+use crate::model::sweep::{ChangeKind, PlannedChange, Stage, StageReport, SweepProblem, SweepReport, Work};
 use crate::types::PortId;
 
 /// A report lists no more problems than this.
@@ -81,8 +81,8 @@ impl Journal {
     }
 
     /// Lists a change that a dry run leaves unmade.
-    pub fn would(&self, port: PortId, change: String) {
-        self.state.borrow_mut().report.planned.push(PlannedChange { port, change });
+    pub fn would(&self, port: PortId, change: String, kinds: Vec<ChangeKind>) {
+        self.state.borrow_mut().report.planned.push(PlannedChange { port, change, kinds });
     }
 
     pub fn problem(&self, problem: SweepProblem) {

@@ -5,6 +5,7 @@ mod error;
 pub mod guid2lid;
 pub mod guid2mkey;
 pub mod name_map;
+pub mod opensm;
 pub mod partitions;
 pub mod plan;
 pub mod scenario;

@@ -86,6 +86,49 @@ pub enum SweepProblem {
 pub struct PlannedChange {
     pub port: PortId,
     pub change: String,
+    pub kinds: Vec<ChangeKind>,
+}
+
+macro_rules! kinds {
+    ($($name:ident: $title:literal, $harm:expr;)*) => {
+        /// In the order in which a summary lists them. The names that serde gives are those in JSON.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum ChangeKind {
+            $($name,)*
+        }
+
+        impl ChangeKind {
+            pub fn title(self) -> &'static str {
+                match self { $(Self::$name => $title,)* }
+            }
+
+            /// None if running traffic does not notice it.
+            pub fn harm(self) -> Option<&'static str> {
+                match self { $(Self::$name => $harm,)* }
+            }
+        }
+    };
+}
+
+kinds! {
+    LinkTakenDown: "an Active link is taken down", Some("all traffic on it stops");
+    AddressChanged: "an Active port gets another LID, LMC or prefix", Some("its connections break");
+    PKeysTaken: "an Active port loses a P_Key, or has it moved", Some("its connections in that partition break");
+    RoutesMoved: "a switch's routes move", Some("packets under way may be reordered or lost, and are sent again");
+    LanesChanged: "an Active port gets another SL-to-VL map", Some("packets may be reordered, and VL15 drops them");
+    SharesChanged: "an Active port shares its link otherwise", Some("some VLs get less bandwidth");
+    AddressGiven: "a port gets its LID or prefix", None;
+    ManagerNamed: "a port is told where the SM is", None;
+    MKey: "a port gets its M_Key, or another protection", None;
+    Buffers: "a link that is not up gets its MTU and VLs", None;
+    Timeouts: "timeouts, lifetimes and error thresholds", None;
+    PKeysGiven: "a P_Key table is written", None;
+    Enforcement: "a switch's port starts or stops checking P_Keys", None;
+    Qos: "QoS of a port that carries no data", None;
+    SwitchSettings: "a switch's top LID or packet lifetime", None;
+    RoutesAdded: "a switch gains routes, or drops dead ones", None;
+    LinkBroughtUp: "a port is brought up", None;
 }
 
 /// Why a sweep ended before its last stage.

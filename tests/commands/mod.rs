@@ -5,6 +5,7 @@ mod clients;
 mod daemon;
 mod get;
 mod home;
+mod import;
 mod releases;
 mod resilience;
 mod settings;

@@ -106,7 +106,8 @@ class Comparison(unittest.TestCase):
                     if not shown:
                         continue
                     expected = [plain(entry) for entry in value] if isinstance(value, list) else [plain(value)]
-                    expected = OURS[field](expected) if field in OURS else expected
+                    if adjust := OURS.get(f"{layout}.{field}") or OURS.get(field):
+                        expected = adjust(expected)
                     shown = [THEIRS[field](entry) for entry in shown] if field in THEIRS else shown
                     compared |= {layout, f"{layout}.{field}"}
                     if shown[: len(expected)] != expected:

@@ -132,7 +132,7 @@ class Get(unittest.TestCase):
             self.assertEqual(rows[1], {"priority": "low", "slot": 1, "vl": 3, "weight": 200})
 
     def test_guids_and_the_manager(self) -> None:
-        guids = re.findall(r"0x[0-9a-f]{16}", self.theirs("smpquery", "guids", self.host))
+        guids = re.findall(r"0x[0-9a-f]{16}", self.theirs("smpquery", "GI", self.host))
         self.assertEqual([row["guid"] for row in self.get("guids", self.host)["rows"]], [g for g in guids if int(g, 16)])
         lid, guid, priority = re.findall(r"sm lid (\d+) sm guid (\w+).*priority (\d+)", self.theirs("sminfo"))[0]
         ours = fabtop_json(self.lab, "get", "sminfo", lid, host="H-0002c90300100008")["fields"]

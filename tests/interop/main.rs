@@ -29,6 +29,7 @@ suites! {
     watching: "needs ibsim, OpenSM and infiniband-diags",
     manager: "needs ibsim, OpenSM and infiniband-diags",
     takeover: "needs ibsim, OpenSM and infiniband-diags",
+    migration: "needs ibsim, OpenSM and infiniband-diags",
     routing: "needs ibsim and infiniband-diags",
     counters: "needs ibsim, OpenSM, infiniband-diags and Prometheus",
     sa: "needs ibsim, OpenSM with osmtest, and infiniband-diags",

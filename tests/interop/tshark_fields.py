@@ -151,7 +151,8 @@ def cm_pairs(message: str, text: str) -> dict[str, str]:
 
 
 COMM_IDS = "local_comm_id remote_comm_id "
-# tshark has no fields for MRA, SIDR_REQ, SIDR_REP, LAP and APR.
+# tshark has no fields for MRA, SIDR_REQ, SIDR_REP, LAP and APR. In 4.0 it reads the rate of a REQ from the first
+# byte of the flow label, so that is not compared.
 CONNECTIONS = {
     "ConnectRequest": cm_pairs(
         "req",
@@ -160,10 +161,10 @@ CONNECTIONS = {
         transport:transpsvctype flow_control:e2eflowctrl starting_psn:startpsn local_response_timeout:localresptout
         retry_count:retrcount pkey mtu:pppmtu rdc_exists:rdcexist rnr_retry_count:rnrretrcount max_cm_retries:maxcmretr
         srq extended_transport:ext_transport local_lid:prim_locallid remote_lid:prim_remotelid local_gid:prim_localgid
-        remote_gid:prim_remotegid flow_label:prim_flowlabel rate:prim_pktrate traffic_class:prim_tfcclass
+        remote_gid:prim_remotegid flow_label:prim_flowlabel traffic_class:prim_tfcclass
         hop_limit:prim_hoplim sl:prim_sl subnet_local:prim_subnetlocal ack_timeout:prim_localacktout
         alternate_local_lid:alt_locallid alternate_remote_lid:alt_remotelid alternate_local_gid:alt_localgid
-        alternate_remote_gid:alt_remotegid alternate_flow_label:alt_flowlabel alternate_rate:alt_pktrate
+        alternate_remote_gid:alt_remotegid alternate_flow_label:alt_flowlabel
         alternate_traffic_class:alt_tfcclass alternate_hop_limit:alt_hoplim alternate_sl:alt_sl
         alternate_subnet_local:alt_subnetlocal alternate_ack_timeout:alt_localacktout""",
     ),
@@ -186,6 +187,9 @@ LAYOUTS |= CONNECTIONS
 OURS: dict[str, Callable[[Any], Any]] = {
     # tshark shows only the first half of the block.
     "port_masks": lambda masks: masks[:16],
+    # It shows only the first 12 bits of these two.
+    "ConnectRequest.flow_label": lambda labels: [labels[0] >> 8],
+    "ConnectRequest.alternate_flow_label": lambda labels: [labels[0] >> 8],
     # It leaves out the reserved bits above the VL.
     "entries": lambda entries: [entry & 0x0FFF for entry in entries],
 }

@@ -26,7 +26,13 @@ fn packet(from: u8, to: u8, transaction: u8, attribute: u8, parts: &[(usize, &[u
 pub fn three_calls() -> Vec<u8> {
     let call = |to: u8| {
         let service: &[u8] = &[0, 0, 0, 0, 1, 6, 0x11, 0x44];
-        let parts = [(8, service), (141, &[0x40]), (156, &[192, 0, 2, 3]), (172, &[192, 0, 2, to])];
+        let parts = [
+            (8, service),
+            (88, &[0x12, 0x34, 0x50, 21]),
+            (141, &[0x40]),
+            (156, &[192, 0, 2, 3]),
+            (172, &[192, 0, 2, to]),
+        ];
         packet(3, to, to, 0x10, &parts)
     };
     let packets = [
@@ -66,6 +72,7 @@ fn a_call_names_its_address_and_a_refusal_its_reason() {
     };
     assert_eq!(admitted("error"), [6]);
     assert_eq!(admitted("destination_ip=192.0.2.4"), [2]);
+    assert_eq!(admitted("flow_label=0x12345 rate=400g"), [1, 2, 5]);
 }
 
 #[test]

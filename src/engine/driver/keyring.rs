@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::config::keys::Keys;
+use crate::config::keys::{Keys, Protection};
 use crate::types::{Guid, Key, PortId};
 
 const NO_KEY: Key = Key(0);
@@ -32,6 +32,10 @@ impl Keyring {
 
     pub fn wanted(&self, port: Guid) -> Option<Key> {
         self.configured.wanted_m_key(port)
+    }
+
+    pub fn protection(&self) -> Protection {
+        self.configured.protection
     }
 
     /// What the port holds, as far as is known.

@@ -36,4 +36,4 @@ pub use get::Question;
 pub use kinds::Driver;
 pub use managers::{Incoming, ManagerInbox, ManagerInfo, ManagerQuery, Order, Trap, TrapSubject};
 pub use patience::{OldSilence, Patience, Unanswered};
-pub use setup::{PortChange, SwitchChange};
+pub use setup::{PortChange, QosTable, SwitchChange};

@@ -2,7 +2,7 @@
 
 use super::agent::Agent;
 use super::kinds::Driver;
-use crate::config::sm::Qos;
+use crate::config::qos::{PortKind, Qos};
 use crate::model::fabric::{DeviceError, Node, PortReading, PortSetup, SwitchReading};
 use crate::types::{Lid, PKey, PortNumber, PortState};
 
@@ -32,6 +32,11 @@ pub enum QosTable {
 }
 
 impl QosTable {
+    /// Whether it shares the link among the VLs. The others say which VL a packet takes.
+    pub fn is_arbitration(&self) -> bool {
+        matches!(self, Self::InfiniBand(super::ib::qos::Table::Arbitration { .. }))
+    }
+
     pub fn description(&self) -> String {
         match self {
             Self::InfiniBand(table) => table.description(),
@@ -111,10 +116,10 @@ impl Driver {
     }
 
     /// The tables that give one port the configured QoS.
-    pub fn qos_tables(&self, node: &Node, number: PortNumber, qos: &Qos) -> Vec<QosTable> {
+    pub fn qos_tables(&self, node: &Node, number: PortNumber, kind: PortKind, qos: &Qos) -> Vec<QosTable> {
         match self {
             Self::InfiniBand(_) => {
-                super::ib::qos::tables(node, number, qos).into_iter().map(QosTable::InfiniBand).collect()
+                super::ib::qos::tables(node, number, kind, qos).into_iter().map(QosTable::InfiniBand).collect()
             }
         }
     }

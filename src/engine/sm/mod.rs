@@ -5,6 +5,7 @@
 
 mod addresses;
 mod configure;
+mod effects;
 mod election;
 mod lid_store;
 mod lids;

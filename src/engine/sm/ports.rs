@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
-use super::setter::{Failures, Setter};
+use super::effects;
+use super::setter::{Failures, Planned, Setter};
+use crate::config::qos::PortKind;
 use crate::config::sm::Settings;
 use crate::engine::driver::{PortChange, each};
 use crate::model::fabric::{DeviceError, Fabric, MKeyState, PortReading, PortRef, PortSetup};
@@ -114,7 +116,21 @@ impl PortPlan<'_> {
         let port = &fabric[at];
         let mut setup =
             if node.is_switch() && at.number != 0 { self.external_port(fabric, at) } else { self.end_port(fabric, at) };
-        setup.vl_high_limit = self.settings.qos.high_limit.unwrap_or(setup.vl_high_limit);
+        // A base port 0 has no link, and none of the fields that follow (`link_mgr_set_physp_pi` in OpenSM).
+        if at.number == 0 && !node.enhanced_port0 {
+            return setup;
+        }
+        let high_limit = self.settings.qos.of(PortKind::of(fabric, at)).high_limit;
+        setup.vl_high_limit = high_limit.unwrap_or(setup.vl_high_limit);
+        if port.state == PortState::INIT {
+            setup.link_error_threshold = ERROR_THRESHOLD;
+            setup.overrun_threshold = ERROR_THRESHOLD;
+        }
+        setup.link_error_threshold = self.settings.link_error_threshold.unwrap_or(setup.link_error_threshold);
+        setup.overrun_threshold = self.settings.overrun_threshold.unwrap_or(setup.overrun_threshold);
+        if at.number == 0 {
+            setup.data_vls = setup.data_vls.min(vl_limit(self.settings.qos.max_vls));
+        }
 
         // The MTU and VLs of a link that is past Init stay as they are, since a change would take it down.
         if port.state != PortState::INIT {
@@ -124,9 +140,7 @@ impl PortPlan<'_> {
             setup.mtu = port.capabilities.mtu.min(peer.capabilities.mtu);
             let shared_vls = port.capabilities.data_vls.min(peer.capabilities.data_vls);
             setup.data_vls = shared_vls.min(vl_limit(self.settings.qos.max_vls));
-            setup.link_error_threshold = ERROR_THRESHOLD;
-            setup.overrun_threshold = ERROR_THRESHOLD;
-        } else if at.number == 0 && node.enhanced_port0 {
+        } else if at.number == 0 {
             setup.mtu = port.capabilities.mtu;
         }
         setup
@@ -137,11 +151,18 @@ impl PortPlan<'_> {
         // Port 0 of a switch may be Active from the moment that the switch boots.
         let is_coming_up = !port.is_active() || (at.number == 0 && port.setup.lid != port.lid);
         let usual_timeout = if is_coming_up { SUBNET_TIMEOUT } else { port.setup.subnet_timeout };
+        let mut lifetime = port.setup.head_of_queue_lifetime;
+        if fabric[at.node].is_router() {
+            let usual_lifetime = if is_coming_up { LEAF_HEAD_OF_QUEUE_LIFETIME } else { lifetime };
+            lifetime = self.settings.leaf_head_of_queue_lifetime.unwrap_or(usual_lifetime);
+        }
         PortSetup {
             lid: port.lid,
             lmc: port.lmc,
             subnet_prefix: self.prefix,
             sm_lid: self.sm_lid,
+            sm_sl: self.settings.sm_sl.unwrap_or(port.setup.sm_sl),
+            head_of_queue_lifetime: lifetime,
             subnet_timeout: self.settings.subnet_timeout.unwrap_or(usual_timeout),
             ..port.setup
         }
@@ -162,12 +183,15 @@ impl PortPlan<'_> {
             setup.vl_stall_count = VL_STALL_COUNT;
         }
         setup.head_of_queue_lifetime = configured_lifetime.unwrap_or(setup.head_of_queue_lifetime);
+        let stall_count = if faces_switch { self.settings.vl_stall_count } else { self.settings.leaf_vl_stall_count };
+        setup.vl_stall_count = stall_count.unwrap_or(setup.vl_stall_count);
 
-        // Enforcement toward an adapter is never turned off. Between switches it would stop every partition but those
-        // of the adapter that was last cabled there.
+        // Enforcement toward an adapter is turned off only by the config. Between switches it would stop every
+        // partition but those of the adapter that was last cabled there.
         if self.enforcing.contains(&at) {
-            setup.enforce_inbound = fabric[at.node].switch.can_enforce_inbound;
-            setup.enforce_outbound = fabric[at.node].switch.can_enforce_outbound;
+            let enforcement = self.settings.partition_enforcement.unwrap_or_default();
+            setup.enforce_inbound = enforcement.inbound() && fabric[at.node].switch.can_enforce_inbound;
+            setup.enforce_outbound = enforcement.outbound() && fabric[at.node].switch.can_enforce_outbound;
         } else if faces_switch && (!port.is_active() || !self.settings.partitions.is_empty()) {
             setup.enforce_inbound = false;
             setup.enforce_outbound = false;
@@ -247,7 +271,8 @@ async fn set_port(
     let send = async |agent| setter.driver.set_port(agent, node, at.number, change).await;
     let preview = || {
         let preview = setter.driver.preview_port(node, at.number, change);
-        (preview.description, preview.outcome)
+        let kinds = effects::of_port_change(fabric, at, change);
+        Planned { description: preview.description, kinds, outcome: preview.outcome }
     };
     let mut reading = setter.set(fabric, at, send, preview).await?;
     if change.state == Some(PortState::DOWN) {

@@ -1,18 +1,28 @@
 //! Writes the tables that map service levels to VLs and share a link among the VLs.
 
-use super::setter::{Failures, Setter, agent};
-use crate::config::sm::Qos;
+use super::effects;
+use super::setter::{Failures, Planned, Setter, agent};
+use crate::config::qos::{PortKind, Qos};
 use crate::engine::driver::each;
-use crate::model::fabric::{DeviceError, Fabric, PortRef};
+use crate::model::fabric::{DeviceError, Fabric, Port, PortRef};
 use crate::model::sweep::Work;
 
 /// Writes the configured tables of the ports that are coming up, or with `all` of every linked port.
 pub async fn apply(setter: &Setter<'_>, fabric: &Fabric, qos: &Qos, all: bool) -> Failures {
-    if qos.sl_to_vl.is_none() && qos.arbitration_high.is_none() && qos.arbitration_low.is_none() {
+    if *qos == Qos::default() {
         return Failures::new();
     }
-    let linked = fabric.ports().filter(|(at, port)| port.peer.is_some() && port.is_up() && !fabric[at.node].stale);
-    let ports: Vec<PortRef> = linked.filter(|(_, port)| all || !port.is_active()).map(|(at, _)| at).collect();
+    let is_due = |&at: &PortRef| {
+        let node = &fabric[at.node];
+        if at.number == 0 {
+            // It may be Active from the moment that the switch boots. A base port 0 has no tables.
+            node.enhanced_port0 && (all || !node.ports[1..].iter().any(Port::is_active))
+        } else {
+            fabric[at].peer.is_some() && fabric[at].is_up() && (all || !fabric[at].is_active())
+        }
+    };
+    let ports: Vec<PortRef> =
+        fabric.ports().map(|(at, _)| at).filter(|at| !fabric[at.node].stale).filter(is_due).collect();
     let failures = each(ports.chunk_by(|a, b| a.node == b.node), async |ports| {
         let mut failures = Failures::new();
         for &at in ports {
@@ -27,13 +37,17 @@ pub async fn apply(setter: &Setter<'_>, fabric: &Fabric, qos: &Qos, all: bool) -
 
 async fn write_tables(setter: &Setter<'_>, fabric: &Fabric, qos: &Qos, at: PortRef) -> Result<(), DeviceError> {
     let driver = setter.driver;
-    for table in driver.qos_tables(&fabric[at.node], at.number, qos) {
+    for table in driver.qos_tables(&fabric[at.node], at.number, PortKind::of(fabric, at), qos) {
         // An Active port is read first, so that a restart sets nothing that is already right.
         if fabric[at].is_active() && driver.holds_qos_table(agent(fabric, at)?, &table).await? {
             continue;
         }
         let send = async |agent| driver.write_qos_table(agent, &table).await;
-        setter.set(fabric, at, send, || (table.description(), ())).await?;
+        let planned = || {
+            let kinds = vec![effects::of_qos_table(fabric, at, &table)];
+            Planned { description: table.description(), kinds, outcome: () }
+        };
+        setter.set(fabric, at, send, planned).await?;
         setter.journal.did(Work::QosTablesWritten, 1);
     }
     Ok(())

@@ -7,11 +7,19 @@ use rustc_hash::FxHashMap;
 use crate::engine::driver::{Agent, Driver, Path};
 use crate::engine::journal::Journal;
 use crate::model::fabric::{DeviceError, Fabric, MKeyState, NodeId, PortRef};
+use crate::model::sweep::ChangeKind;
 use crate::routing::Routes;
 use crate::types::DirectedRoute;
 
 /// The ports at which a stage has failed.
 pub type Failures = Vec<(PortRef, DeviceError)>;
+
+/// A Set that a dry run leaves unsent, with the answer that it would get.
+pub struct Planned<T> {
+    pub description: String,
+    pub kinds: Vec<ChangeKind>,
+    pub outcome: T,
+}
 
 pub struct Setter<'a> {
     pub driver: &'a Driver,
@@ -40,15 +48,15 @@ impl<'a> Setter<'a> {
         fabric: &Fabric,
         port: PortRef,
         send: impl AsyncFn(Agent) -> Result<T, DeviceError>,
-        preview: impl FnOnce() -> (String, T),
+        preview: impl FnOnce() -> Planned<T>,
     ) -> Result<T, DeviceError> {
         // It would drop the Set, count a violation, and cost us every timeout.
         if fabric[port.node].end_port(port.number).m_key == MKeyState::Locked {
             return Err(DeviceError::Locked);
         }
         if self.dry_run {
-            let (change, outcome) = preview();
-            self.journal.would(fabric.id(port), change);
+            let Planned { description, kinds, outcome } = preview();
+            self.journal.would(fabric.id(port), description, kinds);
             return Ok(outcome);
         }
         let agent = agent(fabric, port)?;

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::setter::{Failures, Setter};
+use super::effects;
+use super::setter::{Failures, Planned, Setter};
 use crate::config::sm::Settings;
 use crate::engine::driver::{Driver, SwitchChange, each};
 use crate::engine::runtime::tasks::off_thread;
 use crate::model::fabric::{DeviceError, Fabric, MKeyState, Node, PortRef};
-use crate::model::sweep::{SweepFailure, Work};
+use crate::model::sweep::{ChangeKind, SweepFailure, Work};
 use crate::routing::{self, Routes};
 use crate::types::{Guid, Lid};
 
@@ -117,7 +118,8 @@ impl Switches {
         if setter.dry_run {
             for routing::Change { switch, blocks } in routing::changes(fabric, &self.routes, &wanted) {
                 let change = format!("{} blocks of the forwarding table", blocks.len());
-                setter.journal.would(fabric.id(PortRef::new(switch, 0)), change);
+                let kind = effects::of_routes(fabric, switch, &self.routes, &wanted);
+                setter.journal.would(fabric.id(PortRef::new(switch, 0)), change, vec![kind]);
                 setter.journal.did(Work::ForwardingBlocksWritten, blocks.len() as u64);
             }
         } else {
@@ -161,7 +163,9 @@ async fn set_switches(
     }
     let answers = each(changes, async |(at, change, preview)| {
         let send = async |agent| setter.driver.set_switch(agent, &fabric[at.node], change).await;
-        (at, setter.set(fabric, at, send, || (preview.description, preview.outcome)).await)
+        let kinds = vec![ChangeKind::SwitchSettings];
+        let planned = || Planned { description: preview.description, kinds, outcome: preview.outcome };
+        (at, setter.set(fabric, at, send, planned).await)
     })
     .await;
 

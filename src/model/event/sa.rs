@@ -97,7 +97,7 @@ impl fmt::Display for SaEvent {
                 let keys: Vec<String> = partitions.iter().map(PKey::to_string).collect();
                 let keys = keys.join(", ");
                 write!(f, "no QoS is configured, so partitions {keys} use SL 0 and not their `sl`, as under OpenSM; ")?;
-                f.write_str("set [sm.qos] to make it count")
+                f.write_str("set sm.qos.partition_sl = true to make it count")
             }
             Self::MulticastTableOutdated { switch, error } => {
                 write!(f, "the multicast table of {switch} is not up to date: {error}")

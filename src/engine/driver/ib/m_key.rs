@@ -6,6 +6,7 @@
 
 use super::InfiniBand;
 use super::smp::Smp;
+use crate::config::keys::Protection;
 use crate::engine::driver::agent::Agent;
 use crate::model::fabric::MKeyState;
 use crate::transport::client::RequestError;
@@ -14,7 +15,7 @@ use crate::wire::ib::port_info::PortInfo;
 
 const NO_KEY: Key = Key(0);
 const SHOWS_ITS_KEY: u8 = 0;
-/// The least that we leave a port with a key at. Tools without the key can still read it.
+/// The least that we leave a port with a key at, by default. Tools without the key can still read it.
 const HIDES_ITS_KEY: u8 = 1;
 
 impl InfiniBand {
@@ -42,9 +43,7 @@ impl InfiniBand {
             return Ok((info, MKeyState::Locked));
         }
         keyring.note(port, info.m_key);
-        let is_right = keyring
-            .wanted(port)
-            .is_none_or(|wanted| (wanted, protection(wanted, &info)) == (info.m_key, info.m_key_protect));
+        let is_right = keyring.wanted(port).is_none_or(|wanted| with_key(info, wanted, keyring.protection()) == info);
         Ok((info, if is_right { MKeyState::Right } else { MKeyState::Outdated }))
     }
 
@@ -52,10 +51,7 @@ impl InfiniBand {
     pub(super) fn put_m_key(&self, port: Guid, info: &mut PortInfo) {
         let keyring = self.keyring();
         match keyring.wanted(port) {
-            Some(wanted) => {
-                info.m_key = wanted;
-                info.m_key_protect = protection(wanted, info);
-            }
+            Some(wanted) => *info = with_key(*info, wanted, keyring.protection()),
             None => info.m_key = keyring.held(port),
         }
     }
@@ -65,7 +61,11 @@ fn is_hiding(info: &PortInfo) -> bool {
     info.m_key == NO_KEY && info.m_key_protect == HIDES_ITS_KEY
 }
 
-/// A stricter level that another manager has set is kept.
-fn protection(key: Key, held: &PortInfo) -> u8 {
-    if key == NO_KEY { SHOWS_ITS_KEY } else { held.m_key_protect.max(HIDES_ITS_KEY) }
+/// Unless the config names a level, a stricter one that another manager has set is kept.
+fn with_key(held: PortInfo, m_key: Key, protection: Protection) -> PortInfo {
+    let m_key_protect = match m_key {
+        NO_KEY => SHOWS_ITS_KEY,
+        _ => protection.level.unwrap_or(held.m_key_protect.max(HIDES_ITS_KEY)),
+    };
+    PortInfo { m_key, m_key_protect, m_key_lease: protection.lease.unwrap_or(held.m_key_lease), ..held }
 }

@@ -1,7 +1,7 @@
 //! The tables that map service levels to VLs (SLtoVLMappingTable), and share a link among them (VLArbitrationTable).
 
 use super::{InfiniBand, held};
-use crate::config::sm::Qos;
+use crate::config::qos::{PortKind, Qos};
 use crate::engine::driver::agent::Agent;
 use crate::model::fabric::Node;
 use crate::transport::client::RequestError;
@@ -35,25 +35,37 @@ impl Table {
 }
 
 /// A link with fewer VLs than the config names folds the others onto those that it has.
-pub fn tables(node: &Node, number: PortNumber, qos: &Qos) -> Vec<Table> {
+pub fn tables(node: &Node, number: PortNumber, kind: PortKind, qos: &Qos) -> Vec<Table> {
     let info = held::port_info(&node.ports[usize::from(number)]);
     let data_vls = info.operational_vls.count();
     let port = if node.is_switch() { u32::from(number) } else { 0 };
     let mut tables = Vec::new();
-    if let Some(vls) = qos.sl_to_vl
+    let own = qos.of(kind);
+    let fold = |vls: [u8; 16]| SlToVlTable { vls: vls.map(|vl| if vl == DROP { vl } else { vl % data_vls }) };
+    if kind == PortKind::SwitchPort0 {
+        // As in OpenSM's `qos_extports_setup`, what comes in from outside goes by the table of the external ports.
+        let from_outside = qos.of(PortKind::SwitchPort).sl_to_vl;
+        for input in 0..=u32::from(node.port_count()) {
+            let vls = if input == 0 { own.sl_to_vl } else { from_outside };
+            tables.extend(vls.map(|vls| Table::SlToVl {
+                get_modifier: input << 8,
+                set_modifier: input << 8,
+                table: fold(vls),
+            }));
+        }
+    } else if let Some(vls) = own.sl_to_vl
         && (node.is_switch() || info.has(capability::SL_MAPPING))
     {
-        let table = SlToVlTable { vls: vls.map(|vl| if vl == DROP { vl } else { vl % data_vls }) };
-        tables.extend(sl_to_vl(node, port, table));
+        tables.extend(sl_to_vl(node, port, fold(vls)));
     }
     let priorities = [
-        (FIRST_LOW_BLOCK, &qos.arbitration_low, info.vl_arbitration_low_cap),
-        (FIRST_HIGH_BLOCK, &qos.arbitration_high, info.vl_arbitration_high_cap),
+        (FIRST_LOW_BLOCK, own.arbitration_low, info.vl_arbitration_low_cap),
+        (FIRST_HIGH_BLOCK, own.arbitration_high, info.vl_arbitration_high_cap),
     ];
     for (first_block, weights, capacity) in priorities {
-        // A link with one data VL has nothing to arbitrate.
+        // A port that can have only one data VL has no such table.
         if let Some(weights) = weights
-            && data_vls > 1
+            && info.vl_cap.count() > 1
         {
             let mut entries: Vec<u16> =
                 weights.iter().map(|&(vl, weight)| u16::from_be_bytes([vl % data_vls, weight])).collect();

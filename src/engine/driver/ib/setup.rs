@@ -54,7 +54,7 @@ impl InfiniBand {
             ext2_speed_enabled: held.ext2_speed_enabled,
             ..wanted
         };
-        let mut changes = changed_fields(&held, &wanted);
+        let mut changes = changed_fields(&held, &held.unchanged(), &wanted);
         if port.m_key == MKeyState::Outdated {
             changes.push("a new m_key".into());
         }
@@ -134,7 +134,7 @@ pub fn preview_switch(switch: &Node, change: SwitchChange) -> Option<Preview<Swi
     let held = SwitchInfo { port_state_change: false, ..held::switch_info(switch) };
     (wanted != held).then(|| Preview {
         outcome: readings::switch(&wanted),
-        description: format!("linear_top {} -> {}", switch.switch.linear_top, wanted.linear_top),
+        description: changed_fields(&held, &held, &wanted).join(", "),
     })
 }
 
@@ -173,11 +173,12 @@ fn reading_after_set(node: &Node, number: PortNumber, info: &PortInfo) -> PortRe
 }
 
 /// The fields that a Set changes, such as `lid 0 -> 7` and `state Init -> Armed`. It names no key.
-fn changed_fields(held: &PortInfo, wanted: &PortInfo) -> Vec<String> {
+/// `idle_set` is the Set that would change nothing.
+fn changed_fields<L: Layout>(held: &L, idle_set: &L, wanted: &L) -> Vec<String> {
     let before = held.to_bytes();
-    let idle_set = held.unchanged().to_bytes();
+    let idle_set = idle_set.to_bytes();
     let after = wanted.to_bytes();
-    let fields = PortInfo::fields().iter().filter(|field| field.kind != Kind::Secret);
+    let fields = L::fields().iter().filter(|field| field.kind != Kind::Secret);
     let changed = fields.filter(|field| field.code(&idle_set) != field.code(&after));
     changed.map(|field| format!("{} {} -> {}", field.name, field.value(&before), field.value(&after))).collect()
 }

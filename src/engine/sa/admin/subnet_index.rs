@@ -7,7 +7,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::bounds::Capacity;
 use super::pkey_set::PKeySet;
 use crate::config::Config;
-use crate::config::sm::Qos;
 use crate::engine::driver::Driver;
 use crate::engine::subnet::Subnet;
 use crate::model::fabric::{Fabric, Port, PortRef};
@@ -122,7 +121,7 @@ impl SubnetIndex {
             }
         }
 
-        let has_qos = config.sm.qos != Qos::default();
+        let has_qos = config.sm.qos.heeds_partition_sl();
         let mut service_levels = FxHashMap::default();
         if has_qos {
             let with_level = subnet.partitions.iter().filter(|partition| partition.sl != 0);

@@ -12,7 +12,8 @@ use crate::config::sm::Settings;
 use crate::engine::driver::each;
 use crate::engine::runtime::state_file::StateFile;
 use crate::engine::runtime::{Events, StateFiles};
-use crate::engine::sm::setter::{Failures, Setter, agent};
+use crate::engine::sm::effects;
+use crate::engine::sm::setter::{Failures, Planned, Setter, agent};
 use crate::formats::partitions::{self, Partition};
 use crate::model::fabric::{DeviceError, Fabric, PortRef};
 use crate::model::sweep::{SweepProblem, Work};
@@ -166,7 +167,7 @@ async fn mirror_at_switches(
 ) -> (FxHashSet<PortRef>, Failures) {
     let enforces = |at: PortRef| fabric[at].setup.enforce_inbound || fabric[at].setup.enforce_outbound;
     // Where another manager has left an Active port without enforcement, that is kept like the rest of its work.
-    let should_enforce = |at: PortRef| rules.is_configured() || (rules.inherits() && !fabric[at].is_active());
+    let should_enforce = |at: PortRef| rules.decides_enforcement() || (rules.inherits() && !fabric[at].is_active());
     let facing = fabric.end_ports().filter(|(at, _)| granted.contains_key(at)).filter_map(|(_, port)| port.peer);
     let mut ports: Vec<PortRef> =
         facing.filter(|&at| fabric[at.node].is_switch() && (enforces(at) || should_enforce(at))).collect();
@@ -243,7 +244,8 @@ async fn write_table(setter: &Setter<'_>, fabric: &Fabric, at: PortRef, wanted: 
         let send = async |agent| setter.driver.write_pkey_block(agent, &fabric[at.node], at.number, block, keys).await;
         let preview = || {
             let shown: Vec<String> = keys.iter().filter(|&&key| !is_empty(key)).map(PKey::to_string).collect();
-            (format!("P_Key block {block}: {}", shown.join(" ")), ())
+            let kinds = vec![effects::of_pkey_block(fabric, at, held_keys, keys, wanted)];
+            Planned { description: format!("P_Key block {block}: {}", shown.join(" ")), kinds, outcome: () }
         };
         setter.set(fabric, at, send, preview).await?;
         setter.journal.did(Work::PKeyBlocksWritten, 1);

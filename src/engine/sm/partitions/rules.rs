@@ -15,6 +15,7 @@ pub struct Rules<'a> {
     configured: Vec<IndexedPartition<'a>>,
     record: &'a Record,
     removes_others: bool,
+    names_enforcement: bool,
     /// Some port is only a limited member of the default partition, and the config does not say who should be.
     inherits_limits: bool,
     inherits_partitions: bool,
@@ -34,6 +35,7 @@ impl<'a> Rules<'a> {
             configured: settings.partitions.iter().map(IndexedPartition::new).collect(),
             record,
             removes_others: settings.removes_other_partitions(),
+            names_enforcement: settings.partition_enforcement.is_some(),
             inherits_limits: false,
             inherits_partitions: false,
         };
@@ -58,6 +60,11 @@ impl<'a> Rules<'a> {
 
     pub fn is_configured(&self) -> bool {
         !self.configured.is_empty()
+    }
+
+    /// Whether the config says what every switch port that faces an adapter is to check.
+    pub fn decides_enforcement(&self) -> bool {
+        self.is_configured() || self.names_enforcement
     }
 
     /// Whether it is the key of another manager's partition, and is kept.

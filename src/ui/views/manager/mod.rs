@@ -13,6 +13,7 @@ use crate::api::status::SweepReport;
 use crate::model::fabric::Fabric;
 use crate::types::PortId;
 use crate::ui::context::Context;
+use crate::ui::dialogs::ImportDialog;
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::remote::Remote;
 use crate::ui::state::{ChangeDetector, State};
@@ -47,6 +48,7 @@ pub struct ManagerView {
 pub enum Key {
     NextList,
     Reset,
+    Import,
 }
 
 impl Keys for ManagerView {
@@ -54,16 +56,18 @@ impl Keys for ManagerView {
     const KEYS: &[Binding<Key>] = &[
         bind(Key::NextList, &["→", "l"], "next list", "Go to the next list"),
         bind(Key::Reset, &["R"], "reset counters", "Reset the SM's own counters"),
+        bind(Key::Import, &["i"], "import", "Make a config from an opensm.conf"),
     ];
 
     fn offers(&self, key: Key) -> bool {
-        matches!(key, Key::NextList) || !self.read_only
+        matches!(key, Key::NextList | Key::Import) || !self.read_only
     }
 
     fn act(&mut self, key: Key, cx: &mut Context) {
         let engine = cx.engine.clone();
         match key {
             Key::NextList => self.panes.go(Motion::Right),
+            Key::Import => cx.open_dialog(ImportDialog::default()),
             Key::Reset => {
                 self.panes.focus = COUNTERS;
                 cx.spawn_job(
