@@ -103,7 +103,8 @@ impl World {
 
     /// Lets an agent overwrite the request's data with its answer. Gives the status, or None if there is no reply.
     fn serve(&mut self, arrival: PortIx, header: Header, mad: &mut [u8]) -> Option<Status> {
-        if is_for_a_client(&header) || !has_agent(&header) {
+        let is_vendors = header.class == Class::VENDOR && self.node_of(arrival).info.is_nvidia();
+        if is_for_a_client(&header) || !(has_agent(&header) || is_vendors) {
             return unmatched_status(&header);
         }
         match header.base_version {
@@ -124,7 +125,8 @@ impl World {
         if quirks.ignores(header, mad, end_number) {
             return None;
         }
-        let mut wait = quirks.answer_delay;
+        let firmware_wait = quirks.firmware.enqueue(self.now, header.class == Class::VENDOR);
+        let mut wait = quirks.answer_delay.saturating_add(firmware_wait);
         if header.class.is_smp()
             && let Some(buffer) = &mut quirks.vl15
         {

@@ -106,6 +106,11 @@ impl Simulator {
         self.with(|world| world.received.iter().map(|(&kind, &count)| (kind, count)).collect())
     }
 
+    /// How many requests of the vendor's class have found a device busy with another, under `Quirk::SlowRegisters`.
+    pub fn overlapping_vendor_requests(&self) -> u64 {
+        self.with(|world| world.nodes.iter().map(|node| node.quirks.firmware.overlaps).sum())
+    }
+
     /// How many SMPs have found a VL15 buffer full.
     pub fn vl15_drops(&self) -> u64 {
         self.with(|world| world.vl15_drops)

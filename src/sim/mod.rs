@@ -8,6 +8,7 @@
 //! | `world` | nodes, ports, cables and timers; links that train; packets that follow the forwarding tables |
 //! | `ib` | what is InfiniBand's own: its agents, M_Keys, traps and factory settings |
 //! | `opa` | Omni-Path's agents, and its factory settings |
+//! | `phy` | bit errors behind FEC, modules, fans and power supplies |
 //! | `directed` | directed routes |
 //! | `delivery` | takes a MAD to its node, and hands it to a client or to the agents of its base version |
 //! | `attachment`, `kernel` | a client's port, and the rules by which the kernel treats what the client sends |
@@ -25,6 +26,7 @@ mod ib;
 mod inspect;
 mod kernel;
 mod opa;
+mod phy;
 pub mod serve;
 mod simulator;
 mod traffic;

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use super::harmless::is_harmless;
 use super::inbox::ReceiveStats;
 use super::{Address, LocalPort, Packet, Transport, TransportError};
 use crate::wire::mad::{Class, Header, Method};
@@ -16,7 +17,7 @@ pub enum Access {
     ReadOnly,
     /// Those, and the Set behind an action that the operator has confirmed.
     Watch,
-    /// Everything, as a subnet manager needs.
+    /// Everything that a subnet manager needs.
     Manage,
 }
 
@@ -65,8 +66,14 @@ impl Drop for Permit<'_> {
 
 impl Transport for Guard {
     fn send(&self, to: &Address, mad: &[u8], timeout: Duration) -> Result<(), TransportError> {
+        let header = Header::decode(mad).unwrap_or_default();
+        if !is_harmless(&header, mad) {
+            return Err(TransportError::Forbidden(
+                "fabtop sends only vendors' requests that are known to be harmless".into(),
+            ));
+        }
         if self.access != Access::Manage {
-            let Header { class, method, attribute, .. } = Header::decode(mad).unwrap_or_default();
+            let Header { class, method, attribute, .. } = header;
             if !(method.is_read() || method == Method::SET && self.take_permit((class, attribute))) {
                 return Err(TransportError::Forbidden(format!("fabtop is only watching, so it sends no {method}")));
             }

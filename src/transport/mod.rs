@@ -3,6 +3,7 @@
 pub mod capture;
 pub mod client;
 pub mod guard;
+mod harmless;
 pub mod inbox;
 pub mod spool;
 pub mod umad;

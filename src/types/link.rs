@@ -1,5 +1,7 @@
 //! Widths, speeds and MTUs, decoded.
 
+pub mod phy;
+
 use std::fmt;
 use std::str::FromStr;
 

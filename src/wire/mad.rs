@@ -38,6 +38,7 @@ codes! {
         SA = 0x03 "SA",
         PERF = 0x04 "PerfMgt",
         CM = 0x07 "CM",
+        VENDOR = 0x0a "vendor",
         DIRECTED = 0x81 "directed SMP",
     }
 

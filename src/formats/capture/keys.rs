@@ -1,6 +1,6 @@
 //! Takes the keys out of a MAD. It fails closed: bytes whose layout is unknown may hold a key, so they go too.
 //!
-//! That covers the VS_Key of the vendor classes, the keys of congestion control, and all of a dialect without tables.
+//! That covers the keys of unknown vendor classes, the keys of congestion control, and all of a dialect without tables.
 
 use std::ops::Range;
 

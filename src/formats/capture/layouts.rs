@@ -8,6 +8,7 @@ use crate::wire::ib::cm;
 use crate::wire::ib::notice::{Notice, Trap};
 use crate::wire::ib::perf;
 use crate::wire::ib::smp::{self, SmpHeader};
+use crate::wire::ib::vendor_class::{self, VendorHeader};
 use crate::wire::mad::{Class, Header, base_version};
 use crate::wire::sa::{self, SaHeader};
 use crate::wire::{Attribute, Layout};
@@ -39,6 +40,14 @@ impl ClassLayout {
             }
             Class::CM => {
                 Some(Self { header: None, data: cm::DATA..usize::MAX, attribute: cm::attribute(header.attribute) })
+            }
+            Class::VENDOR => {
+                let contents = vendor_class::contents(header);
+                Some(Self {
+                    header: Some(VendorHeader::table()),
+                    data: contents.map_or(vendor_class::DATA, |(start, _)| start)..usize::MAX,
+                    attribute: contents.map(|(_, table)| table),
+                })
             }
             Class::SA => Some(Self {
                 header: Some(SaHeader::table()),

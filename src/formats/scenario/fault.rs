@@ -60,6 +60,30 @@ pub enum Fault {
         port: PortId,
         rate: f64,
     },
+    /// The raw bit error rate at `port` grows to `rate` within `over`, from `from` or else from what it is. FEC hides
+    /// those errors from the classic counters for as long as it can.
+    Decay {
+        port: PortId,
+        from: Option<f64>,
+        rate: f64,
+        #[serde(with = "humantime_serde", default)]
+        over: Duration,
+    },
+    /// `port` receives this much less light, on one lane or on all.
+    Dim {
+        port: PortId,
+        lane: Option<u8>,
+        decibels: f64,
+    },
+    /// The module in `port` is this hot.
+    Overheat {
+        port: PortId,
+        celsius: f64,
+    },
+    /// A sound cable with another serial number takes the place of this one.
+    ReplaceCable {
+        port: PortId,
+    },
     /// An Omni-Path port rates the signal that it receives, from 1 to 5.
     LinkQuality {
         port: PortId,
@@ -78,7 +102,7 @@ pub enum Fault {
         #[serde(with = "humantime_serde")]
         by: Duration,
     },
-    /// Ends flapping, degradation, bit errors, poor quality, loss and delay.
+    /// Ends flapping, degradation, bit errors, decay, dimming, heat, poor quality, loss and delay.
     Repair {
         port: PortId,
     },
@@ -109,12 +133,31 @@ pub enum Fault {
         node: Guid,
         count: u8,
     },
+    /// The node's chip is this hot.
+    HotChip {
+        node: Guid,
+        celsius: f64,
+    },
+    /// One of a switch's fans stops. They count from 1, as do its power supplies.
+    StopFan {
+        node: Guid,
+        fan: u8,
+    },
+    FailSupply {
+        node: Guid,
+        supply: u8,
+    },
+    /// The node says that it runs this firmware, such as `[31, 2010, 4102]`.
+    Firmware {
+        node: Guid,
+        version: [u32; 3],
+    },
     /// The node shows the GUIDs of another.
     DuplicateGuid {
         node: Guid,
         of: Guid,
     },
-    /// Ends silence, slowness and a duplicate GUID.
+    /// Ends silence, slowness, a duplicate GUID, and every fault of the node's hardware and firmware.
     Restore {
         node: Guid,
     },
@@ -155,6 +198,10 @@ impl Fault {
             | Self::Flap { port, .. }
             | Self::Degrade { port, .. }
             | Self::BitErrors { port, .. }
+            | Self::Decay { port, .. }
+            | Self::Dim { port, .. }
+            | Self::Overheat { port, .. }
+            | Self::ReplaceCable { port }
             | Self::LinkQuality { port, .. }
             | Self::Loss { port, .. }
             | Self::Delay { port, .. }
@@ -175,6 +222,17 @@ impl Fault {
             Self::SetCounter { counter, .. } if counter.is_omni_path_only() && kind == FabricKind::InfiniBand => {
                 format!("counter {counter}")
             }
+            Self::Decay { .. }
+            | Self::Dim { .. }
+            | Self::Overheat { .. }
+            | Self::HotChip { .. }
+            | Self::StopFan { .. }
+            | Self::FailSupply { .. }
+            | Self::Firmware { .. }
+                if kind == FabricKind::OmniPath =>
+            {
+                "simulated physical layer".into()
+            }
             _ => return Ok(()),
         };
         Err(format!("{kind} has no {lacked}"))
@@ -183,6 +241,7 @@ impl Fault {
     /// Refuses figures that make no sense on any fabric.
     pub fn check(&self) -> Result<(), &'static str> {
         let is_share = |value: f64| (0.0..=1.0).contains(&value);
+        let is_raw_ber = |value: f64| (1e-18..=0.01).contains(&value);
         match *self {
             Self::Flap { every, .. } if every < FASTEST_FLAPPING => Err("every must be at least 10ms"),
             Self::Flap { every, down_for, .. } if every <= down_for => {
@@ -191,6 +250,14 @@ impl Fault {
             Self::Flap { times: Some(0), .. } => Err("times must be at least 1"),
             Self::Degrade { width: None, speed: None, .. } => Err("degrade needs a width or a speed"),
             Self::BitErrors { rate, .. } if !is_share(rate) => Err("rate must be from 0 to 1"),
+            Self::Decay { from, rate, .. } if !from.into_iter().chain([rate]).all(is_raw_ber) => {
+                Err("from and rate must be from 1e-18 to 0.01")
+            }
+            Self::Dim { lane: Some(4..), .. } => Err("lane must be from 0 to 3"),
+            Self::Dim { decibels, .. } if !(0.0..=40.0).contains(&decibels) => Err("decibels must be from 0 to 40"),
+            Self::Overheat { celsius, .. } | Self::HotChip { celsius, .. } if !(1.0..=127.0).contains(&celsius) => {
+                Err("celsius must be from 1 to 127")
+            }
             Self::LinkQuality { quality: 0 | 6.., .. } => Err("quality must be from 1 to 5"),
             Self::Loss { chance, .. } if !is_share(chance) => Err("chance must be from 0 to 1"),
             Self::Loss { burst: 0, .. } => Err("burst must be at least 1"),

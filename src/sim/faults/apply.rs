@@ -7,7 +7,7 @@ use humantime::format_duration;
 use super::quirk::Quirk;
 use crate::formats::scenario::{Counter, Fault, Step, TRAINING_TIME};
 use crate::sim::error::SimError;
-use crate::sim::world::{CableIx, Event, Flapping, NodeIx, RateLimit, World};
+use crate::sim::world::{CableIx, Event, Flapping, HardwareFaults, NodeIx, RateLimit, World};
 use crate::types::{Guid, PortId, PortState, Rate, Speed, Width};
 
 /// A new cable holds no port back.
@@ -30,11 +30,12 @@ impl World {
     pub fn apply(&mut self, fault: &Fault) -> Result<String, SimError> {
         fault.check().map_err(SimError::invalid)?;
         fault.check_kind(self.kind).map_err(SimError::invalid)?;
+        self.check_hardware(fault)?;
         match *fault {
             Fault::Pull { port } => self.on_cable(port, Self::pull),
             Fault::Plug { port } => self.on_cable(port, Self::plug),
             Fault::Connect { port, peer } => {
-                let cable = self.add_cable([self.find_port(port)?, self.find_port(peer)?], ANY_RATE)?;
+                let cable = self.connect([self.find_port(port)?, self.find_port(peer)?], ANY_RATE)?;
                 self.retrain(cable, TRAINING_TIME);
                 self.on_cable(port, Self::plug)
             }
@@ -49,11 +50,25 @@ impl World {
                 let receiver = self.find_port(port)?;
                 self.on_cable(port, |world, cable| {
                     let side = world.cables[cable].side(receiver);
+                    world.settle_cable(cable);
                     world.cables[cable].faults_mut().bit_errors[side] = rate;
                     world.spread_bit_errors(cable);
                     format!("has a bit-error rate of {rate:e} towards {}", world.label(receiver))
                 })
             }
+            Fault::Decay { port, from, rate, over } => {
+                let receiver = self.find_port(port)?;
+                self.on_cable(port, |world, cable| world.decay(cable, receiver, from, rate, over))
+            }
+            Fault::Dim { port, lane, decibels } => {
+                let receiver = self.find_port(port)?;
+                self.on_cable(port, |world, cable| world.dim(cable, receiver, lane, decibels))
+            }
+            Fault::Overheat { port, celsius } => {
+                let end = self.find_port(port)?;
+                self.on_cable(port, |world, cable| world.overheat(cable, end, celsius))
+            }
+            Fault::ReplaceCable { port } => self.on_cable(port, Self::replace_cable),
             Fault::LinkQuality { port, quality } => {
                 let receiver = self.find_port(port)?;
                 self.on_cable(port, |world, cable| {
@@ -81,6 +96,10 @@ impl World {
                 world.nodes[node].quirks.silent = true;
                 "answers nothing".into()
             }),
+            Fault::HotChip { node, celsius } => self.on_node(node, |world, node| world.heat_chip(node, celsius)),
+            Fault::StopFan { node, fan } => self.on_node(node, |world, node| world.stop_fan(node, fan)),
+            Fault::FailSupply { node, supply } => self.on_node(node, |world, node| world.fail_supply(node, supply)),
+            Fault::Firmware { node, version } => self.on_node(node, |world, node| world.load_firmware(node, version)),
             Fault::DuplicateGuid { node, of } => {
                 let original = self.find_node(of)?;
                 self.on_node(node, |world, node| {
@@ -91,6 +110,7 @@ impl World {
             Fault::Restore { node } => self.on_node(node, |world, node| {
                 world.nodes[node].quirks.silent = false;
                 world.nodes[node].quirks.answer_delay = Duration::ZERO;
+                world.nodes[node].quirks.hardware = HardwareFaults::default();
                 world.set_duplicate(node, None);
                 "answers as itself".into()
             }),
@@ -195,6 +215,7 @@ impl World {
     }
 
     fn repair(&mut self, cable: CableIx) -> String {
+        self.settle_cable(cable);
         let faults = self.cables[cable].faults.take().unwrap_or_default();
         if faults.limit != RateLimit::default() {
             self.retrain(cable, TRAINING_TIME);
@@ -210,6 +231,7 @@ impl World {
                 self.retrain(cable, TRAINING_TIME);
             }
             self.boot(node);
+            self.restart_firmware(node);
         }
         format!("powered {}", on_or_off(on))
     }
@@ -232,7 +254,7 @@ impl World {
     }
 
     /// Whether an SM has begun to bring the link up.
-    fn is_in_use(&self, cable: CableIx) -> bool {
+    pub fn is_in_use(&self, cable: CableIx) -> bool {
         self.cables[cable].ends.iter().any(|&end| self.ports[end].info.state > PortState::INIT)
     }
 }

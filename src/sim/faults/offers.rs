@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::formats::scenario::{Counter, Fault, Offer, Pattern, Step, Traffic};
 use crate::sim::error::SimError;
-use crate::sim::world::{CableIx, Node, PortIx, World};
+use crate::sim::world::{CableIx, HardwareFaults, Node, PortIx, World};
 use crate::types::{Guid, PortId, PortNumber, Speed, Width};
 
 #[derive(Default)]
@@ -105,6 +105,13 @@ impl World {
         }
         let saturate = Fault::SetCounter { port, counter: Counter::SymbolErrors, value: u16::MAX.into() };
         offers.fault("Set SymbolErrorCounter to 65,535", saturate);
+        let decay = Fault::Decay { port, from: None, rate: 5e-5, over: Duration::from_secs(120) };
+        offers.fault("Let the signal decay over 2 min, hidden by FEC", decay);
+        if self.module(index).is_some_and(|module| module.sensors.is_some()) {
+            offers.fault("Dim one lane by 9 dB", Fault::Dim { port, lane: Some(1), decibels: 9.0 });
+            offers.fault("Heat the module to 83 °C", Fault::Overheat { port, celsius: 83.0 });
+        }
+        offers.fault("Replace the cable", Fault::ReplaceCable { port });
     }
 
     fn offer_node_faults(&self, node: &Node, offers: &mut Offers) {
@@ -117,6 +124,10 @@ impl World {
         offers.fault(format!("Power off {name}"), Fault::PowerOff { node: node.guid });
         if !node.quirks.silent {
             offers.fault(format!("Silence the agents of {name}"), Fault::Silence { node: node.guid });
+        }
+        if node.is_switch() && !self.is_omni_path() {
+            offers.fault(format!("Stop a fan of {name}"), Fault::StopFan { node: node.guid, fan: 3 });
+            offers.fault(format!("Fail a power supply of {name}"), Fault::FailSupply { node: node.guid, supply: 2 });
         }
         let is_alike = |other: &&Node| other.guid != node.guid && other.info.node_type == node.info.node_type;
         if node.duplicates.is_none()
@@ -151,5 +162,7 @@ fn offer_node_repair(node: &Node, offers: &mut Offers) {
         offers.fault(format!("Power on {}", node.label()), Fault::PowerOn { node: node.guid });
     } else if misbehaves {
         offers.fault(format!("Let {} answer as itself again", node.label()), Fault::Restore { node: node.guid });
+    } else if node.quirks.hardware != HardwareFaults::default() {
+        offers.fault(format!("Repair the hardware of {}", node.label()), Fault::Restore { node: node.guid });
     }
 }

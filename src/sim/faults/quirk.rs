@@ -38,6 +38,14 @@ pub enum Quirk {
     ShyExtendedSpeeds,
     /// Protects each end port. From `protect` 2 up, even a Get needs the key.
     MKey { key: Key, protect: u8 },
+    /// The vendor's class answers only requests with this key.
+    VendorKey(Key),
+    /// The firmware offers no registers in band.
+    NoRegisters,
+    /// The firmware lacks the register with this id.
+    LacksRegister(u16),
+    /// Each request of the vendor's class takes this long, and meanwhile the node answers nothing else.
+    SlowRegisters(Duration),
     /// The largest MTU and the most VLs of every port.
     Limits { mtu: Mtu, vls: VirtualLanes },
     /// An Omni-Path switch forwards LIDs of up to 20 bits.
@@ -75,6 +83,10 @@ impl World {
                 quirks.flaky.push(Flakiness { arrival, attribute, chance });
             }
             Quirk::Slow(delay) => quirks.answer_delay = delay,
+            Quirk::VendorKey(key) => quirks.firmware.vs_key = Some(key),
+            Quirk::NoRegisters => quirks.firmware.has_no_registers = true,
+            Quirk::LacksRegister(id) => quirks.firmware.lacks.push(id),
+            Quirk::SlowRegisters(takes) => quirks.firmware.takes = takes,
             Quirk::LargeLids => quirks.large_lids = true,
             Quirk::ShyExtendedSpeeds => quirks.shy_extended_speeds = true,
             Quirk::AdaptiveRouting(on) => quirks.adaptive_routing = on,

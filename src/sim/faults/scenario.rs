@@ -67,6 +67,7 @@ impl World {
             _ => {}
         }
         fault.check_kind(self.kind).map_err(SimError::invalid)?;
+        self.check_hardware(fault)?;
         fault.check().map_err(SimError::invalid)
     }
 

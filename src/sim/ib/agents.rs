@@ -2,13 +2,14 @@
 
 use super::request::Request;
 use crate::sim::world::{PortIx, World};
+use crate::wire::ib::extended_speeds::PortExtendedSpeedsCounters;
 use crate::wire::ib::perf;
 use crate::wire::ib::smp::{self, NodeInfo, SmpHeader};
 use crate::wire::mad::{Class, Header, Method, Status};
 use crate::wire::{Attribute, Layout};
 
 impl World {
-    /// Serves an SMP or a request for counters. Gives the reply's status, or None if there is to be no reply.
+    /// Serves an SMP, a request for counters or one of the vendor's. Gives the reply's status, or None if there is to be no reply.
     pub fn serve_infiniband(&mut self, arrival: PortIx, header: Header, mad: &mut [u8]) -> Option<Status> {
         if header.class_version != header.class.version() {
             return Some(Status::BAD_VERSION);
@@ -26,7 +27,12 @@ impl World {
         if let Some(status) = self.node_of(arrival).quirks.refusal(&header) {
             return Some(status);
         }
-        let outcome = if header.class == Class::PERF {
+        if header.class == Class::VENDOR {
+            return self.serve_vendor_class(arrival, header, mad);
+        }
+        let outcome = if header.class == Class::PERF && header.attribute == PortExtendedSpeedsCounters::ID {
+            self.serve_extended_speeds_counters(&mut Request { arrival, header, data: &mut mad[perf::DATA..] })
+        } else if header.class == Class::PERF {
             self.serve_perf(&mut Request { arrival, header, data: &mut mad[perf::DATA..] })
         } else {
             let m_key = SmpHeader::decode(mad).ok()?.m_key;

@@ -2,6 +2,7 @@
 
 use crate::sim::world::{Counters, Node, NodeIx, Port, PortIx, Switch, World};
 use crate::types::{Gid, Mtu, PhysicalState, PortState, Rate, Speed, Width};
+use crate::wire::ib::extended_speeds::HAS_PORT_INFO_EXTENDED;
 use crate::wire::ib::port_info::{PortInfo, SpeedFields, VirtualLanes, capability, capability2};
 use crate::wire::ib::smp::SwitchInfo;
 
@@ -139,6 +140,9 @@ fn announce_capabilities(node: &Node, info: &mut PortInfo) {
     mask |= if node.is_switch() { capability::MULTICAST_TOP } else { capability::CLIENT_REREGISTER };
     if node.generation >= Speed::Fdr {
         mask |= capability::EXTENDED_SPEEDS;
+    }
+    if node.generation >= Speed::Edr {
+        mask2 |= HAS_PORT_INFO_EXTENDED;
     }
     if node.generation >= Speed::Hdr {
         mask2 |= capability2::WIDTH_2X | capability2::HDR;

@@ -3,6 +3,7 @@
 use super::request::{Request, Served, ensure};
 use crate::formats::scenario::TRAINING_TIME;
 use crate::sim::world::{PortIx, World};
+use crate::types::link::phy::DownReason;
 use crate::types::{Key, Lid, Mtu, PhysicalState, PortState, Speed};
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::{PortInfo, VirtualLanes, protection};
@@ -103,7 +104,11 @@ impl World {
         let cable = self.ports[index].cable;
         if new.physical_state != PhysicalState::NO_CHANGE {
             if let Some(cable) = cable {
+                let was_up = self.cables[cable].rate.is_some();
                 self.retrain(cable, TRAINING_TIME);
+                if was_up {
+                    self.blame(cable, Some(index), DownReason::IN_BAND_COMMAND);
+                }
             }
             self.ports[index].info.physical_state = new.physical_state;
         } else if new.state == PortState::DOWN

@@ -5,11 +5,13 @@ use super::{switch_agent, vendor_agent};
 use crate::sim::world::{PortIx, Switch, World};
 use crate::types::{Guid, Key, PKey};
 use crate::wire::Attribute;
+use crate::wire::ib::extended_speeds::PortInfoExtended;
 use crate::wire::ib::port_info::PortInfo;
 use crate::wire::ib::smp::{
     GuidInfo, LinearForwardingTable, MellanoxPortInfo, MulticastForwardingTable, NodeDescription, NodeInfo, PKeyTable,
     SlToVlTable, SwitchInfo, VlArbitrationTable,
 };
+use crate::wire::ib::vendor_class::REGISTER_BY_TLV;
 use crate::wire::mad::Status;
 
 const GUIDS_PER_BLOCK: u32 = 8;
@@ -39,6 +41,8 @@ impl World {
                 let last_port = self.node_of(arrival).info.num_ports;
                 switch_agent::multicast_table(self.switch_at(arrival)?, last_port, request)
             }
+            PortInfoExtended::ID => self.serve_port_info_extended(request),
+            REGISTER_BY_TLV if self.offers_registers(arrival) => self.serve_register_by_tlv(request),
             _ => vendor_agent::serve(self.node_of(arrival), request),
         }
     }

@@ -10,6 +10,7 @@ use super::cable::Cable;
 use super::counters::Counters;
 use super::flows::Load;
 use super::node::{Node, Switch};
+use super::phy::Phy;
 use super::port::Port;
 use super::quirks::Quirks;
 use super::state::World;
@@ -76,6 +77,7 @@ impl World {
             origin: PortIx(0),
             clients: BTreeMap::new(),
             load: Load::default(),
+            phy: Phy::default(),
             now: Duration::ZERO,
             timers: Timers::default(),
             random: fastrand::Rng::with_seed(seed),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::phy::EndFaults;
 use super::table::PortIx;
 use crate::types::{Rate, Speed, Width};
 
@@ -48,6 +49,9 @@ impl Cable {
             (faults.limit.speed.is_some(), "slow"),
             (faults.bit_errors != [0.0; 2], "bit errors"),
             (faults.quality != [None; 2], "poor quality"),
+            (faults.ends.iter().any(|end| end.decay.is_some()), "decay"),
+            (faults.ends.iter().any(|end| end.loss_db != [0.0; 4]), "dim"),
+            (faults.ends.iter().any(|end| end.celsius.is_some()), "hot"),
             (faults.loss > 0.0, "loss"),
             (!faults.delay.is_zero(), "delay"),
         ];
@@ -60,6 +64,7 @@ pub struct CableFaults {
     pub limit: RateLimit,
     /// The share of bits that arrive damaged at each end.
     pub bit_errors: [f64; 2],
+    pub ends: [EndFaults; 2],
     /// How each end of an Omni-Path link rates the signal, if not by its bit errors.
     pub quality: [Option<u8>; 2],
     /// The chance that a packet starts a burst of losses.

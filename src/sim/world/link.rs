@@ -30,6 +30,9 @@ impl World {
 
     /// Takes the link down, or breaks off its training.
     pub fn link_down(&mut self, index: CableIx) {
+        if self.cables[index].rate.is_some() {
+            self.note_link_down(index);
+        }
         let cable = &mut self.cables[index];
         cable.attempt = cable.attempt.wrapping_add(1);
         let was_up = cable.rate.take().is_some();
@@ -74,6 +77,7 @@ impl World {
     /// Brings the link to Init, if both ends are willing and share a rate.
     pub fn link_up(&mut self, index: CableIx) {
         let Some(rate) = self.negotiate(index) else { return };
+        self.settle_cable(index);
         let cable = &mut self.cables[index];
         cable.rate = Some(rate);
         cable.attempt = cable.attempt.wrapping_add(1);
@@ -125,7 +129,9 @@ impl World {
         let cable = &self.cables[index];
         let bits = cable.rate.and_then(Rate::bits_per_second).unwrap_or(0) as f64;
         let shares = cable.faults.as_ref().map(|faults| faults.bit_errors).unwrap_or_default();
+        let rate = cable.rate;
         for (end, share) in cable.ends.into_iter().zip(shares) {
+            let share = share + rate.map_or(0.0, |rate| self.escaping_errors(end, rate));
             self.ports[end].counters.change_rates(self.now, |rates| rates.bit_errors = share * bits);
         }
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::phy::{Firmware, HardwareFaults};
 use crate::types::PortNumber;
 use crate::wire::ib::perf;
 use crate::wire::ib::port_info::PortInfo;
@@ -21,6 +22,8 @@ pub struct Quirks {
     pub virtual_ports: bool,
     pub planes: u8,
     pub large_lids: bool,
+    pub firmware: Firmware,
+    pub hardware: HardwareFaults,
 }
 
 pub struct Refusal {

@@ -10,6 +10,7 @@ use super::cable::Cable;
 use super::client::{Client, ClientId, SmpsInFlight};
 use super::flows::Load;
 use super::node::Node;
+use super::phy::Phy;
 use super::port::Port;
 use super::table::{CableIx, NodeIx, PortIx, Table};
 use super::timers::{Event, Timers};
@@ -31,6 +32,7 @@ pub struct World {
     pub origin: PortIx,
     pub clients: BTreeMap<ClientId, Client>,
     pub load: Load,
+    pub phy: Phy,
 
     /// The time since the simulation began.
     pub now: Duration,

@@ -29,6 +29,7 @@ const SA_TIMEOUT: Duration = Duration::from_secs(2);
 const SMP_QUEUE: usize = 0;
 const SERVICE_QUEUE: usize = 1;
 const SA_QUEUE: usize = 2;
+const VENDOR_QUEUE: usize = 3;
 
 type Reply = oneshot::Sender<Result<Vec<u8>, RequestError>>;
 
@@ -72,7 +73,7 @@ pub struct Requests {
     transport: Arc<dyn Transport>,
     settings: Settings,
     managing: bool,
-    queues: [SendQueue<Request>; 3],
+    queues: [SendQueue<Request>; 4],
     /// By the low half of the transaction id; the kernel takes the high one.
     in_flight: FxHashMap<u32, InFlight>,
     backing_off: Vec<(Instant, Request)>,
@@ -88,14 +89,17 @@ pub struct Requests {
 }
 
 /// Together the queues stay within 256 in flight, which is what ibsim can take.
-fn limits(settings: &Settings, managing: bool) -> [Limits; 3] {
+fn limits(settings: &Settings, managing: bool) -> [Limits; 4] {
     let per_destination = settings.per_node.max(1);
     let smps = settings.smps_in_flight(managing);
+    let vendors = 112_usize.saturating_sub(smps).clamp(1, 64);
     [
         // SMPs travel on VL15, which has no flow control. Other MADs are held back by the links themselves.
         Limits { largest_window: smps, in_flight: smps, per_destination },
         Limits { largest_window: 64, in_flight: 112, per_destination },
         Limits { largest_window: 32, in_flight: 32, per_destination: 32 },
+        // Firmware answers these slowly, so they must not take the places of requests for counters.
+        Limits { largest_window: vendors, in_flight: vendors, per_destination: 1 },
     ]
 }
 
@@ -103,6 +107,7 @@ fn queue_of(class: Class) -> usize {
     match class {
         Class::SUBNET | Class::DIRECTED => SMP_QUEUE,
         Class::SA => SA_QUEUE,
+        Class::VENDOR => VENDOR_QUEUE,
         _ => SERVICE_QUEUE,
     }
 }

@@ -56,6 +56,8 @@ impl Port {
         for class in [Class::SA, Class::PERF] {
             channels.push(Channel::open(&handle, class).map_err(failed)?);
         }
+        // Without it, only the physical layer cannot be read.
+        channels.extend(Channel::open(&handle, Class::VENDOR).ok());
         let mut handles = vec![(services, handle.clone())];
 
         let mut guid = cache.current().guid;

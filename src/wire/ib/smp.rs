@@ -258,6 +258,7 @@ catalogue!(
     MulticastForwardingTable,
     SmInfo,
     MellanoxPortInfo,
+    super::extended_speeds::PortInfoExtended,
     super::vendor::VendorCapabilities,
     super::vendor::AdaptiveRoutingInfo,
     super::vendor::MellanoxNodeInfo,
