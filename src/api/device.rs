@@ -55,6 +55,8 @@ attributes! {
     Mft: "mft", ["MulticastForwardingTable"], "a switch's exit ports for each multicast LID";
     SmInfo: "sminfo", ["SMI"], "the state and priority of the SM on a port";
     MellanoxPortInfo: "mepi", ["MlnxExtPortInfo"], "FDR10, on Mellanox's older devices";
+    BufferControl: "bfrctrl", ["BufferControlTable"], "the credits of each VL, on Omni-Path";
+    PortStatus: "portstatus", ["PS"], "every counter of a port and its link quality, on Omni-Path";
 }
 
 impl Attribute {

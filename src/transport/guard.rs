@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::harmless::is_harmless;
 use super::inbox::ReceiveStats;
 use super::{Address, LocalPort, Packet, Transport, TransportError};
-use crate::wire::mad::{Class, Header, Method};
-use crate::wire::{Attribute, Layout};
+use crate::wire::mad::{Class, Header, Method, base_version};
+use crate::wire::{Attribute, Layout, opa};
 
 /// What may leave the port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +73,11 @@ impl Transport for Guard {
             ));
         }
         if self.access != Access::Manage {
+            if header.base_version == base_version::OMNI_PATH && opa::checks::has_side_effect(&header, mad) {
+                return Err(TransportError::Forbidden(
+                    "fabtop is only watching, and that request would change the device".into(),
+                ));
+            }
             let Header { class, method, attribute, .. } = header;
             if !(method.is_read() || method == Method::SET && self.take_permit((class, attribute))) {
                 return Err(TransportError::Forbidden(format!("fabtop is only watching, so it sends no {method}")));

@@ -7,6 +7,7 @@ mod kind;
 pub mod link;
 pub mod name;
 pub mod route;
+mod source_lids;
 mod states;
 
 pub use ids::{Gid, Guid, Key, Lid, PKey, PortId, PortNumber};
@@ -14,4 +15,5 @@ pub use kind::FabricKind;
 pub use link::{Mtu, Rate, Speed, Width};
 pub use name::Name;
 pub use route::DirectedRoute;
+pub use source_lids::SourceLids;
 pub use states::{LinkDownReason, NodeType, PhysicalState, PortState, SmState};

@@ -13,7 +13,7 @@ use fabtop::engine::{Engine, Options, Parts, Role};
 use fabtop::formats::topology::{self, Topology};
 use fabtop::model::fabric::Fabric;
 use fabtop::sim::Simulator;
-use fabtop::types::PortId;
+use fabtop::types::{FabricKind, PortId};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
@@ -37,7 +37,15 @@ impl Lab {
     }
 
     pub fn new(topology: Topology) -> Self {
-        let sim = Simulator::new(&topology, 1).unwrap();
+        Self::of_kind(FabricKind::InfiniBand, topology)
+    }
+
+    pub fn omni_path(shape: &str) -> Self {
+        Self::of_kind(FabricKind::OmniPath, topology::shape(shape).unwrap())
+    }
+
+    pub fn of_kind(kind: FabricKind, topology: Topology) -> Self {
+        let sim = Simulator::of_kind(kind, &topology, 1).unwrap();
         tokio::spawn(sim.clone().run());
         Self { sim, topology }
     }

@@ -111,7 +111,7 @@ impl Lab {
 impl Running {
     /// Its own way to the fabric, for SMPs behind its back.
     pub fn infiniband(&self) -> &InfiniBand {
-        let Driver::InfiniBand(driver) = &self.parts.driver;
+        let Driver::InfiniBand(driver) = &self.parts.driver else { panic!("it is on Omni-Path") };
         driver
     }
 

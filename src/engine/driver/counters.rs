@@ -1,10 +1,11 @@
 //! Reading counters from a device's performance management agent (PMA).
 //!
-//! Ports are read in batches whose size the agent sets, since InfiniBand reads one port at a time and Omni-Path a
-//! whole switch in one MAD.
+//! Ports are read in batches whose size the agent sets, since InfiniBand reads one port at a time and Omni-Path
+//! several in one MAD.
 
 use super::ib::counters as ib;
 use super::kinds::Driver;
+use super::opa::counters as opa;
 use super::pacer::{Pacer, Queue};
 use crate::api::counters::Detail;
 use crate::model::sample::Sample;
@@ -27,9 +28,11 @@ pub struct Sending<'a> {
 #[derive(Clone, Copy, Debug)]
 pub enum AgentProfile {
     InfiniBand(ib::Profile),
+    /// Every agent has every counter.
+    OmniPath,
 }
 
-/// All that one request brings of one port. Counters that a fabric keeps for each VL belong beside `sample`.
+/// All that one request brings of one port.
 pub struct PortReading {
     pub port: PortNumber,
     pub sample: Sample,
@@ -38,12 +41,14 @@ pub struct PortReading {
 /// One visit to one agent.
 pub enum CounterAgent<'a> {
     InfiniBand(ib::Agent<'a>),
+    OmniPath(opa::Agent<'a>),
 }
 
 impl Driver {
     pub fn counter_agent<'a>(&'a self, lid: Lid, sending: Sending<'a>) -> CounterAgent<'a> {
         match self {
             Self::InfiniBand(ib) => CounterAgent::InfiniBand(ib.counter_agent(lid, sending)),
+            Self::OmniPath(opa) => CounterAgent::OmniPath(opa.counter_agent(lid, sending)),
         }
     }
 }
@@ -53,9 +58,13 @@ impl CounterAgent<'_> {
     pub async fn profile(&self, earlier: Option<AgentProfile>, any_port: PortNumber) -> Result<AgentProfile, NoAnswer> {
         match self {
             Self::InfiniBand(agent) => {
-                let earlier = earlier.map(|AgentProfile::InfiniBand(profile)| profile);
+                let earlier = match earlier {
+                    Some(AgentProfile::InfiniBand(profile)) => Some(profile),
+                    _ => None,
+                };
                 agent.profile(earlier, any_port).await.map(AgentProfile::InfiniBand)
             }
+            Self::OmniPath(_) => Ok(AgentProfile::OmniPath),
         }
     }
 
@@ -63,6 +72,7 @@ impl CounterAgent<'_> {
     pub fn ports_per_read(&self) -> usize {
         match self {
             Self::InfiniBand(_) => 1,
+            Self::OmniPath(_) => opa::PORTS_PER_READ,
         }
     }
 
@@ -80,6 +90,8 @@ impl CounterAgent<'_> {
                 }
                 Ok(())
             }
+            (Self::OmniPath(agent), _) => agent.read(ports, readings).await,
+            (Self::InfiniBand(_), AgentProfile::OmniPath) => Err(NoAnswer),
         }
     }
 
@@ -87,12 +99,14 @@ impl CounterAgent<'_> {
     pub async fn details(&self, port: PortNumber) -> Result<Vec<Detail>, NoAnswer> {
         match self {
             Self::InfiniBand(agent) => agent.details(port).await,
+            Self::OmniPath(agent) => agent.details(port).await,
         }
     }
 
     pub async fn is_alive(&self) -> bool {
         match self {
             Self::InfiniBand(agent) => agent.is_alive().await,
+            Self::OmniPath(agent) => agent.is_alive().await,
         }
     }
 }

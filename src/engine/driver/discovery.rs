@@ -53,14 +53,13 @@ impl Driver {
     pub async fn identify(&self, agent: Agent) -> Result<Identity, DeviceError> {
         match self {
             Self::InfiniBand(ib) => Ok(ib.identify(agent).await?),
+            Self::OmniPath(opa) => Ok(opa.identify(agent).await?),
         }
     }
 
     /// Who the operator's files say is cabled to a port, which is named by its end port's GUID.
     pub fn listed_neighbour(&self, near_end: PortId) -> Option<Guid> {
-        match self {
-            Self::InfiniBand(ib) => ib.keyring().neighbour(near_end),
-        }
+        self.connection().keyring().neighbour(near_end)
     }
 
     /// With `acknowledge` it clears the switch's report of a change, which is the master's job.
@@ -72,6 +71,7 @@ impl Driver {
     ) -> Result<SwitchReport, DeviceError> {
         match self {
             Self::InfiniBand(ib) => Ok(ib.survey_switch(switch, detail, acknowledge).await?),
+            Self::OmniPath(opa) => Ok(opa.survey_switch(switch, detail, acknowledge).await?),
         }
     }
 
@@ -85,6 +85,7 @@ impl Driver {
     ) -> Result<EndPortReport, DeviceError> {
         match self {
             Self::InfiniBand(ib) => Ok(ib.survey_end_port(agent, identity, near_end, with_description).await?),
+            Self::OmniPath(opa) => Ok(opa.survey_end_port(agent, identity, with_description).await?),
         }
     }
 
@@ -92,6 +93,7 @@ impl Driver {
     pub async fn has_link(&self, switch: &Node, number: PortNumber) -> Result<bool, DeviceError> {
         match self {
             Self::InfiniBand(ib) => Ok(ib.has_link(switch, number).await?),
+            Self::OmniPath(opa) => Ok(opa.has_link(switch, number).await?),
         }
     }
 
@@ -104,6 +106,7 @@ impl Driver {
     ) -> Result<FeatureSet, DeviceError> {
         match self {
             Self::InfiniBand(ib) => Ok(ib.read_features(agent, node, number).await?),
+            Self::OmniPath(opa) => Ok(opa.read_features(agent, node).await?),
         }
     }
 
@@ -111,6 +114,8 @@ impl Driver {
     pub async fn read_sa_inventory(&self, config: &Config) -> Result<SaInventory, SweepFailure> {
         match self {
             Self::InfiniBand(_) => super::ib::inventory::read(self, config).await,
+            // Every Omni-Path port has a QP0.
+            Self::OmniPath(_) => Err(SweepFailure::NoSmps),
         }
     }
 }

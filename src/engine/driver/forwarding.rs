@@ -4,7 +4,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::{StreamExt, stream};
 
-use super::{Driver, RequestError};
+use super::opa::OmniPath;
+use super::{Agent, Driver, RequestError, each};
 use crate::model::fabric::{Fabric, Node, NodeId};
 use crate::routing::{self, BLOCK, Block, BlockRollout, Rollout, Routes, Shortfall, Write, WriteOutcome};
 use crate::types::{Lid, PortNumber};
@@ -50,6 +51,11 @@ impl Driver {
         if changes.is_empty() && fabric.switches().all(|(_, switch)| !switch.stale) {
             return Programmed { in_force: wanted.clone(), blocks: 0, failed: Vec::new() };
         }
+        if let Self::OmniPath(opa) = self
+            && is_first_bring_up(fabric, held)
+        {
+            return write_whole_tables(opa, fabric, wanted).await;
+        }
         let rollout = Rollout::new(fabric, held, wanted);
         let writer = TableWriter { driver: self, fabric, progress: Mutex::default() };
         let shortfalls = stream::iter(rollout.blocks(&changes))
@@ -62,11 +68,15 @@ impl Driver {
     }
 
     async fn read_table(&self, switch: &Node) -> Result<Vec<PortNumber>, RequestError> {
-        let length = match self {
-            Self::InfiniBand(ib) => ib.forwarding_table_length(switch),
+        let ib = match self {
+            Self::InfiniBand(ib) => ib,
+            Self::OmniPath(opa) => {
+                return opa.read_forwarding_table(Agent::of_switch(switch), switch.switch.linear_top.index() + 1).await;
+            }
         };
+        let length = ib.forwarding_table_length(switch);
         let mut blocks = stream::iter((0..).take(length.div_ceil(BLOCK)))
-            .map(|block| self.read_block(switch, block))
+            .map(|block| ib.read_forwarding_block(switch, block))
             .buffered(READS_PER_SWITCH);
         let mut table = Vec::with_capacity(length + BLOCK);
         while let Some(block) = blocks.next().await {
@@ -76,17 +86,38 @@ impl Driver {
         Ok(table)
     }
 
-    async fn read_block(&self, switch: &Node, block: u32) -> Result<Block, RequestError> {
-        match self {
-            Self::InfiniBand(ib) => ib.read_forwarding_block(switch, block).await,
-        }
-    }
-
     async fn write_block(&self, switch: &Node, block: u32, ports: Block) -> Result<(), RequestError> {
         match self {
             Self::InfiniBand(ib) => ib.write_forwarding_block(switch, block, ports).await,
+            Self::OmniPath(opa) => opa.write_forwarding_table(Agent::of_switch(switch), block as usize, &ports).await,
         }
     }
+}
+
+/// Whether no switch is known to forward anything and no adapter can send, so that the order of writes does not matter.
+fn is_first_bring_up(fabric: &Fabric, held: &Routes) -> bool {
+    fabric.switches().all(|(_, switch)| !switch.stale && held.table(switch.guid).is_none())
+        && fabric.end_ports().all(|(at, port)| at.number == 0 || !port.is_active())
+}
+
+/// An Omni-Path SMP holds 29 blocks.
+async fn write_whole_tables(opa: &OmniPath, fabric: &Fabric, wanted: &Routes) -> Programmed {
+    let tables: Vec<(NodeId, &[PortNumber])> =
+        fabric.switches().filter_map(|(id, switch)| Some((id, wanted.table(switch.guid)?))).collect();
+    let outcomes =
+        each(&tables, async |&(id, table)| opa.write_forwarding_table(Agent::of_switch(&fabric[id]), 0, table).await)
+            .await;
+    let mut done = Programmed { in_force: wanted.clone(), blocks: 0, failed: Vec::new() };
+    for ((id, table), outcome) in tables.into_iter().zip(outcomes) {
+        match outcome {
+            Ok(()) => done.blocks += table.len().div_ceil(BLOCK) as u64,
+            Err(why) => {
+                done.in_force.forget(fabric[id].guid);
+                done.failed.push((id, why));
+            }
+        }
+    }
+    done
 }
 
 #[derive(Default)]

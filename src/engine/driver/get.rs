@@ -2,9 +2,14 @@
 
 use super::agent::Agent;
 use super::kinds::Driver;
-use crate::api::device::{Attribute, Reading};
+use crate::api::device::{Attribute, Content, Reading, Table};
 use crate::api::failure::GetError;
-use crate::types::{Guid, PortNumber};
+use crate::model::fabric::Identity;
+use crate::transport::client::RequestError;
+use crate::types::{Guid, NodeType, PKey, PortNumber};
+use crate::wire::Layout;
+use crate::wire::field::{Kind, Value};
+use crate::wire::mad::Status;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Question {
@@ -16,11 +21,59 @@ pub struct Question {
     pub port: Option<PortNumber>,
 }
 
+impl Question {
+    /// The port that is meant, on the device that has answered. It fails if that is the wrong device.
+    pub(super) fn port_of(&self, device: &Identity) -> Result<PortNumber, GetError> {
+        if self.node.is_some_and(|expected| expected != device.guid) {
+            return Err(GetError::OtherDevice { found: device.guid });
+        }
+        let is_switch = device.kind == NodeType::SWITCH;
+        let port = match self.port {
+            None | Some(0) if !is_switch => device.arrival,
+            port => port.unwrap_or(0),
+        };
+        if port > device.port_count {
+            return Err(GetError::NoSuchPort { last: device.port_count });
+        }
+        if self.attribute.is_of_switches() && !is_switch {
+            return Err(GetError::NotASwitch);
+        }
+        Ok(port)
+    }
+}
+
 impl Driver {
     /// It takes nothing from the model: the device also says how many ports it has, and how long its tables are.
     pub async fn get(&self, question: Question) -> Result<Reading, GetError> {
         match self {
             Self::InfiniBand(ib) => ib.read_attribute(question).await,
+            Self::OmniPath(opa) => opa.read_attribute(question).await,
         }
     }
+}
+
+pub(super) fn fields<L: Layout>(attribute: &L) -> Content {
+    let bytes = attribute.to_bytes();
+    let shown = L::fields().iter().filter(|field| field.kind != Kind::Secret);
+    Content::Fields(shown.map(|field| (field.name.into(), field.value(&bytes))).collect())
+}
+
+pub(super) fn number(value: u8) -> Value {
+    Value::Number(value.into())
+}
+
+pub(super) fn why_not(error: RequestError) -> GetError {
+    match error {
+        RequestError::Refused(Status::UNSUPPORTED_ATTRIBUTE | Status::UNSUPPORTED_METHOD) => GetError::Unsupported,
+        other => GetError::Device(other.into()),
+    }
+}
+
+/// The slots that are in use.
+pub(super) fn pkey_table(keys: Vec<PKey>) -> Content {
+    let used = (0..).zip(keys).filter(|(_, key)| key.base() != 0);
+    let rows = used.map(|(slot, key)| {
+        [Value::Number(slot), Value::text(key), Value::text(if key.is_full() { "full" } else { "limited" })]
+    });
+    Content::Table(Table::new(["slot", "pkey", "membership"], rows))
 }

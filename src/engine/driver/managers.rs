@@ -9,8 +9,19 @@ use super::kinds::Driver;
 use crate::model::fabric::{DeviceError, Fabric};
 use crate::model::standing::Control;
 use crate::transport::{Packet, TransportError};
+use crate::types::codes::name_of;
 use crate::types::{Guid, Key, Lid, PortNumber, SmState};
-use crate::wire::ib::notice::Notice;
+use crate::wire::ib::notice::{Notice, PortDetails, Trap as TrapNumber};
+use crate::wire::ib::smp::SmControl;
+use crate::wire::mad::Class;
+
+const CONTROLS: [(Control, SmControl); 5] = [
+    (Control::Handover, SmControl::HANDOVER),
+    (Control::Acknowledge, SmControl::ACKNOWLEDGE),
+    (Control::Disable, SmControl::DISABLE),
+    (Control::Standby, SmControl::STANDBY),
+    (Control::Discover, SmControl::DISCOVER),
+];
 
 /// What a subnet manager says of itself.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +32,8 @@ pub struct ManagerInfo {
     pub activity: u32,
     pub priority: u8,
     pub state: SmState,
+    /// It is of a make that fabtop cannot share a fabric with.
+    pub is_foreign: bool,
 }
 
 /// What others send to our port while it is marked as running an SM.
@@ -38,6 +51,23 @@ pub struct Trap {
     pub subject: TrapSubject,
     /// For the SA to pass on to its subscribers.
     pub notice: Notice,
+}
+
+impl Trap {
+    pub(super) fn new(notice: Notice, issuer: Lid) -> Self {
+        let subject = match notice.trap {
+            _ if !notice.generic => TrapSubject::Other,
+            TrapNumber::LINK_STATE | TrapNumber::LINK_WIDTH | TrapNumber::LOCAL_CHANGE | TrapNumber::SYSTEM_GUID => {
+                TrapSubject::Change
+            }
+            TrapNumber::LINK_INTEGRITY | TrapNumber::BUFFER_OVERRUN | TrapNumber::FLOW_CONTROL => {
+                TrapSubject::PortErrors(notice.details::<PortDetails>().port)
+            }
+            _ => TrapSubject::Other,
+        };
+        let name = if notice.generic { name_of(TrapNumber::NAMES, notice.trap.0.into()) } else { None };
+        Self { number: notice.trap.0, name, issuer, subject, notice }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +106,7 @@ impl ManagerInbox {
             let packet = self.packets.recv().await?;
             let incoming = match &self.driver {
                 Driver::InfiniBand(ib) => ib.take_in(packet),
+                Driver::OmniPath(opa) => opa.take_in(packet),
             };
             if incoming.is_some() {
                 return incoming;
@@ -87,28 +118,23 @@ impl ManagerInbox {
 impl Driver {
     /// Marks our port as running an SM (IsSM), so that traps and other managers' queries arrive.
     pub fn announce_manager(&self) -> Result<(), TransportError> {
-        match self {
-            Self::InfiniBand(ib) => ib.client.transport().set_sm(true),
-        }
+        self.connection().client.transport().set_sm(true)
     }
 
     /// Takes the mark away, if our port has it and is still there.
     pub fn withdraw_manager(&self) {
-        match self {
-            Self::InfiniBand(ib) => drop(ib.client.transport().set_sm(false)),
-        }
+        drop(self.connection().client.transport().set_sm(false));
     }
 
     /// The master may have more SMPs in flight than a standby.
     pub fn set_master(&self, is_master: bool) {
-        match self {
-            Self::InfiniBand(ib) => ib.client.set_managing(is_master),
-        }
+        self.connection().client.set_managing(is_master)
     }
 
     pub fn manager_inbox(&self) -> ManagerInbox {
-        match self {
-            Self::InfiniBand(ib) => ManagerInbox { driver: self.clone(), packets: ib.listen_as_manager() },
+        ManagerInbox {
+            driver: self.clone(),
+            packets: self.connection().client.listen(&[Class::SUBNET, Class::DIRECTED]),
         }
     }
 
@@ -116,12 +142,14 @@ impl Driver {
     pub async fn ask_manager(&self, agent: Agent, only_try: Option<Duration>) -> Result<ManagerInfo, DeviceError> {
         match self {
             Self::InfiniBand(ib) => Ok(ib.ask_manager(agent, only_try).await?),
+            Self::OmniPath(opa) => Ok(opa.ask_manager(agent, only_try).await?),
         }
     }
 
     pub async fn tell_manager(&self, agent: Agent, control: Control, us: ManagerInfo) -> Result<(), DeviceError> {
         match self {
             Self::InfiniBand(ib) => Ok(ib.tell_manager(agent, control, us).await?),
+            Self::OmniPath(opa) => Ok(opa.tell_manager(agent, control, us).await?),
         }
     }
 
@@ -129,6 +157,7 @@ impl Driver {
     pub fn answer_query(&self, query: ManagerQuery, us: ManagerInfo, accepted: bool) {
         match self {
             Self::InfiniBand(ib) => ib.answer_query(query, us, accepted),
+            Self::OmniPath(opa) => opa.answer_query(query, us, accepted),
         }
     }
 
@@ -136,6 +165,16 @@ impl Driver {
     pub fn report_priority(&self, fabric: &Fabric, master: Lid) {
         match self {
             Self::InfiniBand(ib) => ib.report_priority(fabric, master),
+            Self::OmniPath(opa) => opa.report_priority(fabric, master),
         }
     }
+}
+
+/// The modifier of the Set(SMInfo) that gives an order.
+pub(super) fn code_of(control: Control) -> u32 {
+    CONTROLS.iter().find(|(known, _)| *known == control).map_or(0, |(_, code)| code.0)
+}
+
+pub(super) fn control_of(modifier: u32) -> Option<Control> {
+    CONTROLS.iter().find(|(_, code)| code.0 == modifier).map(|(control, _)| *control)
 }

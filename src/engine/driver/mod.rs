@@ -2,9 +2,11 @@
 //!
 //! Other areas ask a [`Driver`] for things (read this port, give it this LID, write these routes) and get model values
 //! back. Each file here holds one topic's operations and the values that they pass. The file of the same name under
-//! `ib` turns them into InfiniBand's MADs.
+//! `ib` turns them into InfiniBand's MADs, and that under `opa` into Omni-Path's. Both are built on `connection`, to
+//! which `smp`, `m_key` and `sa_client` add what the two have in common.
 
 mod agent;
+mod connection;
 pub mod counters;
 mod discovery;
 mod errors;
@@ -13,18 +15,22 @@ mod get;
 pub mod ib;
 mod keyring;
 mod kinds;
+mod m_key;
 mod managers;
 pub mod multicast;
+pub mod opa;
 pub mod own_port;
 pub mod pacer;
 mod packet_stats;
 mod patience;
 pub mod port_actions;
+mod sa_client;
 mod sa_queries;
 pub mod sa_records;
 pub mod sa_server;
 mod session;
 mod setup;
+mod smp;
 pub mod trace;
 
 pub use crate::transport::client::RequestError;

@@ -1,6 +1,6 @@
 //! The switches' multicast forwarding tables.
 
-use super::{Driver, RequestError};
+use super::{Agent, Driver, RequestError};
 use crate::model::fabric::Node;
 use crate::types::{Lid, PortNumber};
 
@@ -97,12 +97,14 @@ impl Driver {
     pub fn multicast_lids(&self) -> MulticastLids {
         match self {
             Self::InfiniBand(ib) => ib.multicast_lids(),
+            Self::OmniPath(_) => super::opa::multicast::LIDS,
         }
     }
 
     pub async fn read_multicast_block(&self, switch: &Node, block: u32) -> Result<MulticastBlock, RequestError> {
         match self {
             Self::InfiniBand(ib) => ib.read_multicast_block(switch, block).await,
+            Self::OmniPath(opa) => opa.read_multicast_block(Agent::of_switch(switch), switch.port_count(), block).await,
         }
     }
 
@@ -117,6 +119,7 @@ impl Driver {
     ) -> Result<usize, RequestError> {
         match self {
             Self::InfiniBand(ib) => ib.write_multicast_block(switch, block, held, wanted).await,
+            Self::OmniPath(opa) => opa.write_multicast_block(switch, block, held, wanted).await,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::{Driver, RequestError};
+use super::{Agent, Driver, Path, RequestError};
 use crate::config::Config;
 use crate::model::fabric::Port;
 use crate::transport::guard::Access;
@@ -36,48 +36,42 @@ impl Driver {
 
     /// What the host knows of our port. It sends nothing.
     pub fn own_port(&self) -> LocalPort {
-        match self {
-            Self::InfiniBand(driver) => driver.client.transport().local_port(),
-        }
+        self.connection().client.transport().local_port()
     }
 
     /// A port's flags as the kernel would show them on its host.
     pub fn capability_mask(&self, port: &Port) -> u32 {
         match self {
             Self::InfiniBand(_) => super::ib::held::port_info(port).capability_mask,
+            Self::OmniPath(_) => super::opa::held::port_info(port).capability_mask,
         }
     }
 
     pub fn receive_stats(&self) -> ReceiveStats {
-        match self {
-            Self::InfiniBand(driver) => driver.client.transport().receive_stats(),
-        }
+        self.connection().client.transport().receive_stats()
     }
 
     /// Looks up the management P_Key again, which moves when an SM rewrites our port's table.
     pub fn follow_management_pkey(&self) {
-        match self {
-            Self::InfiniBand(driver) => driver.client.refresh_pkey_index(),
-        }
+        self.connection().client.refresh_pkey_index()
     }
 
     /// Succeeds if our own port's agent answers an SMP.
     pub async fn ping_own_agent(&self) -> Result<(), RequestError> {
-        match self {
-            Self::InfiniBand(driver) => driver.ping_own_agent().await,
-        }
+        self.connection().read_own_port(0).await.map(drop)
     }
 
     /// Succeeds if the SA answers at the LID that our port names for it.
     pub async fn ping_sa(&self) -> Result<(), RequestError> {
-        match self {
-            Self::InfiniBand(driver) => driver.ping_sa().await,
-        }
+        self.connection().ping_sa().await
     }
 
     pub async fn identify_sm_at(&self, lid: Lid) -> Result<SmIdentity, RequestError> {
-        match self {
-            Self::InfiniBand(driver) => driver.identify_sm_at(lid).await,
-        }
+        let agent = Agent { path: Path::Lid(lid), port_guid: Guid::default() };
+        let info = match self {
+            Self::InfiniBand(ib) => ib.ask_manager(agent, None).await?,
+            Self::OmniPath(opa) => opa.ask_manager(agent, None).await?,
+        };
+        Ok(SmIdentity { guid: info.port_guid, priority: info.priority, state: info.state })
     }
 }

@@ -42,6 +42,7 @@ impl Driver {
     pub async fn port_at_end_of(&self, route: DirectedRoute) -> Result<PortId, RequestError> {
         match self {
             Self::InfiniBand(driver) => driver.port_at_end_of(route).await,
+            Self::OmniPath(opa) => opa.port_at_end_of(route).await,
         }
     }
 
@@ -49,12 +50,14 @@ impl Driver {
     pub async fn owner_of_lid(&self, lid: Lid) -> Result<Guid, RequestError> {
         match self {
             Self::InfiniBand(driver) => driver.owner_of_lid(lid).await,
+            Self::OmniPath(opa) => opa.owner_of_lid(lid).await,
         }
     }
 
     pub async fn link_status(&self, end: LinkEnd<'_>) -> Result<LinkStatus, RequestError> {
         match self {
             Self::InfiniBand(driver) => driver.link_status(end).await,
+            Self::OmniPath(opa) => opa.link_status(end).await,
         }
     }
 
@@ -62,6 +65,7 @@ impl Driver {
     pub async fn command_link(&self, end: LinkEnd<'_>, command: LinkCommand) -> Result<(), LinkCommandError> {
         match self {
             Self::InfiniBand(driver) => driver.command_link(end, command).await,
+            Self::OmniPath(opa) => opa.command_link(end, command).await,
         }
     }
 
@@ -69,6 +73,7 @@ impl Driver {
     pub async fn clear_port_counters(&self, lid: Lid, port: PortNumber) -> Result<(), RequestError> {
         match self {
             Self::InfiniBand(driver) => driver.clear_port_counters(lid, port).await,
+            Self::OmniPath(opa) => opa.clear_port_counters(lid, port).await,
         }
     }
 }

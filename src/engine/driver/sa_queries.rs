@@ -43,8 +43,6 @@ impl Driver {
         request: &[u8],
         on_progress: impl Fn(QueryState),
     ) -> Result<Vec<u8>, QueryError> {
-        match self {
-            Self::InfiniBand(ib) => ib.ask_sa(settings, request, on_progress).await,
-        }
+        self.connection().ask_sa(settings, request, on_progress).await
     }
 }

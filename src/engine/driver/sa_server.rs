@@ -6,9 +6,12 @@ use tokio::sync::mpsc;
 
 use super::{Driver, RequestError};
 use crate::model::fabric::{Fabric, Port, PortRef};
+use crate::transport::client::Policy;
 use crate::transport::{Address, Packet, TransportError};
-use crate::types::{Guid, Lid};
-use crate::wire::sa::Report;
+use crate::types::{Guid, Key, Lid};
+use crate::wire::mad::{Class, Header, Method, Status};
+use crate::wire::sa::{self, Mask, Report};
+use crate::wire::{Attribute, Layout};
 
 /// Where a subscriber's Reports go.
 #[derive(Clone, Copy, Debug)]
@@ -39,23 +42,22 @@ pub struct GuidEntry {
 impl Driver {
     /// The requests that hosts send to our SA from now on.
     pub fn listen_as_sa(&self) -> mpsc::Receiver<Packet> {
-        match self {
-            Self::InfiniBand(ib) => ib.listen_as_sa(),
-        }
+        self.connection().client.listen(&[Class::SA])
     }
 
     /// It never waits for the receiver.
     pub fn reply_as_sa(&self, to: &Address, reply: &[u8]) -> Result<(), TransportError> {
-        match self {
-            Self::InfiniBand(ib) => ib.reply_as_sa(to, reply),
-        }
+        self.connection().client.respond(to, reply)
     }
 
     /// Sends a Report once. Returns whether the subscriber took it.
     pub async fn send_report(&self, to: ReportAddress, report: &Report, timeout: Duration) -> bool {
-        match self {
-            Self::InfiniBand(ib) => ib.send_report(to, report, timeout).await,
-        }
+        let client = &self.connection().client;
+        let usual = client.service(to.lid);
+        let address = Address { lid: to.lid, qp: to.qp, qkey: usual.qkey, ..to.subscribed_from.unwrap_or(usual) };
+        let mad = sa::request(Method::REPORT, Report::ID, Mask::ANY, Key(0), &report.to_bytes());
+        let Ok(reply) = client.request(address, mad, Some(Policy::once(timeout))).await else { return false };
+        Header::decode(&reply).is_ok_and(|header| !header.status.is_busy())
     }
 
     /// Tells an end port's clients to register their groups, services and subscriptions again.
@@ -70,6 +72,7 @@ impl Driver {
     ) -> Result<Reregister, RequestError> {
         match self {
             Self::InfiniBand(ib) => ib.ask_to_reregister(fabric, at, is_sweeping).await,
+            Self::OmniPath(opa) => opa.ask_to_reregister(fabric, at, is_sweeping).await,
         }
     }
 
@@ -77,6 +80,8 @@ impl Driver {
     pub fn guid_capacity(&self, port: &Port) -> u16 {
         match self {
             Self::InfiniBand(ib) => ib.guid_capacity(port),
+            // It has no aliases.
+            Self::OmniPath(_) => 1,
         }
     }
 
@@ -84,6 +89,7 @@ impl Driver {
     pub async fn write_guids(&self, fabric: &Fabric, at: PortRef, entries: &[GuidEntry]) -> Result<(), RequestError> {
         match self {
             Self::InfiniBand(ib) => ib.write_guids(fabric, at, entries).await,
+            Self::OmniPath(_) => Err(RequestError::Refused(Status::UNSUPPORTED_ATTRIBUTE)),
         }
     }
 }

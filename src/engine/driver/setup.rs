@@ -2,9 +2,12 @@
 
 use super::agent::Agent;
 use super::kinds::Driver;
+use super::opa::link_tables::LinkTables;
 use crate::config::qos::{PortKind, Qos};
-use crate::model::fabric::{DeviceError, Node, PortReading, PortSetup, SwitchReading};
+use crate::model::fabric::{DeviceError, Fabric, Node, PortReading, PortRef, PortSetup, SwitchReading};
 use crate::types::{Lid, PKey, PortNumber, PortState};
+use crate::wire::Layout;
+use crate::wire::field::Kind;
 
 /// What a port is to hold. An end port is also given its configured M_Key.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +32,7 @@ pub struct Preview<T> {
 /// One of the tables that hold a port's QoS settings, ready to be written.
 pub enum QosTable {
     InfiniBand(super::ib::qos::Table),
+    OmniPath(LinkTables),
 }
 
 impl QosTable {
@@ -40,6 +44,7 @@ impl QosTable {
     pub fn description(&self) -> String {
         match self {
             Self::InfiniBand(table) => table.description(),
+            Self::OmniPath(tables) => tables.description(),
         }
     }
 }
@@ -55,12 +60,14 @@ impl Driver {
     ) -> Result<PortReading, DeviceError> {
         match self {
             Self::InfiniBand(ib) => Ok(ib.set_port(agent, node, number, change).await?),
+            Self::OmniPath(opa) => Ok(opa.set_port(agent, node, number, change).await?),
         }
     }
 
     pub fn preview_port(&self, node: &Node, number: PortNumber, change: PortChange) -> Preview<PortReading> {
         match self {
             Self::InfiniBand(ib) => ib.preview_port(node, number, change),
+            Self::OmniPath(opa) => opa.preview_port(node, number, change),
         }
     }
 
@@ -68,6 +75,7 @@ impl Driver {
     pub fn preview_switch(&self, switch: &Node, change: SwitchChange) -> Option<Preview<SwitchReading>> {
         match self {
             Self::InfiniBand(_) => super::ib::setup::preview_switch(switch, change),
+            Self::OmniPath(_) => super::opa::setup::preview_switch(switch, change),
         }
     }
 
@@ -79,6 +87,7 @@ impl Driver {
     ) -> Result<SwitchReading, DeviceError> {
         match self {
             Self::InfiniBand(ib) => Ok(ib.set_switch(agent, switch, change).await?),
+            Self::OmniPath(opa) => Ok(opa.set_switch(agent, switch, change).await?),
         }
     }
 
@@ -92,14 +101,13 @@ impl Driver {
     ) -> Result<Vec<PKey>, DeviceError> {
         match self {
             Self::InfiniBand(ib) => Ok(ib.read_pkey_table(agent, node, number, slots).await?),
+            Self::OmniPath(opa) => Ok(opa.read_pkey_table(agent, node, number, slots).await?),
         }
     }
 
     /// How many P_Keys one Set writes.
     pub fn pkeys_per_block(&self) -> usize {
-        match self {
-            Self::InfiniBand(_) => crate::wire::ib::smp::PKeyTable::KEYS,
-        }
+        crate::wire::ib::smp::PKeyTable::KEYS
     }
 
     pub async fn write_pkey_block(
@@ -112,6 +120,7 @@ impl Driver {
     ) -> Result<(), DeviceError> {
         match self {
             Self::InfiniBand(ib) => Ok(ib.write_pkey_block(agent, node, number, block, keys).await?),
+            Self::OmniPath(opa) => Ok(opa.write_pkey_block(agent, node, number, block, keys).await?),
         }
     }
 
@@ -121,18 +130,43 @@ impl Driver {
             Self::InfiniBand(_) => {
                 super::ib::qos::tables(node, number, kind, qos).into_iter().map(QosTable::InfiniBand).collect()
             }
+            // With such settings the manager does not take the fabric.
+            Self::OmniPath(_) => Vec::new(),
+        }
+    }
+
+    /// The tables that a port must be given before it can be armed, whatever is configured. InfiniBand has none.
+    pub fn link_tables(&self, fabric: &Fabric, at: PortRef) -> Option<QosTable> {
+        match self {
+            Self::InfiniBand(_) => None,
+            Self::OmniPath(_) => LinkTables::for_port(fabric, at).map(QosTable::OmniPath),
         }
     }
 
     pub async fn holds_qos_table(&self, agent: Agent, table: &QosTable) -> Result<bool, DeviceError> {
         match (self, table) {
             (Self::InfiniBand(ib), QosTable::InfiniBand(table)) => Ok(ib.holds_qos_table(agent, table).await?),
+            // Link tables are for ports that are coming up, which are not read first.
+            _ => Ok(false),
         }
     }
 
     pub async fn write_qos_table(&self, agent: Agent, table: &QosTable) -> Result<(), DeviceError> {
         match (self, table) {
             (Self::InfiniBand(ib), QosTable::InfiniBand(table)) => Ok(ib.write_qos_table(agent, table).await?),
+            (Self::OmniPath(opa), QosTable::OmniPath(tables)) => Ok(opa.write_link_tables(agent, tables).await?),
+            _ => Err(DeviceError::NotSent("the table is of another kind of fabric".into())),
         }
     }
+}
+
+/// The fields that a Set changes, such as `lid 0 -> 7` and `state Init -> Armed`. It names no key.
+/// `idle_set` is the Set that would change nothing.
+pub(super) fn changed_fields<L: Layout>(held: &L, idle_set: &L, wanted: &L) -> Vec<String> {
+    let before = held.to_bytes();
+    let idle_set = idle_set.to_bytes();
+    let after = wanted.to_bytes();
+    let fields = L::fields().iter().filter(|field| field.kind != Kind::Secret);
+    let changed = fields.filter(|field| field.code(&idle_set) != field.code(&after));
+    changed.map(|field| format!("{} {} -> {}", field.name, field.value(&before), field.value(&after))).collect()
 }

@@ -24,6 +24,7 @@ impl Driver {
     pub async fn live_port(&self, fabric: &Fabric, port: PortRef) -> Option<LivePort> {
         match self {
             Self::InfiniBand(ib) => ib.live_port(fabric, port).await,
+            Self::OmniPath(opa) => opa.live_port(fabric, port).await,
         }
     }
 
@@ -40,6 +41,7 @@ impl Driver {
                 super::ib::trace::forwarding_from_sa(self, config, fabric.lid(switch), lid).await
             }
             Self::InfiniBand(ib) => ib.live_forwarding(fabric, switch, lid).await,
+            Self::OmniPath(opa) => opa.live_forwarding(fabric, switch, lid).await,
         }
     }
 
@@ -47,13 +49,13 @@ impl Driver {
     pub async fn live_pkeys(&self, fabric: &Fabric, port: PortRef) -> Option<Vec<PKey>> {
         match self {
             Self::InfiniBand(ib) => ib.live_pkeys(fabric, port).await,
+            Self::OmniPath(opa) => opa.live_pkeys(fabric, port).await,
         }
     }
 
     /// The P_Key of the SA's first path between two LIDs. None also if it gives no path.
     pub async fn pkey_of_path(&self, config: &Config, from: Lid, to: Lid) -> Option<PKey> {
-        match self {
-            Self::InfiniBand(_) => super::ib::trace::pkey_of_path(self, config, from, to).await,
-        }
+        // Paths have the same record on both kinds of fabric.
+        super::ib::trace::pkey_of_path(self, config, from, to).await
     }
 }

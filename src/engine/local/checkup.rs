@@ -10,7 +10,7 @@ use crate::engine::driver::Driver;
 use crate::engine::driver::own_port::SmIdentity;
 use crate::transport::umad::AdapterPort;
 use crate::transport::{LocalPort, Transport};
-use crate::types::{Lid, PhysicalState, PortState, SmState};
+use crate::types::{FabricKind, Lid, PhysicalState, PortState, SmState};
 
 const START_SM: &str = "Start a subnet manager on this fabric, as with fabtop daemon --sm";
 
@@ -64,10 +64,13 @@ pub async fn fabric(transport: Arc<dyn Transport>, port: &AdapterPort, config: &
 async fn ask(driver: &Driver, port: &AdapterPort) -> Vec<Check> {
     let own_port = driver.own_port();
     let mut checks = vec![link(port), qp0(driver, &own_port).await];
+    if own_port.kind == FabricKind::OmniPath {
+        checks.insert(0, Check::ok("fabric", "Omni-Path"));
+    }
     if port.state <= PortState::DOWN {
         return checks;
     }
-    checks.push(management_pkey(port));
+    checks.push(management_pkey(port, own_port.kind));
     checks.push(master(driver, &own_port).await);
     if port.state == PortState::ACTIVE && own_port.sm_lid != Lid::NONE {
         checks.push(administrator(driver, own_port.sm_lid).await);
@@ -102,7 +105,7 @@ async fn qp0(driver: &Driver, own_port: &LocalPort) -> Check {
     }
 }
 
-fn management_pkey(port: &AdapterPort) -> Check {
+fn management_pkey(port: &AdapterPort, kind: FabricKind) -> Check {
     const NAME: &str = "P_Key";
     const FIX: &str = "Make this port a full member of the default partition, in the master's partitions.conf";
     let Some(index) = port.management_pkey_index() else {
@@ -111,6 +114,12 @@ fn management_pkey(port: &AdapterPort) -> Check {
     let key = port.pkeys[usize::from(index)];
     if key.is_full() {
         Check::ok(NAME, format!("{key} is at index {index}"))
+    } else if kind == FabricKind::OmniPath {
+        Check::failed(
+            NAME,
+            format!("{key} is at index {index}: Omni-Path's devices answer only full members"),
+            "Allow management (MgmtAllowed) on this host's switch port, and make the host a full member of 0x7fff",
+        )
     } else {
         Check::warning(NAME, format!("{key} is at index {index}: other limited members' counters are hidden"), FIX)
     }

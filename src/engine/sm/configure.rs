@@ -103,6 +103,8 @@ impl Configurator {
         let failures = plan.adjust_switch_ports(setter, fabric).await;
         self.hold_back(setter, fabric, &mut plan, Step::Configure, failures)?;
         self.cut_off(setter, fabric, &mut plan, overprivileged).await;
+        let failures = qos::prepare_links(setter, fabric).await;
+        self.hold_back(setter, fabric, &mut plan, Step::SetQos, failures)?;
         let failures = plan.arm(setter, fabric).await;
         self.hold_back(setter, fabric, &mut plan, Step::Arm, failures)?;
         if keeps_tenants_apart && !setter.dry_run {

@@ -170,7 +170,7 @@ impl Manager {
             Mode::DryRun => {
                 match fitness {
                     // What would be set is still worth listing, since a setting can allow it.
-                    Fitness::Unfit(obstacle @ Obstacle::Feature(_)) => {
+                    Fitness::Unfit(obstacle @ (Obstacle::Feature(_) | Obstacle::ForeignManager { .. })) => {
                         journal.problem(SweepProblem::WouldNotManage(obstacle))
                     }
                     Fitness::Unfit(obstacle) => return Err(SweepFailure::CannotManage(obstacle)),

@@ -9,7 +9,7 @@ use crate::config::sm::Settings;
 use crate::engine::driver::{PortChange, each};
 use crate::model::fabric::{DeviceError, Fabric, MKeyState, PortReading, PortRef, PortSetup};
 use crate::model::sweep::Work;
-use crate::types::{Lid, PortState};
+use crate::types::{FabricKind, Lid, PortState, SourceLids};
 
 /// About a second. These three are exponents of 4.096 µs.
 const SUBNET_TIMEOUT: u8 = 18;
@@ -45,7 +45,7 @@ impl PortPlan<'_> {
             let setup = self.wanted(fabric, at);
             // A link divides its buffers among its VLs as it enters Init. So, as `lid_mgr_set_physp_pi` in OpenSM does,
             // an adapter's port is taken logically Down with a new MTU or number of VLs. It is back in Init at once.
-            let needs_down = at.number != 0 && changes_buffers(&port.setup, &setup);
+            let needs_down = at.number != 0 && changes_buffers(fabric, &port.setup, &setup);
             let change = PortChange { setup, state: needs_down.then_some(PortState::DOWN) };
             (setup != port.setup || port.m_key == MKeyState::Outdated).then_some(change)
         };
@@ -67,8 +67,11 @@ impl PortPlan<'_> {
         set_ports(setter, fabric, ports, Work::PortsConfigured, |fabric, at| {
             let port = &fabric[at];
             let setup = self.wanted(fabric, at);
-            let is_needed =
-                if port.state == PortState::INIT { changes_buffers(&port.setup, &setup) } else { setup != port.setup };
+            let is_needed = if port.state == PortState::INIT {
+                changes_buffers(fabric, &port.setup, &setup)
+            } else {
+                setup != port.setup
+            };
             is_needed.then_some(PortChange { setup, state: None })
         })
         .await
@@ -122,12 +125,15 @@ impl PortPlan<'_> {
         }
         let high_limit = self.settings.qos.of(PortKind::of(fabric, at)).high_limit;
         setup.vl_high_limit = high_limit.unwrap_or(setup.vl_high_limit);
-        if port.state == PortState::INIT {
-            setup.link_error_threshold = ERROR_THRESHOLD;
-            setup.overrun_threshold = ERROR_THRESHOLD;
+        // Omni-Path has no such thresholds.
+        if fabric.kind() == FabricKind::InfiniBand {
+            if port.state == PortState::INIT {
+                setup.link_error_threshold = ERROR_THRESHOLD;
+                setup.overrun_threshold = ERROR_THRESHOLD;
+            }
+            setup.link_error_threshold = self.settings.link_error_threshold.unwrap_or(setup.link_error_threshold);
+            setup.overrun_threshold = self.settings.overrun_threshold.unwrap_or(setup.overrun_threshold);
         }
-        setup.link_error_threshold = self.settings.link_error_threshold.unwrap_or(setup.link_error_threshold);
-        setup.overrun_threshold = self.settings.overrun_threshold.unwrap_or(setup.overrun_threshold);
         if at.number == 0 {
             setup.data_vls = setup.data_vls.min(vl_limit(self.settings.qos.max_vls));
         }
@@ -186,6 +192,14 @@ impl PortPlan<'_> {
         let stall_count = if faces_switch { self.settings.vl_stall_count } else { self.settings.leaf_vl_stall_count };
         setup.vl_stall_count = stall_count.unwrap_or(setup.vl_stall_count);
 
+        // An Omni-Path switch drops what an adapter sends from any LID but its own.
+        if fabric.kind() == FabricKind::OmniPath
+            && (setup.sources.is_some() || !port.is_active())
+            && let Some(peer) = port.peer.map(|peer| &fabric[peer])
+        {
+            setup.sources = Some(SourceLids { lid: peer.lid, lmc: peer.lmc });
+        }
+
         // Enforcement toward an adapter is turned off only by the config. Between switches it would stop every
         // partition but those of the adapter that was last cabled there.
         if self.enforcing.contains(&at) {
@@ -219,8 +233,9 @@ fn usable(fabric: &Fabric) -> Vec<PortRef> {
     ports.map(|(at, _)| at).collect()
 }
 
-fn changes_buffers(held: &PortSetup, wanted: &PortSetup) -> bool {
-    held.mtu != wanted.mtu || held.data_vls != wanted.data_vls
+/// On Omni-Path a table of its own divides the buffers, so there the MTU and the VLs can ride on any Set.
+fn changes_buffers(fabric: &Fabric, held: &PortSetup, wanted: &PortSetup) -> bool {
+    fabric.kind() == FabricKind::InfiniBand && (held.mtu != wanted.mtu || held.data_vls != wanted.data_vls)
 }
 
 /// The most data VLs that a link can be given without exceeding `configured`.

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::headers::*;
 use crate::types::Lid;
 use crate::wire::Layout;
-use crate::wire::mad::{Header, MAD_SIZE};
+use crate::wire::mad::{Header, MAD_SIZE, OPA_MAD_SIZE, base_version};
 
 const ROCE_V1: EtherType = EtherType(0x8915);
 const ROCE_V2_PORT: u16 = 4791;
@@ -142,7 +142,7 @@ fn erf(bytes: &[u8]) -> Option<Frame<'_>> {
         extended = extension[0] & 0x80 != 0;
     }
     match header.record_type {
-        ERF_INFINIBAND => infiniband(rest),
+        ERF_INFINIBAND | ERF_OMNI_PATH => infiniband(rest),
         ERF_ETHERNET => after_header(ETHERNET, ETHERNET_HEADER, rest.get(ERF_ETHERNET_PADDING..)?),
         _ => None,
     }
@@ -168,7 +168,14 @@ fn transport(bytes: &[u8], route: Option<LocalRouteHeader>) -> Option<Frame<'_>>
     };
     if header.opcode == DATAGRAM_SEND && header.destination_qp <= 1 {
         let LocalRouteHeader { source, destination, .. } = route.unwrap_or_default();
-        let mad = &payload[..payload.len().min(MAD_SIZE)];
+        let length = match route {
+            Some(route) if payload.first() == Some(&base_version::OMNI_PATH) => {
+                let headers = LocalRouteHeader::SIZE + TransportHeader::SIZE + DatagramHeader::SIZE;
+                (usize::from(route.words) * 4).saturating_sub(headers + INVARIANT_CRC_SIZE).min(OPA_MAD_SIZE)
+            }
+            _ => MAD_SIZE,
+        };
+        let mad = &payload[..payload.len().min(length)];
         return (mad.len() >= Header::SIZE).then_some(Frame::Mad { source, destination, mad });
     }
     if route.is_some() && looks_like_ipoib(payload) {

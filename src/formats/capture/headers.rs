@@ -3,8 +3,10 @@
 use crate::types::{Lid, PKey};
 use crate::wire::layout::layout;
 
-/// The types of ERF record that are read. The first is also written.
+/// The types of ERF record that are read. The first two are also written.
 pub const ERF_INFINIBAND: u8 = 21;
+/// An Omni-Path packet of the 9B format, whose headers are InfiniBand's.
+pub const ERF_OMNI_PATH: u8 = 29;
 pub const ERF_ETHERNET: u8 = 2;
 
 /// What follows a local route header.
@@ -21,7 +23,9 @@ pub const CONNECTED_SENDS: [u8; 4] = [0x00, 0x04, 0x20, 0x24];
 pub const GSI_QKEY: u32 = 0x8001_0000;
 /// The VL of SMPs.
 pub const MANAGEMENT_VL: u8 = 15;
-pub const VARIANT_CRC_SIZE: u16 = 2;
+pub const INVARIANT_CRC_SIZE: usize = 4;
+/// Omni-Path has none.
+pub const VARIANT_CRC_SIZE: usize = 2;
 
 /// RMPP counts the SA's own header as payload, in every segment.
 pub const SA_OVERHEAD: usize = 20;
@@ -45,7 +49,7 @@ layout! {
         next: u8 = (14, 2),
         destination: Lid = (16, 16),
         /// In words of 4 bytes, up to and including the invariant CRC.
-        words: u16 = (37, 11),
+        words: u16 = (36, 12),
         source: Lid = (48, 16),
     }
 

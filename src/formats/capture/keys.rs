@@ -5,11 +5,12 @@
 use std::ops::Range;
 
 use super::connections;
-use super::layouts::{ClassLayout, Details, notice_details};
+use super::layouts::{ClassLayout, Details, details_span, notice_details};
 use crate::wire::field::{Field, Kind};
 use crate::wire::ib::notice::Notice;
-use crate::wire::mad::{Class, Header};
-use crate::wire::{Attribute, Layout};
+use crate::wire::mad::{Class, Header, base_version};
+use crate::wire::opa::smp::Aggregate;
+use crate::wire::{Attribute, Layout, opa};
 
 /// Zeroes every key, even in a message that has been cut short.
 pub fn blank_keys(mad: &mut [u8]) {
@@ -25,6 +26,9 @@ pub fn blank_keys(mad: &mut [u8]) {
     let Some((_, fields)) = layout.attribute else {
         return zero(mad, layout.data);
     };
+    if header.base_version == base_version::OMNI_PATH && header.class.is_smp() && header.attribute == Aggregate::ID {
+        return blank_parts(&header, mad.get_mut(layout.data.start..).unwrap_or_default());
+    }
     let size = fields.iter().map(|field| field.span().end).max().unwrap_or(0);
     if header.class == Class::CM {
         // Applications hand each other the keys to their memory in the private data.
@@ -49,10 +53,26 @@ pub fn blank_keys(mad: &mut [u8]) {
     }
 }
 
+/// Keeps the parts of an Aggregate that are known to hold no key, and of any other only its header.
+fn blank_parts(header: &Header, data: &mut [u8]) {
+    let parts: Vec<Aggregate> = Aggregate::parts(data, header.modifier).map(|(part, _)| part).collect();
+    let mut start = 0;
+    for part in parts {
+        let end = start + Aggregate::SIZE + 8 * usize::from(part.length);
+        let fields = opa::smp::attribute(part.part_attribute).map(|(_, fields)| fields);
+        let is_nested = matches!(part.part_attribute, Aggregate::ID | Notice::ID);
+        if is_nested || fields.is_none_or(|fields| fields.iter().any(|field| field.kind == Kind::Secret)) {
+            zero(data, start + Aggregate::SIZE..end);
+        }
+        start = end;
+    }
+    zero(data, start..usize::MAX);
+}
+
 fn blank_notice_details(header: &Header, attribute: &mut [u8]) {
     match notice_details(header, attribute) {
-        Some(Details::Known((_, fields))) => zero_secrets(&mut attribute[Notice::DETAILS..], fields),
-        Some(Details::Unknown) => zero(attribute, Notice::DETAILS..Notice::SIZE),
+        Some(Details::Known((_, fields))) => zero_secrets(&mut attribute[details_span(header).start..], fields),
+        Some(Details::Unknown) => zero(attribute, details_span(header)),
         Some(Details::Harmless) | None => {}
     }
 }

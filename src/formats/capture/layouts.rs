@@ -11,7 +11,7 @@ use crate::wire::ib::smp::{self, SmpHeader};
 use crate::wire::ib::vendor_class::{self, VendorHeader};
 use crate::wire::mad::{Class, Header, base_version};
 use crate::wire::sa::{self, SaHeader};
-use crate::wire::{Attribute, Layout};
+use crate::wire::{Attribute, Layout, opa};
 
 /// How the MADs of one class and version are laid out after the common header.
 pub struct ClassLayout {
@@ -26,6 +26,9 @@ pub struct ClassLayout {
 impl ClassLayout {
     /// None for a base version, class or class version whose layouts fabtop does not have.
     pub fn of(header: &Header) -> Option<Self> {
+        if header.base_version == base_version::OMNI_PATH && header.class_version == opa::mad::CLASS_VERSION {
+            return Self::of_omni_path(header);
+        }
         if header.base_version != base_version::INFINIBAND || header.class_version != header.class.version() {
             return None;
         }
@@ -58,14 +61,37 @@ impl ClassLayout {
         }
     }
 
-    /// The bytes that belong to each copy of the attribute: one range, or for an SA table any number.
+    fn of_omni_path(header: &Header) -> Option<Self> {
+        let (class_header, start, attribute) = match header.class {
+            Class::SUBNET | Class::DIRECTED => (
+                Some(opa::smp::SmpHeader::table()),
+                opa::smp::data_offset(header.class),
+                opa::smp::attribute(header.attribute),
+            ),
+            Class::PERF => (None, opa::perf::DATA, opa::perf::attribute(header.attribute)),
+            Class::SA => (Some(SaHeader::table()), sa::DATA, opa::sa::attribute(header.attribute)),
+            _ => return None,
+        };
+        Some(Self { header: class_header, data: start..usize::MAX, attribute })
+    }
+
+    /// The bytes that belong to each copy of the attribute: one range, or any number for an SA table and for
+    /// the ports or blocks of an Omni-Path SMP.
     pub fn places(&self, header: &Header, mad: &[u8]) -> Vec<Range<usize>> {
         let end = self.data.end.min(mad.len());
         let stride = match rmpp_header(header, mad) {
             Some(table) if table.attribute_offset > 0 => usize::from(table.attribute_offset) * 8,
-            _ => end.max(1),
+            _ => self.block_size(header).unwrap_or(end.max(1)),
         };
         (self.data.start..end).step_by(stride).map(|start| start..end.min(start + stride)).collect()
+    }
+
+    fn block_size(&self, header: &Header) -> Option<usize> {
+        let has_blocks = header.base_version == base_version::OMNI_PATH
+            && header.class.is_smp()
+            && opa::mad::count_in(header.modifier) > 1;
+        let (_, fields) = self.attribute.filter(|_| has_blocks)?;
+        fields.iter().map(|field| opa::mad::padded(field.span().end)).max()
     }
 }
 
@@ -77,7 +103,16 @@ pub fn rmpp_header(header: &Header, mad: &[u8]) -> Option<SaHeader> {
     SaHeader::decode(mad).ok().filter(|sa| sa.rmpp_flags & sa::RMPP_ACTIVE != 0)
 }
 
-/// What a notice holds from [`Notice::DETAILS`] on.
+/// Where in a notice its details lie.
+pub fn details_span(header: &Header) -> Range<usize> {
+    if header.base_version == base_version::OMNI_PATH {
+        opa::notice::Notice::DETAILS..opa::notice::Notice::SIZE
+    } else {
+        Notice::DETAILS..Notice::SIZE
+    }
+}
+
+/// What a notice holds there.
 pub enum Details {
     Known(FieldTable),
     /// No table, but no key either.
@@ -88,13 +123,15 @@ pub enum Details {
 
 /// None unless `attribute` is a notice that is long enough to have details. It may have been cut short.
 pub fn notice_details(header: &Header, attribute: &[u8]) -> Option<Details> {
-    if header.attribute != Notice::ID || attribute.len() <= Notice::DETAILS {
+    if header.attribute != Notice::ID || attribute.len() <= details_span(header).start {
         return None;
     }
     let mut start = [0; Notice::SIZE];
     start[..Notice::DETAILS].copy_from_slice(&attribute[..Notice::DETAILS]);
     let notice = Notice::decode(&start).ok()?;
-    Some(match notice.trap.details_table() {
+    // Both dialects start alike, up to the trap's number.
+    let is_omni_path = header.base_version == base_version::OMNI_PATH;
+    Some(match if is_omni_path { opa::notice::details_table(notice.trap) } else { notice.trap.details_table() } {
         _ if !notice.generic => Details::Unknown,
         Some(table) => Details::Known(table),
         None if notice.trap == Trap::BAD_SWITCH_P_KEY => Details::Harmless,

@@ -6,12 +6,11 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::connections;
-use super::layouts::{ClassLayout, Details, notice_details};
+use super::layouts::{ClassLayout, Details, details_span, notice_details};
 use crate::types::{DirectedRoute, Lid};
 use crate::wire::Layout;
 use crate::wire::field::{Field, FieldTable, Kind, Value};
 use crate::wire::ib::lids::LidRanges;
-use crate::wire::ib::notice::Notice;
 use crate::wire::ib::{cm, smp};
 use crate::wire::mad::{Class, Header, Method, Status};
 
@@ -201,7 +200,7 @@ impl Message {
             let bytes = &self.bytes[place];
             sections.push(Section::new(attribute, false, bytes));
             if let Some(Details::Known(details)) = notice_details(&header, bytes) {
-                sections.push(Section::new(details, false, &bytes[Notice::DETAILS..]));
+                sections.push(Section::new(details, false, &bytes[details_span(&header).start..]));
             }
         }
         if let Some(addresses) = connections::addresses(&header, &self.bytes) {

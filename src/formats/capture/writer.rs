@@ -11,7 +11,7 @@ use super::keys::blank_keys;
 use super::layouts::rmpp_header;
 use super::message::Direction;
 use crate::types::{Lid, PKey};
-use crate::wire::mad::{Class, Header, MAD_SIZE, rmpp};
+use crate::wire::mad::{Header, MAD_SIZE, OPA_MAD_SIZE, base_version, rmpp};
 use crate::wire::sa::{self, SaHeader};
 use crate::wire::{Layout, bits};
 
@@ -19,13 +19,6 @@ const ROUTE_AT: usize = ErfHeader::SIZE;
 const TRANSPORT_AT: usize = ROUTE_AT + LocalRouteHeader::SIZE;
 const DATAGRAM_AT: usize = TRANSPORT_AT + TransportHeader::SIZE;
 const MAD_AT: usize = DATAGRAM_AT + DatagramHeader::SIZE;
-
-/// The packet: 28 bytes of headers, the MAD, and 6 bytes of CRCs.
-const WIRE_LENGTH: u16 = 290;
-/// The same after its ERF header.
-const RECORD_LENGTH: u16 = 306;
-const RECORD_SIZE: usize = RECORD_LENGTH as usize;
-const _: () = assert!(RECORD_SIZE == MAD_AT + MAD_SIZE + 6 && RECORD_SIZE == ErfHeader::SIZE + WIRE_LENGTH as usize);
 
 /// The lengths of pcap's own headers.
 const FILE_HEADER_SIZE: u64 = 24;
@@ -44,7 +37,7 @@ pub struct Passage {
 /// One packet, ready for the file.
 pub struct Record {
     time: Duration,
-    bytes: [u8; RECORD_SIZE],
+    bytes: Vec<u8>,
 }
 
 impl Record {
@@ -60,21 +53,22 @@ impl Record {
             header.encode(&mut mad);
         }
         let time = passage.time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        let envelope = envelope(time, passage, header.class);
-        let record = |packet: &[u8]| {
-            let mut bytes = envelope;
-            bytes[MAD_AT..][..packet.len()].copy_from_slice(packet);
-            Self { time, bytes }
-        };
+        let record = |packet: &[u8]| Self { time, bytes: wrapped(time, passage, &header, packet) };
+        let largest = if header.base_version == base_version::OMNI_PATH { OPA_MAD_SIZE } else { MAD_SIZE };
         match rmpp_header(&header, &mad) {
-            Some(sa_header) => segments(sa_header, &mad).iter().map(|segment| record(segment)).collect(),
-            None => vec![record(&mad[..mad.len().min(MAD_SIZE)])],
+            Some(sa_header) => segments(sa_header, &mad, largest).iter().map(|segment| record(segment)).collect(),
+            None => vec![record(&mad[..mad.len().min(largest)])],
         }
     }
 
-    /// The size of a file that holds this many.
-    pub fn file_size(records: u64) -> u64 {
-        FILE_HEADER_SIZE + records * (PACKET_HEADER_SIZE + u64::from(RECORD_LENGTH))
+    /// What these add to a file.
+    pub fn size_in_file(records: &[Self]) -> u64 {
+        records.iter().map(|record| PACKET_HEADER_SIZE + record.bytes.len() as u64).sum()
+    }
+
+    /// The size of a file whose records take this many bytes.
+    pub fn file_size(record_bytes: u64) -> u64 {
+        FILE_HEADER_SIZE + record_bytes
     }
 }
 
@@ -92,7 +86,7 @@ impl<W: Write> Writer<W> {
     /// Writes and flushes, so that the file is whole afterwards.
     pub fn write(&mut self, records: &[Record]) -> io::Result<()> {
         for record in records {
-            let packet = PcapPacket::new(record.time, RECORD_LENGTH.into(), &record.bytes[..]);
+            let packet = PcapPacket::new(record.time, short(record.bytes.len()).into(), &record.bytes[..]);
             self.0.write_packet(&packet.map_err(|error| cause(error.into()))?).map_err(cause)?;
         }
         self.0.flush().map_err(cause)
@@ -106,17 +100,22 @@ fn cause(error: PcapWriteError) -> io::Error {
     }
 }
 
-/// A record with every header, no MAD yet, and zeros for the CRCs.
-fn envelope(time: Duration, passage: Passage, class: Class) -> [u8; RECORD_SIZE] {
+/// A record with every header, one MAD, and zeros for the CRCs.
+fn wrapped(time: Duration, passage: Passage, header: &Header, mad: &[u8]) -> Vec<u8> {
+    let class = header.class;
+    let is_omni_path = header.base_version == base_version::OMNI_PATH;
+    let room = if is_omni_path { mad.len().next_multiple_of(8) } else { MAD_SIZE };
+    let counted = MAD_AT - ROUTE_AT + room + INVARIANT_CRC_SIZE;
+    let wire_length = if is_omni_path { counted } else { counted + VARIANT_CRC_SIZE };
     let fraction = (u64::from(time.subsec_nanos()) << 32) / 1_000_000_000;
     let erf = ErfHeader {
         time: ((time.as_secs() << 32) | fraction).to_le_bytes(),
         extended: false,
-        record_type: ERF_INFINIBAND,
+        record_type: if is_omni_path { ERF_OMNI_PATH } else { ERF_INFINIBAND },
         varying_length: true,
         interface: (passage.direction == Direction::Received).into(),
-        record_length: RECORD_LENGTH,
-        wire_length: WIRE_LENGTH,
+        record_length: short(ROUTE_AT + wire_length),
+        wire_length: short(wire_length),
     };
     let (source, destination) = passage.direction.ends(passage.own, passage.peer);
     let route = LocalRouteHeader {
@@ -124,19 +123,25 @@ fn envelope(time: Duration, passage: Passage, class: Class) -> [u8; RECORD_SIZE]
         sl: passage.sl,
         next: NEXT_TRANSPORT,
         destination: short_lid(destination),
-        words: (WIRE_LENGTH - VARIANT_CRC_SIZE) / 4,
+        words: short(counted / 4),
         source: short_lid(source),
     };
     let qp = if class.is_smp() { 0 } else { 1 };
     let transport = TransportHeader { opcode: DATAGRAM_SEND, pkey: PKey::DEFAULT, destination_qp: qp };
     let datagram = DatagramHeader { qkey: if class.is_smp() { 0 } else { GSI_QKEY }, source_qp: qp };
 
-    let mut record = [0; RECORD_SIZE];
+    let mut record = vec![0; ROUTE_AT + wire_length];
     erf.encode(&mut record);
     route.encode(&mut record[ROUTE_AT..]);
     transport.encode(&mut record[TRANSPORT_AT..]);
     datagram.encode(&mut record[DATAGRAM_AT..]);
+    record[MAD_AT..][..mad.len()].copy_from_slice(mad);
     record
+}
+
+/// No packet is longer than an Omni-Path MAD and its headers.
+fn short(length: usize) -> u16 {
+    u16::try_from(length).unwrap_or(u16::MAX)
 }
 
 /// InfiniBand's route header has no room for a large LID, and no LID is better than another port's.
@@ -146,9 +151,9 @@ fn short_lid(lid: Lid) -> Lid {
 
 /// The MADs into which the kernel's RMPP cuts a message. The first says how long the whole payload is, and the last
 /// how long its own is (`send_next_seg` in mad_rmpp.c).
-fn segments(sa_header: SaHeader, mad: &[u8]) -> Vec<Vec<u8>> {
+fn segments(sa_header: SaHeader, mad: &[u8], mad_size: usize) -> Vec<Vec<u8>> {
     let (headers, data) = mad.split_at(sa::DATA);
-    let mut pieces: Vec<&[u8]> = data.chunks(MAD_SIZE - sa::DATA).collect();
+    let mut pieces: Vec<&[u8]> = data.chunks(mad_size - sa::DATA).collect();
     if pieces.is_empty() {
         pieces.push(&[]);
     }

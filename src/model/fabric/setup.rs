@@ -1,6 +1,6 @@
 //! What a subnet manager sets on ports and switches, and the limits within which it must stay.
 
-use crate::types::{Lid, Mtu};
+use crate::types::{Lid, Mtu, SourceLids};
 
 /// A port's settings as the device holds them. An external port of a switch has no addresses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,6 +24,8 @@ pub struct PortSetup {
     /// How many errors make the port send trap 129, and trap 130.
     pub link_error_threshold: u8,
     pub overrun_threshold: u8,
+    /// What an external port of an Omni-Path switch lets its neighbour send from. None if it does not check.
+    pub sources: Option<SourceLids>,
 }
 
 /// Whether an end port obeys our Sets. A switch has one M_Key, on port 0.

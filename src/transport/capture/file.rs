@@ -45,6 +45,9 @@ struct Queue {
     records: Vec<Record>,
     accepted: u64,
     written: u64,
+    /// The same two in bytes.
+    accepted_bytes: u64,
+    written_bytes: u64,
     /// The thread is to end once it has nothing left.
     closed: bool,
     has_failed: bool,
@@ -67,7 +70,8 @@ impl CaptureFile {
     pub fn add(&self, records: Vec<Record>) {
         let mut queue = self.shared.queue();
         let accepted = queue.accepted + records.len() as u64;
-        if Record::file_size(accepted) > self.limit_mb.saturating_mul(1_000_000) {
+        let accepted_bytes = queue.accepted_bytes + Record::size_in_file(&records);
+        if Record::file_size(accepted_bytes) > self.limit_mb.saturating_mul(1_000_000) {
             self.shared.stop(format!("it has reached its limit of {} MB (capture.max_size_mb)", self.limit_mb));
         } else if accepted - queue.written > MOST_UNWRITTEN {
             self.shared.stop("its disk or pipe does not take the packets as fast as they come");
@@ -77,6 +81,7 @@ impl CaptureFile {
             }
             queue.records.extend(records);
             queue.accepted = accepted;
+            queue.accepted_bytes = accepted_bytes;
         }
     }
 
@@ -85,10 +90,10 @@ impl CaptureFile {
     }
 
     pub fn status(&self) -> FileStatus {
-        let packets = self.shared.queue().written;
+        let Queue { written: packets, written_bytes, .. } = *self.shared.queue();
         FileStatus {
             path: self.shared.path.display().to_string(),
-            bytes: Record::file_size(packets),
+            bytes: Record::file_size(written_bytes),
             packets,
             stopped: self.shared.stopped.borrow().clone(),
         }
@@ -145,6 +150,7 @@ impl Shared {
         while let Some(records) = self.take_records() {
             for chunk in records.chunks(RECORDS_PER_WRITE) {
                 writer.write(chunk)?;
+                self.queue().written_bytes += Record::size_in_file(chunk);
                 self.queue().written += chunk.len() as u64;
                 self.changed.notify_all();
             }

@@ -4,10 +4,10 @@ use super::Client;
 use super::policy::{Policy, RequestError};
 use crate::transport::Address;
 use crate::types::{Key, Lid};
-use crate::wire::Attribute;
 use crate::wire::ib::smp::Target;
 use crate::wire::ib::{perf, smp};
 use crate::wire::mad::{self, Class, Header, Method, Status, base_version};
+use crate::wire::{Attribute, opa};
 
 impl Client {
     /// It carries no M_Key. The driver knows each port's.
@@ -55,6 +55,6 @@ pub fn attribute<A: Attribute>(reply: &[u8], offset: usize) -> Result<A, Request
 
 /// The exit ports of a directed SMP, which tell its agent from others. None for any other MAD.
 pub(super) fn directed_path<'a>(header: &Header, mad: &'a [u8]) -> Option<&'a [u8]> {
-    let is_directed = header.class == Class::DIRECTED && header.base_version == base_version::INFINIBAND;
-    if is_directed { mad.get(smp::INITIAL_PATH..=smp::INITIAL_PATH + usize::from(header.hop_count)) } else { None }
+    let start = if header.base_version == base_version::OMNI_PATH { opa::smp::INITIAL_PATH } else { smp::INITIAL_PATH };
+    if header.class == Class::DIRECTED { mad.get(start..=start + usize::from(header.hop_count)) } else { None }
 }

@@ -132,6 +132,11 @@ impl Client {
         self.requests().closed.clone()
     }
 
+    /// For a reply that only its reader can tell to be malformed.
+    pub fn count_malformed(&self) {
+        self.requests().stats.malformed += 1;
+    }
+
     pub fn stats(&self) -> ClientStats {
         self.requests().stats.clone()
     }

@@ -14,8 +14,8 @@ use super::send_queue::{Destination, Limits, SendQueue};
 use super::stats::ClientStats;
 use crate::config::transport::Settings;
 use crate::transport::{Address, Packet, Transport, TransportError};
-use crate::wire::Layout;
-use crate::wire::mad::{Class, Header};
+use crate::wire::mad::{Class, Header, base_version};
+use crate::wire::{Layout, opa};
 
 /// A healthy agent answers far sooner.
 const OVERDUE_AFTER: Duration = Duration::from_millis(20);
@@ -247,12 +247,28 @@ impl Requests {
             self.pass_to_listener(header.class, packet);
             return;
         }
+        if !packet.timed_out && self.is_miscounted(&header, &packet.mad) {
+            self.stats.malformed += 1;
+            return;
+        }
         match self.take_request_for(&header) {
             Some(sent) if packet.timed_out => self.retry(sent.request),
             Some(sent) => self.answer(sent, header, &packet.mad, now),
             None if packet.timed_out => {}
             None => self.stats.unmatched += 1,
         }
+    }
+
+    /// Whether a reply to an Omni-Path request is in the other dialect, or lacks some of the ports that were asked for.
+    fn is_miscounted(&self, reply: &Header, mad: &[u8]) -> bool {
+        let id = u32::try_from(reply.transaction & u64::from(u32::MAX)).unwrap_or(0);
+        let asked = self.in_flight.get(&id).map(|sent| &sent.request.header);
+        asked.is_some_and(|asked| {
+            asked.base_version == base_version::OMNI_PATH
+                && asked.class == reply.class
+                && asked.class != Class::SA
+                && (reply.base_version != asked.base_version || !opa::checks::counts_rightly(asked, reply, mad))
+        })
     }
 
     fn pass_to_listener(&mut self, class: Class, packet: &Packet) {

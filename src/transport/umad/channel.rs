@@ -8,7 +8,9 @@ use std::time::Duration;
 use super::envelope;
 use super::library::{Agent, Handle};
 use crate::transport::Address;
-use crate::wire::mad::{Class, MAD_SIZE, Method};
+use crate::types::FabricKind;
+use crate::wire::mad::{Class, Method, OPA_MAD_SIZE};
+use crate::wire::opa;
 
 /// How often the kernel repeats an unacknowledged window of a long reply. Nobody above can do that for it.
 const SEGMENT_RETRIES: u8 = 3;
@@ -19,17 +21,19 @@ pub struct Channel {
     pub class: Class,
     handle: Arc<Handle>,
     client: Agent,
-    server: OnceLock<Agent>,
+    /// The kernel hands a request to the agent of its class version.
+    servers: [(u8, OnceLock<Agent>); 2],
 }
 
 impl Channel {
     pub fn open(handle: &Arc<Handle>, class: Class) -> io::Result<Self> {
-        Ok(Self { class, handle: handle.clone(), client: handle.register(class, &[])?, server: OnceLock::new() })
+        let servers = [class.version(), opa::mad::CLASS_VERSION].map(|version| (version, OnceLock::new()));
+        Ok(Self { class, handle: handle.clone(), client: handle.register(class, class.version(), &[])?, servers })
     }
 
     /// Claims the requests that an SM answers, until the port is closed: a client of ibsim crashes on a MAD of any
     /// class that has lost an agent.
-    pub fn serve(&self) -> io::Result<()> {
+    pub fn serve(&self, kind: FabricKind) -> io::Result<()> {
         let methods: &[Method] = match self.class {
             Class::SUBNET => &[Method::GET, Method::SET, Method::TRAP],
             Class::DIRECTED => &[Method::GET, Method::SET],
@@ -43,8 +47,15 @@ impl Channel {
             ],
             _ => return Ok(()),
         };
-        if self.server.get().is_none() {
-            let _ = self.server.set(self.handle.register(self.class, methods)?);
+        for (version, server) in &self.servers {
+            // An Omni-Path SA is asked in both dialects.
+            let is_spoken = match kind {
+                FabricKind::InfiniBand => *version != opa::mad::CLASS_VERSION,
+                FabricKind::OmniPath => *version == opa::mad::CLASS_VERSION || self.class == Class::SA,
+            };
+            if is_spoken && server.get().is_none() {
+                let _ = server.set(self.handle.register(self.class, *version, methods)?);
+            }
         }
         Ok(())
     }
@@ -53,7 +64,8 @@ impl Channel {
     pub fn send(&self, to: &Address, mad: &[u8], timeout: Duration) -> io::Result<()> {
         thread_local!(static MESSAGE: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
         let is_response = Method(mad[3]).is_response();
-        let agent = match self.server.get() {
+        let (_, server) = &self.servers[usize::from(mad[2] == opa::mad::CLASS_VERSION)];
+        let agent = match server.get() {
             Some(&server) if is_response => server,
             _ => self.client,
         };
@@ -63,6 +75,6 @@ impl Channel {
             self.handle.send(agent, message, timeout, retries)
         };
         // The buffer that is kept for the next MAD should not grow to the size of the longest table.
-        if mad.len() > MAD_SIZE { send(&mut Vec::new()) } else { MESSAGE.with_borrow_mut(send) }
+        if mad.len() > OPA_MAD_SIZE { send(&mut Vec::new()) } else { MESSAGE.with_borrow_mut(send) }
     }
 }

@@ -219,13 +219,13 @@ pub struct Handle {
 
 impl Handle {
     /// An agent gets the replies to its own requests, and other ports' requests that use one of `methods`.
-    pub fn register(&self, class: Class, methods: &[Method]) -> io::Result<Agent> {
+    pub fn register(&self, class: Class, version: u8, methods: &[Method]) -> io::Result<Agent> {
         const BITS: usize = c_long::BITS as usize;
         let mut mask: [c_long; 128 / BITS] = Default::default();
         for method in methods {
             mask[usize::from(method.0) / BITS] |= 1 << (usize::from(method.0) % BITS);
         }
-        let version = class.version().into();
+        let version = version.into();
         let rmpp_version = if class == Class::SA { rmpp::VERSION } else { 0 };
         // SAFETY: the mask has the 128 bits that the call reads.
         match unsafe { (self.library.umad_register)(self.fd, class.0.into(), version, rmpp_version, mask.as_mut_ptr()) }

@@ -17,8 +17,10 @@ use crate::types::adapter::DevicePort;
 use crate::types::{DirectedRoute, FabricKind, Gid, Guid, Key, Lid};
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::smp::{self, NodeInfo, Target};
-use crate::wire::mad::{Class, MAD_SIZE, Method, payload};
+use crate::wire::mad::{Class, MAD_SIZE, Method, OPA_MAD_SIZE, base_version, payload};
 
+/// How the names of Omni-Path devices begin.
+const OMNI_PATH_DRIVER: &str = "hfi";
 /// The SA answers to this in any subnet, whatever the GUID of its port.
 const SA_GUID: Guid = Guid(0x0200_0000_0000_0002);
 /// How long the first SMP, which only finds out whether there is a QP0, waits for its reply.
@@ -37,6 +39,7 @@ pub struct Port {
     /// Present if SMPs can really be sent.
     smps: Option<DevicePort>,
     guid: Guid,
+    kind: FabricKind,
     cache: Mutex<PortCache>,
 }
 
@@ -62,23 +65,37 @@ impl Port {
 
         let mut guid = cache.current().guid;
         let mut working_smps = None;
+        // Only for a port whose agent does not say.
+        let mut kind = if services.device.raw().starts_with(OMNI_PATH_DRIVER) {
+            FabricKind::OmniPath
+        } else {
+            FabricKind::InfiniBand
+        };
         if let Some(smps) = smps {
             let mut smp_handle = handle;
             if smps != services {
                 smp_handle = open(smps)?;
                 handles.push((smps, smp_handle.clone()));
             }
-            if let Ok(qp0) = Qp0::open(&smp_handle) {
+            if let Ok(qp0) = Qp0::open(&smp_handle, cache.current().management_pkey_index().unwrap_or(0)) {
                 channels.extend(qp0.channels);
-                guid = qp0.port_guid.unwrap_or(guid);
+                if let Some(node) = qp0.node {
+                    guid = node.port_guid;
+                    kind = if node.base_version == base_version::OMNI_PATH {
+                        FabricKind::OmniPath
+                    } else {
+                        FabricKind::InfiniBand
+                    };
+                }
                 working_smps = Some(smps.clone());
             }
         }
 
         let inbox = Arc::<Inbox>::default();
+        let mad_size = if kind == FabricKind::OmniPath { OPA_MAD_SIZE } else { MAD_SIZE };
         let mut receivers = Vec::new();
         for (port, handle) in handles {
-            receivers.push(Receiver::start(handle, inbox.clone(), port.clone(), pkey_count).map_err(failed)?);
+            receivers.push(Receiver::start(handle, inbox.clone(), port.clone(), pkey_count, mad_size).map_err(failed)?);
         }
         Ok(Self {
             issm: Mutex::default(),
@@ -89,13 +106,14 @@ impl Port {
             services: services.clone(),
             smps: working_smps,
             guid,
+            kind,
             cache: Mutex::new(cache),
         })
     }
 
     /// Makes other ports' requests of this class arrive, without marking the port as an SM's.
     pub(super) fn serve(&self, class: Class) -> Result<(), TransportError> {
-        self.channel(class)?.serve().map_err(|error| {
+        self.channel(class)?.serve(self.kind).map_err(|error| {
             let port = &self.services;
             TransportError::Rejected(format!(
                 "another program already answers {class} requests on {port} ({error}). Stop it, or use another port."
@@ -135,26 +153,26 @@ impl Port {
 struct Qp0 {
     channels: [Channel; 2],
     /// None if the port kept silent, as it does when an M_Key protects it.
-    port_guid: Option<Guid>,
+    node: Option<NodeInfo>,
 }
 
 impl Qp0 {
     /// Registers both classes of SMP and sends one, since a virtual function may accept the agents and refuse every
-    /// send.
-    fn open(handle: &Arc<Handle>) -> io::Result<Self> {
+    /// send. An Omni-Path port answers this one request of InfiniBand's too, if it is in the management partition.
+    fn open(handle: &Arc<Handle>, pkey_index: u16) -> io::Result<Self> {
         let lid_routed = Channel::open(handle, Class::SUBNET)?;
         let directed = Channel::open(handle, Class::DIRECTED)?;
         let request = Target::from(DirectedRoute::LOCAL).request::<NodeInfo>(Method::GET, 0, Key(0), None);
-        directed.send(&Address::smp(Lid::PERMISSIVE), &request, FIRST_SMP_TIMEOUT)?;
+        directed.send(&Address { pkey_index, ..Address::smp(Lid::PERMISSIVE) }, &request, FIRST_SMP_TIMEOUT)?;
         handle.wait(FIRST_SMP_PATIENCE);
 
         let mut reply = vec![0; ENVELOPE + MAD_SIZE];
         let answered = handle.receive(&mut reply)?.is_some() && !envelope::timed_out(&reply);
-        let port_guid = match payload::<NodeInfo>(&reply, ENVELOPE + smp::DATA) {
-            Ok(node) if answered && node.port_guid != Guid(0) => Some(node.port_guid),
+        let node = match payload::<NodeInfo>(&reply, ENVELOPE + smp::DATA) {
+            Ok(node) if answered && node.port_guid != Guid(0) => Some(node),
             _ => None,
         };
-        Ok(Self { channels: [lid_routed, directed], port_guid })
+        Ok(Self { channels: [lid_routed, directed], node })
     }
 }
 
@@ -179,7 +197,7 @@ impl Transport for Port {
         let mut cache = self.cache();
         let port = cache.current();
         LocalPort {
-            kind: FabricKind::InfiniBand,
+            kind: self.kind,
             device: self.services.device.to_string(),
             number: self.services.port,
             port_guid: self.guid,

@@ -14,7 +14,7 @@ use crate::transport::TransportError;
 use crate::transport::inbox::Inbox;
 use crate::types::adapter::DevicePort;
 use crate::wire::Layout;
-use crate::wire::mad::{Header, MAD_SIZE};
+use crate::wire::mad::Header;
 
 /// Nothing can interrupt a wait, so its length bounds the time to shut down. Waits start short after traffic, when a
 /// one-shot command ends, and grow while the port is idle.
@@ -29,12 +29,18 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    /// `pkey_count` is the length of the port's P_Key table.
-    pub fn start(handle: Arc<Handle>, inbox: Arc<Inbox>, port: DevicePort, pkey_count: usize) -> io::Result<Self> {
+    /// `pkey_count` is the length of the port's P_Key table, and `mad_size` the most that one of its MADs holds.
+    pub fn start(
+        handle: Arc<Handle>,
+        inbox: Arc<Inbox>,
+        port: DevicePort,
+        pkey_count: usize,
+        mad_size: usize,
+    ) -> io::Result<Self> {
         let stop = Arc::new(AtomicBool::new(false));
         let stopping = stop.clone();
         let thread = thread::Builder::new().name("umad".into()).spawn(move || {
-            if let Err(error) = receive(&handle, &inbox, &stopping, pkey_count) {
+            if let Err(error) = receive(&handle, &inbox, &stopping, pkey_count, mad_size) {
                 inbox.close(gone(&port, &error));
             }
         })?;
@@ -56,8 +62,8 @@ pub fn gone(port: &DevicePort, error: &io::Error) -> TransportError {
 }
 
 /// Reads until nothing is left before it waits again, so that a burst costs one system call for each MAD.
-fn receive(handle: &Handle, inbox: &Inbox, stop: &AtomicBool, pkey_count: usize) -> io::Result<()> {
-    let mut buffer = vec![0; ENVELOPE + MAD_SIZE];
+fn receive(handle: &Handle, inbox: &Inbox, stop: &AtomicBool, pkey_count: usize, mad_size: usize) -> io::Result<()> {
+    let mut buffer = vec![0; ENVELOPE + mad_size];
     let mut wait = SHORTEST_WAIT;
     let mut stopped_at = None;
     loop {
@@ -78,8 +84,8 @@ fn receive(handle: &Handle, inbox: &Inbox, stop: &AtomicBool, pkey_count: usize)
                 inbox.push(from, mad, timed_out);
             }
             // A table of megabytes should not keep its memory.
-            if length > MAD_SIZE {
-                buffer = vec![0; ENVELOPE + MAD_SIZE];
+            if length > mad_size {
+                buffer = vec![0; ENVELOPE + mad_size];
             }
             wait = SHORTEST_WAIT;
         } else if !handle.wait(wait) {

@@ -58,16 +58,21 @@ impl Target {
 
     /// A whole request. A Get may leave the value out.
     pub fn request<A: Attribute>(&self, method: Method, modifier: u32, m_key: Key, value: Option<&A>) -> Vec<u8> {
-        let header = Header::request::<A>(Class::SUBNET, method, modifier);
-        let mut mad = match self {
-            Self::Lid(_) => lid_routed(header, m_key),
-            Self::Directed(route) => directed(header, m_key, Lid::PERMISSIVE, route),
-            Self::Mixed { from, route, .. } => directed(header, m_key, *from, route),
-        };
+        let mut mad = self.blank_request(method, A::ID, modifier, m_key);
         if let Some(value) = value {
             value.encode(&mut mad[DATA..]);
         }
         mad
+    }
+
+    /// A request whose data is all zeros.
+    pub fn blank_request(&self, method: Method, attribute: u16, modifier: u32, m_key: Key) -> Vec<u8> {
+        let header = Header { attribute, ..Header::request::<NodeInfo>(Class::SUBNET, method, modifier) };
+        match self {
+            Self::Lid(_) => lid_routed(header, m_key),
+            Self::Directed(route) => directed(header, m_key, Lid::PERMISSIVE, route),
+            Self::Mixed { from, route, .. } => directed(header, m_key, *from, route),
+        }
     }
 }
 

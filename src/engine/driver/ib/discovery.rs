@@ -71,7 +71,8 @@ impl InfiniBand {
         let plain = u32::from(identity.arrival);
         let extended = plain | PortInfo::KNOWS_EXTENDED_SPEEDS;
         let runs_extended = near_end.and_then(|port| port.rate).is_some_and(|rate| rate.speed >= Speed::Fdr);
-        let (mut info, m_key) = self.read_with_key_state(agent, if runs_extended { extended } else { plain }).await?;
+        let (mut info, m_key) =
+            self.read_with_key_state::<PortInfo>(agent, if runs_extended { extended } else { plain }).await?;
         if !runs_extended && info.has(capability::EXTENDED_SPEEDS) {
             info = self.get_from(agent, extended).await?;
         }

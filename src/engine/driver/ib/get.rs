@@ -1,22 +1,20 @@
 //! The SMPs behind `fabtop get`. A table comes in blocks, of which only those in use are read.
 
-use super::InfiniBand;
 use super::qos::{ENTRIES_PER_BLOCK, FIRST_HIGH_BLOCK, FIRST_LOW_BLOCK, MOST_ENTRIES};
+use super::{InfiniBand, readings};
 use crate::api::device::{Attribute, Content, Reading, Table};
 use crate::api::failure::GetError;
 use crate::engine::driver::agent::Agent;
-use crate::engine::driver::get::Question;
-use crate::transport::client::RequestError;
+use crate::engine::driver::get::{Question, fields, number, pkey_table, why_not};
 use crate::types::{Guid, Lid, NodeType, PortId, PortNumber};
-use crate::wire::field::{Kind, Value};
+use crate::wire;
+use crate::wire::field::Value;
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::{PortInfo, capability};
 use crate::wire::ib::smp::{
     GuidInfo, LinearForwardingTable, MellanoxPortInfo, MulticastForwardingTable, NO_ROUTE, NodeDescription, NodeInfo,
     PKeyTable, SlToVlTable, SmInfo, SwitchInfo, VlArbitrationTable,
 };
-use crate::wire::mad::Status;
-use crate::wire::{self, Layout};
 
 const GUIDS_PER_BLOCK: usize = 8;
 
@@ -33,20 +31,7 @@ impl InfiniBand {
     pub async fn read_attribute(&self, question: Question) -> Result<Reading, GetError> {
         let Question { attribute, agent, .. } = question;
         let info: NodeInfo = self.get_from(agent, 0).await.map_err(why_not)?;
-        if question.node.is_some_and(|expected| expected != info.node_guid) {
-            return Err(GetError::OtherDevice { found: info.node_guid });
-        }
-        let is_switch = info.node_type == NodeType::SWITCH;
-        let port = match question.port {
-            None | Some(0) if !is_switch => info.local_port,
-            port => port.unwrap_or(0),
-        };
-        if port > info.num_ports {
-            return Err(GetError::NoSuchPort { last: info.num_ports });
-        }
-        if attribute.is_of_switches() && !is_switch {
-            return Err(GetError::NotASwitch);
-        }
+        let port = question.port_of(&readings::identity(&info))?;
         let device = Device { driver: self, agent: Agent { port_guid: info.port_guid, ..agent }, info, port };
         let content = device.read(attribute).await?;
         Ok(Reading { attribute, port: PortId { guid: info.node_guid, port }, content })
@@ -67,6 +52,7 @@ impl Device<'_> {
             Attribute::Lft => self.unicast_routes().await,
             Attribute::Mft => self.multicast_routes().await,
             Attribute::SmInfo => self.sm_info().await,
+            Attribute::BufferControl | Attribute::PortStatus => Err(GetError::Unsupported),
             // To another vendor's device the id may mean something else.
             Attribute::MellanoxPortInfo if !self.info.has_mellanox_port_info() => Err(GetError::Unsupported),
             Attribute::MellanoxPortInfo => Ok(fields(&self.get::<MellanoxPortInfo>(self.port.into()).await?)),
@@ -121,11 +107,8 @@ impl Device<'_> {
         for block in 0..slots.div_ceil(PKeyTable::KEYS) {
             keys.extend(self.get::<PKeyTable>(PKeyTable::modifier(port, block)).await?.pkeys);
         }
-        let used = (0..).zip(keys).take(slots).filter(|(_, key)| key.base() != 0);
-        let rows = used.map(|(slot, key)| {
-            [Value::Number(slot), Value::text(key), Value::text(if key.is_full() { "full" } else { "limited" })]
-        });
-        Ok(Content::Table(Table::new(["slot", "pkey", "membership"], rows)))
+        keys.truncate(slots);
+        Ok(pkey_table(keys))
     }
 
     /// A switch has a table for each port that a packet may come in by.
@@ -210,22 +193,5 @@ impl Device<'_> {
             }
         }
         Ok(Content::Table(Table::new(["mlid", "ports"], rows)))
-    }
-}
-
-fn fields<L: Layout>(attribute: &L) -> Content {
-    let bytes = attribute.to_bytes();
-    let shown = L::fields().iter().filter(|field| field.kind != Kind::Secret);
-    Content::Fields(shown.map(|field| (field.name.into(), field.value(&bytes))).collect())
-}
-
-fn number(value: u8) -> Value {
-    Value::Number(value.into())
-}
-
-fn why_not(error: RequestError) -> GetError {
-    match error {
-        RequestError::Refused(Status::UNSUPPORTED_ATTRIBUTE | Status::UNSUPPORTED_METHOD) => GetError::Unsupported,
-        other => GetError::Device(other.into()),
     }
 }

@@ -2,16 +2,13 @@
 
 use super::{InfiniBand, held};
 use crate::engine::driver::port_actions::{LinkCommand, LinkCommandError, LinkEnd, LinkStatus};
-use crate::transport::client::{Policy, RequestError};
+use crate::transport::client::RequestError;
 use crate::types::{DirectedRoute, Guid, Lid, PhysicalState, PortId, PortNumber};
 use crate::wire::Attribute;
 use crate::wire::ib::perf::{PortCounters, PortCountersExtended, capability};
 use crate::wire::ib::port_info::PortInfo;
 use crate::wire::ib::smp::NodeInfo;
 use crate::wire::mad::{Class, ClassPortInfo, Method};
-
-/// A Set that is sent only once gets this many of the usual timeouts for its answer.
-const TIMEOUTS_FOR_ONE_TRY: u32 = 4;
 
 // A Set zeroes the counters whose bits are set in CounterSelect and CounterSelect2, and may only select those that the
 // agent has. `perfquery --reset` in infiniband-diags makes its masks in the same way.
@@ -93,9 +90,5 @@ impl InfiniBand {
         let _permit = self.guard.permit::<A>(Class::PERF)?;
         self.client.perf(lid, Method::SET, selection, Some(self.one_try(Class::PERF))).await?;
         Ok(())
-    }
-
-    fn one_try(&self, class: Class) -> Policy {
-        Policy::once(self.client.policy(class).timeout * TIMEOUTS_FOR_ONE_TRY)
     }
 }

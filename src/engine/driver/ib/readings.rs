@@ -71,6 +71,7 @@ pub fn external_port(info: &PortInfo, port0: &PortInfo) -> PortReading {
         enforce_outbound: info.enforce_outbound,
         link_error_threshold: info.local_phy_errors,
         overrun_threshold: info.overrun_errors,
+        sources: None,
     };
     let capabilities = PortCapabilities {
         mtu: info.mtu_cap,

@@ -2,16 +2,16 @@
 
 use super::{InfiniBand, held};
 use crate::engine::driver::sa_records::{DeviceTable, TableBlock};
-use crate::model::fabric::{Fabric, Manager, Node, Port, PortRef};
+use crate::model::fabric::{Fabric, Node, Port, PortRef};
 use crate::transport::Address;
 use crate::transport::client::{Policy, RequestError};
-use crate::types::{Key, PortNumber, Speed};
+use crate::types::{PortNumber, Speed};
 use crate::wire::ib::port_info::{capability, capability2};
-use crate::wire::ib::smp::{GuidInfo, NodeInfo, PKeyTable, SlToVlTable, SmInfo, VlArbitrationTable};
-use crate::wire::mad::{Class, ClassPortInfo};
+use crate::wire::ib::smp::{GuidInfo, NodeInfo, PKeyTable, SlToVlTable, VlArbitrationTable};
+use crate::wire::mad::{Class, ClassPortInfo, Status};
 use crate::wire::sa::{
-    GuidInfoRecord, NodeRecord, PKeyTableRecord, PathRate, PortInfoRecord, RateSet, SlToVlRecord, SmInfoRecord,
-    SwitchInfoRecord, VlArbitrationRecord,
+    GuidInfoRecord, NodeRecord, PKeyTableRecord, PathRate, PortInfoRecord, RateSet, SlToVlRecord, SwitchInfoRecord,
+    VlArbitrationRecord,
 };
 use crate::wire::{Attribute, Layout};
 
@@ -57,29 +57,6 @@ const LATER_RATES: [(PathRate, u16); 6] = [
 ];
 
 impl InfiniBand {
-    pub fn sa_class_port_info(&self) -> ClassPortInfo {
-        use sa_capability::*;
-        ClassPortInfo {
-            base_version: 1,
-            class_version: 2,
-            capability_mask: UD_MULTICAST | MULTIPATH | MATCH_CAPABILITY_MASK,
-            capability_mask2: MULTICAST_TOP
-                | WHOLE_PORT_INFO
-                | EXTENDED_SPEEDS
-                | MULTICAST_SERVICES
-                | MATCH_CAPABILITY_MASK2
-                | SEND_ONLY_FULL_MEMBERS
-                | WIDTH_2X
-                | HDR
-                | NDR,
-            response_time: RESPONSE_TIME,
-            redirect_qp: 1,
-            redirect_qkey: Address::GSI_QKEY,
-            trap_qkey: Address::GSI_QKEY,
-            ..ClassPortInfo::default()
-        }
-    }
-
     pub fn known_path_rates(&self, port: &Port) -> RateSet {
         let info = held::port_info(port);
         let mut rates = RateSet::ALL;
@@ -120,17 +97,6 @@ impl InfiniBand {
         SwitchInfoRecord { lid: switch.end_port(0).lid, info: held::switch_info(switch) }
     }
 
-    pub fn sm_info_record(&self, manager: &Manager) -> SmInfoRecord {
-        let info = SmInfo {
-            guid: manager.port_guid,
-            sm_key: Key(0),
-            activity_count: manager.activity,
-            priority: manager.priority,
-            state: manager.state,
-        };
-        SmInfoRecord { lid: manager.lid, info }
-    }
-
     pub fn table_blocks(&self, fabric: &Fabric, at: PortRef, table: DeviceTable) -> Vec<TableBlock> {
         let node = &fabric[at.node];
         let lid = fabric.lid(at);
@@ -159,6 +125,7 @@ impl InfiniBand {
                     }
                 }
             }
+            DeviceTable::OmniPath(_) => {}
             DeviceTable::Guids if named_port != 0 => {}
             DeviceTable::Guids => {
                 for block in 0..info.guid_cap.div_ceil(8) {
@@ -186,6 +153,7 @@ impl InfiniBand {
             DeviceTable::SlToVl => self.get_encoded::<SlToVlTable>(fabric, block, may_retry).await?,
             DeviceTable::VlArbitration => self.get_encoded::<VlArbitrationTable>(fabric, block, may_retry).await?,
             DeviceTable::Guids => self.get_encoded::<GuidInfo>(fabric, block, may_retry).await?,
+            DeviceTable::OmniPath(_) => return Err(RequestError::Refused(Status::UNSUPPORTED_ATTRIBUTE)),
             DeviceTable::PKeys => match published_pkeys(fabric, block) {
                 Some(table) => table.to_bytes(),
                 None => self.get_encoded::<PKeyTable>(fabric, block, may_retry).await?,
@@ -214,4 +182,27 @@ fn published_pkeys(fabric: &Fabric, block: &TableBlock) -> Option<PKeyTable> {
     let mut table = PKeyTable::default();
     table.pkeys[..keys.len()].copy_from_slice(keys);
     Some(table)
+}
+
+pub fn class_port_info() -> ClassPortInfo {
+    use sa_capability::*;
+    ClassPortInfo {
+        base_version: 1,
+        class_version: 2,
+        capability_mask: UD_MULTICAST | MULTIPATH | MATCH_CAPABILITY_MASK,
+        capability_mask2: MULTICAST_TOP
+            | WHOLE_PORT_INFO
+            | EXTENDED_SPEEDS
+            | MULTICAST_SERVICES
+            | MATCH_CAPABILITY_MASK2
+            | SEND_ONLY_FULL_MEMBERS
+            | WIDTH_2X
+            | HDR
+            | NDR,
+        response_time: RESPONSE_TIME,
+        redirect_qp: 1,
+        redirect_qkey: Address::GSI_QKEY,
+        trap_qkey: Address::GSI_QKEY,
+        ..ClassPortInfo::default()
+    }
 }

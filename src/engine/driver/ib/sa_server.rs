@@ -1,38 +1,16 @@
-//! The SA's packets, and the SMPs that it sends for its clients: ClientReregister and GUIDInfo.
-
-use std::time::Duration;
-
-use tokio::sync::mpsc;
+//! The SMPs that the SA sends for its clients: ClientReregister and GUIDInfo.
 
 use super::{InfiniBand, held};
-use crate::engine::driver::sa_server::{GuidEntry, ReportAddress, Reregister};
+use crate::engine::driver::sa_server::{GuidEntry, Reregister};
 use crate::model::fabric::{Fabric, Port, PortRef};
 use crate::transport::client::{Policy, RequestError};
-use crate::transport::{Address, Packet, TransportError};
-use crate::types::{Key, PortState};
+use crate::types::PortState;
 use crate::wire::ib::port_info::PortInfo;
 use crate::wire::ib::smp::GuidInfo;
-use crate::wire::mad::{Class, Header, Method};
-use crate::wire::sa::{self, GuidInfoRecord, Mask, Report};
-use crate::wire::{Attribute, Layout};
+use crate::wire::mad::Class;
+use crate::wire::sa::GuidInfoRecord;
 
 impl InfiniBand {
-    pub fn listen_as_sa(&self) -> mpsc::Receiver<Packet> {
-        self.client.listen(&[Class::SA])
-    }
-
-    pub fn reply_as_sa(&self, to: &Address, reply: &[u8]) -> Result<(), TransportError> {
-        self.client.respond(to, reply)
-    }
-
-    pub async fn send_report(&self, to: ReportAddress, report: &Report, timeout: Duration) -> bool {
-        let usual = self.client.service(to.lid);
-        let address = Address { lid: to.lid, qp: to.qp, qkey: usual.qkey, ..to.subscribed_from.unwrap_or(usual) };
-        let mad = sa::request(Method::REPORT, Report::ID, Mask::ANY, Key(0), &report.to_bytes());
-        let Ok(reply) = self.client.request(address, mad, Some(Policy::once(timeout))).await else { return false };
-        Header::decode(&reply).is_ok_and(|header| !header.status.is_busy())
-    }
-
     pub async fn ask_to_reregister(
         &self,
         fabric: &Fabric,

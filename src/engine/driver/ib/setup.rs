@@ -2,12 +2,10 @@
 
 use super::{InfiniBand, held, readings};
 use crate::engine::driver::agent::Agent;
-use crate::engine::driver::setup::{PortChange, Preview, SwitchChange};
+use crate::engine::driver::setup::{PortChange, Preview, SwitchChange, changed_fields};
 use crate::model::fabric::{MKeyState, Node, PortReading, SwitchReading};
 use crate::transport::client::RequestError;
 use crate::types::{Lid, PKey, PortNumber, PortState, Speed};
-use crate::wire::Layout;
-use crate::wire::field::Kind;
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::{PortInfo, VirtualLanes, capability};
 use crate::wire::ib::smp::{PKeyTable, SwitchInfo};
@@ -170,17 +168,6 @@ fn reading_after_set(node: &Node, number: PortNumber, info: &PortInfo) -> PortRe
         readings::mark_fdr10(&mut reading);
     }
     reading
-}
-
-/// The fields that a Set changes, such as `lid 0 -> 7` and `state Init -> Armed`. It names no key.
-/// `idle_set` is the Set that would change nothing.
-fn changed_fields<L: Layout>(held: &L, idle_set: &L, wanted: &L) -> Vec<String> {
-    let before = held.to_bytes();
-    let idle_set = idle_set.to_bytes();
-    let after = wanted.to_bytes();
-    let fields = L::fields().iter().filter(|field| field.kind != Kind::Secret);
-    let changed = fields.filter(|field| field.code(&idle_set) != field.code(&after));
-    changed.map(|field| format!("{} {} -> {}", field.name, field.value(&before), field.value(&after))).collect()
 }
 
 /// The code for the most data VLs that do not exceed `limit`.

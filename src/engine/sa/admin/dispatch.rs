@@ -2,16 +2,26 @@
 
 use super::request::{Answer, Request, ensure_valid, refusal};
 use super::state::Admin;
-use super::{joins, paths, records};
+use super::{joins, omni_path, paths, records};
 use crate::config::keys::DEFAULT_KEY;
 use crate::engine::driver::sa_records::DeviceTable;
 use crate::engine::runtime::meter::DropReason;
 use crate::engine::sa::multicast::tables::MulticastTables;
 use crate::transport::Packet;
-use crate::types::Key;
+use crate::types::{FabricKind, Key, PKey};
 use crate::wire::mad::{Class, ClassPortInfo, Header, Method, Status};
 use crate::wire::sa::*;
-use crate::wire::{Attribute, Layout};
+use crate::wire::{Attribute, Layout, opa};
+
+/// The records that repeat what only InfiniBand's devices hold.
+const INFINIBAND_ONLY: [u16; 6] = [
+    PortInfoRecord::ID,
+    SwitchInfoRecord::ID,
+    MulticastForwardingRecord::ID,
+    SlToVlRecord::ID,
+    VlArbitrationRecord::ID,
+    PKeyTableRecord::ID,
+];
 
 /// What a request comes to.
 pub enum Outcome {
@@ -33,7 +43,9 @@ impl Admin {
         if matches!(header.method, Method::SEND | Method::TRAP | Method::REPORT) || header.method.is_response() {
             return Outcome::Dropped(DropReason::NoRequest);
         }
-        if header.class_version != Class::SA.version() {
+        let is_on_omni_path = self.index.driver.kind() == FabricKind::OmniPath;
+        let is_in_own_dialect = is_on_omni_path && header.class_version == opa::mad::CLASS_VERSION;
+        if header.class_version != Class::SA.version() && !is_in_own_dialect {
             return Outcome::Reply(refusal(header, Status::BAD_VERSION));
         }
         // A wrong key gets silence (`sa_mad_ctrl_rcv_callback` in OpenSM).
@@ -42,6 +54,9 @@ impl Admin {
             return Outcome::Dropped(DropReason::WrongKey);
         }
         let Some(sender) = self.index.position(packet.from.lid) else { return Outcome::UnknownSender(packet) };
+        // Omni-Path's tools send no key. Its switches decide who may be a full member of the management partition.
+        let trusted =
+            trusted || (is_on_omni_path && self.index.ports[sender].pkeys.get(PKey::DEFAULT) == Some(PKey::DEFAULT));
         let aliases = &self.guid_tables.aliases;
         let request = Request {
             packet,
@@ -54,6 +69,8 @@ impl Admin {
             max_reply_bytes: self.config.sa.max_reply_bytes,
         };
         let outcome = match header.method {
+            _ if is_in_own_dialect => self.answer_omni_path(request),
+            _ if is_on_omni_path && INFINIBAND_ONLY.contains(&header.attribute) => Err(Status::UNSUPPORTED_ATTRIBUTE),
             Method::GET | Method::GET_TABLE => self.read(request),
             Method::SET | Method::DELETE => self.change(&request).map(Outcome::Reply),
             Method::GET_MULTI if header.attribute == MultiPathRecord::ID => Ok(Outcome::Search(request)),
@@ -61,6 +78,33 @@ impl Admin {
             _ => Err(Status::UNSUPPORTED_METHOD),
         };
         outcome.unwrap_or_else(|status| Outcome::Reply(refusal(header, status)))
+    }
+
+    fn answer_omni_path(&mut self, request: Request) -> Result<Outcome, Status> {
+        let Header { method, attribute, .. } = request.header;
+        let is_read = matches!(method, Method::GET | Method::GET_TABLE);
+        let reply = match attribute {
+            McMemberRecord::ID => {
+                let translated = omni_path::group_request(&request)?;
+                let reply = if is_read { joins::list(&translated, &self.groups)? } else { self.change(&translated)? };
+                omni_path::group_reply(&request, &reply)?
+            }
+            _ if method == Method::GET_TRACE_TABLE => omni_path::search(&request, &self.multicast_tables)?,
+            _ if !is_read => return Err(Status::UNSUPPORTED_ATTRIBUTE),
+            InformInfoRecord::ID => omni_path::subscriptions_reply(
+                &request,
+                &self.subscriptions.list(&omni_path::subscriptions_request(&request))?,
+            )?,
+            _ => match omni_path::device_table(attribute) {
+                Some(table) => {
+                    ensure_valid(request.trusted || attribute != PKeyTableRecord::ID)?;
+                    return Ok(Outcome::ReadDevices(request, DeviceTable::OmniPath(table)));
+                }
+                None if records::is_quick(&request) => omni_path::search(&request, &self.multicast_tables)?,
+                None => return Ok(Outcome::Search(request)),
+            },
+        };
+        Ok(Outcome::Reply(reply))
     }
 
     #[inline]
@@ -114,6 +158,9 @@ impl Admin {
 
 /// Answers a request that needs only what has been published.
 pub fn search(request: &Request, multicast_tables: &MulticastTables) -> Answer {
+    if request.is_in_omni_path_dialect() {
+        return omni_path::search(request, multicast_tables);
+    }
     match request.header.attribute {
         PathRecord::ID => paths::between_ports(request, request.record()?),
         MultiPathRecord::ID if request.header.method == Method::GET_MULTI => paths::between_sets(request),

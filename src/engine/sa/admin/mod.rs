@@ -7,6 +7,7 @@ pub(super) mod dispatch;
 pub(super) mod groups;
 mod guid_tables;
 mod joins;
+mod omni_path;
 mod paths;
 mod pkey_set;
 mod quota;

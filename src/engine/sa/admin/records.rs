@@ -9,10 +9,10 @@ use crate::types::Lid;
 use crate::wire::field::Rule;
 use crate::wire::mad::Status;
 use crate::wire::sa::{LinearForwardingRecord, LinkRecord, Matcher, PortInfoRecord, SmInfoRecord};
-use crate::wire::{Attribute, Layout};
+use crate::wire::{Attribute, Layout, opa};
 
 /// Each of these records starts with a LID, which has the first bit of the mask.
-const LID_BIT: u8 = 0;
+pub const LID_BIT: u8 = 0;
 
 /// Whether the request is about one port, or the few managers, so that it is quickly answered.
 pub fn is_quick(request: &Request) -> bool {
@@ -24,7 +24,11 @@ pub fn asked_ports(request: &Request) -> impl Iterator<Item = &EndPort> {
     let mut ports = &request.index.ports[..];
     if request.mask.has(LID_BIT) {
         // The shortest record serves to read the LID of any.
-        let lid = request.record::<LinkRecord>().map_or(Lid::NONE, |record| record.from_lid);
+        let lid = if request.is_in_omni_path_dialect() {
+            request.record::<opa::sa::LinkRecord>().map_or(Lid::NONE, |record| record.from_lid)
+        } else {
+            request.record::<LinkRecord>().map_or(Lid::NONE, |record| record.from_lid)
+        };
         ports = request.index.at_lid(lid).map(std::slice::from_ref).unwrap_or_default();
     }
     ports.iter().filter(|port| request.may_see(port))
@@ -41,7 +45,7 @@ pub fn matcher_without_lid<R: Layout>(request: &Request) -> Result<Matcher, Stat
     Ok(Matcher::new(&request.record::<R>()?, request.mask.without(&[LID_BIT])))
 }
 
-fn reply_for_asked_ports<'a, R: Attribute, I: IntoIterator<Item = R>>(
+pub fn reply_for_asked_ports<'a, R: Attribute, I: IntoIterator<Item = R>>(
     request: &'a Request,
     records_of: impl FnMut(&'a EndPort) -> I,
 ) -> Answer {
@@ -68,7 +72,7 @@ pub fn port_infos(request: &Request) -> Answer {
     let records = asked_ports(request).flat_map(|end_port| {
         let node = &index.fabric()[end_port.at.node];
         let known = ports_behind(index.fabric(), end_port).iter().filter(|port| port.known);
-        known.map(move |port| index.driver.port_info_record(node, port, options))
+        known.filter_map(move |port| index.driver.port_info_record(node, port, options))
     });
     request.reply_with_matching(&matcher, records)
 }
@@ -76,7 +80,7 @@ pub fn port_infos(request: &Request) -> Answer {
 pub fn switch_infos(request: &Request) -> Answer {
     reply_for_asked_ports(request, |port| {
         let node = &request.index.fabric()[port.at.node];
-        node.is_switch().then(|| request.index.driver.switch_info_record(node))
+        node.is_switch().then(|| request.index.driver.switch_info_record(node)).flatten()
     })
 }
 
@@ -84,15 +88,20 @@ pub fn links(request: &Request) -> Answer {
     let index = &request.index;
     let mut wanted: LinkRecord = request.record()?;
     wanted.to_lid = index.at_lid(wanted.to_lid).map_or(Lid::NONE, |port| port.lid);
-    let link = |from: &EndPort, port: &Port| {
+    request.reply_with_matching(&Matcher::new(&wanted, request.mask.without(&[LID_BIT])), linked_ports(request))
+}
+
+/// The cables of the asked ports, as far as the sender may see their other ends.
+pub fn linked_ports(request: &Request) -> impl Iterator<Item = LinkRecord> {
+    let index = &request.index;
+    let link = move |from: &EndPort, port: &Port| {
         let peer = port.peer?;
         let to = index.at_lid(index.fabric().lid(peer))?;
         let record = LinkRecord { from_lid: from.lid, from_port: port.number, to_port: peer.number, to_lid: to.lid };
         request.may_see(to).then_some(record)
     };
-    let records = asked_ports(request)
-        .flat_map(|from| ports_behind(index.fabric(), from).iter().filter_map(move |port| link(from, port)));
-    request.reply_with_matching(&Matcher::new(&wanted, request.mask.without(&[LID_BIT])), records)
+    asked_ports(request)
+        .flat_map(move |from| ports_behind(index.fabric(), from).iter().filter_map(move |port| link(from, port)))
 }
 
 pub fn sm_infos(request: &Request) -> Answer {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::alias_guids::AliasGuids;
 use super::subnet_index::{EndPort, SubnetIndex};
 use crate::transport::Packet;
-use crate::types::{Gid, Guid, PKey};
+use crate::types::{Gid, Guid, Key, PKey};
 use crate::wire::mad::{self, Header, MAD_SIZE, Method, Status};
 use crate::wire::sa::{self, Mask, Matcher, MultiPathRecord, PathRecord, SaHeader};
-use crate::wire::{Attribute, Layout};
+use crate::wire::{Attribute, Layout, opa};
 
 /// A reply's bytes, or the status of a refusal.
 pub type Answer = Result<Vec<u8>, Status>;
@@ -29,7 +29,30 @@ pub struct Request {
 
 impl Request {
     pub fn record<R: Layout>(&self) -> Result<R, Status> {
+        if self.is_in_omni_path_dialect() {
+            // Its MADs end where their sender has nothing more to say.
+            let mut bytes = self.packet.mad.get(sa::DATA..).unwrap_or_default().to_vec();
+            bytes.resize(R::SIZE, 0);
+            return R::decode(&bytes).map_err(|_| Status::SA_INVALID_REQUEST);
+        }
         mad::payload(&self.packet.mad, sa::DATA).map_err(|_| Status::SA_INVALID_REQUEST)
+    }
+
+    pub fn is_in_omni_path_dialect(&self) -> bool {
+        self.header.class_version == opa::mad::CLASS_VERSION
+    }
+
+    /// The same request, from the same sender, about one of InfiniBand's records.
+    pub fn in_infiniband_dialect<R: Attribute>(&self, record: &R, mask: Mask) -> Self {
+        let mad = sa::request(self.header.method, R::ID, mask, Key(0), &record.to_bytes());
+        Self {
+            header: Header::decode(&mad).unwrap_or_default(),
+            packet: Packet { from: self.packet.from, mad, timed_out: false },
+            mask,
+            index: self.index.clone(),
+            aliases: self.aliases.clone(),
+            ..*self
+        }
     }
 
     pub fn sender(&self) -> &EndPort {
@@ -117,7 +140,7 @@ impl<'a> Reply<'a> {
     }
 
     pub fn is_table(&self) -> bool {
-        matches!(self.request.header.method, Method::GET_TABLE | Method::GET_MULTI)
+        matches!(self.request.header.method, Method::GET_TABLE | Method::GET_MULTI | Method::GET_TRACE_TABLE)
     }
 
     pub fn record_count(&self) -> usize {
@@ -152,7 +175,9 @@ impl<'a> Reply<'a> {
             header = header.with_rmpp();
         } else {
             ensure(self.stride != 0, Status::SA_NO_RECORDS)?;
-            self.mad.resize(MAD_SIZE, 0);
+            if !self.request.is_in_omni_path_dialect() {
+                self.mad.resize(MAD_SIZE, 0);
+            }
         }
         reply_header(self.request.header, Status::OK).encode(&mut self.mad);
         header.encode(&mut self.mad);

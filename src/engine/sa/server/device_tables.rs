@@ -12,14 +12,16 @@ use tokio::time::Instant;
 
 use super::term::Term;
 use crate::engine::driver::RequestError;
+use crate::engine::driver::opa::sa_records::Table;
 use crate::engine::driver::sa_records::{DeviceTable, TableBlock};
 use crate::engine::sa::admin::records;
 use crate::engine::sa::admin::request::{Answer, Request};
 use crate::engine::sa::admin::subnet_index::SubnetIndex;
 use crate::model::fabric::{Fabric, PortRef};
-use crate::wire::Attribute;
 use crate::wire::mad::Status;
+use crate::wire::opa::sa as opa;
 use crate::wire::sa::{GuidInfoRecord, Matcher, PKeyTableRecord, SlToVlRecord, VlArbitrationRecord};
+use crate::wire::{Attribute, Layout};
 
 /// The most blocks that one request may have us read, and that are kept.
 const MAX_BLOCKS: usize = 131_072;
@@ -61,6 +63,19 @@ impl TableReader {
             DeviceTable::VlArbitration => self.answer_with::<VlArbitrationRecord>(request, table).await,
             DeviceTable::Guids => self.answer_with::<GuidInfoRecord>(request, table).await,
             DeviceTable::PKeys => self.answer_with::<PKeyTableRecord>(request, table).await,
+            DeviceTable::OmniPath(own) => match own {
+                Table::SlToSc => self.answer_with::<opa::SlToScRecord>(request, table).await,
+                Table::ScToSl => self.answer_with::<opa::ScToSlRecord>(request, table).await,
+                Table::ScToSc => self.answer_with::<opa::ScToScRecord>(request, table).await,
+                Table::ScToVlt => self.answer_with::<opa::ScToVltRecord>(request, table).await,
+                Table::ScToVlnt => self.answer_with::<opa::ScToVlntRecord>(request, table).await,
+                Table::ScToVlr => self.answer_with::<opa::ScToVlrRecord>(request, table).await,
+                Table::Arbitration => self.answer_with::<opa::VlArbitrationRecord>(request, table).await,
+                Table::BufferControl => self.answer_with::<opa::BufferControlRecord>(request, table).await,
+                Table::PKeys => self.answer_with::<opa::PKeyTableRecord>(request, table).await,
+                Table::Cable => self.answer_with::<opa::CableInfoRecord>(request, table).await,
+                Table::CongestionInfo => self.answer_with::<opa::CongestionInfoRecord>(request, table).await,
+            },
         }
     }
 
@@ -133,7 +148,9 @@ fn asked_blocks<R: Attribute>(request: &Request, table: DeviceTable) -> Result<V
         for port in records::ports_behind(fabric, end_port).iter().filter(|port| port.known) {
             for block in request.index.driver.table_blocks(fabric, PortRef::new(end_port.at.node, port.number), table) {
                 record[..block.record_id.len()].copy_from_slice(&block.record_id);
-                if matcher.matches(&record) {
+                if matcher.matches(&record)
+                    && (table != DeviceTable::OmniPath(Table::Cable) || is_asked_window(request, &record))
+                {
                     blocks.push(block);
                 }
             }
@@ -143,4 +160,17 @@ fn asked_blocks<R: Attribute>(request: &Request, table: DeviceTable) -> Result<V
         }
     }
     Ok(blocks)
+}
+
+/// A request for a module's memory names a range, which may take several records. Without one it means the upper page.
+fn is_asked_window(request: &Request, record: &[u8]) -> bool {
+    const LENGTH_BIT: u8 = 2;
+    const ADDRESS_BIT: u8 = 4;
+    let (Ok(wanted), Ok(window)) = (request.record::<opa::CableInfoRecord>(), opa::CableInfoRecord::decode(record))
+    else {
+        return false;
+    };
+    let first = request.mask.given(ADDRESS_BIT, wanted.address).unwrap_or(128);
+    let last = first + u16::from(request.mask.given(LENGTH_BIT, wanted.length).unwrap_or(127));
+    window.address <= last && first <= window.address + u16::from(window.length)
 }

@@ -38,9 +38,13 @@ pub async fn take_census(driver: &Driver, fabric: &mut Fabric, census: Census) {
     let answers = each(&others, async |&port| driver.ask_manager(Agent::of_port(fabric, port)?, None).await.ok()).await;
 
     let mut managers = Vec::new();
+    fabric.foreign_managers.clear();
     for (&port, answer) in others.iter().zip(answers) {
         if let Some(info) = answer {
-            let foreign_key = census.our_sm_key.is_some_and(|key| key != info.sm_key);
+            if info.is_foreign {
+                fabric.foreign_managers.push(fabric.id(port));
+            }
+            let foreign_key = census.our_sm_key.is_some_and(|key| key != info.sm_key) && !info.is_foreign;
             managers.push(Manager { foreign_key, ..manager_at(fabric, port, info) });
         }
     }

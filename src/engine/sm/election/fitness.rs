@@ -1,8 +1,11 @@
 //! Whether this SM could configure the fabric, judged by what a sweep has read. It sends nothing.
 
 use crate::config::Config;
+use crate::config::sm::Settings;
+use crate::formats::partitions::Partition;
 use crate::model::fabric::{Fabric, MKeyState, PortRef};
 use crate::model::standing::{KeySource, Obstacle};
+use crate::types::FabricKind;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fitness {
@@ -14,6 +17,12 @@ pub enum Fitness {
 
 /// `is_managing` says that we have configured the fabric already, so a vendor's feature has nothing more to lose.
 pub fn judge_fitness(fabric: &Fabric, config: &Config, is_managing: bool) -> Fitness {
+    if let Some(&port) = fabric.foreign_managers.first() {
+        return Fitness::Unfit(Obstacle::ForeignManager { port: fabric.label_id(port) });
+    }
+    if fabric.kind() == FabricKind::OmniPath && asks_for_qos(&config.sm) {
+        return Fitness::Unfit(Obstacle::QosOnOmniPath);
+    }
     let by_keys = judge_keys(fabric, config);
     if matches!(by_keys, Fitness::Unfit(_)) {
         return by_keys;
@@ -28,6 +37,13 @@ pub fn judge_fitness(fabric: &Fabric, config: &Config, is_managing: bool) -> Fit
         Some(&used) if !is_managing => Fitness::Unfit(Obstacle::Feature(used)),
         _ => by_keys,
     }
+}
+
+fn asks_for_qos(settings: &Settings) -> bool {
+    let has_own_level = |partition: &Partition| partition.sl != 0 || partition.groups.iter().any(|group| group.sl != 0);
+    settings.qos != Default::default()
+        || settings.sm_sl.is_some_and(|sl| sl != 0)
+        || settings.partitions.iter().any(has_own_level)
 }
 
 /// A few locked adapters do not count against us. Otherwise any host could depose the master by setting its own key.

@@ -145,6 +145,7 @@ impl Election {
             activity: self.activity.get(),
             priority: config.sm.priority.unwrap_or(0),
             state,
+            is_foreign: false,
         }
     }
 
@@ -390,7 +391,9 @@ impl Election {
     /// The best of the other managers that could be handed over to.
     fn best_rival<'a>(&self, fabric: &'a Fabric) -> Option<&'a Manager> {
         let others = fabric.managers.iter().filter(|other| other.port_guid != self.port_guid.get());
-        let rivals = others.filter(|other| other.state != SmState::NOT_ACTIVE && !other.foreign_key);
+        let rivals = others.filter(|other| {
+            other.state != SmState::NOT_ACTIVE && !other.foreign_key && !fabric.foreign_managers.contains(&other.port)
+        });
         rivals.max_by_key(|other| Rank::of(other))
     }
 

@@ -4,24 +4,30 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::InfiniBand;
+use super::connection::Connection;
 use crate::api::sa::{QueryError, QueryState};
 use crate::config::sa::Settings;
 use crate::transport::Address;
 use crate::transport::client::{Policy, RequestError};
-use crate::types::{DirectedRoute, Key, PortState};
+use crate::types::{DirectedRoute, FabricKind, Key, Lid, PortNumber, PortState};
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::PortInfo;
-use crate::wire::mad::{ClassPortInfo, Header, Method, Status};
+use crate::wire::mad::{Class, ClassPortInfo, Header, Method, Status};
 use crate::wire::sa::{self, Mask, SaHeader};
-use crate::wire::{Attribute, Layout};
+use crate::wire::{Attribute, Layout, opa};
 
 /// How often our port is read again while it knows no SM.
 const SM_POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// Each further wait after Busy is twice as long, up to the timeout of a try.
 const FIRST_BUSY_WAIT: Duration = Duration::from_millis(50);
 
-impl InfiniBand {
+pub(super) struct OwnPort {
+    state: PortState,
+    sm_lid: Lid,
+    sm_sl: u8,
+}
+
+impl Connection {
     pub async fn ask_sa(
         &self,
         settings: &Settings,
@@ -98,7 +104,7 @@ impl InfiniBand {
         let mut lid = local.sm_lid;
         let mut sl = local.sm_sl;
         if local.has_qp0
-            && let Ok(port) = self.get::<PortInfo>(DirectedRoute::LOCAL, local.number.into()).await
+            && let Ok(port) = self.read_own_port(local.number).await
         {
             // A switch's base port 0 has no state of its own.
             if port.state < PortState::ACTIVE && local.number != 0 {
@@ -107,6 +113,37 @@ impl InfiniBand {
             lid = port.sm_lid;
             sl = port.sm_sl;
         }
-        lid.is_unicast().then(|| Address { sl, ..self.client.service(lid) })
+        let is_unicast = match self.kind {
+            FabricKind::InfiniBand => lid.is_unicast(),
+            FabricKind::OmniPath => opa::lids::is_unicast(lid),
+        };
+        is_unicast.then(|| Address { sl, ..self.client.service(lid) })
+    }
+
+    pub(super) async fn read_own_port(&self, number: PortNumber) -> Result<OwnPort, RequestError> {
+        Ok(match self.kind {
+            FabricKind::InfiniBand => {
+                let PortInfo { state, sm_lid, sm_sl, .. } = self.get(DirectedRoute::LOCAL, number.into()).await?;
+                OwnPort { state, sm_lid, sm_sl }
+            }
+            FabricKind::OmniPath => {
+                use opa::port_info::PortInfo;
+                let PortInfo { states, sm_lid, sm_sl, .. } =
+                    self.get(DirectedRoute::LOCAL, PortInfo::modifier(number, 1)).await?;
+                OwnPort { state: states.state, sm_lid, sm_sl }
+            }
+        })
+    }
+
+    /// Asks for the ClassPortInfo, which every SA has and gives to anyone.
+    pub async fn ping_sa(&self) -> Result<(), RequestError> {
+        let port = self.client.transport().local_port();
+        let sa = Address { sl: port.sm_sl, ..self.client.service(port.sm_lid) };
+        let request = Header::request::<ClassPortInfo>(Class::SA, Method::GET, 0).into_mad();
+        let reply = self.client.request(sa, request, None).await?;
+        match Header::decode(&reply)?.status {
+            Status::OK => Ok(()),
+            status => Err(RequestError::Refused(status)),
+        }
     }
 }
