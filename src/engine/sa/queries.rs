@@ -16,7 +16,7 @@ use crate::engine::runtime::Settings;
 use crate::engine::subnet::Subnet;
 use crate::types::{FabricKind, Gid, Key};
 use crate::wire::mad::{Header, Status};
-use crate::wire::sa::{self, McMemberRecord, MultiPathRecord, PKeyTableRecord, multicast};
+use crate::wire::sa::{self, Mask, McMemberRecord, MultiPathRecord, PKeyTableRecord, multicast};
 use crate::wire::{Layout, opa};
 
 /// Waiting and in flight together.
@@ -85,7 +85,7 @@ impl Service {
         Ok(())
     }
 
-    async fn query(&self, query: Query, key: Key) -> Result<Records, QueryError> {
+    pub(super) async fn query(&self, query: Query, key: Key) -> Result<Records, QueryError> {
         let began = Instant::now();
         let state = ShownState { states_by_ticket: &self.states_by_ticket, ticket: query.ticket };
         state.set(QueryState::Queued);
@@ -96,15 +96,16 @@ impl Service {
         let reply = self.ask(&query, key, &state).await?;
         let mut rows: Vec<&[u8]> = sa::records_in(&reply, kind.size)?.collect();
 
-        // With the key an SA lists members, and so leaves out a group that has none. Without it, it lists groups.
+        // With the key an SA lists members, and so leaves out a group that has none.
         let is_about_members = query.mask.has(multicast::bit::PORT_GID) || query.mask.has(multicast::bit::JOIN_STATE);
-        let groups_reply;
+        let group_replies;
         if keyed && kind.is::<McMemberRecord>() && !is_about_members {
-            groups_reply = self.ask(&query, Key(0), &state).await?;
+            group_replies = self.ask_for_groups(&query, key, &state).await?;
             let mgid = |row: &[u8]| McMemberRecord::decode(row).unwrap_or_default().mgid;
-            let listed: FxHashSet<Gid> = rows.iter().map(|row| mgid(row)).collect();
-            let groups = sa::records_in(&groups_reply, kind.size)?;
-            rows.extend(groups.filter(|group| !listed.contains(&mgid(group))));
+            let mut listed: FxHashSet<Gid> = rows.iter().map(|row| mgid(row)).collect();
+            for reply in &group_replies {
+                rows.extend(sa::records_in(reply, kind.size)?.filter(|group| listed.insert(mgid(group))));
+            }
         }
         let mut records = Records::new(kind, rows.into_iter());
         records.keyed = keyed;
@@ -112,8 +113,26 @@ impl Service {
         Ok(records)
     }
 
+    /// Any SA lists groups without the key, but only those of the partitions that our port is in. fabtop's lists them all
+    /// for a holder of the key who names no port as the member, to which others find nothing or refuse.
+    async fn ask_for_groups(
+        &self,
+        query: &Query,
+        key: Key,
+        state: &ShownState<'_>,
+    ) -> Result<Vec<Vec<u8>>, QueryError> {
+        let mut replies = vec![self.ask(query, Key(0), state).await?];
+        let of_no_port = Query { mask: Mask(query.mask.0 | 1 << multicast::bit::PORT_GID), ..query.clone() };
+        match self.ask(&of_no_port, key, state).await {
+            Ok(reply) => replies.push(reply),
+            Err(QueryError::Refused(_)) => {}
+            Err(why) => return Err(why),
+        }
+        Ok(replies)
+    }
+
     /// An SA drops a request with a wrong key, so none is guessed. Only of our own SA do we know the default.
-    fn key(&self) -> Key {
+    pub(super) fn key(&self) -> Key {
         match self.settings.get().keys.sa_key {
             Some(key) => key,
             None if self.subnet.borrow().is_some() => DEFAULT_KEY,

@@ -50,15 +50,46 @@ pub enum SaEvent {
     },
 }
 
-/// Why a join was refused that the host had every right to make.
+/// Why a join was refused that was well formed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum JoinRefusal {
-    Rate { needed_megabits: u32, link_megabits: u32 },
-    Mtu { needed: Mtu, link: Mtu },
-    NoMulticastLid { capacity: u32 },
+    Rate {
+        needed_megabits: u32,
+        link_megabits: u32,
+    },
+    Mtu {
+        needed: Mtu,
+        link: Mtu,
+    },
+    NoMulticastLid {
+        capacity: u32,
+    },
     TooManyGroups,
     TooManyGroupsOfPort,
     TooManyMemberships,
+    NotInPartition {
+        pkey: PKey,
+    },
+    /// The join demands a value that the group does not have.
+    OtherSetting(GroupSetting),
+    NoBroadcastGroup {
+        pkey: PKey,
+    },
+    /// The join lacks what it would take to create the group.
+    NoSuchGroup,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum GroupSetting {
+    Partition,
+    QKey,
+    Mtu,
+    Rate,
+    Lifetime,
+    ServiceLevel,
+    TrafficClass,
+    FlowLabel,
+    HopLimit,
 }
 
 /// Why the stored records cannot be read.
@@ -132,6 +163,28 @@ impl fmt::Display for JoinRefusal {
             Self::TooManyGroups => f.write_str("sa.max_groups is reached"),
             Self::TooManyGroupsOfPort => f.write_str("sa.max_per_port is reached"),
             Self::TooManyMemberships => f.write_str("sa.max_memberships is reached"),
+            Self::NotInPartition { pkey } => write!(f, "it is not in partition {pkey}"),
+            Self::OtherSetting(setting) => write!(f, "it asks for another {setting} than the group has"),
+            Self::NoBroadcastGroup { pkey } => {
+                write!(f, "partition {pkey} has no broadcast group, since the config does not mark it `ipoib`")
+            }
+            Self::NoSuchGroup => f.write_str("there is no such group, and it does not give the settings to create one"),
         }
+    }
+}
+
+impl fmt::Display for GroupSetting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Partition => "P_Key",
+            Self::QKey => "Q_Key",
+            Self::Mtu => "MTU",
+            Self::Rate => "rate",
+            Self::Lifetime => "packet lifetime",
+            Self::ServiceLevel => "SL",
+            Self::TrafficClass => "traffic class",
+            Self::FlowLabel => "flow label",
+            Self::HopLimit => "hop limit",
+        })
     }
 }

@@ -96,6 +96,16 @@ fn signature_of(mgid: Gid) -> u16 {
     u16::from_be_bytes([bytes[2], bytes[3]])
 }
 
+/// The partition that an IPoIB group's GID names.
+pub fn ipoib_partition(mgid: Gid) -> PKey {
+    let bytes = mgid.0.to_be_bytes();
+    PKey(u16::from_be_bytes([bytes[4], bytes[5]])).with_membership(false)
+}
+
+pub fn is_broadcast(mgid: Gid) -> bool {
+    mgid == broadcast_gid(ipoib_partition(mgid), scope_of(mgid))
+}
+
 pub fn is_ipoib(mgid: Gid) -> bool {
     matches!(signature_of(mgid), IPV4_SIGNATURE | IPV6_SIGNATURE)
 }

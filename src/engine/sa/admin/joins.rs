@@ -7,15 +7,27 @@ use super::refused_joins::RefusedJoins;
 use super::request::{Answer, Request, ensure, ensure_valid};
 use super::subnet_index::EndPort;
 use crate::config::sa::Settings;
-use crate::model::event::JoinRefusal;
-use crate::types::{Gid, Guid};
+use crate::model::event::{GroupSetting, JoinRefusal};
+use crate::types::{Gid, Guid, PKey};
 use crate::wire::Layout;
 use crate::wire::mad::Status;
 use crate::wire::sa::multicast::{self, LINK_LOCAL, bit, join};
-use crate::wire::sa::{Matcher, McMemberRecord};
+use crate::wire::sa::{Mask, Matcher, McMemberRecord};
 
 const NEEDED_TO_JOIN: [u8; 3] = [bit::MGID, bit::PORT_GID, bit::JOIN_STATE];
 const NEEDED_TO_CREATE: [u8; 5] = [bit::QKEY, bit::PKEY, bit::SL, bit::FLOW_LABEL, bit::TRAFFIC_CLASS];
+/// What a join may demand of a group. The MLID is not among them: after a takeover a port may still give the old one.
+const DEMANDS: [(GroupSetting, &[u8]); 9] = [
+    (GroupSetting::Partition, &[bit::PKEY]),
+    (GroupSetting::QKey, &[bit::QKEY]),
+    (GroupSetting::Mtu, &[bit::MTU_SELECTOR, bit::MTU]),
+    (GroupSetting::Rate, &[bit::RATE_SELECTOR, bit::RATE]),
+    (GroupSetting::Lifetime, &[bit::LIFETIME_SELECTOR, bit::LIFETIME]),
+    (GroupSetting::ServiceLevel, &[bit::SL]),
+    (GroupSetting::TrafficClass, &[bit::TRAFFIC_CLASS]),
+    (GroupSetting::FlowLabel, &[bit::FLOW_LABEL]),
+    (GroupSetting::HopLimit, &[bit::HOP_LIMIT]),
+];
 
 enum JoinError {
     /// The request is at fault.
@@ -45,12 +57,21 @@ pub fn join(request: &Request, groups: &mut Groups, refused: &mut RefusedJoins, 
         }
         Err(JoinError::Invalid(status)) => Err(status),
         Err(JoinError::Refused(reason)) => {
-            refused.note_refusal(port.guid, wanted.mgid, reason);
-            match reason {
-                JoinRefusal::Rate { .. } | JoinRefusal::Mtu { .. } => Err(Status::SA_INVALID_REQUEST),
-                _ => Err(Status::SA_NO_RESOURCES),
+            // No port gets another blamed by joining in its name.
+            if may_change(request, port, None) {
+                refused.note_refusal(port.guid, wanted.mgid, reason);
             }
+            Err(status_of(reason))
         }
+    }
+}
+
+fn status_of(reason: JoinRefusal) -> Status {
+    use JoinRefusal::*;
+    match reason {
+        Rate { .. } | Mtu { .. } | NotInPartition { .. } | OtherSetting(_) => Status::SA_INVALID_REQUEST,
+        NoBroadcastGroup { .. } | NoSuchGroup => Status::SA_INSUFFICIENT_COMPONENTS,
+        NoMulticastLid { .. } | TooManyGroups | TooManyGroupsOfPort | TooManyMemberships => Status::SA_NO_RESOURCES,
     }
 }
 
@@ -69,8 +90,9 @@ fn add_member(
     let mut held = None;
     if let Some(group) = groups.get(mgid) {
         held = group.members.get(&guid).copied();
-        ensure_valid(is_as_asked(request, wanted, &bounds, group))?;
-        ensure_valid(may_change(request, port, held) && port.pkeys.contains(group.record.pkey))?;
+        ensure_in_partition(port, group.record.pkey)?;
+        ensure_valid(may_change(request, port, held) && request.may_see_partition(group.record.pkey))?;
+        ensure_as_asked(request.mask, wanted, &bounds, group)?;
         ensure_link_carries(port, &group.record)?;
         if held.is_none() {
             groups.ensure_room_for_member(limits)?;
@@ -107,17 +129,20 @@ pub fn leave(request: &Request, groups: &mut Groups) -> Answer {
 }
 
 /// With the SA key, a record for each member. Without it, one for each group, with no port in it.
+///
+/// A holder of the key who names port GID 0 gets those of all groups. No other query shows a tenant's empty group.
 pub fn list(request: &Request, groups: &Groups) -> Answer {
     let wanted: McMemberRecord = request.record()?;
     let mask = request.mask;
     let bounds = Bounds::of_group(&wanted, mask)?;
-    let asked_member = mask.given(bit::PORT_GID, wanted.port_gid.guid());
+    let wants_groups = request.trusted && mask.has(bit::PORT_GID) && wanted.port_gid == Gid(0);
+    let asked_member = if wants_groups { None } else { mask.given(bit::PORT_GID, wanted.port_gid.guid()) };
     let found = groups.select(mask.given(bit::MGID, wanted.mgid)).filter(|group| {
         let has_member = asked_member.is_none_or(|guid| group.members.contains_key(&guid));
         let has_lid = !mask.has(bit::MLID) || wanted.mlid == group.record.mlid;
         has_member && has_lid && matches_special_fields(request, &wanted, &bounds, group)
     });
-    if !request.trusted {
+    if !request.trusted || wants_groups {
         let matcher = Matcher::new(&wanted, mask.without(&[bit::PORT_GID, bit::JOIN_STATE]));
         return request.reply_with_matching(&matcher, found.map(|group| group.record));
     }
@@ -144,12 +169,29 @@ fn may_change(request: &Request, port: &EndPort, held: Option<Member>) -> bool {
     request.trusted || port.guid == sender || held.is_some_and(|held| held.proxy == Some(sender))
 }
 
-/// Whether an existing group has all that a join demands.
-fn is_as_asked(request: &Request, wanted: &McMemberRecord, bounds: &Bounds, group: &Group) -> bool {
-    // A port that joins again after a takeover may still give the old master's LID.
-    let ignored = [bit::MLID, bit::SCOPE, bit::PORT_GID, bit::JOIN_STATE, bit::PROXY_JOIN];
-    let matcher = Matcher::new(wanted, request.mask.without(&ignored));
-    matcher.matches(&group.record.to_bytes()) && matches_special_fields(request, wanted, bounds, group)
+fn ensure_in_partition(port: &EndPort, pkey: PKey) -> Result<(), JoinRefusal> {
+    let pkey = pkey.with_membership(false);
+    if port.pkeys.contains(pkey) { Ok(()) } else { Err(JoinRefusal::NotInPartition { pkey }) }
+}
+
+/// An existing group must have all that a join demands.
+fn ensure_as_asked(mask: Mask, wanted: &McMemberRecord, bounds: &Bounds, group: &Group) -> Result<(), JoinRefusal> {
+    let held = group.record.to_bytes();
+    let meets = |mask: Mask, bounds: &Bounds| {
+        let in_partition = !mask.has(bit::PKEY) || wanted.pkey.base() == group.record.pkey.base();
+        in_partition && bounds.admit(&group.record) && Matcher::new(wanted, mask).matches(&held)
+    };
+    // Nearly every join passes, so the demands are tried one by one only to name the one that fails.
+    if meets(mask.without(&[bit::MLID, bit::SCOPE, bit::PORT_GID, bit::JOIN_STATE, bit::PROXY_JOIN]), bounds) {
+        return Ok(());
+    }
+    for (setting, bits) in DEMANDS {
+        let mask = mask.only(bits);
+        if !Bounds::of_group(wanted, mask).is_ok_and(|bounds| meets(mask, &bounds)) {
+            return Err(JoinRefusal::OtherSetting(setting));
+        }
+    }
+    Ok(())
 }
 
 /// The fields that a [`Matcher`] leaves to its caller.
@@ -177,10 +219,19 @@ fn new_group(
     port: &EndPort,
     bounds: &Bounds,
     groups: &Groups,
-) -> Result<McMemberRecord, Status> {
+) -> Result<McMemberRecord, JoinError> {
+    // This is no fault: IPoIB tries to join each group that it sends to, whether or not anybody listens.
     ensure_valid(wanted.join_state & join::OWNING != 0)?;
-    request.require_components(&NEEDED_TO_CREATE)?;
-    ensure_valid(request.may_see_partition(wanted.pkey) && port.pkeys.contains(wanted.pkey))?;
+    if !request.mask.has_all(&NEEDED_TO_CREATE) {
+        return Err(JoinError::Refused(match wanted.mgid {
+            mgid if multicast::is_broadcast(mgid) => {
+                JoinRefusal::NoBroadcastGroup { pkey: multicast::ipoib_partition(mgid) }
+            }
+            _ => JoinRefusal::NoSuchGroup,
+        }));
+    }
+    ensure_in_partition(port, wanted.pkey)?;
+    ensure_valid(request.may_see_partition(wanted.pkey))?;
     let mgid = if wanted.mgid == Gid(0) {
         // The standard lets a proxy create a group for another port. Nobody else sends to a group that is this new.
         make_up_gid(request, request.mask.given(bit::SCOPE, wanted.scope).unwrap_or(LINK_LOCAL), groups)

@@ -1,5 +1,4 @@
-//! The ports that cannot join a group through no fault of their own. A host shows little of that: its IPoIB interface
-//! just has no carrier.
+//! The ports that cannot join a group. A host shows little of that: its IPoIB interface just has no carrier.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
