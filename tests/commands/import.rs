@@ -48,6 +48,13 @@ fn what_opensm_ignores_is_ignored_and_said() {
     assert_eq!(notes, expected.map(|(subject, reason)| (subject.to_owned(), reason)));
 }
 
+#[test]
+fn a_file_without_options_is_said_to_be_so() {
+    for text in ["", "# lmc 2\n"] {
+        assert_eq!(import(text).1, [("by default".into(), Reason::NoOptions)]);
+    }
+}
+
 /// Whatever its value, no option is dropped in silence, and none makes a config that fabtop refuses.
 #[test]
 fn every_changed_option_makes_a_setting_or_a_note() {

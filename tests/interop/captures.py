@@ -128,7 +128,9 @@ class Layouts(Comparison):
             for attribute in attributes * 20:
                 mad = bytearray(chance.randbytes(256))
                 class_version = 2 if management_class in (SA_CLASS, CM_CLASS) else 1
-                mad[:4] = bytes([1, management_class, class_version, SEND if management_class == CM_CLASS else GET_RESP])
+                mad[:4] = bytes(
+                    [1, management_class, class_version, SEND if management_class == CM_CLASS else GET_RESP]
+                )
                 mad[16:18] = struct.pack(">H", attribute)
                 if management_class == SA_CLASS:
                     # An RMPP header that is not active.

@@ -133,7 +133,9 @@ class Get(unittest.TestCase):
 
     def test_guids_and_the_manager(self) -> None:
         guids = re.findall(r"0x[0-9a-f]{16}", self.theirs("smpquery", "GI", self.host))
-        self.assertEqual([row["guid"] for row in self.get("guids", self.host)["rows"]], [g for g in guids if int(g, 16)])
+        self.assertEqual(
+            [row["guid"] for row in self.get("guids", self.host)["rows"]], [g for g in guids if int(g, 16)]
+        )
         lid, guid, priority = re.findall(r"sm lid (\d+) sm guid (\w+).*priority (\d+)", self.theirs("sminfo"))[0]
         ours = fabtop_json(self.lab, "get", "sminfo", lid, host="H-0002c90300100008")["fields"]
         self.assertEqual([plain(ours[name]) for name in ("guid", "priority")], [int(guid, 16), int(priority)])

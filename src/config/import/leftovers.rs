@@ -7,6 +7,9 @@ use super::note::{Note, Reason};
 use crate::formats::opensm::{self, Build, Known, Topic};
 
 pub fn list(draft: &mut Draft) {
+    if draft.conf.lines.is_empty() {
+        draft.notes.push(Note { line: None, option: None, value: None, reason: Reason::NoOptions });
+    }
     for known in Known::all() {
         if let Some(topic) = lost_topic(draft, known) {
             draft.note(known.name, Reason::Unsupported(topic));

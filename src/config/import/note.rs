@@ -18,6 +18,7 @@ pub struct Note {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
     Unsupported(Topic),
+    NoOptions,
     Unknown,
     /// OpenSM ignores the line too.
     NotANumber,
@@ -50,6 +51,7 @@ impl Reason {
                 true
             }
             Self::KeysOfPorts => true,
+            Self::NoOptions => false,
             Self::NotANumber | Self::NotTrue | Self::QosIsOff | Self::NoPartitionsFile | Self::Priority => false,
         }
     }
@@ -72,6 +74,9 @@ impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unsupported(topic) => f.write_str(instead(*topic)),
+            Self::NoOptions => {
+                f.write_str("the file sets no option at all; check that it is the one that OpenSM reads")
+            }
             Self::Unknown => f.write_str("this is no option that fabtop knows of, or no space follows its name"),
             Self::NotANumber => f.write_str("OpenSM ignores a value that is no number, and so does the config"),
             Self::NotTrue => {
