@@ -57,6 +57,7 @@ attributes! {
     MellanoxPortInfo: "mepi", ["MlnxExtPortInfo"], "FDR10, on Mellanox's older devices";
     BufferControl: "bfrctrl", ["BufferControlTable"], "the credits of each VL, on Omni-Path";
     PortStatus: "portstatus", ["PS"], "every counter of a port and its link quality, on Omni-Path";
+    CableInfo: "cableinfo", ["CI"], "the make, serial number and health of a cable, on Omni-Path";
 }
 
 impl Attribute {

@@ -117,7 +117,7 @@ impl fmt::Display for Obstacle {
                 write!(f, "opa-fm or another Omni-Path manager runs at {port}, and fabtop takes no part in its election")
             }
             Self::QosOnOmniPath => f.write_str(
-                "on Omni-Path fabtop sets up one service level: take [sm.qos], and any partition's sl, out of the config",
+                "on Omni-Path fabtop sets up one service level: take [sm.qos], sm.sm_sl and any partition's sl out of the config",
             ),
             Self::OwnPortFails => f.write_str("our own port cannot be read or set; it may want another M_Key"),
             Self::Feature(used) => write!(

@@ -4,13 +4,13 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use fabtop::api::counters::Counter::*;
-use fabtop::api::counters::{Freshness, ReadPorts, Window};
+use fabtop::api::counters::{Counter, Freshness, ReadPorts, Window};
 use fabtop::api::health::Trace;
 use fabtop::engine::runtime::meter::Count;
 use fabtop::engine::{Options, Role};
 use fabtop::model::event::EventKind;
 use fabtop::sim::{Fault, Quirk};
-use fabtop::types::Width;
+use fabtop::types::{FabricKind, Width};
 use fabtop::wire::Layout;
 use fabtop::wire::ib::perf::{self, capability};
 use fabtop::wire::mad::{Class, ClassPortInfo, Header, Status};
@@ -39,7 +39,7 @@ async fn a_port_takes_one_packet_if_its_device_has_wide_error_counters_and_else_
     assert!(old[SymbolErrors].unwrap().saturated);
     assert_eq!(new[SymbolErrors].unwrap().total, 1 << 40);
     assert!(!new[SymbolErrors].unwrap().saturated);
-    assert!(new.values.0.iter().all(Option::is_some));
+    assert!(Counter::of(FabricKind::InfiniBand).all(|counter| new[counter].is_some()));
     assert!(old[XmitWait].is_some());
     assert!(old[Qp1Dropped].is_none());
 }

@@ -178,8 +178,8 @@ fn what_has_no_known_layout_is_blanked() {
     };
     let set = |class| Header::request::<PortInfo>(class, Method::SET, 0);
     let mut mads = vec![
-        // Omni-Path, a vendor's class with its VS_Key, and congestion control.
-        keys_after(Header { base_version: 0x80, class_version: 0x80, ..set(Class::SUBNET) }),
+        // Versions of Omni-Path that there are not, a vendor's class with its VS_Key, and congestion control.
+        keys_after(Header { base_version: 0x80, class_version: 0x81, ..set(Class::SUBNET) }),
         keys_after(Header { base_version: 0x80, ..set(Class::SA) }),
         keys_after(set(Class(0x0a))),
         keys_after(set(Class(0x21))),

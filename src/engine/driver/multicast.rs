@@ -1,7 +1,9 @@
 //! The switches' multicast forwarding tables.
 
-use super::{Agent, Driver, RequestError};
+use super::agent::Agent;
+use super::kinds::Driver;
 use crate::model::fabric::Node;
+use crate::transport::client::RequestError;
 use crate::types::{Lid, PortNumber};
 
 /// The LIDs that a kind of fabric sets aside for groups.

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 
-use super::{Driver, RequestError};
+use super::kinds::Driver;
 use crate::model::fabric::{Fabric, Port, PortRef};
-use crate::transport::client::Policy;
+use crate::transport::client::{Policy, RequestError};
 use crate::transport::{Address, Packet, TransportError};
 use crate::types::{Guid, Key, Lid};
 use crate::wire::mad::{Class, Header, Method, Status};

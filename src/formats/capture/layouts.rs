@@ -91,7 +91,10 @@ impl ClassLayout {
             && header.class.is_smp()
             && opa::mad::count_in(header.modifier) > 1;
         let (_, fields) = self.attribute.filter(|_| has_blocks)?;
-        fields.iter().map(|field| opa::mad::padded(field.span().end)).max()
+        // A block may end in reserved bytes, which its fields do not show.
+        let size =
+            opa::checks::block_size(header.attribute).or_else(|| fields.iter().map(|field| field.span().end).max());
+        size.map(opa::mad::padded)
     }
 }
 

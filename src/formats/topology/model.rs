@@ -10,9 +10,10 @@ use crate::model::fabric::{
     SwitchReading, SwitchSetup,
 };
 use crate::types::link::Abilities;
-use crate::types::{Gid, Lid, Mtu, PhysicalState, PortId, PortNumber, PortState, Rate, Speed, Width};
+use crate::types::{FabricKind, Gid, Lid, Mtu, PhysicalState, PortId, PortNumber, PortState, Rate, Speed, Width};
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::smp::NodeInfo;
+use crate::wire::opa;
 
 /// For a cable whose rate the file does not give.
 const USUAL_RATE: Rate = Rate { width: Width::X4, speed: Speed::Hdr };
@@ -25,12 +26,18 @@ impl Fabric {
             topology.nodes.iter().enumerate().map(|(index, node)| (node.guid, NodeId::new(index))).collect();
         let find = |id: PortId| Some(PortRef::new(*ids.get(&id.guid)?, id.port));
 
-        let mut nodes: Vec<Node> = topology.nodes.iter().map(unplugged).collect();
+        let omni_path_rate = |cable: &Cable| cable.rate.filter(|rate| rate.speed.kind() == FabricKind::OmniPath);
+        let usual_rate = topology
+            .cables
+            .iter()
+            .find_map(omni_path_rate)
+            .map_or(USUAL_RATE, |rate| Rate { width: Width::X4, ..rate });
+        let mut nodes: Vec<Node> = topology.nodes.iter().map(|node| unplugged(node, usual_rate)).collect();
         for cable in &topology.cables {
             let (Some(a), Some(b)) = (find(cable.a), find(cable.b)) else { continue };
             for (end, peer) in [(a, b), (b, a)] {
                 let port = &mut nodes[end.node.index()].ports[usize::from(end.number)];
-                activate(port, cable.rate.unwrap_or(USUAL_RATE));
+                activate(port, cable.rate.unwrap_or(usual_rate));
                 port.peer = Some(peer);
             }
         }
@@ -84,7 +91,7 @@ fn fill_in_routes(fabric: &mut Fabric) {
     }
 }
 
-fn unplugged(source: &FileNode) -> Node {
+fn unplugged(source: &FileNode, usual_rate: Rate) -> Node {
     let first = source.end_ports.first();
     let info = NodeInfo { node_type: source.kind, device_id: source.device_id, ..NodeInfo::default() };
     let mut node = Node::new(&fabric::Identity {
@@ -105,13 +112,13 @@ fn unplugged(source: &FileNode) -> Node {
     let first_number = PortNumber::from(!node.is_switch());
     for port in &mut node.ports[usize::from(first_number)..] {
         let end_port = source.end_ports.iter().find(|end_port| end_port.number == port.number);
-        port.update(polling(end_port));
+        port.update(polling(end_port, usual_rate.speed.kind()));
         if let Some(end_port) = end_port {
             port.guid = end_port.guid;
         }
     }
     if node.is_switch() {
-        activate(&mut node.ports[0], USUAL_RATE);
+        activate(&mut node.ports[0], usual_rate);
         let setup =
             SwitchSetup { linear_capacity: Lid::FIRST_MULTICAST.0, multicast_capacity: 1024, ..SwitchSetup::default() };
         node.update_switch(SwitchReading { setup, enhanced_port0: source.enhanced_port0, raw: Raw::default() });
@@ -120,10 +127,14 @@ fn unplugged(source: &FileNode) -> Node {
 }
 
 /// A port without a cable, which has the addresses that the file gives it.
-fn polling(end_port: Option<&EndPort>) -> PortReading {
+fn polling(end_port: Option<&EndPort>, kind: FabricKind) -> PortReading {
     let mut setup =
         PortSetup { subnet_prefix: Gid::DEFAULT_PREFIX, mtu: Mtu::B4096, data_vls: 8, ..PortSetup::default() };
-    if let Some(end_port) = end_port.filter(|end_port| end_port.lid.is_unicast()) {
+    let is_unicast = |lid: Lid| match kind {
+        FabricKind::InfiniBand => lid.is_unicast(),
+        FabricKind::OmniPath => opa::lids::is_unicast(lid),
+    };
+    if let Some(end_port) = end_port.filter(|end_port| is_unicast(end_port.lid)) {
         setup.lid = end_port.lid;
         setup.lmc = end_port.lmc;
     }

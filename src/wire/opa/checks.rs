@@ -53,7 +53,7 @@ pub fn counts_rightly(request: &Header, reply: &Header, mad: &[u8]) -> bool {
 }
 
 /// For the attributes that fabtop asks for several of at once.
-fn block_size(attribute: u16) -> Option<usize> {
+pub fn block_size(attribute: u16) -> Option<usize> {
     Some(match attribute {
         PortInfo::ID => PortInfo::SIZE,
         PortStateInfo::ID => PortStateInfo::SIZE,

@@ -52,7 +52,7 @@ impl Device<'_> {
             Attribute::Lft => self.unicast_routes().await,
             Attribute::Mft => self.multicast_routes().await,
             Attribute::SmInfo => self.sm_info().await,
-            Attribute::BufferControl | Attribute::PortStatus => Err(GetError::Unsupported),
+            Attribute::BufferControl | Attribute::PortStatus | Attribute::CableInfo => Err(GetError::Unsupported),
             // To another vendor's device the id may mean something else.
             Attribute::MellanoxPortInfo if !self.info.has_mellanox_port_info() => Err(GetError::Unsupported),
             Attribute::MellanoxPortInfo => Ok(fields(&self.get::<MellanoxPortInfo>(self.port.into()).await?)),

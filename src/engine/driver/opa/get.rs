@@ -60,6 +60,10 @@ impl Device<'_> {
             Attribute::SmInfo => self.sm_info().await,
             Attribute::BufferControl => self.buffers().await,
             Attribute::PortStatus => self.port_status().await,
+            Attribute::CableInfo => {
+                let module = self.driver.read_module(self.agent, self.port).await.map_err(why_not)?;
+                Ok(Content::Fields(module.ok_or(GetError::Unsupported)?.facts()))
+            }
             Attribute::Guids | Attribute::MellanoxPortInfo => Err(GetError::Unsupported),
         }
     }
@@ -143,7 +147,7 @@ impl Device<'_> {
         let mut rows: Vec<_> =
             of_vls.map(|(vl, &[dedicated, shared])| [Value::Number(vl), credits(dedicated), credits(shared)]).collect();
         rows.push([Value::text("all"), credits(0), credits(table.overall_shared_limit)]);
-        Ok(Content::Table(Table::new(["vl", "dedicated", "shared"], rows.into_iter())))
+        Ok(Content::Table(Table::new(["vl", "dedicated", "shared"], rows)))
     }
 
     /// A switch drops what is above LinearFDBTop, whatever its table holds there.
@@ -172,6 +176,6 @@ impl Device<'_> {
                 }
             }
         }
-        Ok(Content::Table(Table::new(["mlid", "ports"], rows.into_iter())))
+        Ok(Content::Table(Table::new(["mlid", "ports"], rows)))
     }
 }

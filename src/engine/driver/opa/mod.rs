@@ -1,6 +1,7 @@
 //! Omni-Path's driver.
 
 mod blocks;
+mod cable;
 pub mod counters;
 mod discovery;
 mod forwarding;

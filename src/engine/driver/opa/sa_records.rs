@@ -7,9 +7,10 @@ use crate::engine::driver::sa_records::{DeviceTable, TableBlock};
 use crate::engine::driver::smp::RawSmp;
 use crate::model::fabric::{Fabric, Node, Port, PortRef};
 use crate::transport::client::{Policy, RequestError};
-use crate::types::PortNumber;
+use crate::types::{Lid, PortNumber};
 use crate::wire::mad::{Class, ClassPortInfo};
 use crate::wire::opa::cable::{CableInfo, Window};
+use crate::wire::opa::lids;
 use crate::wire::opa::mad::with_count;
 use crate::wire::opa::port_info::{PortInfo, capability3, port_type};
 use crate::wire::opa::sa::{
@@ -98,8 +99,14 @@ pub fn port_info_record(node: &Node, port: &Port) -> PortInfoRecord {
     PortInfoRecord { end_port_lid: node.end_port(port.number).lid, port: port.number, info: held::port_info(port) }
 }
 
-pub fn switch_info_record(switch: &Node) -> SwitchInfoRecord {
-    SwitchInfoRecord { lid: switch.end_port(0).lid, info: held::switch_info(switch) }
+/// A switch is set to forward every group. But opareport expects a record for each block up to the top, and takes
+/// uninitialised memory for those that it does not get. So the top given here is that of the blocks in use.
+pub fn switch_info_record(switch: &Node, multicast_blocks: u32) -> SwitchInfoRecord {
+    let mut info = held::switch_info(switch);
+    let groups = multicast_blocks * MulticastBlock::LIDS;
+    let top_in_use = groups.checked_sub(1).map_or(Lid::NONE, |last| Lid(lids::FIRST_MULTICAST.0 + last));
+    info.multicast_top = info.multicast_top.min(top_in_use);
+    SwitchInfoRecord { lid: switch.end_port(0).lid, info }
 }
 
 /// `block` is one of the model's, which holds several of the switch's.

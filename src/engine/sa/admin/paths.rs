@@ -8,6 +8,7 @@ use crate::engine::driver::multicast::MulticastLids;
 use crate::types::{Gid, Guid, Lid, PKey};
 use crate::wire::Layout;
 use crate::wire::mad::Status;
+use crate::wire::opa::lids::FIRST_SHORT_MULTICAST;
 use crate::wire::sa::multicast::{LINK_LOCAL, scope_of};
 use crate::wire::sa::path::{bit, multi_bit};
 use crate::wire::sa::{self, Mask, Matcher, MultiPathRecord, PathRecord, Selector};
@@ -240,6 +241,10 @@ impl<'a> PathSearch<'a> {
         let index = &self.request.index;
         let wanted = &self.wanted;
         let mask = self.mask;
+        // The record has 16 bits for each, and an Omni-Path LID that was cut to those would be another port's.
+        if slid.max(dlid) >= FIRST_SHORT_MULTICAST {
+            return None;
+        }
         let trip = index.walk(from.port, slid, to.port, dlid);
         let there = trip.there?;
         if trip.back.is_none() && mask.has(bit::REVERSIBLE) && wanted.reversible {

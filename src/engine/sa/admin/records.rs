@@ -31,7 +31,9 @@ pub fn asked_ports(request: &Request) -> impl Iterator<Item = &EndPort> {
         };
         ports = request.index.at_lid(lid).map(std::slice::from_ref).unwrap_or_default();
     }
-    ports.iter().filter(|port| request.may_see(port))
+    // InfiniBand's records have no room for a larger LID.
+    let fits = |port: &EndPort| port.lid < opa::lids::FIRST_SHORT_MULTICAST || request.is_in_omni_path_dialect();
+    ports.iter().filter(move |port| fits(port) && request.may_see(port))
 }
 
 /// The ports that are reached by an end port's LID: itself, or every port of a switch.

@@ -1,8 +1,12 @@
 //! Groups and subscriptions are kept in InfiniBand's records. These turn a request in Omni-Path's into one in those,
 //! and its reply back.
 
+use rustc_hash::FxHashSet;
+
+use crate::engine::sa::admin::groups::Groups;
+use crate::engine::sa::admin::joins;
 use crate::engine::sa::admin::request::{Answer, Reply, Request};
-use crate::types::Lid;
+use crate::types::{Gid, Lid};
 use crate::wire::Attribute;
 use crate::wire::mad::{Method, Status};
 use crate::wire::opa::lids::{self, FIRST_SHORT_MULTICAST};
@@ -48,9 +52,26 @@ pub fn group_request(request: &Request) -> Result<Request, Status> {
     Ok(request.in_infiniband_dialect(&record, Mask(mask)))
 }
 
+/// Omni-Path's tools also expect the groups that have no member, each with a port GID of 0.
+pub fn list_groups(request: &Request, groups: &Groups) -> Answer {
+    let mut translated = group_request(request)?;
+    let mut records: Vec<sa::McMemberRecord> = records_in(&joins::list(&translated, groups)?)?.collect();
+    if request.trusted && request.header.method == Method::GET_TABLE && !request.mask.has(bit::PORT_GID) {
+        let joined: FxHashSet<Gid> = records.iter().map(|member| member.mgid).collect();
+        translated.trusted = false;
+        let all = joins::list(&translated, groups)?;
+        records.extend(records_in::<sa::McMemberRecord>(&all)?.filter(|group| !joined.contains(&group.mgid)));
+    }
+    reply_with_members(request, records)
+}
+
 pub fn group_reply(request: &Request, reply: &[u8]) -> Answer {
+    reply_with_members(request, records_in(reply)?)
+}
+
+fn reply_with_members(request: &Request, members: impl IntoIterator<Item = sa::McMemberRecord>) -> Answer {
     let mut translated = Reply::new(request);
-    for member in records_in::<sa::McMemberRecord>(reply)? {
+    for member in members {
         translated.push(&McMemberRecord {
             mgid: member.mgid,
             port_gid: member.port_gid,

@@ -5,7 +5,7 @@ mod records;
 mod summaries;
 mod trace;
 
-pub use groups::{group_reply, group_request, subscriptions_reply, subscriptions_request};
+pub use groups::{group_reply, group_request, list_groups, subscriptions_reply, subscriptions_request};
 
 use super::request::{Answer, Reply, Request};
 use crate::engine::driver::opa::sa_records::Table;
@@ -44,7 +44,7 @@ pub fn search(request: &Request, multicast_tables: &MulticastTables) -> Answer {
         VirtualFabricRecord::ID => summaries::virtual_fabrics(request),
         NodeRecord::ID => records::nodes(request),
         PortInfoRecord::ID => records::port_infos(request),
-        SwitchInfoRecord::ID => records::switch_infos(request),
+        SwitchInfoRecord::ID => records::switch_infos(request, multicast_tables),
         LinkRecord::ID => records::links(request),
         SmInfoRecord::ID => records::sm_infos(request),
         LinearForwardingRecord::ID => records::linear_tables(request),

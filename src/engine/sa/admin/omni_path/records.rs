@@ -28,10 +28,10 @@ pub fn port_infos(request: &Request) -> Answer {
     })
 }
 
-pub fn switch_infos(request: &Request) -> Answer {
+pub fn switch_infos(request: &Request, tables: &MulticastTables) -> Answer {
     reply_for_asked_ports(request, |port| {
         let node = &request.index.fabric()[port.at.node];
-        node.is_switch().then(|| sa_records::switch_info_record(node))
+        node.is_switch().then(|| sa_records::switch_info_record(node, blocks_in_use(tables)))
     })
 }
 
@@ -76,9 +76,13 @@ pub fn multicast_tables(request: &Request, tables: &MulticastTables) -> Answer {
     let empty = &MulticastBlock::default();
     reply_for_asked_ports(request, |port| {
         let node = &request.index.fabric()[port.at.node];
-        let blocks = tables.block_numbers().filter(|&block| MulticastBlock::fits(block, node));
+        let blocks = (0..blocks_in_use(tables)).filter(|&block| MulticastBlock::fits(block, node));
         blocks.flat_map(move |block| {
             sa_records::multicast_records(node, block, tables.get(block, node.guid).unwrap_or(empty))
         })
     })
+}
+
+fn blocks_in_use(tables: &MulticastTables) -> u32 {
+    tables.block_numbers().max().map_or(0, |last| last + 1)
 }

@@ -70,7 +70,12 @@ pub fn virtual_fabrics(request: &Request) -> Answer {
     let mut partitions: Vec<&Partition> = request.index.subnet.partitions.iter().collect();
     // Programs take the first for their default, so that of management goes last.
     partitions.sort_by_key(|partition| (!partition.index0, partition.pkey.base()));
-    let records = (0..).zip(partitions).map(|(index, partition)| virtual_fabric(index, partition));
+    let fabric = request.index.fabric();
+    // Every port of a switch has the same.
+    let hoq_life = fabric[fabric.local].peer.map_or(0, |edge| fabric[edge].setup.head_of_queue_lifetime);
+    let records = (0..)
+        .zip(partitions)
+        .map(|(index, partition)| VirtualFabricRecord { hoq_life, ..virtual_fabric(index, partition) });
     let shown = records.filter(|record| {
         let is_asked_for = !request.mask.has(PKEY_BIT) || record.pkey.base() == wanted.pkey.base();
         is_asked_for && request.may_see_partition(record.pkey)

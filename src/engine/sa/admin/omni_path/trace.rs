@@ -3,7 +3,7 @@
 use crate::engine::sa::admin::request::{Answer, Reply, Request, ensure};
 use crate::engine::sa::admin::subnet_index::EndPort;
 use crate::model::fabric::{Fabric, PortRef};
-use crate::types::{DirectedRoute, Gid, Lid, PortNumber};
+use crate::types::{DirectedRoute, Gid, Guid, Lid, PortNumber};
 use crate::wire::mad::Status;
 use crate::wire::opa::sa::TraceRecord;
 use crate::wire::sa::{PathRecord, path::bit};
@@ -45,18 +45,19 @@ fn end(request: &Request, lid: Option<Lid>, gid: Option<Gid>) -> Result<&EndPort
     port.filter(|port| request.may_see(port)).ok_or(Status::SA_NO_RECORDS)
 }
 
-/// A path starts at a node that it does not enter, and ends at one that it does not leave.
+/// A switch is told by its ports' numbers, and an HFI by its port's GUID.
 fn record(fabric: &Fabric, at: PortRef, entry: Option<PortNumber>, exit: Option<PortNumber>) -> TraceRecord {
     let node = &fabric[at.node];
-    let port_guid = TraceRecord::disguised(node.end_port(at.number).guid);
+    let number = |port: Option<PortNumber>| port.filter(|_| node.is_switch()).unwrap_or(0);
     TraceRecord {
-        generation: 0,
+        generation: 0xff,
         node_type: node.kind,
-        entry_port: entry.unwrap_or(0),
-        exit_port: exit.unwrap_or(0),
-        node_id: TraceRecord::disguised(node.guid),
+        entry_port: number(entry),
+        exit_port: number(exit),
+        // `BSWAP_STL_TRACE_RECORD` skips this field, so the tools expect it in their own byte order.
+        node_id: Guid(TraceRecord::disguised(node.guid).0.swap_bytes()),
         chassis_id: TraceRecord::disguised(node.system_guid),
-        entry_port_id: port_guid,
-        exit_port_id: port_guid,
+        entry_port_id: TraceRecord::disguised(if node.is_switch() { Guid(0) } else { fabric[at].guid }),
+        exit_port_id: TraceRecord::disguised(Guid(0)),
     }
 }
