@@ -1,5 +1,6 @@
 //! `fabtop counters`.
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -12,11 +13,11 @@ use super::outcome::Outcome;
 use super::output;
 use super::session::Session;
 use crate::api::counters::{
-    Collect, Counter, Detail, Freshness, PortCounters, ReadDetails, ReadPorts, Value, Window, units,
+    Collect, Counter, Detail, Freshness, PortCounters, ReadDetails, ReadPorts, Scores, Value, Window, units,
 };
 use crate::api::{Failure, Handle};
 use crate::model::fabric::{Fabric, NodeId};
-use crate::types::PortId;
+use crate::types::{FabricKind, PortId};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -73,6 +74,7 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         _ if session.options.json => output::json(&Document { ports: &rows })?,
         [row] => print(&engine, |out| row.print(out))?,
         _ if args.details => print(&engine, |out| print_each(out, &rows))?,
+        _ if fabric.kind() == FabricKind::OmniPath => print(&engine, |out| print_ranked(out, &rows))?,
         _ => print(&engine, |out| print_overview(out, &rows))?,
     }
     Ok(Outcome::Done)
@@ -200,6 +202,22 @@ fn print_overview(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
     output::table(out, &["PORT", "PEER", ">SENT", ">RECEIVED", ">WAIT", "ERRORS"], rows.iter().map(Row::overview_cells))
 }
 
+/// The overview with opatop's scores, worst first.
+fn print_ranked(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
+    let mut ranked: Vec<&Row> = rows.iter().collect();
+    ranked.sort_by_key(|row| Reverse(row.scores().map(|scores| (scores.integrity, scores.congestion))));
+    let headings = ["PORT", "PEER", ">QUALITY", ">INTEGRITY", ">CONGESTION", ">SENT", ">RECEIVED", ">WAIT", "ERRORS"];
+    let cells = |row: &Row| {
+        let scores = row.scores();
+        let figures =
+            [scores.map(|of| of.quality.into()), scores.map(|of| of.integrity), scores.and_then(|of| of.congestion)];
+        let mut cells = row.overview_cells();
+        cells.splice(2..2, figures.map(|figure| figure.map_or("-".into(), |figure: u64| figure.to_string())));
+        cells
+    };
+    output::table(out, &headings, ranked.into_iter().map(cells))
+}
+
 fn print_each(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
     for row in rows {
         row.print(out)?;
@@ -232,11 +250,19 @@ impl Row<'_> {
         if self.answered() { self.port[counter] } else { None }
     }
 
+    fn scores(&self) -> Option<Scores> {
+        self.port.scores.filter(|_| self.answered())
+    }
+
     fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         let Some(at) = self.fabric.find(self.port.port) else { return Ok(()) };
         let port = &self.fabric[at];
         let rate = port.rate.map(|rate| format!(", {rate}")).unwrap_or_default();
         writeln!(out, "{}  ({}, {}{rate})", self.fabric.cable_label(at), self.port.port, port.state)?;
+        if let Some(Scores { quality, integrity, congestion }) = self.scores() {
+            let congestion = congestion.map(|score| format!(", congestion score {score}")).unwrap_or_default();
+            writeln!(out, "Link quality {quality} of 5, integrity score {integrity}{congestion}")?;
+        }
         let headings: &[&str] = match self.figures {
             Figures::Rates => &["COUNTER", ">TOTAL", ">RISE", ">RATE"],
             Figures::Totals => &["COUNTER", ">TOTAL", ">"],
@@ -306,6 +332,12 @@ impl Serialize for Row<'_> {
         map.serialize_entry("status", &self.port.freshness)?;
         map.serialize_entry("counters", &totals)?;
         map.serialize_entry("saturated", &self.saturated())?;
+        if self.fabric.kind() == FabricKind::OmniPath {
+            let scores = self.scores();
+            map.serialize_entry("link_quality", &scores.map(|scores| scores.quality))?;
+            map.serialize_entry("integrity", &scores.map(|scores| scores.integrity))?;
+            map.serialize_entry("congestion", &scores.and_then(|scores| scores.congestion))?;
+        }
         if self.figures == Figures::Rates {
             map.serialize_entry("deltas", &Object::by_counter(|counter| self.value(counter).map(|value| value.delta)))?;
             map.serialize_entry("rates", &Object::by_counter(|counter| self.value(counter)?.rate))?;

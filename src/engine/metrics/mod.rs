@@ -3,6 +3,7 @@
 mod cable_ends;
 mod engine;
 mod http;
+mod omni_path;
 mod ports;
 mod text;
 

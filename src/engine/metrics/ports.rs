@@ -4,6 +4,7 @@ use std::io;
 use std::time::SystemTime;
 
 use super::cable_ends::End;
+use super::omni_path;
 use super::text::{Text, labels};
 use crate::api::counters::Counter;
 use crate::engine::counters::timeline::Now;
@@ -19,6 +20,7 @@ struct Collector<'a> {
 
 pub fn write(text: &mut Text, ends: &[End], now: Now) -> io::Result<()> {
     write_states(text, ends, now)?;
+    omni_path::write(text, ends)?;
     for (name, is_switches) in [("switch", true), ("hca", false)] {
         let ends = ends.iter().filter(|end| end.own.is_switch() == is_switches).collect();
         let collector = Collector { name, is_switches, ends };
@@ -128,12 +130,12 @@ impl<'a> Collector<'a> {
     }
 }
 
-/// The signalling rate, which for three speeds differs from the figure that they are sold under.
+/// The signalling rate, which for some speeds differs from the figure that they are sold under.
 fn raw_bits_per_second(rate: Rate) -> Option<u64> {
     let lane = match rate.speed {
         Speed::Fdr10 => 10_312_500_000,
         Speed::Fdr => 14_062_500_000,
-        Speed::Edr => 25_781_250_000,
+        Speed::Edr | Speed::Opa25 => 25_781_250_000,
         speed => u64::from(speed.nominal_megabits()?) * 1_000_000,
     };
     Some(lane * u64::from(rate.width.lanes()?))
