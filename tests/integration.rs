@@ -9,6 +9,7 @@ mod files;
 mod layout;
 mod local;
 mod manager;
+mod omni_path;
 mod routing;
 mod sa;
 mod simulator;

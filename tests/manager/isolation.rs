@@ -2,7 +2,7 @@
 
 use fabtop::api::control::Sweep;
 use fabtop::sim::{Fault, Quirk};
-use fabtop::types::{PortId, PortState};
+use fabtop::types::{FabricKind, PortId, PortState};
 use fabtop::wire::Attribute;
 use fabtop::wire::ib::smp::PKeyTable;
 use fabtop::wire::mad::Class;
@@ -13,8 +13,13 @@ use crate::support::{Lab, until};
 
 /// A `[[sm.partition]]` with these adapters as its full members.
 pub fn tenant(pkey: u16, members: &[PortId]) -> String {
-    // A simulated adapter's port GUID is one more than its node's.
-    let members: Vec<String> = members.iter().map(|port| format!("'{:#x}'", port.guid.0 + 1)).collect();
+    tenant_on(FabricKind::InfiniBand, pkey, members)
+}
+
+pub fn tenant_on(kind: FabricKind, pkey: u16, members: &[PortId]) -> String {
+    // A simulated adapter's port GUID is one more than its node's. An HFI's is the same.
+    let offset = u64::from(kind == FabricKind::InfiniBand);
+    let members: Vec<String> = members.iter().map(|port| format!("'{:#x}'", port.guid.0 + offset)).collect();
     format!("[[sm.partition]]\nname = 'tenant{pkey}'\npkey = {pkey}\nfull = [{}]\n", members.join(", "))
 }
 

@@ -8,7 +8,7 @@ mod discovery;
 mod election;
 mod features;
 mod gentleness;
-mod isolation;
+pub mod isolation;
 mod keys;
 mod partitions;
 mod quarantine;

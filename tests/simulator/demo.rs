@@ -7,7 +7,7 @@ use fabtop::api::counters::Window;
 use fabtop::api::health::Trace;
 use fabtop::engine::Role;
 use fabtop::sim::{Counter, Scenario, Simulator, demo};
-use fabtop::types::PortId;
+use fabtop::types::{FabricKind, PortId};
 use tokio::time::sleep;
 
 use crate::support::{Lab, Running, until};
@@ -22,9 +22,18 @@ fn findings(engine: &Running) -> Vec<(String, PortId)> {
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn it_shows_its_five_faults_and_no_other() {
-    let topology = demo::topology();
+    show_five_faults(FabricKind::InfiniBand).await;
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn it_shows_the_same_on_omni_path() {
+    show_five_faults(FabricKind::OmniPath).await;
+}
+
+async fn show_five_faults(kind: FabricKind) {
+    let topology = demo::topology_of(kind);
     let scenario = Scenario::parse(demo::SCENARIO).unwrap();
-    let lab = Lab { sim: Simulator::new(&topology, scenario.seed).unwrap(), topology };
+    let lab = Lab { kind, sim: Simulator::of_kind(kind, &topology, scenario.seed).unwrap(), topology };
     lab.sim.play(&scenario).unwrap();
     tokio::spawn(lab.sim.clone().run());
     let engine = lab.engine(Role::Manager, None).await;
@@ -37,6 +46,11 @@ async fn it_shows_its_five_faults_and_no_other() {
         ("host_down", "leaf12", 18),
     ];
     let faults = faults.map(|(kind, node, port)| (kind.to_owned(), lab.port(node, port)));
+    let mut faults = faults.to_vec();
+    if kind == FabricKind::OmniPath {
+        // The bad cable's own port says so too.
+        faults.push(("link_quality".into(), lab.port("leaf04", 30)));
+    }
     until("all five are found", || findings(&engine) == faults).await;
     for _ in 0..20 {
         sleep(Duration::from_secs(5)).await;

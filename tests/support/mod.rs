@@ -20,6 +20,7 @@ use tokio::time::{sleep, timeout};
 
 /// A simulated fabric whose clock runs.
 pub struct Lab {
+    pub kind: FabricKind,
     pub sim: Simulator,
     pub topology: Topology,
 }
@@ -47,7 +48,7 @@ impl Lab {
     pub fn of_kind(kind: FabricKind, topology: Topology) -> Self {
         let sim = Simulator::of_kind(kind, &topology, 1).unwrap();
         tokio::spawn(sim.clone().run());
-        Self { sim, topology }
+        Self { kind, sim, topology }
     }
 
     /// A port of the node whose description starts with `name`.

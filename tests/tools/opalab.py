@@ -1,8 +1,8 @@
 """Runs Debian's opa-fm, its tools and fabtop on a simulated Omni-Path fabric.
 
     with OpaLab(fabtop, "fat-tree2:8") as lab:
-        lab.start_opa_fm("node0001")
-        print(lab.output("opareport", "-o", "links"))
+        lab.start_opa_fm("node00001")
+        print(lab.output("node00002", "opareport", "-o", "links"))
 
 It needs opa-fm, opa-basic-tools, opa-fastfabric, libibumad-dev and libibverbs-dev.
 """
@@ -17,7 +17,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 OPA_RUN = Path(__file__).resolve().parent / "opa-run"
 OPA_FM = "/usr/lib/opa-fm/runtime/sm"
@@ -38,7 +38,7 @@ def until(what: str, done: Callable[[], object], seconds: float = 60, pause: flo
 class OpaLab:
     """One simulator, and the programs on it. Leaving the `with` block ends them all."""
 
-    def __init__(self, fabtop: Path, fabric: str | Path, *flags: str | Path) -> None:
+    def __init__(self, fabtop: Path, fabric: str | Path, *flags: str | Path, scenario: str = "") -> None:
         self.fabtop = fabtop
         self.dir = Path(tempfile.mkdtemp(prefix="opalab"))
         self.socket = self.dir / "socket"
@@ -50,6 +50,9 @@ class OpaLab:
             "XDG_CONFIG_HOME": str(self.dir / "config"),
             "XDG_RUNTIME_DIR": str(self.dir),
         }
+        if scenario:
+            (self.dir / "scenario.toml").write_text(scenario)
+            flags = (*flags, "--scenario", self.dir / "scenario.toml")
         self.simulator = subprocess.Popen(
             [fabtop, "sim", fabric, "--omni-path", "--listen", self.socket, *flags],
             stdin=subprocess.PIPE,
@@ -61,7 +64,7 @@ class OpaLab:
         self.children.append(self.simulator)
         self.read_until("simulator ready")
 
-    def __enter__(self) -> "OpaLab":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -109,7 +112,13 @@ class OpaLab:
     def run(self, port: str, *words: object, seconds: float = 120) -> "subprocess.CompletedProcess[str]":
         command = self.command(port, *words)
         return subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=seconds, env=self.environment
+            command,
+            check=False,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=seconds,
+            env=self.environment,
         )
 
     def output(self, port: str, *words: object, status: int = 0) -> str:
@@ -143,7 +152,7 @@ class OpaLab:
         settings = OPA_FM_SETTINGS.read_text(errors="replace")
         settings = re.sub(r"<CoreDumpLimit>[^<]*", "<CoreDumpLimit>0", settings)
         settings = re.sub(r"<SubnetSize>[^<]*", f"<SubnetSize>{size}", settings)
-        settings = re.sub(r"(<ShortTermHistory>.*?<Enable>)1", r"\g<1>0", settings, count=1, flags=re.S)
+        settings = re.sub(r"(<ShortTermHistory>.*?<Enable>)1", r"\g<1>0", settings, count=1, flags=re.DOTALL)
         settings = settings.replace("<Name>fm0</Name>", f"<Name>fm0</Name><LogFile>{self.dir}/opa-fm.log</LogFile>")
         (self.dir / "opafm.xml").write_text(edit(settings))
         (self.dir / "opa-fm.log").unlink(missing_ok=True)

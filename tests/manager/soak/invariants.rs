@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use fabtop::types::{PKey, PortId, PortState, SmState};
+use fabtop::types::{FabricKind, PKey, PortId, PortState, SmState};
 
 use super::site::{Seat, Site};
 use crate::manager::audit::CREDIT_LOOP;
@@ -95,14 +95,22 @@ impl Site {
     fn check_partitions(&mut self, adapter: PortId, is_master: bool) -> Result<(), String> {
         let joined = self.tenants.iter().filter(|(_, members)| members.contains(&adapter));
         let mut wanted: Vec<u16> = joined.map(|(&pkey, _)| pkey | 0x8000).collect();
-        wanted.push(if is_master { 0xffff } else { 0x7fff });
+        let is_omni_path = self.lab.kind == FabricKind::OmniPath;
+        let manages = is_master || (is_omni_path && self.seats.iter().any(|seat| seat.port == adapter));
+        wanted.push(if manages { 0xffff } else { 0x7fff });
         wanted.sort_unstable();
         let mut held = self.lab.pkeys(adapter);
-        let slot0 = self.lab.sim.pkeys(adapter).unwrap()[0];
+        // An HFI has its management keys in slots 1 and 2, and holds the limited one beside the full one.
+        let management_slot = usize::from(is_omni_path);
+        let management_key = self.lab.sim.pkeys(adapter).unwrap()[management_slot];
+        held.retain(|&key| !(is_omni_path && manages && key == 0x7fff));
         held.sort_unstable();
-        if held != wanted || self.lab.keys_let_through(adapter).as_ref() != Some(&wanted) || slot0.base() != 0x7fff {
+        if held != wanted
+            || self.lab.keys_let_through(adapter).as_ref() != Some(&wanted)
+            || management_key.base() != 0x7fff
+        {
             return Err(format!(
-                "{adapter} holds {held:x?} with {slot0} first, not {wanted:x?}, or its switch port differs"
+                "{adapter} holds {held:x?} with {management_key} in slot {management_slot}, not {wanted:x?}, or its switch port differs"
             ));
         }
         self.ever_granted.retain(|&(port, pkey)| port != adapter || wanted.contains(&(pkey | 0x8000)));

@@ -8,6 +8,7 @@ mod site;
 
 use std::time::Duration;
 
+use fabtop::types::FabricKind;
 use tokio::time::{Instant, sleep};
 
 use crate::support::on_paused_clock;
@@ -19,8 +20,8 @@ const TIME_TO_SETTLE: Duration = Duration::from_secs(80);
 const LOOK_INTERVAL: Duration = Duration::from_secs(4);
 
 /// Strikes a few faults at a time, and after each round lets the fabric settle.
-async fn soak(seed: u64) -> Result<(), String> {
-    let mut site = Site::start(seed).await;
+async fn soak(kind: FabricKind, seed: u64) -> Result<(), String> {
+    let mut site = Site::start(kind, seed).await;
     let outcome = async {
         site.check_settled()?;
         let mut struck = 0;
@@ -83,11 +84,21 @@ async fn rough_round(site: &mut Site, count: u64) -> Result<(), String> {
 
 #[test]
 fn every_invariant_holds_under_random_faults() {
+    soak_fabrics(FabricKind::InfiniBand);
+}
+
+#[test]
+fn every_invariant_holds_on_omni_path_too() {
+    soak_fabrics(FabricKind::OmniPath);
+}
+
+fn soak_fabrics(kind: FabricKind) {
     let setting = |name, default: u64| std::env::var(name).map_or(default, |number| number.parse().unwrap());
     let first_seed = setting("FABTOP_SOAK_SEED", 0);
     let faults = setting("FABTOP_SOAK_FAULTS", 250);
     let seeds = first_seed..first_seed + faults.div_ceil(FAULTS_PER_FABRIC);
-    let failures = seeds.filter_map(|seed| on_paused_clock(soak(seed)).err()).inspect(|why| println!("{why}")).count();
+    let failures =
+        seeds.filter_map(|seed| on_paused_clock(soak(kind, seed)).err()).inspect(|why| println!("{why}")).count();
     assert_eq!(failures, 0);
     println!("{faults} faults, and every invariant held");
 }

@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use fabtop::api::control::Reload;
 use fabtop::engine::{Options, Role};
+use fabtop::formats::topology::shape;
 use fabtop::sim::{Fault, Quirk};
-use fabtop::types::{Guid, PortId};
+use fabtop::types::{FabricKind, Guid, PortId};
 use fastrand::Rng;
 use tempfile::TempDir;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::manager::audit::Lids;
-use crate::manager::isolation::tenant;
+use crate::manager::isolation::tenant_on;
 use crate::support::shorthands::{config, wait, write_secret};
 use crate::support::{Lab, Running};
 
@@ -55,9 +56,9 @@ pub struct Seat {
 }
 
 impl Site {
-    pub async fn start(seed: u64) -> Self {
+    pub async fn start(kind: FabricKind, seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let lab = Lab::shape(SHAPES[usize::try_from(seed).unwrap() % SHAPES.len()]);
+        let lab = Lab::of_kind(kind, shape(SHAPES[usize::try_from(seed).unwrap() % SHAPES.len()]).unwrap());
         let adapter_nodes = lab.topology.nodes.iter().filter(|node| !node.is_switch());
         let adapters: Vec<PortId> = adapter_nodes.map(|node| PortId { guid: node.guid, port: 1 }).collect();
         let m_key = rng.bool().then_some(M_KEYS[0]);
@@ -164,7 +165,12 @@ impl Site {
         // Counters and history play no part here, and would take most of the time.
         let mut toml = String::from("keys_file = 'keys'\ncounters.interval = '24h'\nhistory.size_mb = 0\n");
         toml.extend(priority.map(|priority| format!("sm.priority = {priority}\n")));
-        toml.extend(self.tenants.iter().map(|(&pkey, members)| tenant(pkey, members)));
+        toml.extend(self.tenants.iter().map(|(&pkey, members)| tenant_on(self.lab.kind, pkey, members)));
+        if self.lab.kind == FabricKind::OmniPath && !self.tenants.is_empty() {
+            // There only a full member of the management partition can send an SMP.
+            let seats: Vec<PortId> = self.seats.iter().map(|seat| seat.port).collect();
+            toml += &tenant_on(FabricKind::OmniPath, 0x7fff, &seats);
+        }
         toml
     }
 
