@@ -186,8 +186,7 @@ class Watcher(unittest.TestCase):
         }
         with OpaLab(FABTOP, SMALL) as lab:
             lab.start_opa_fm(MANAGER, without_pm)
-            # No MAD passes by this port: the switch's agent is reached by another.
-            values = {name: value for value, name in enumerate([*labels, "PortXmitData"], start=101)}
+            values = {name: value for value, name in enumerate(labels, start=101)} | {"PortXmitData": 10**9}
             lab.type(*(f'PerformanceSet "leaf003"[2] PortCounters.{name}={value}' for name, value in values.items()))
             lid = lid_of(lab, "leaf003")
             text = lab.output(OTHER, "opapmaquery", "-o", "getportstatus", "-l", lid, "-m", 2, "-w", 1)
@@ -196,10 +195,11 @@ class Watcher(unittest.TestCase):
             for name, label in labels.items():
                 self.assertRegex(text, rf"\n +{label} +{values[name]}\n")
                 self.assertEqual(ours[name], values[name], name)
-            # A flit is two of the words in which fabtop counts data.
+            # A flit is two of the words in which fabtop counts data. Its own sweep adds a few.
             flits = int(re.findall(r"Xmit Data .*\((\d+) Flits", text)[0])
-            self.assertEqual(ours["PortXmitData"], 2 * flits)
-            self.assertEqual(ours["VL0XmitFlits"], flits)
+            self.assertGreater(flits, 10**8)
+            self.assertIn(ours["PortXmitData"] - 2 * flits, range(2000))
+            self.assertIn(ours["VL0XmitFlits"] - flits, range(1000))
 
     def test_a_cable_is_what_opasmaquery_reads(self) -> None:
         with OpaLab(FABTOP, SMALL) as lab:
@@ -211,7 +211,7 @@ class Watcher(unittest.TestCase):
                     re.findall(r"(\w+) +(.+)", lab.output(OTHER, FABTOP, "get", "cableinfo", f"leaf002:{port}"))
                 )
                 self.assertEqual(ours["medium"], medium)
-                self.assertRegex(text, "{length_m}m {vendor} +P/N {part} +Rev {revision}".format_map(ours))
+                self.assertRegex(text, "{length_m}m +{vendor} +P/N {part} +Rev {revision}".format_map(ours))
                 self.assertIn(f"S/N {ours['serial']} ", text)
             self.assertIn("{temperature_c} C  {voltage_v} V".format_map(ours), text)
 
@@ -285,7 +285,7 @@ class SaClient(unittest.TestCase):
             "link": ("link", {"from_lid": r"LID: (\w+) ->", "to_lid": r"LID: \w+ -> (\w+)", "to_port": r"-> +(\d+)$"}),
             "portinfo": ("portinfo", {"end_port_lid": r"PortLID: +(\w+)", "port": r"PortLID: +\w+ +PortNum: +(\w+)"}),
             "switchinfo": ("swinfo", {"linear_top": r"LinearFDBTop: (\w+)", "linear_cap": r"LinearFDBCap: +(\d+)"}),
-            "sminfo": ("sminfo", {"guid": r"Guid: (\w+)", "priority": r"\bPriority: +(\d+)"}),
+            "sminfo": ("sminfo", {"guid": r"Guid: (\w+)", "priority": r"Current Priority: +(\d+)"}),
             "vfinfo": ("vfinfo", {"index": r"Index: (\d+)", "pkey": r"PKey: (\w+)", "sl": r" SL: (\d+)"}),
             "mcmember": ("mcmember", {"mlid": r"MLID: (\w+)", "pkey": r"PKey: (\w+)", "qkey": r"QKey: (\w+)"}),
             "fabricinfo": ("fabricinfo", {"hfis": r"of HFIs: (\d+)", "switches": r"of Switches: (\d+)"}),

@@ -59,6 +59,11 @@ impl Preset {
         parse(&words).or_else(|_| parse(&[])).expect("a test asks every preset")
     }
 
+    fn title(&self, kind: FabricKind) -> &'static str {
+        let words: Vec<String> = self.words[1..].iter().map(|&word| word.into()).collect();
+        if Question::parse_on(kind, self.words[0], &words).is_ok() { self.title } else { "All ports" }
+    }
+
     fn line(&self, state: &State) -> String {
         let question = self.question(state);
         let open = self.needs.iter().filter(|name| question.given().all(|(input, _)| input.name != **name));
@@ -125,7 +130,9 @@ impl Menu {
         let area = pane(frame, area, theme, "Ask the SA", "a preset, an earlier query or any record");
         table(frame, area, theme, &COLUMNS, &mut self.cursor, len, |row| {
             let (kind, title, about) = match choice(row, history.len(), state.status.kind) {
-                Choice::Preset(preset) => ("preset", preset.title.into(), Line::styled(preset.line(state), theme.dim)),
+                Choice::Preset(preset) => {
+                    ("preset", preset.title(state.status.kind).into(), Line::styled(preset.line(state), theme.dim))
+                }
                 Choice::Device => {
                     ("device", "What a device itself says".into(), Line::styled("portinfo, pkeys, lft, …", theme.dim))
                 }
