@@ -15,6 +15,7 @@ use fabtop::engine::compare::compare;
 use fabtop::formats::name_map::NameMap;
 use fabtop::formats::plan;
 use fabtop::formats::topology::{self, Cable, Node, Topology, ibnetdiscover, json};
+use fabtop::types::description::short_name;
 
 /// 4,000 and 40,000 hosts, with ten times the switches and cables too.
 const SMALL_SHAPE: &str = "torus:10,5,4,20";
@@ -86,7 +87,7 @@ fn measure(file: &Path, shape: &str) {
         std::mem::swap(&mut one.a, &mut other.a);
     }
     let start = Instant::now();
-    assert_eq!(compare(&plan, &fabric, &NameMap::default()).unwrap().len(), moved.len());
+    assert_eq!(compare(&plan, &fabric, &NameMap::default()).unwrap().differences.len(), moved.len());
     println!("{} {memory} {}", read.as_secs_f64() * 1e3, start.elapsed().as_secs_f64() * 1e3);
 }
 
@@ -112,7 +113,7 @@ fn port_list(topology: &Topology, out: &mut dyn Write) -> io::Result<()> {
 
 fn table(topology: &Topology, out: &mut dyn Write) -> io::Result<()> {
     let nodes = topology.nodes_by_guid();
-    let name = |guid| topology::short_name(nodes[&guid].description.raw()).unwrap();
+    let name = |guid| short_name(nodes[&guid].description.raw()).unwrap();
     writeln!(out, "from,from_port,to,to_port,speed")?;
     for Cable { a, b, .. } in &topology.cables {
         writeln!(out, "{},{},{},{},HDR", name(a.guid), a.port, name(b.guid), b.port)?;

@@ -98,6 +98,18 @@ pub struct Traffic {
     pub rcv: Option<f64>,
     /// PortXmitWait ticks a second. The length of a tick depends on the device.
     pub wait: Option<f64>,
+    /// The same as a share of time, from 0 to 1, where that length is known. In a roll-up it is the highest.
+    pub wait_share: Option<f32>,
+}
+
+impl Traffic {
+    /// What a port whose tick is unknown is taken to count when it waits all the time: one tick for each nanosecond.
+    const TICKS_IF_UNKNOWN: f64 = 1e9;
+
+    /// The share of time that it waits, or a guess at that. It is for ranking and judging, and is never shown.
+    pub fn stall(self) -> f64 {
+        self.wait_share.map_or_else(|| self.wait.unwrap_or(0.0) / Self::TICKS_IF_UNKNOWN, f64::from)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! Findings, and the path between two ports.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
@@ -7,16 +8,18 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::counters::{PortCounters, Window};
+use super::coverage::Coverage;
+use super::mutes::Mute;
 use crate::model::fabric::{Fabric, LostPeer};
 pub use crate::model::finding::{Area, FindingKind, Severity};
 pub use crate::model::problem::Rise;
 use crate::types::name::printable;
 use crate::types::{Guid, PortId, PortNumber, PortState, Rate};
+use crate::types::{Name, time};
 
 super::requests!(Health {
     ReadHealth => Health,
-    Check => Vec<Finding>,
-    CheckRecent => (Duration, Vec<Finding>),
+    Check => Checked,
     CheckRoutes => Vec<Finding>,
     Trace => Path,
 });
@@ -33,12 +36,41 @@ pub struct Health {
     pub errors: usize,
     pub warnings: usize,
     pub notes: usize,
+    /// Faults that an operator has muted. They are in none of the other counts, lists or marks.
+    pub muted: usize,
+    pub muted_findings: Vec<Finding>,
+    pub coverage: Coverage,
+    /// For each node with a warning or an error, its ports and their kinds of findings.
+    pub kinds: FxHashMap<Guid, Vec<(PortNumber, FindingKind)>>,
     /// For each node with any finding, listed or not, its ports and their worst severity.
     pub marks: FxHashMap<Guid, Vec<(PortNumber, Severity)>>,
 }
 
 impl Health {
     pub const LISTED: usize = 500;
+
+    /// Counts and marks a finding. The worst must come first.
+    pub fn count(&mut self, kind: FindingKind, severity: Severity, ports: &[PortId]) {
+        match severity {
+            Severity::Error => self.errors += 1,
+            Severity::Warning => self.warnings += 1,
+            Severity::Note => self.notes += 1,
+        }
+        for port in ports {
+            let marks = self.marks.entry(port.guid).or_default();
+            if marks.iter().all(|&(number, _)| number != port.port) {
+                marks.push((port.port, severity));
+            }
+            if severity > Severity::Note {
+                self.kinds.entry(port.guid).or_default().push((port.port, kind));
+            }
+        }
+    }
+
+    pub fn kinds_at(&self, port: PortId) -> impl Iterator<Item = FindingKind> {
+        let of_node = self.kinds.get(&port.guid).into_iter().flatten();
+        of_node.filter(move |(number, _)| *number == port.port).map(|&(_, kind)| kind)
+    }
 
     pub fn of_node(&self, guid: Guid) -> Option<Severity> {
         self.marks.get(&guid)?.iter().map(|&(_, severity)| severity).max()
@@ -59,14 +91,47 @@ pub struct Finding {
     pub message: String,
     /// The port to look at first, then the other end. Empty if it is about the whole subnet.
     pub ports: Vec<PortId>,
+    /// Of the nodes that `ports` and `evidence` name.
+    pub names: BTreeMap<Guid, Name>,
     pub evidence: Evidence,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub muted: Option<Muting>,
+}
+
+/// Who has muted a finding, and why.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Muting {
+    pub user: Name,
+    pub reason: Name,
+    #[serde(with = "humantime_serde")]
+    pub until: SystemTime,
+}
+
+impl From<&Mute> for Muting {
+    fn from(mute: &Mute) -> Self {
+        Self { user: mute.user.clone(), reason: mute.reason.clone(), until: mute.until }
+    }
+}
+
+impl fmt::Display for Muting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "muted by {} until {}: {}", self.user, time::stamp(self.until), self.reason)
+    }
 }
 
 impl Finding {
     /// With the severity and the advice of its kind.
     pub fn new(kind: FindingKind, message: &str, ports: Vec<PortId>) -> Self {
         let evidence = Evidence { advice: kind.spec().advice.into(), ..Evidence::default() };
-        Self { kind, severity: kind.spec().severity, message: printable(message).into_owned(), ports, evidence }
+        Self {
+            kind,
+            severity: kind.spec().severity,
+            message: printable(message).into_owned(),
+            ports,
+            names: BTreeMap::new(),
+            evidence,
+            muted: None,
+        }
     }
 }
 
@@ -102,16 +167,32 @@ pub struct ReadHealth {
     pub window: Window,
 }
 
-/// Samples every port twice, `window` apart, and answers with all findings, worst first.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Asks for all findings, or for those that touch some hosts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Check {
-    pub window: Duration,
+    /// Every port is sampled twice, this far apart. Without it, an engine that has been watching goes by the window
+    /// of the `[health]` settings.
+    pub window: Option<Duration>,
+    /// A hostlist. An engine that has been watching answers for these at once, and sends no packet.
+    pub hosts: Option<String>,
 }
 
-/// Samples every port once more, and answers with the window of the `[health]` settings and all findings in it.
-/// It is for an engine that has been watching.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CheckRecent;
+impl Check {
+    /// For an engine that has not been watching.
+    pub const DEFAULT_WINDOW: Duration = Duration::from_secs(5);
+
+    pub fn over(window: Duration) -> Self {
+        Self { window: Some(window), hosts: None }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Checked {
+    /// Worst first, with the notes.
+    pub findings: Vec<Finding>,
+    pub muted: Vec<Finding>,
+    pub coverage: Coverage,
+}
 
 /// Reads the switches' forwarding tables, and looks for missing routes and credit loops.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -160,12 +241,14 @@ pub struct Path {
     /// As far as the route leads.
     pub forward: Vec<Hop>,
     pub back: Vec<Hop>,
+    /// What is wrong with the cables on the way, though packets pass.
+    pub findings: Vec<Finding>,
 }
 
 impl Path {
     /// The first reason why the two cannot talk.
     pub fn failure(&self) -> Option<&Verdict> {
-        self.checks.iter().find(|check| check.passed == Some(false))
+        self.checks.iter().find(|check| check.passed == Some(false) && check.check != PathCheck::Cables)
     }
 
     /// None if that could not be told.
@@ -190,6 +273,8 @@ pub enum PathCheck {
     Route,
     ReturnRoute,
     Partition,
+    /// It alone can fail while the two still talk.
+    Cables,
 }
 
 impl fmt::Display for PathCheck {
@@ -200,6 +285,7 @@ impl fmt::Display for PathCheck {
             Self::Route => "route",
             Self::ReturnRoute => "return route",
             Self::Partition => "partition",
+            Self::Cables => "cables",
         })
     }
 }

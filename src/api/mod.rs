@@ -5,13 +5,17 @@
 
 pub mod control;
 pub mod counters;
+pub mod coverage;
 pub mod device;
 pub mod failure;
 pub mod fields;
+pub mod filter;
 mod handle;
 pub mod health;
 pub mod history;
+pub mod hosts;
 pub mod local;
+pub mod mutes;
 pub mod sa;
 pub mod seats;
 pub mod sim;
@@ -103,6 +107,20 @@ areas! {
     Health(health),
     History(history),
     Local(local),
+    Mutes(mutes),
     Sa(sa),
     Sim(sim),
+}
+
+impl Command {
+    /// Where a command that is logged with its user says who that is.
+    pub fn user_mut(&mut self) -> Option<&mut Option<String>> {
+        match self {
+            Self::Control(control::Command::Act(act)) => Some(&mut act.user),
+            Self::Mutes(mutes::Command::AddMute(add)) => Some(&mut add.user),
+            Self::Mutes(mutes::Command::Unmute(unmute)) => Some(&mut unmute.user),
+            Self::Mutes(mutes::Command::Forget(forget)) => Some(&mut forget.user),
+            _ => None,
+        }
+    }
 }

@@ -17,7 +17,8 @@ pub struct Arguments {
 const AFTER_HELP: &str = "\
 No InfiniBand here? Try: fabtop --demo
 
-A PORT is NODE:NUMBER, where NODE is a GUID (0x...), a LID or a name.
+A PORT is NODE:NUMBER or NODE:LABEL (19/2), where NODE is a GUID (0x...), a LID or a name.
+PORTS may also be a node, a range (leaf1:3-7) or a HOSTLIST, which is Slurm's: gpu[001-032,040].
 Exit status: 0 done, 1 findings or differences, 2 could not do it.";
 
 #[derive(Debug, clap::Subcommand)]
@@ -38,6 +39,14 @@ pub enum Subcommand {
     Port(super::port::Args),
     /// List what is wrong with the fabric, worst first
     Check(super::check::Args),
+    /// List the machines, each with its adapters, rails and health
+    Hosts(super::hosts::Args),
+    /// Silence a known fault for a time, or list what is muted
+    Mute(super::mute::MuteArgs),
+    /// End a mute
+    Unmute(super::mute::UnmuteArgs),
+    /// Expect a cable, host or switch no longer, since it was removed on purpose
+    Forget(super::mute::ForgetArgs),
     /// Show the path between two ports, or the first reason there is none
     Trace(super::trace::Args),
     /// Show what changed between two saved topologies, or since one

@@ -2,77 +2,98 @@
 
 use std::cmp::Reverse;
 use std::io::{self, ErrorKind, Write};
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
+use serde_json::{Value, json};
 
 use super::counters::{print, seconds};
 use super::outcome::Outcome;
 use super::output;
-use super::session::Session;
+use super::session::{Needs, Session};
 use crate::api::Handle;
-use crate::api::counters::units;
-use crate::api::health::{Check, CheckRecent, CheckRoutes, Finding, FindingKind, Severity};
+use crate::api::coverage::BlindSpot;
+use crate::api::health::{Check, CheckRoutes, Checked, Finding, FindingKind, Severity};
+use crate::api::mutes::{Baseline, ListMutes};
 use crate::engine::compare::{self, Difference};
 use crate::formats::plan;
 use crate::model::fabric::Fabric;
-
-const DEFAULT_WINDOW: Duration = Duration::from_secs(5);
+use crate::model::scope::Scope;
+use crate::model::units::counted;
+use crate::types::{hostlist, time};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// Only what a job on these hosts depends on: their links, their leaves' uplinks and the paths between them
+    #[arg(long, value_name = "HOSTLIST")]
+    hosts: Option<String>,
     /// The time between the two samples; only counters that rise in it count [default: 5, or with --attach what the
     /// daemon has seen lately]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
     window: Option<Duration>,
-
     /// Also compare the cables with an ibnetdiscover file or a CSV of cables
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
-
     /// Also read the forwarding tables, and look for lost routes and credit loops
     #[arg(long)]
     routes: bool,
-
-    /// Also list what is no fault, such as disabled ports and saturated counters
+    /// Take findings of these kinds for notes, which do not change the exit status
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = finding_kind)]
+    ignore: Vec<FindingKind>,
+    /// Also list what is no fault, such as disabled ports and saturated counters, and what is muted
     #[arg(long)]
     notes: bool,
 }
 
-#[derive(serde::Serialize)]
-struct Document<'a> {
-    findings: &'a [Finding],
+pub fn finding_kind(name: &str) -> Result<FindingKind, String> {
+    FindingKind::from_name(name.trim()).ok_or_else(|| {
+        let names: Vec<&str> = FindingKind::ALL.iter().map(|kind| kind.name()).collect();
+        format!("the kinds are {}", names.join(", "))
+    })
 }
 
 pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
-    let plan = args.plan.as_deref().map(plan::load).transpose()?;
+    let hosts = args.hosts.as_deref().map(hostlist::expand).transpose()?;
+    let plan = args.plan.as_deref().map(load_plan).transpose()?;
+    let needs_fabric = plan.is_some() || args.routes;
+    let engine = session.start(Needs { only_answers: !needs_fabric, ..Needs::default() }).await?;
+    let fabric = output::with_progress(&engine, "sweeping", engine.surveyed()).await?;
+
+    let mut further = Checked::default();
     if let Some(plan) = &plan {
-        plan.warnings.iter().for_each(output::warn);
-    }
-    let (engine, fabric) = session.survey().await?;
-    let mut differences = Vec::new();
-    if let (Some(plan), Some(file)) = (plan, &args.plan) {
-        differences = compare::with_fabric(&plan.value, &fabric).map_err(|error| error.in_file(file))?;
+        further = compare_with(plan, &fabric)?;
     }
     // The tables are read while the snapshot that they are judged against is new.
-    let mut route_findings = Vec::new();
     if args.routes {
-        route_findings = output::with_progress(&engine, "reading forwarding tables", engine.ask(CheckRoutes)).await?;
+        further
+            .findings
+            .extend(output::with_progress(&engine, "reading forwarding tables", engine.ask(CheckRoutes)).await?);
+    } else {
+        further.coverage.blind_spots.push(BlindSpot::Routes);
     }
-    let (window, mut findings) = watch_counters(&engine, args.window).await?;
-    findings.extend(route_findings);
-    findings.extend(differences.into_iter().map(from_plan));
-    findings.sort_by_key(|finding| Reverse(finding.severity));
+    if let Some(names) = hosts.filter(|_| needs_fabric) {
+        let scope = Scope::of_named(&fabric, &names);
+        further.findings.retain(|finding| scope.is_touched_by(&fabric, &finding.ports));
+    }
 
-    let faults = findings.partition_point(|finding| finding.severity > Severity::Note);
-    let listed = if args.notes { &findings[..] } else { &findings[..faults] };
+    let check = engine.ask(Check { window: args.window, hosts: args.hosts.clone() });
+    let mut checked = output::with_progress(&engine, "sampling counters", check).await?;
+    merge(&engine, &fabric, &mut checked, further).await?;
+    for finding in checked.findings.iter_mut().filter(|finding| args.ignore.contains(&finding.kind)) {
+        finding.severity = Severity::Note;
+    }
+    checked.findings.sort_by_key(|finding| Reverse(finding.severity));
+
+    let faults = checked.findings.partition_point(|finding| finding.severity > Severity::Note);
+    let listed = if args.notes { &checked.findings[..] } else { &checked.findings[..faults] };
+    let swept = engine.status.borrow().last_sweep.as_ref().map(|sweep| sweep.started + sweep.took);
     let printed = if session.options.json {
-        output::json(&Document { findings: listed })
+        output::json(&document(listed, &checked, swept))
     } else {
         print(&engine, |out| {
-            write_findings(out, listed)?;
-            writeln!(out, "{}", conclusion(&findings, &fabric, window, args.notes))
+            write_findings(out, listed.iter().chain(checked.muted.iter().filter(|_| args.notes)))?;
+            write_verdict(out, &checked, args.notes)
         })
     };
     match printed {
@@ -82,24 +103,89 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     }
 }
 
-/// The findings, with the span of time that they cover.
-async fn watch_counters(engine: &Handle, window: Option<Duration>) -> Result<(Duration, Vec<Finding>)> {
-    let has_been_watching = engine.health.borrow().sampled;
-    if window.is_none() && has_been_watching {
-        return Ok(output::with_progress(engine, "reading counters", engine.ask(CheckRecent)).await?);
-    }
-    let window = window.unwrap_or(DEFAULT_WINDOW);
-    let activity = format!("sampling counters for {}", units::span(window));
-    let findings = output::with_progress(engine, &activity, engine.ask(Check { window })).await?;
-    Ok((window, findings))
+pub fn load_plan(file: &Path) -> Result<plan::Plan> {
+    let plan = plan::load(file)?;
+    plan.warnings.iter().for_each(output::warn);
+    Ok(plan.value)
 }
 
-fn write_findings(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
-    if findings.is_empty() {
+/// How the fabric differs from a plan, and how much of it the plan leaves out.
+pub fn compare_with(plan: &plan::Plan, fabric: &Fabric) -> Result<Checked> {
+    let comparison = compare::with_fabric(plan, fabric)?;
+    let mut checked =
+        Checked { findings: comparison.differences.into_iter().map(from_plan).collect(), ..Checked::default() };
+    if comparison.outside_the_plan > 0 {
+        checked.coverage.blind_spots.push(BlindSpot::OutsideThePlan { cables: comparison.outside_the_plan });
+    }
+    Ok(checked)
+}
+
+/// Adds the findings about routes and the plan, which the engine has neither named nor muted.
+async fn merge(engine: &Handle, fabric: &Fabric, checked: &mut Checked, further: Checked) -> Result<()> {
+    checked.coverage.blind_spots.extend(further.coverage.blind_spots);
+    let mutes = if further.findings.is_empty() { Vec::new() } else { engine.ask(ListMutes).await? };
+    for mut finding in further.findings {
+        let guids = finding.ports.iter().map(|port| port.guid);
+        finding.names = guids.filter_map(|guid| Some((guid, fabric.name_of(guid)?.clone()))).collect();
+        let fault = Baseline { kind: finding.kind, port: None, severity: finding.severity, extent: 0.0 };
+        finding.muted = mutes.iter().find(|mute| mute.silences(fault, &finding.ports)).map(Into::into);
+        let list = if finding.muted.is_some() { &mut checked.muted } else { &mut checked.findings };
+        list.push(finding);
+    }
+    Ok(())
+}
+
+pub fn finding_json(finding: &Finding) -> Value {
+    let mut json = json!(finding);
+    if let Some(keys) = json.as_object_mut() {
+        keys.remove("names");
+    }
+    output::add_names(&mut json, &|guid| finding.names.get(&guid).cloned());
+    if let Some(muting) = &finding.muted {
+        json["muted"]["until"] = time::rfc3339(muting.until).into();
+    }
+    json
+}
+
+fn document(listed: &[Finding], checked: &Checked, swept: Option<SystemTime>) -> Value {
+    let coverage = &checked.coverage;
+    let blind_spot = |spot: &BlindSpot| {
+        let mut json = json!(spot);
+        json["message"] = spot.to_string().into();
+        json
+    };
+    json!({
+        "findings": listed.iter().map(finding_json).collect::<Value>(),
+        "muted": checked.muted.iter().map(finding_json).collect::<Value>(),
+        "coverage": {
+            "hosts": coverage.hosts,
+            "cables": coverage.cables,
+            "seconds": coverage.watched.as_secs_f64(),
+            "swept": swept.map(time::rfc3339),
+            "not_seen": coverage.blind_spots.iter().map(blind_spot).collect::<Value>(),
+        },
+    })
+}
+
+/// The table, and then what to do, once for each piece of advice.
+fn write_findings<'a>(out: &mut dyn Write, findings: impl Iterator<Item = &'a Finding> + Clone) -> io::Result<()> {
+    if findings.clone().next().is_none() {
         return Ok(());
     }
-    let cells = |it: &Finding| vec![it.severity.to_string(), it.kind.to_string(), it.message.clone()];
-    output::table(out, &["SEVERITY", "KIND", "FINDING"], findings.iter().map(cells))?;
+    let cells = |it: &Finding| match &it.muted {
+        Some(muting) => vec!["muted".into(), it.kind.to_string(), format!("{}; {muting}", it.message)],
+        None => vec![it.severity.to_string(), it.kind.to_string(), it.message.clone()],
+    };
+    output::table(out, &["SEVERITY", "KIND", "FINDING"], findings.clone().map(cells))?;
+    writeln!(out)?;
+    let mut advice: Vec<Vec<String>> = Vec::new();
+    for finding in findings {
+        let row = vec![finding.kind.to_string(), finding.evidence.advice.clone()];
+        if !advice.contains(&row) {
+            advice.push(row);
+        }
+    }
+    output::table(out, &["KIND", "WHAT TO DO"], advice)?;
     writeln!(out)
 }
 
@@ -117,22 +203,23 @@ fn from_plan(difference: Difference) -> Finding {
     Finding::new(kind, &message, ports)
 }
 
-fn conclusion(findings: &[Finding], fabric: &Fabric, window: Duration, lists_notes: bool) -> String {
-    let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
+fn write_verdict(out: &mut dyn Write, checked: &Checked, lists_notes: bool) -> io::Result<()> {
+    let count = |severity| checked.findings.iter().filter(|finding| finding.severity == severity).count();
     let errors = count(Severity::Error);
     let warnings = count(Severity::Warning);
-    let notes = count(Severity::Note);
-    let found = match errors + warnings {
-        0 => "No findings".into(),
-        _ => format!("{} and {}", counted(errors, "error"), counted(warnings, "warning")),
-    };
-    let mut text = format!("{found} on {} in {}.", counted(fabric.counts().cables, "cable"), units::span(window));
-    if notes > 0 && !lists_notes {
-        text += &format!(" --notes lists {}.", counted(notes, "note"));
+    match errors + warnings {
+        0 => write!(out, "No findings")?,
+        _ => write!(out, "{} and {}", counted(errors, "error"), counted(warnings, "warning"))?,
     }
-    text
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    if count == 1 { format!("1 {noun}") } else { format!("{count} {noun}s") }
+    if !checked.muted.is_empty() {
+        write!(out, ", and {} muted,", checked.muted.len())?;
+    }
+    write!(out, " {}.", checked.coverage.extent())?;
+    if let notes @ 1.. = count(Severity::Note)
+        && !lists_notes
+    {
+        write!(out, " --notes lists {}.", counted(notes, "note"))?;
+    }
+    writeln!(out)?;
+    checked.coverage.unseen().map_or(Ok(()), |unseen| writeln!(out, "{unseen}"))
 }

@@ -10,9 +10,11 @@ mod diff;
 mod doctor;
 mod engine_thread;
 mod get;
+mod hosts;
 mod import;
 mod log;
 mod manual;
+mod mute;
 mod options;
 mod outcome;
 mod output;
@@ -94,6 +96,10 @@ async fn dispatch(subcommand: Option<Subcommand>, session: &Session) -> Result<O
         Some(Subcommand::Get(args)) => get::run(args, session).await,
         Some(Subcommand::Port(args)) => port::run(args, session).await,
         Some(Subcommand::Check(args)) => check::run(args, session).await,
+        Some(Subcommand::Hosts(args)) => hosts::run(args, session).await,
+        Some(Subcommand::Mute(args)) => mute::mute(args, session).await,
+        Some(Subcommand::Unmute(args)) => mute::unmute(args, session).await,
+        Some(Subcommand::Forget(args)) => mute::forget(args, session).await,
         Some(Subcommand::Trace(args)) => trace::run(args, session).await,
         Some(Subcommand::Diff(args)) => diff::run(args, session).await,
         Some(Subcommand::Stats(args)) => stats::run(args, session).await,

@@ -5,11 +5,14 @@ use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::log;
 use crate::api::Handle;
+use crate::model::fabric::Fabric;
 use crate::types::name::printable;
+use crate::types::{Guid, Name, PortId};
 
 /// Work that takes less than this shows no progress.
 const PROGRESS_EVERY: Duration = Duration::from_millis(200);
@@ -43,7 +46,7 @@ pub fn table(out: &mut dyn Write, headings: &[&str], rows: impl IntoIterator<Ite
     }
     for cells in &lines {
         let mut line = String::new();
-        for ((cell, width), heading) in cells.iter().zip(&widths).zip(headings) {
+        for ((cell, width), heading) in cells.iter().zip(&widths).zip(headings).filter(|((_, width), _)| **width > 0) {
             // `format!` pads by characters, and some take two columns.
             let padding = " ".repeat(width - cell.width());
             line += &if heading.starts_with('>') { format!("{padding}{cell}  ") } else { format!("{cell}{padding}  ") };
@@ -77,4 +80,30 @@ pub async fn with_progress<T>(engine: &Handle, doing: &str, work: impl Future<Ou
         bar.set_message(sweep.map_or(doing.into(), |at| format!("sweep: {}, {} packets", at.stage, at.packets)));
         bar.tick();
     }
+}
+
+/// A port in JSON, with its node's name and the label on its box.
+pub fn port_json(fabric: &Fabric, port: PortId) -> Value {
+    let label = fabric.find(port).and_then(|at| fabric.faceplate(at));
+    json!({"guid": port.guid, "port": port.port, "name": fabric.name_of(port.guid), "label": label})
+}
+
+/// Puts a `name` beside every `guid` that has none.
+pub fn add_names(json: &mut Value, name_of: &dyn Fn(Guid) -> Option<Name>) {
+    match json {
+        Value::Array(items) => items.iter_mut().for_each(|item| add_names(item, name_of)),
+        Value::Object(keys) => {
+            keys.values_mut().for_each(|value| add_names(value, name_of));
+            if let Some(guid) = keys.get("guid").and_then(|guid| guid.as_str()?.parse().ok()) {
+                keys.entry("name").or_insert_with(|| json!(name_of(guid)));
+            }
+        }
+        _ => {}
+    }
+}
+
+/// As [`json`], with the names that the fabric has beside the GUIDs.
+pub fn named_json(fabric: &Fabric, mut value: Value) -> io::Result<()> {
+    add_names(&mut value, &|guid| fabric.name_of(guid).cloned());
+    json(&value)
 }

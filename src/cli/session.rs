@@ -17,6 +17,7 @@ use crate::config::{self, Config, Sources};
 use crate::engine::{self, Role};
 use crate::model::fabric::Fabric;
 use crate::sim::Simulator;
+use crate::socket::Interest;
 use crate::transport::capture::Capture;
 use crate::transport::{Transport, umad};
 
@@ -47,6 +48,8 @@ pub struct Session {
 pub struct Needs {
     pub continuous: bool,
     pub dry_run: bool,
+    /// It asks questions and reads the status, and so a daemon need not send it the fabric.
+    pub only_answers: bool,
     pub metrics: Option<TcpListener>,
 }
 
@@ -92,7 +95,8 @@ impl Session {
             bail!("--omni-path is for --sim, --demo and `fabtop sim`: a real fabric is recognised without it");
         }
         if let Some(socket) = &options.attach {
-            return self.attach(socket.as_deref()).await;
+            let interest = if needs.only_answers { Interest::StatusOnly } else { Interest::Everything };
+            return self.attach_for(socket.as_deref(), interest).await;
         }
         let role = self.role(&needs);
         let OpenPort { transport, origin, simulator } =
@@ -115,9 +119,13 @@ impl Session {
 
     /// The engine of the daemon at `socket`, or else of this user's or the system's.
     pub async fn attach(&self, socket: Option<&Path>) -> Result<Handle> {
+        self.attach_for(socket, Interest::Everything).await
+    }
+
+    async fn attach_for(&self, socket: Option<&Path>, interest: Interest) -> Result<Handle> {
         let usual = || [default_socket(), SYSTEM_SOCKET.into()].into_iter().find(|path| path.exists());
         let path = socket.map(Path::to_owned).or_else(usual).unwrap_or_else(default_socket);
-        let attached = crate::socket::attach(&path, self.options.read_only).await;
+        let attached = crate::socket::attach(&path, self.options.read_only, interest).await;
         let engine = attached.map_err(|why| match why.kind() {
             ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
                 anyhow!("no daemon listens on {}; start one with `fabtop daemon`", path.display())

@@ -35,10 +35,10 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         let mut summary = report_json(&report);
         summary["simulated"] = simulated.into();
         summary["fabric"] = json!(fabric.counts());
-        summary["fabric"]["hosts"] = fabric.counts().adapters.into();
+        summary["fabric"]["hosts"] = fabric.hosts().present().into();
         summary["dry_run"] = args.dry_run.into();
         summary["planned"] = report.planned.iter().map(planned_json).collect();
-        output::json(&summary)?;
+        output::named_json(&fabric, summary)?;
     } else {
         output::print(|out| summarise(out, &fabric, &report, args.dry_run, simulated))?;
     }

@@ -28,8 +28,13 @@ pub struct Settings {
     pub constraint_errors: NonZeroU64,
     /// Management packets that a port drops.
     pub management_drops: NonZeroU64,
-    /// PortXmitWait ticks a second, at which a port counts as stalled.
-    pub wait_ticks_per_second: NonZeroU64,
+    /// Times in 24 hours that a link goes down with no reboot or operator behind it, for a warning.
+    pub downs_per_day: NonZeroU64,
+    /// The share of time that a port waits to send, at which it counts as stalled.
+    #[serde(deserialize_with = "percent")]
+    pub stall_percent: u8,
+    /// If it is set, a stall is judged by this rate of PortXmitWait instead, whatever the length of a tick.
+    pub wait_ticks_per_second: Option<NonZeroU64>,
     /// The utilisation at which a link counts as full, when a stall is followed to its root.
     #[serde(deserialize_with = "percent")]
     pub full_percent: u8,
@@ -50,7 +55,9 @@ impl Default for Settings {
             relay_errors: count(100),
             constraint_errors: count(10),
             management_drops: count(100),
-            wait_ticks_per_second: count(10_000_000),
+            downs_per_day: count(2),
+            stall_percent: 2,
+            wait_ticks_per_second: None,
             full_percent: 90,
             stuck_after: Duration::from_secs(20),
         }

@@ -15,6 +15,7 @@ pub mod health;
 pub mod history;
 mod journal;
 pub mod local;
+pub mod memory;
 pub mod metrics;
 mod options;
 mod parts;

@@ -5,6 +5,7 @@ use std::net::TcpListener;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::memory::{self, Memory};
 use super::options::Role;
 use super::parts::Parts;
 use super::runtime::tasks::{EssentialTask, spawn_essential};
@@ -33,8 +34,9 @@ pub struct Services {
 
 impl Services {
     pub fn start(parts: &Parts, equipment: Equipment) -> Self {
-        let counters = start_counters(parts);
-        let health = start_health(parts, &counters);
+        let memory = start_memory(parts);
+        let counters = start_counters(parts, &memory);
+        let health = start_health(parts, &counters, &memory);
         if let Some(listener) = equipment.metrics {
             start_metrics(parts, &counters, listener);
         }
@@ -42,7 +44,7 @@ impl Services {
             sa: start_sa(parts),
             device: device::Service { driver: parts.driver.clone(), engine: parts.handle.clone() },
             history: start_history(parts, &counters, &health),
-            control: start_control(parts),
+            control: start_control(parts, memory),
             local: start_local(parts, equipment.capture),
             rehearsal: rehearsal::Service::start(equipment.simulator, parts.events.clone()),
             counters,
@@ -65,13 +67,27 @@ impl Services {
             Command::Health(command) => self.health.handle(command).await.map(Answer::Health),
             Command::History(command) => self.history.handle(command).await.map(Answer::History),
             Command::Local(command) => self.local.handle(command, asker).await.map(Answer::Local),
+            Command::Mutes(command) => self.health.handle_mutes(command).await.map(Answer::Mutes),
             Command::Sa(command) => self.sa.handle(command, asker).await.map(Answer::Sa),
             Command::Sim(command) => self.rehearsal.handle(command).await.map(Answer::Sim),
         }
     }
 }
 
-fn start_counters(parts: &Parts) -> counters::Service {
+fn start_memory(parts: &Parts) -> Memory {
+    Memory::start(memory::Handles {
+        engine: parts.handle.clone(),
+        clock: parts.clock.clone(),
+        events: parts.events.clone(),
+        sweeps: parts.sweeps.clone(),
+        settings: parts.settings.clone(),
+        state_files: parts.state_files.clone(),
+        continuous: parts.continuous,
+        stores: parts.role != Role::DryRun,
+    })
+}
+
+fn start_counters(parts: &Parts, memory: &Memory) -> counters::Service {
     counters::Service::start(counters::Handles {
         driver: parts.driver.clone(),
         clock: parts.clock.clone(),
@@ -79,11 +95,12 @@ fn start_counters(parts: &Parts) -> counters::Service {
         engine: parts.handle.clone(),
         sweeps: parts.sweeps.clone(),
         summary: parts.publish.summary.clone(),
+        memory: memory.clone(),
         continuous: parts.continuous,
     })
 }
 
-fn start_health(parts: &Parts, counters: &counters::Service) -> health::Service {
+fn start_health(parts: &Parts, counters: &counters::Service, memory: &Memory) -> health::Service {
     health::Service::start(health::Handles {
         driver: parts.driver.clone(),
         counters: counters.clone(),
@@ -91,6 +108,7 @@ fn start_health(parts: &Parts, counters: &counters::Service) -> health::Service 
         events: parts.events.clone(),
         engine: parts.handle.clone(),
         health: parts.publish.health.clone(),
+        memory: memory.clone(),
         continuous: parts.continuous,
     })
 }
@@ -151,11 +169,11 @@ fn start_sa(parts: &Parts) -> sa::Service {
     sa::Service::new(parts.driver.clone(), parts.settings.clone(), parts.subnet.subscribe())
 }
 
-fn start_control(parts: &Parts) -> control::Service {
+fn start_control(parts: &Parts, memory: Memory) -> control::Service {
     let quarantine = sm::Quarantine::new(parts.clock.clone(), parts.events.clone(), parts.meter.clone());
     let quarantine = Rc::new(RefCell::new(quarantine));
     let reports = sweep::Reports::default();
-    spawn_essential(EssentialTask::Sweeper, run_sweeps(parts.clone(), quarantine.clone(), reports.clone()));
+    spawn_essential(EssentialTask::Sweeper, run_sweeps(parts.clone(), memory, quarantine.clone(), reports.clone()));
     let actions = actions::Handles {
         driver: parts.driver.clone(),
         handle: parts.handle.clone(),
@@ -177,7 +195,7 @@ fn start_control(parts: &Parts) -> control::Service {
     }
 }
 
-async fn run_sweeps(parts: Parts, quarantine: Rc<RefCell<sm::Quarantine>>, reports: sweep::Reports) {
+async fn run_sweeps(parts: Parts, memory: Memory, quarantine: Rc<RefCell<sm::Quarantine>>, reports: sweep::Reports) {
     let manager = start_manager(&parts, quarantine).await;
     let handles = sweep::Handles {
         driver: parts.driver.clone(),
@@ -189,6 +207,7 @@ async fn run_sweeps(parts: Parts, quarantine: Rc<RefCell<sm::Quarantine>>, repor
         fabric: parts.publish.fabric.clone(),
         status: parts.publish.status.clone(),
         found_ports: parts.found_ports.clone(),
+        memory,
         continuous: parts.continuous,
     };
     sweep::Sweeper::new(handles, manager, reports).run().await;

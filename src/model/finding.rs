@@ -131,6 +131,42 @@ finding_kinds! {
         explanation: "Two ports claim one LID.",
         advice: "Make sure that only one subnet manager is master, and let it sweep.",
     }
+    SwitchDown {
+        name: "switch_down",
+        severity: Error,
+        area: Nodes,
+        title: "Switch down",
+        tally: Some("gone"),
+        explanation: "A switch that was seen is gone, with whatever only it leads to.",
+        advice: "Check its power. If it was removed on purpose: fabtop forget NODE",
+    }
+    HostAbsent {
+        name: "host_absent",
+        severity: Error,
+        area: Nodes,
+        title: "Host absent",
+        tally: Some("absent"),
+        explanation: "A host that `check --hosts` names is not on the fabric, or a link of it is not Active.",
+        advice: "Check that it runs, that its adapters are up, and that they tell its name (rdma-ndd).",
+    }
+    MissingRail {
+        name: "missing_rail",
+        severity: Error,
+        area: Nodes,
+        title: "Missing rail",
+        tally: Some("short"),
+        explanation: "Several hosts lack the same rail, which their peers have.",
+        advice: "Check that rail's leaf and its power, then the hosts' adapters. Until then, keep large jobs off these hosts.",
+    }
+    MissingAdapter {
+        name: "missing_adapter",
+        severity: Error,
+        area: Nodes,
+        title: "No adapter",
+        tally: Some("short"),
+        explanation: "A host has fewer adapters than its peers.",
+        advice: "Run ibstat on the host. If the adapter is there, check its cable; if not, its slot and driver.",
+    }
     CreditLoop {
         name: "credit_loop",
         severity: Error,
@@ -174,7 +210,7 @@ finding_kinds! {
         title: "Link down",
         tally: Some("down"),
         explanation: "A link between nodes that were seen is down.",
-        advice: "Check the cable, and the power at its far end.",
+        advice: "Check the cable, and the power at its far end. If it was removed on purpose: fabtop forget PORT",
     }
     Stuck {
         name: "stuck",
@@ -202,6 +238,60 @@ finding_kinds! {
         tally: Some("poor link"),
         explanation: "An Omni-Path port rates the signal that it receives below 4, on a scale from 1 to 5.",
         advice: "Reseat both ends of the cable, and replace it if that does not help.",
+    }
+    RepeatedDowns {
+        name: "repeated_downs",
+        severity: Warning,
+        area: Links,
+        title: "Unsteady link",
+        tally: Some("unsteady"),
+        explanation: "A link has gone down again within 24 hours, with no reboot or operator behind it.",
+        advice: "Clean and reseat both ends at the next chance. If it goes down again, replace the cable.",
+    }
+    SlowLink {
+        name: "slow_link",
+        severity: Warning,
+        area: Links,
+        title: "Slow link",
+        tally: Some("slow"),
+        explanation: "A link is slower than the others of its kind.",
+        advice: "Reset the link. If it stays slow, check the cable's type and the speeds that both ends have enabled.",
+    }
+    FewUplinks {
+        name: "few_uplinks",
+        severity: Warning,
+        area: Links,
+        title: "Few uplinks",
+        tally: Some("short"),
+        explanation: "A switch has fewer uplinks than its peers.",
+        advice: "Check the cables in the ports that are down. If it is built so, mute the switch.",
+    }
+    SwappedRails {
+        name: "swapped_rails",
+        severity: Warning,
+        area: Cables,
+        title: "Swapped rails",
+        tally: Some("miscabled"),
+        explanation: "Two adapters of a host are each on the leaf of the other.",
+        advice: "Swap the two cables back, at the host.",
+    }
+    WrongLeaf {
+        name: "wrong_leaf",
+        severity: Warning,
+        area: Cables,
+        title: "Wrong leaf",
+        tally: Some("miscabled"),
+        explanation: "An adapter is on another leaf than the same adapter of its peers.",
+        advice: "Move its cable to the leaf that its peers use.",
+    }
+    UnevenCabling {
+        name: "uneven_cabling",
+        severity: Warning,
+        area: Cables,
+        title: "Uneven cabling",
+        tally: Some("uneven"),
+        explanation: "A switch spreads its uplinks over the tier above less evenly than its peers.",
+        advice: "Move cables until it has as many to each switch above as its peers have.",
     }
     Congestion {
         name: "congestion",

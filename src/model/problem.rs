@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize};
 use super::counter::Counter;
 use super::fabric::GapReason;
 use super::finding::{FindingKind, Severity};
+use super::outage::Outage;
+use super::peers::Oddity;
 use super::units;
+use crate::types::time;
 use crate::types::{Guid, Lid, LinkDownReason, PortId, PortState, Rate};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,8 +57,35 @@ pub enum Problem {
     },
     Bounced {
         downs: LinkDowns,
-        between_switches: bool,
+        /// A host's restart would explain it.
+        may_be_reboot: bool,
     },
+    /// Nearly all links of a switch, or all of a host, went down as one.
+    Restarted {
+        node: String,
+        is_switch: bool,
+        links: usize,
+        count: u64,
+        span: Duration,
+    },
+    RepeatedDowns {
+        link: String,
+        times: Vec<SystemTime>,
+    },
+    SwitchDown(Outage),
+    /// A host with several links, none of which is up.
+    HostDown {
+        host: String,
+        links: usize,
+        last_up: SystemTime,
+    },
+    /// `hosts` is a folded list.
+    HostsAbsent {
+        hosts: String,
+        count: usize,
+        why: Absence,
+    },
+    Odd(Oddity),
     LinkDown {
         link: String,
         since: SystemTime,
@@ -117,6 +147,8 @@ pub enum Problem {
         /// From 0 to 1.
         utilisation: f32,
         victims: usize,
+        /// The longest that one of them, or the sender, waits. From 0 to 1.
+        wait_share: Option<f32>,
     },
 }
 
@@ -142,10 +174,24 @@ pub struct LinkDowns {
 pub enum FarEnd {
     /// A node that other links still reach.
     StillPresent,
+    /// Only in a record of the history that remembers no more of the switch.
     SwitchGone,
+    /// An adapter of a host whose other links are up.
+    HostRuns {
+        up: usize,
+        of: usize,
+    },
     HostGone,
     /// A host, whose link an operator has reset or disabled.
     HostTakenDown,
+}
+
+/// Why a host that a check names cannot run a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Absence {
+    NeverSeen,
+    Gone,
+    LinkNotActive,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -179,8 +225,15 @@ impl Problem {
             Self::DuplicateLid { .. } => FindingKind::DuplicateLid,
             Self::CableErrors { .. } => FindingKind::CableErrors,
             Self::Flapping(_) | Self::LikelyFlapping { .. } => FindingKind::Flapping,
-            Self::Bounced { .. } => FindingKind::Bounced,
-            Self::LinkDown { far_end: FarEnd::StillPresent | FarEnd::SwitchGone, .. } => FindingKind::LinkDown,
+            Self::Bounced { .. } | Self::Restarted { .. } => FindingKind::Bounced,
+            Self::RepeatedDowns { .. } => FindingKind::RepeatedDowns,
+            Self::SwitchDown(_) => FindingKind::SwitchDown,
+            Self::HostDown { .. } => FindingKind::HostDown,
+            Self::HostsAbsent { .. } => FindingKind::HostAbsent,
+            Self::Odd(oddity) => oddity.kind(),
+            Self::LinkDown { far_end: FarEnd::StillPresent | FarEnd::SwitchGone | FarEnd::HostRuns { .. }, .. } => {
+                FindingKind::LinkDown
+            }
             Self::LinkDown { far_end: FarEnd::HostGone | FarEnd::HostTakenDown, .. } => FindingKind::HostDown,
             Self::Stuck { .. } => FindingKind::Stuck,
             Self::LinkQuality { .. } => FindingKind::LinkQuality,
@@ -202,11 +255,11 @@ impl Problem {
     pub fn severity(&self) -> Severity {
         match self {
             Self::CableErrors { severe: true, .. } => Severity::Error,
-            Self::LinkDown { far_end: FarEnd::SwitchGone, .. } => Severity::Error,
+            Self::LinkDown { far_end: FarEnd::SwitchGone | FarEnd::HostRuns { .. }, .. } => Severity::Error,
             Self::Unexplored { is_active: true, .. } => Severity::Error,
             Self::LikelyFlapping { .. } => Severity::Warning,
             // Hosts restart.
-            Self::Bounced { between_switches: false, .. } => Severity::Note,
+            Self::Bounced { may_be_reboot: true, .. } | Self::Restarted { is_switch: false, .. } => Severity::Note,
             _ => self.kind().spec().severity,
         }
     }
@@ -220,6 +273,8 @@ impl Problem {
                 "Look at the receiver: its bus, CPU or load."
             }
             Self::Congestion { cause: CongestionCause::Ring, .. } => "Look for a credit loop: fabtop check --routes",
+            Self::Restarted { is_switch: true, .. } => "If nobody restarted it, check its power supplies and its log.",
+            Self::Restarted { is_switch: false, .. } => "If nobody restarted it, see the host's log.",
             _ => self.kind().spec().advice,
         }
     }
@@ -250,17 +305,44 @@ impl fmt::Display for Problem {
                 write!(f, "{lately}, and {} since its counters were cleared", times(*since_cleared))
             }
             Self::LinkDown { link, since, far_end, reason } => {
-                write!(f, "{link} is down since {}", humantime::format_rfc3339_seconds(*since))?;
+                write!(f, "{link} is down")?;
                 if let Some(reason) = reason {
                     write!(f, " ({reason})")?;
                 }
-                f.write_str(match far_end {
-                    FarEnd::StillPresent => "",
-                    FarEnd::SwitchGone => ": that switch is gone",
-                    FarEnd::HostGone => ": the host is off or unplugged",
-                    FarEnd::HostTakenDown => "; an operator has acted on it",
-                })
+                match far_end {
+                    FarEnd::StillPresent => {}
+                    FarEnd::SwitchGone => f.write_str(": that switch is gone")?,
+                    FarEnd::HostRuns { up, of } => write!(f, ", while the host has {up} of its {of} links up")?,
+                    FarEnd::HostGone => f.write_str(": the host is off or unplugged")?,
+                    FarEnd::HostTakenDown => f.write_str("; an operator has acted on it")?,
+                }
+                write!(f, "; last up {}", time::stamp(*since))
             }
+            Self::Restarted { node, links, count, span, .. } => {
+                write!(
+                    f,
+                    "{node} lost {links} links together, {} in {}, as in a restart",
+                    times(*count),
+                    units::span(*span)
+                )
+            }
+            Self::RepeatedDowns { link, times: when } => {
+                let clocks: Vec<String> = when.iter().map(|&when| time::local(when, "%a %H:%M")).collect();
+                write!(f, "{link} went down {} in 24 h: {}", times(when.len() as u64), clocks.join(", "))
+            }
+            Self::SwitchDown(outage) => outage.fmt(f),
+            Self::HostDown { host, links, last_up } => {
+                write!(f, "{host} is off or unplugged: its {links} links are down; last up {}", time::stamp(*last_up))
+            }
+            Self::HostsAbsent { hosts, count, why } => {
+                let (is, has) = if *count == 1 { ("is", "has") } else { ("are", "have") };
+                match why {
+                    Absence::NeverSeen => write!(f, "{hosts} {is} not on the fabric"),
+                    Absence::Gone => write!(f, "{hosts} {has} left the fabric"),
+                    Absence::LinkNotActive => write!(f, "{hosts} {has} a link that is not Active"),
+                }
+            }
+            Self::Odd(oddity) => oddity.fmt(f),
             Self::Stuck { link, state, waited } => {
                 write!(f, "{link} is stuck in {state}, for at least {}", units::span(*waited))
             }
@@ -284,7 +366,7 @@ impl fmt::Display for Problem {
                 f.write_str(if *counters_only { " does not answer for its counters" } else { " does not answer" })
             }
             Self::Unexplored { port, why, .. } => write!(f, "what is at {port} is unknown: {why}"),
-            Self::Congestion { sender, receiver, cause, utilisation, victims } => {
+            Self::Congestion { sender, receiver, cause, utilisation, victims, wait_share } => {
                 write!(f, "congestion starts at {sender} -> {receiver}, which ")?;
                 let percent = utilisation * 100.0;
                 match cause {
@@ -294,9 +376,13 @@ impl fmt::Display for Problem {
                     CongestionCause::Ring => f.write_str("is in a ring of stalled ports")?,
                 }
                 match victims {
-                    0 => Ok(()),
-                    1 => f.write_str("; 1 port behind it stalls"),
-                    _ => write!(f, "; {victims} ports behind it stall"),
+                    0 => {}
+                    1 => f.write_str("; 1 port behind it stalls")?,
+                    _ => write!(f, "; {victims} ports behind it stall")?,
+                }
+                match wait_share {
+                    Some(share) => write!(f, ", up to {} of the time", units::share(*share)),
+                    None => Ok(()),
                 }
             }
         }

@@ -9,6 +9,8 @@ pub struct Sample {
     pub supported: CounterSet,
     /// Those read as 64 bits. A device clears its narrow and its wide counters apart, so the two do not compare.
     pub wide: CounterSet,
+    /// The Tick of PortSamplesControl, which gives PortXmitWait its unit. It is read only once a port has waited.
+    pub wait_tick: Option<u8>,
     pub omni_path: Option<Box<OmniPathSample>>,
 }
 

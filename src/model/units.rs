@@ -53,6 +53,21 @@ pub fn span(duration: Duration) -> String {
     format!("{rounded} {unit}")
 }
 
+/// `1 host`, `2 hosts`.
+pub fn counted(count: usize, noun: &str) -> String {
+    if count == 1 { format!("1 {noun}") } else { format!("{count} {noun}s") }
+}
+
+/// `0.3%`, `42%`. What is not nothing is never shown as that.
+pub fn share(share: f32) -> String {
+    match share * 100.0 {
+        0.0 => "0%".into(),
+        ..0.05 => "<0.1%".into(),
+        percent @ ..9.95 => format!("{percent:.1}%"),
+        percent => format!("{percent:.0}%"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

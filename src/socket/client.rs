@@ -16,7 +16,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
-use super::protocol::{self, CallId, FromDaemon, HEARTBEAT_INTERVAL, LARGEST_REQUEST, LARGEST_UPDATE, ToDaemon};
+use super::protocol::{
+    self, CallId, FromDaemon, HEARTBEAT_INTERVAL, Interest, LARGEST_REQUEST, LARGEST_UPDATE, ToDaemon,
+};
 use crate::api::failure::HostFailure;
 use crate::api::status::{Connection, Status};
 use crate::api::{Answer, Call, Command, Failure, Handle, Publishers};
@@ -35,6 +37,7 @@ struct Client {
     publish: Publishers,
     /// Refuse here whatever would change anything, as `--read-only` asks.
     read_only: bool,
+    interest: Interest,
     awaited: RefCell<FxHashMap<CallId, Reply>>,
     /// As the daemon numbered it.
     last_event: RefCell<Option<Arc<Event>>>,
@@ -47,9 +50,16 @@ struct Link {
 }
 
 /// Returns once the daemon's present state has arrived. It must be called within a `LocalSet`.
-pub async fn attach(path: &Path, read_only: bool) -> io::Result<Handle> {
+pub async fn attach(path: &Path, read_only: bool, interest: Interest) -> io::Result<Handle> {
     let (handle, publish, calls) = Handle::new(Status::default());
-    let client = Client { path: path.into(), publish, read_only, awaited: RefCell::default(), last_event: None.into() };
+    let client = Client {
+        path: path.into(),
+        publish,
+        read_only,
+        interest,
+        awaited: RefCell::default(),
+        last_event: None.into(),
+    };
     let link = client.connect().await?;
     spawn_local(client.run(link, calls));
     Ok(handle)
@@ -77,11 +87,11 @@ impl Client {
 
     async fn connect(&self) -> io::Result<Link> {
         let mut stream = UnixStream::connect(&self.path).await?;
-        let greeted = timeout(GREETING_TIMEOUT, protocol::greet(&mut stream)).await;
+        let greeted = timeout(GREETING_TIMEOUT, protocol::greet(&mut stream, self.interest)).await;
         greeted.map_err(|_| io::Error::new(ErrorKind::TimedOut, "the daemon does not answer"))??;
         // All of the first state is read before any is parsed, for the reason given at `READ_AHEAD`.
         let mut messages = Vec::new();
-        for _ in 0..protocol::FIRST_MESSAGES {
+        for _ in 0..self.interest.first_messages() {
             messages.push(read_message(&mut stream).await?);
         }
         for json in messages {

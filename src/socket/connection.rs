@@ -15,8 +15,8 @@ use tokio::sync::{Mutex, Semaphore, mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet, spawn_blocking};
 use tokio::time::timeout;
 
-use super::protocol::{self, CallId, FromDaemon, LARGEST_REQUEST, LARGEST_UPDATE, SMALL_MESSAGE, ToDaemon};
-use crate::api::control::{self, user_name};
+use super::protocol::{self, CallId, FromDaemon, Interest, LARGEST_REQUEST, LARGEST_UPDATE, SMALL_MESSAGE, ToDaemon};
+use crate::api::control::user_name;
 use crate::api::failure::HostFailure;
 use crate::api::seats::{Seat, Seats};
 use crate::api::status::{Connection, Status};
@@ -37,6 +37,7 @@ pub struct Service {
     engine: Handle,
     read_only: bool,
     sending_turns: Seats,
+    answering_turns: Seats,
     receiving_turns: Seats,
 }
 
@@ -46,12 +47,14 @@ impl Service {
             engine,
             read_only,
             sending_turns: Seats::new(SENDING_TURNS, STALL),
+            answering_turns: Seats::new(SENDING_TURNS, STALL),
             receiving_turns: Seats::new(RECEIVING_TURNS, STALL),
         }
     }
 
     pub async fn serve(self, mut stream: UnixStream, seat: Seat) -> io::Result<()> {
-        seat.wait_for_client(async { timeout(GREETING_TIMEOUT, protocol::greet(&mut stream)).await? }).await?;
+        let greeted = async { timeout(GREETING_TIMEOUT, protocol::greet(&mut stream, Interest::Everything)).await? };
+        let interest = seat.wait_for_client(greeted).await?;
         let uid = stream.peer_cred()?.uid();
         let (from, to) = stream.into_split();
         let (answers, answered) = mpsc::channel(1);
@@ -59,7 +62,7 @@ impl Service {
         let sending = Mutex::new(());
         tokio::select! {
             biased;
-            ended = self.send_updates(to, answered, &sending) => ended,
+            ended = self.send_updates(to, answered, &sending, interest) => ended,
             ended = self.take_calls(from, answers, &sending, &seat, uid) => ended,
         }
     }
@@ -117,8 +120,8 @@ impl Service {
             return Err(HostFailure::ReadOnlySocket.into());
         }
         // The kernel says who is asking, whatever the client claims.
-        if let Command::Control(control::Command::Act(act)) = &mut command {
-            act.user = Some(spawn_blocking(move || user_name(uid)).await.map_err(|_| HostFailure::EngineStopped)?);
+        if let Some(user) = command.user_mut() {
+            *user = Some(spawn_blocking(move || user_name(uid)).await.map_err(|_| HostFailure::EngineStopped)?);
         }
         let asker = if self.read_only { Asker::Anybody } else { Asker::Owner };
         self.engine.call_as(asker, command).await
@@ -129,12 +132,15 @@ impl Service {
         mut to: OwnedWriteHalf,
         mut answered: mpsc::Receiver<FromDaemon>,
         sending: &Mutex<()>,
+        interest: Interest,
     ) -> io::Result<()> {
-        let mut updates = Updates::new(self.engine.clone(), self.read_only);
+        let mut updates = Updates::new(self.engine.clone(), self.read_only, interest);
         let mut answer = None;
         loop {
             let is_sending = sending.lock().await;
-            let turn = self.sending_turns.take().await;
+            // A prolog must not wait behind consoles that are sent whole fabrics.
+            let turns = if interest == Interest::StatusOnly { &self.answering_turns } else { &self.sending_turns };
+            let turn = turns.take().await;
             // An answer follows the state that it led to: whoever asked for a sweep then looks at the fabric.
             for message in updates.take().into_iter().chain(answer.take()) {
                 let frame = spawn_blocking(move || protocol::encode(&message, LARGEST_UPDATE)).await??;
@@ -157,22 +163,26 @@ struct Updates {
     engine: Handle,
     last_event: u64,
     read_only: bool,
+    interest: Interest,
 }
 
 impl Updates {
-    fn new(mut engine: Handle, read_only: bool) -> Self {
+    fn new(mut engine: Handle, read_only: bool, interest: Interest) -> Self {
         engine.fabric.mark_changed();
         engine.summary.mark_changed();
         engine.health.mark_changed();
         engine.events.mark_changed();
         engine.status.mark_changed();
-        Self { engine, last_event: 0, read_only }
+        Self { engine, last_event: 0, read_only, interest }
     }
 
     /// Waits until there is something to take. It fails once the engine is gone.
     async fn changed(&self) -> io::Result<()> {
         // Waiting marks a change as seen, so a copy does it.
         let mut copy = self.engine.clone();
+        if self.interest == Interest::StatusOnly {
+            return copy.status.changed().await.map_err(io::Error::other);
+        }
         let changed = tokio::select! {
             changed = copy.fabric.changed() => changed,
             changed = copy.summary.changed() => changed,
@@ -186,14 +196,16 @@ impl Updates {
     fn take(&mut self) -> Vec<FromDaemon> {
         let engine = &mut self.engine;
         let mut messages = Vec::new();
-        messages.extend(if_changed(&mut engine.fabric, |fabric| FromDaemon::Fabric(fabric.clone())));
-        messages.extend(if_changed(&mut engine.summary, |summary| FromDaemon::Summary(summary.clone())));
-        messages.extend(if_changed(&mut engine.health, |health| FromDaemon::Health(health.clone())));
-        messages.extend(if_changed(&mut engine.events, |log| {
-            let unseen = log.since(self.last_event).cloned().collect();
-            self.last_event = log.last_sequence();
-            FromDaemon::Events(unseen)
-        }));
+        if self.interest == Interest::Everything {
+            messages.extend(if_changed(&mut engine.fabric, |fabric| FromDaemon::Fabric(fabric.clone())));
+            messages.extend(if_changed(&mut engine.summary, |summary| FromDaemon::Summary(summary.clone())));
+            messages.extend(if_changed(&mut engine.health, |health| FromDaemon::Health(health.clone())));
+            messages.extend(if_changed(&mut engine.events, |log| {
+                let unseen = log.since(self.last_event).cloned().collect();
+                self.last_event = log.last_sequence();
+                FromDaemon::Events(unseen)
+            }));
+        }
         messages.extend(if_changed(&mut engine.status, |status| {
             let read_only = self.read_only || status.read_only;
             FromDaemon::Status(Box::new(Status { connection: Connection::Attached, read_only, ..status.clone() }))

@@ -6,5 +6,5 @@ mod protocol;
 mod server;
 
 pub use client::attach;
-pub use protocol::greeting;
+pub use protocol::{Interest, greeting};
 pub use server::Server;

@@ -30,8 +30,7 @@ pub const LARGEST_REQUEST: u32 = 16 << 20;
 pub const LARGEST_UPDATE: u32 = 1 << 30;
 /// A message of up to this many bytes costs little to hold or to parse.
 pub const SMALL_MESSAGE: usize = 64 << 10;
-/// A new connection first gets the fabric, the summary, the health, the events and the status.
-pub const FIRST_MESSAGES: usize = 5;
+
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A client numbers its calls, and may have several open at once.
@@ -56,20 +55,38 @@ pub enum FromDaemon {
     Answer(CallId, Box<Result<Answer, Failure>>),
 }
 
-pub fn greeting() -> Vec<u8> {
-    [&MAGIC[..], &VERSION.to_be_bytes()].concat()
+/// What a client wants streamed to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interest {
+    Everything,
+    /// A large fabric takes far longer to send than one question takes to answer.
+    StatusOnly,
 }
 
-/// Sends our greeting, and checks the other side's.
-pub async fn greet(stream: &mut UnixStream) -> io::Result<()> {
-    stream.write_all(&greeting()).await?;
+impl Interest {
+    /// How many messages a new connection gets first: the fabric, the summary, the health, the events and the status.
+    pub fn first_messages(self) -> usize {
+        match self {
+            Self::Everything => 5,
+            Self::StatusOnly => 1,
+        }
+    }
+}
+
+pub fn greeting(interest: Interest) -> Vec<u8> {
+    [&MAGIC[..], &VERSION.to_be_bytes(), &[u8::from(interest == Interest::StatusOnly)]].concat()
+}
+
+/// Sends our greeting, checks the other side's, and returns its interest.
+pub async fn greet(stream: &mut UnixStream, interest: Interest) -> io::Result<Interest> {
+    stream.write_all(&greeting(interest)).await?;
     let mut magic = [0; MAGIC.len()];
     stream.read_exact(&mut magic).await?;
     if &magic != MAGIC {
         return Err(invalid("the other side is not fabtop".into()));
     }
     match stream.read_u32().await? {
-        VERSION => Ok(()),
+        VERSION => Ok(if stream.read_u8().await? == 0 { Interest::Everything } else { Interest::StatusOnly }),
         other => Err(invalid(format!(
             "the other side speaks protocol {other} and this one {VERSION}; use the same release for both"
         ))),

@@ -16,6 +16,8 @@ use crate::api::Handle;
 use crate::api::seats::Seats;
 
 const MOST_CONNECTIONS: u16 = 64;
+/// The prologs of a large job all call at once, and the kernel refuses a connection beyond these. It is Linux's own limit.
+const WAITING_CONNECTIONS: u32 = 4096;
 /// A client that has been silent for this long gives way to a new one, if there is no room for both.
 const SILENCE: Duration = HEARTBEAT_INTERVAL.saturating_mul(3);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
@@ -36,7 +38,7 @@ impl Server {
         let socket = UnixSocket::new_stream()?;
         socket.bind(path)?;
         fs::set_permissions(path, Permissions::from_mode(if read_only { 0o666 } else { 0o600 }))?;
-        Ok(Self { listener: socket.listen(MOST_CONNECTIONS.into())?, path: path.into(), read_only })
+        Ok(Self { listener: socket.listen(WAITING_CONNECTIONS)?, path: path.into(), read_only })
     }
 
     /// Each socket has limits of its own, so the users of the read-only one cannot crowd out the owner.

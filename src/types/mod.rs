@@ -2,6 +2,9 @@
 
 pub mod adapter;
 pub mod codes;
+pub mod description;
+pub mod faceplate;
+pub mod hostlist;
 pub mod ids;
 mod kind;
 pub mod link;
@@ -9,6 +12,7 @@ pub mod name;
 pub mod route;
 mod source_lids;
 mod states;
+pub mod time;
 
 pub use ids::{Gid, Guid, Key, Lid, PKey, PortId, PortNumber};
 pub use kind::FabricKind;

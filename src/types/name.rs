@@ -1,6 +1,7 @@
 //! Text that came from a device or a file, and so cannot be trusted on a terminal.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
@@ -65,6 +66,30 @@ impl fmt::Display for Name {
     }
 }
 
+/// Orders names as people do: `leaf2` before `leaf10`.
+pub fn natural_order(a: &str, b: &str) -> Ordering {
+    /// Splits a name into numbers and single other bytes. Numbers compare by their length first, and sort before
+    /// the rest.
+    fn runs(text: &str) -> impl Iterator<Item = (usize, &[u8])> {
+        text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(|run| {
+            if !run[0].is_ascii_digit() {
+                return (usize::MAX, run);
+            }
+            let leading_zeros = run.iter().take_while(|&&digit| digit == b'0').count();
+            (run.len() - leading_zeros, &run[leading_zeros..])
+        })
+    }
+    runs(a).cmp(runs(b))
+}
+
+/// Whether `text` holds `part`, which is in lower case.
+pub fn contains(text: &str, part: &str) -> bool {
+    if !text.is_ascii() {
+        return text.to_lowercase().contains(part);
+    }
+    part.is_empty() || text.as_bytes().windows(part.len()).any(|here| here.eq_ignore_ascii_case(part.as_bytes()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -75,6 +100,13 @@ mod tests {
         assert_eq!(name.raw(), "a\u{1b}[2J\\xff\"b\"");
         assert_eq!(name.to_string(), "a\\x1b[2J\\xff\"b\"");
         assert_eq!(printable("x\u{202e}y\u{9b}"), "x\\u{202e}y\\u{9b}");
+    }
+
+    #[test]
+    fn numbers_in_names_sort_by_value() {
+        let mut names = ["leaf10", "spine1", "leaf2", "leaf003", "leaf"];
+        names.sort_by(|a, b| natural_order(a, b));
+        assert_eq!(names, ["leaf", "leaf2", "leaf003", "leaf10", "spine1"]);
     }
 
     #[test]

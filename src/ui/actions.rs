@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::console::{Console, TerminalRequest};
-use super::dialogs::{Confirm, FilterLine, Help, Palette, QuitQuestion, ViewMenu};
+use super::dialogs::{Confirm, FilterLine, Help, Palette, QuitQuestion, ViewMenu, known_faults};
 use super::keys::Action;
 use super::theme::Theme;
 use super::view::View;
@@ -38,6 +38,15 @@ impl Console {
                 if let Some(port) = selected {
                     self.run_on_port(action, port);
                 }
+            }
+            Action::Mute => {
+                if let Some(prompt) = known_faults::mute(&self.cx.state, self.tabs.page().view.finding(), selected) {
+                    self.open_dialog(prompt);
+                }
+            }
+            Action::Forget => {
+                let ports = known_faults::missing_at(&self.cx.state, self.tabs.page().view.finding(), selected);
+                self.open_dialog(known_faults::forget(&self.cx.state, ports));
             }
             Action::Copy => self.copy(selected),
             Action::Filter => self.edit_filter(),

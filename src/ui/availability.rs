@@ -1,5 +1,6 @@
 //! When each shared action is possible.
 
+use super::dialogs::known_faults;
 use super::keys::{Action, Step};
 use super::state::State;
 use super::tabs::Tabs;
@@ -25,6 +26,21 @@ pub fn check(action: Action, state: &State, tabs: &Tabs) -> Result<(), Unavailab
         Action::Pin => external_port(selected()).map(drop),
         Action::Peer => require(state.peer(external_port(selected())?).is_some(), "This port has no peer"),
         Action::Port(action) => check_port_action(action, selected(), state),
+        Action::Mute => {
+            require_present(state)?;
+            let is_faulty = |port| state.health.of_port(port).is_some() || state.health.muted > 0;
+            require(
+                page.view.finding().is_some() || selected().is_some_and(is_faulty),
+                "Select a finding, or a port that has one",
+            )
+        }
+        Action::Forget => {
+            require_present(state)?;
+            require(
+                !known_faults::missing_at(state, page.view.finding(), selected()).is_empty(),
+                "No cable is missing here",
+            )
+        }
         Action::Faults => {
             require(state.status.origin.simulated, "Faults can be made only on a simulated fabric")?;
             require_writable(state)
@@ -39,9 +55,7 @@ pub fn check(action: Action, state: &State, tabs: &Tabs) -> Result<(), Unavailab
 }
 
 fn check_port_action(action: control::Action, selected: Option<PortId>, state: &State) -> Result<(), Unavailable> {
-    require_writable(state)?;
-    require(state.status.connection != Connection::Reconnecting, "The daemon is not answering")?;
-    require(state.past.is_none(), "This is the past: Esc leads back to the present")?;
+    require_present(state)?;
     let near = external_port(selected)?;
 
     let mut is_disabled = false;
@@ -63,6 +77,13 @@ fn check_port_action(action: control::Action, selected: Option<PortId>, state: &
 /// The selected port, unless it is a switch's port 0, which takes no cable.
 fn external_port(selected: Option<PortId>) -> Result<PortId, Unavailable> {
     selected.filter(|id| id.port != 0).ok_or(Unavailable::Because("Select a port first"))
+}
+
+/// Whether the fabric as it is now can be acted on.
+fn require_present(state: &State) -> Result<(), Unavailable> {
+    require_writable(state)?;
+    require(state.status.connection != Connection::Reconnecting, "The daemon is not answering")?;
+    require(state.past.is_none(), "This is the past: Esc leads back to the present")
 }
 
 fn require_writable(state: &State) -> Result<(), Unavailable> {

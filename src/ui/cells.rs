@@ -7,10 +7,10 @@ use super::state::State;
 use super::text;
 use super::theme::Theme;
 use super::widgets::gauge;
-use crate::api::counters::{Counter, Freshness, PortCounters, units};
+use crate::api::counters::{Counter, Freshness, PortCounters, Traffic, units};
 use crate::api::health::Severity;
-use crate::model::fabric::{Fabric, Node, PortRef};
-use crate::types::{Guid, Name, PhysicalState, PortId, PortState, Rate};
+use crate::model::fabric::{LinkState, Node, PortRef};
+use crate::types::{PortId, Rate, description};
 
 /// How wide a column of [`link_state`] must be.
 pub const STATE_WIDTH: u16 = 8;
@@ -24,32 +24,21 @@ pub fn mark(theme: &Theme, severity: Option<Severity>) -> Span<'static> {
     severity.map_or_else(|| " ".into(), |severity| theme.mark(severity))
 }
 
-/// A node's name without what the firmware puts around it: `MF0;leaf1:MQM8700/U1` is `leaf1`.
 pub fn name(node: &Node) -> String {
-    plain(&node.name, node.guid)
-}
-
-fn plain(name: &Name, guid: Guid) -> String {
-    let name = name.to_string();
-    let name = managed_switch_name(&name).unwrap_or(&name).trim();
-    if name.is_empty() { guid.to_string() } else { name.into() }
-}
-
-/// The `leaf1` of `MF0;leaf1:MQM8700/U1`, which is how NVIDIA's managed switches describe themselves.
-fn managed_switch_name(description: &str) -> Option<&str> {
-    let (name, model) = description.strip_prefix("MF0;")?.strip_suffix("/U1")?.split_once(':')?;
-    // The boards of a director switch differ only in the part after the model.
-    if model.contains('/') { None } else { Some(name) }
+    node.label()
 }
 
 /// `name:port` in two spans, for a column that is [`keeping_end`](super::widgets::Column::keeping_end).
 pub fn label(state: &State, id: PortId) -> Line<'static> {
-    let name = state.port(id).map_or_else(|| id.guid.to_string(), |(at, _)| name(&state.fabric[at.node]));
-    numbered(&state.theme, name, id)
+    let Some((at, _)) = state.port(id) else {
+        return numbered(&state.theme, state.fabric.node_label_of(id.guid), id, None);
+    };
+    numbered(&state.theme, state.fabric.node_label(at.node), id, state.fabric.faceplate(at))
 }
 
-fn numbered(theme: &Theme, name: String, id: PortId) -> Line<'static> {
-    Line::from(vec![name.into(), Span::styled(format!(":{}", id.port), theme.dim)])
+fn numbered(theme: &Theme, name: String, id: PortId, faceplate: Option<String>) -> Line<'static> {
+    let on_the_box = faceplate.map(|label| format!(" ({label})")).unwrap_or_default();
+    Line::from(vec![name.into(), Span::styled(format!(":{}{on_the_box}", id.port), theme.dim)])
 }
 
 /// As [`label`], for the other end of a port's cable or what was there last.
@@ -60,88 +49,19 @@ pub fn peer(state: &State, at: PortRef) -> Line<'static> {
         (Some(peer), _) if state.fabric[peer.node].internal => Line::styled("internal (SHARP)", theme.dim),
         (Some(peer), _) => label(state, state.fabric.id(peer)),
         (None, Some(lost)) => {
-            numbered(theme, format!("was {}", plain(&lost.name, lost.port.guid)), lost.port).style(theme.dim)
+            let name = description::label(lost.name.raw(), lost.port.guid, false);
+            numbered(theme, format!("was {name}"), lost.port, None).style(theme.dim)
         }
         (None, None) if port.is_up() || !port.known => Line::styled("no answer", theme.warning),
         (None, None) => Line::default(),
     }
 }
 
-/// The one thing that says most about a link.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum LinkState {
-    Unknown,
-    Disabled,
-    Quarantined,
-    /// Kept out of the routes, with no time set for its return.
-    Unrouted,
-    /// Down, though it once had a peer.
-    Lost,
-    Unused,
-    Stale,
-    Active,
-    Init,
-    Armed,
-}
-
-impl LinkState {
-    pub fn of(fabric: &Fabric, at: PortRef) -> Self {
-        let port = &fabric[at];
-        let ends = || [Some(at), port.peer].into_iter().flatten();
-        if !port.known {
-            Self::Unknown
-        } else if port.physical_state == PhysicalState::DISABLED {
-            Self::Disabled
-        } else if let Some(exclusion) = ends().find_map(|end| fabric[end].excluded.as_ref()) {
-            if exclusion.until.is_some() { Self::Quarantined } else { Self::Unrouted }
-        } else if !port.is_up() {
-            if port.lost.is_some() { Self::Lost } else { Self::Unused }
-        } else if ends().any(|end| fabric[end.node].stale) {
-            Self::Stale
-        } else if port.is_active() {
-            Self::Active
-        } else if port.state == PortState::INIT {
-            Self::Init
-        } else {
-            Self::Armed
-        }
-    }
-
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Unknown => "Unknown",
-            Self::Disabled => "Disabled",
-            Self::Quarantined => "Quarantined",
-            Self::Unrouted => "Unrouted",
-            Self::Lost | Self::Unused => "Down",
-            Self::Stale => "Stale",
-            Self::Active => "Active",
-            Self::Init => "Init",
-            Self::Armed => "Armed",
-        }
-    }
-
-    /// At most [`STATE_WIDTH`] wide.
-    pub fn short_word(self) -> &'static str {
-        if self == Self::Quarantined { "Quarant." } else { self.word() }
-    }
-
-    pub fn style(self, theme: &Theme) -> Style {
-        match self {
-            Self::Disabled => theme.accent,
-            Self::Lost => theme.bad,
-            Self::Unused => theme.dim,
-            Self::Active => theme.good,
-            Self::Unknown | Self::Quarantined | Self::Unrouted | Self::Stale | Self::Init | Self::Armed => {
-                theme.warning
-            }
-        }
-    }
-}
-
 pub fn link_state(state: &State, at: PortRef) -> Line<'static> {
     let link = LinkState::of(&state.fabric, at);
-    Line::styled(link.short_word(), link.style(&state.theme))
+    let style = link_style(&state.theme, link);
+    // No word may be wider than `STATE_WIDTH`.
+    Line::styled(if link == LinkState::Quarantined { "Quarant." } else { link.word() }, style)
 }
 
 /// The rate that both ends could reach, if the link runs below it.
@@ -197,6 +117,9 @@ pub fn speed(theme: &Theme, counters: Option<&PortCounters>, counter: Counter) -
         (_, Some(value)) if value.saturated => return Line::styled("saturated", theme.warning),
         (_, Some(value)) => value,
     };
+    if counter == Counter::XmitWait && counters.traffic.wait_share.is_some() {
+        return wait(theme, counters.traffic);
+    }
     match (value.rate, counter.bytes_each()) {
         (rate, Some(bytes)) => bit_rate(theme, rate.map(|rate| rate * bytes as f64)),
         (Some(rate), None) => per_second(theme, rate),
@@ -213,16 +136,22 @@ pub fn errors(theme: &Theme, rise: u64) -> Line<'static> {
     Line::styled(units::count(rise as f64), if rise == 0 { theme.dim } else { theme.bad })
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// The share of time that a port waits, or its ticks where their length is unknown.
+pub fn wait(theme: &Theme, traffic: Traffic) -> Line<'static> {
+    match (traffic.wait_share, traffic.wait) {
+        (Some(0.0), _) => Line::styled("0%", theme.dim),
+        (Some(share), _) => units::share(share).into(),
+        (None, Some(ticks)) => per_second(theme, ticks),
+        (None, None) => Line::styled("n/a", theme.dim),
+    }
+}
 
-    #[test]
-    fn only_the_firmwares_own_words_are_taken_off_a_name() {
-        let plain = |name: &str| plain(&name.into(), Guid(7));
-        assert_eq!(plain("MF0;LG27-02:MQM8700/U1"), "LG27-02");
-        assert_eq!(plain("MF0;core:CS7500/L05/U1"), "MF0;core:CS7500/L05/U1");
-        assert_eq!(plain("cn1 mlx5_1 "), "cn1 mlx5_1");
-        assert_eq!(plain(" "), "0x0000000000000007");
+pub fn link_style(theme: &Theme, link: LinkState) -> Style {
+    match link {
+        LinkState::Disabled => theme.accent,
+        LinkState::Lost => theme.bad,
+        LinkState::Unused => theme.dim,
+        LinkState::Active => theme.good,
+        _ => theme.warning,
     }
 }

@@ -14,7 +14,7 @@ mod convert;
 mod counters;
 mod dialogs;
 mod feed;
-mod filter;
+
 mod keys;
 mod remote;
 mod state;

@@ -5,7 +5,8 @@ use std::time::SystemTime;
 
 use super::text;
 use super::theme::Theme;
-use crate::api::counters::{Summary, Window};
+use crate::api::counters::{Loads, Summary, Window};
+use crate::api::filter::{Filter, Subject};
 use crate::api::health::{Finding, Health, Severity};
 use crate::api::status::Status;
 use crate::config;
@@ -89,6 +90,10 @@ impl State {
     pub fn window_label(&self) -> String {
         match self.window() {
             Window::Since(zeroed) => format!("since {}", text::clock(zeroed)),
+            Window::Last(span) if !self.health.coverage.watched.is_zero() => {
+                // No verdict speaks of a time before fabtop watched.
+                Window::Last(span.min(self.health.coverage.watched)).to_string()
+            }
             window => window.to_string(),
         }
     }
@@ -104,7 +109,11 @@ impl State {
 
     /// The other end of a port's cable, if that is no switch.
     pub fn adapter_end(&self, at: PortRef) -> Option<PortRef> {
-        self.fabric[at].peer.filter(|peer| !self.fabric[peer.node].is_switch())
+        self.fabric.adapter_end(at)
+    }
+
+    pub fn passes(&self, filter: &Filter, loads: &Loads, at: PortRef) -> bool {
+        filter.passes(Subject { fabric: &self.fabric, health: &self.health, loads }, at)
     }
 
     /// The worst finding about a port, or about the adapter at its other end.
@@ -114,10 +123,9 @@ impl State {
 
     /// A port's name, also if it has left the fabric with the other end of `beside`.
     pub fn label_beside(&self, id: PortId, beside: PortId) -> String {
-        match self.port(beside).and_then(|(_, port)| port.lost.as_ref()) {
-            Some(lost) if lost.port == id => format!("{}:{}", lost.name, id.port),
-            _ => self.fabric.label_id(id),
-        }
+        let is_far_end = |&at: &PortRef| self.fabric.far_id(at) == Some(id);
+        let as_far_end = self.fabric.find(beside).filter(is_far_end).and_then(|at| self.fabric.far_label(at));
+        as_far_end.unwrap_or_else(|| self.fabric.label_id(id))
     }
 
     /// The findings about a port's cable, worst first.

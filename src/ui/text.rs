@@ -1,12 +1,11 @@
 //! Numbers, times and names as the console writes them.
 
-use std::cmp::Ordering;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use jiff::tz::TimeZone;
-
 use crate::api::counters::units::span;
+pub use crate::types::name::{contains, natural_order};
+pub use crate::types::time::local as local_time;
 
 /// `1234567` as `1,234,567`.
 pub fn count(number: u64) -> String {
@@ -31,12 +30,12 @@ pub fn plural(number: usize, noun: &str) -> String {
     format!("{} {noun}{ending}", count(number as u64))
 }
 
-/// What the switches of a tier are called, one and several. Tier 1 holds the adapters.
-pub fn tier_names(tier: u8) -> Option<(&'static str, &'static str)> {
+/// The heading over the switches of a tier.
+pub fn tier_heading(tier: u8) -> Option<&'static str> {
     match tier {
-        1 => Some(("leaf", "Leaves")),
-        2 => Some(("spine", "Spines")),
-        3 => Some(("core", "Core")),
+        1 => Some("Leaves"),
+        2 => Some("Spines"),
+        3 => Some("Core"),
         _ => None,
     }
 }
@@ -63,12 +62,6 @@ pub fn ago(then: SystemTime, now: SystemTime) -> String {
     }
 }
 
-/// The local time in a `strftime` format.
-pub fn local_time(time: SystemTime, format: &str) -> String {
-    let zoned = jiff::Timestamp::try_from(time).map(|time| time.to_zoned_datetime(TimeZone::system()));
-    zoned.map_or_else(|_| "?".into(), |time| time.strftime(format).to_string())
-}
-
 pub fn clock(time: SystemTime) -> String {
     local_time(time, "%H:%M:%S")
 }
@@ -87,33 +80,9 @@ pub fn capitalised(text: &str) -> String {
     rest.next().into_iter().flat_map(char::to_uppercase).chain(rest).collect()
 }
 
-/// Whether `text` holds `part`, which is in lower case.
-pub fn contains(text: &str, part: &str) -> bool {
-    if !text.is_ascii() {
-        return text.to_lowercase().contains(part);
-    }
-    part.is_empty() || text.as_bytes().windows(part.len()).any(|here| here.eq_ignore_ascii_case(part.as_bytes()))
-}
-
 /// Whether `text` holds every word of `words`, which is in lower case.
 pub fn contains_all(text: &str, words: &str) -> bool {
     words.split_whitespace().all(|word| contains(text, word))
-}
-
-/// Orders names as people do: `leaf2` before `leaf10`.
-pub fn natural_order(a: &str, b: &str) -> Ordering {
-    /// Splits a name into numbers and single other bytes. Numbers compare by their length first, and sort before
-    /// the rest.
-    fn runs(text: &str) -> impl Iterator<Item = (usize, &[u8])> {
-        text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(|run| {
-            if !run[0].is_ascii_digit() {
-                return (usize::MAX, run);
-            }
-            let leading_zeros = run.iter().take_while(|&&digit| digit == b'0').count();
-            (run.len() - leading_zeros, &run[leading_zeros..])
-        })
-    }
-    runs(a).cmp(runs(b))
 }
 
 #[cfg(test)]
@@ -125,12 +94,5 @@ mod tests {
         assert_eq!(count(1_234_567), "1,234,567");
         assert_eq!(count(999), "999");
         assert_eq!(percent(0.001), "<1%");
-    }
-
-    #[test]
-    fn numbers_in_names_sort_by_value() {
-        let mut names = ["leaf10", "spine1", "leaf2", "leaf003", "leaf"];
-        names.sort_by(|a, b| natural_order(a, b));
-        assert_eq!(names, ["leaf", "leaf2", "leaf003", "leaf10", "spine1"]);
     }
 }

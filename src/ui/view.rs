@@ -8,6 +8,7 @@ use super::context::Context;
 use super::keys::{Action, Binding, Motion};
 use super::state::State;
 use super::widgets::Cursor;
+use crate::api::health::Finding;
 use crate::types::PortId;
 
 /// The declaration of a view that has a tab. Its key, its tab, and its rows in the menu of views, the help and the
@@ -110,6 +111,11 @@ pub trait View: AnyKeys {
 
     /// The port that the shared actions work on. Port 0 stands for its switch.
     fn port(&self, _scene: &State) -> Option<PortId> {
+        None
+    }
+
+    /// The finding that is selected, which muting and forgetting go by in place of the port.
+    fn finding(&self) -> Option<&Finding> {
         None
     }
 

@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use fabtop::socket::Interest;
 use fabtop::socket::greeting;
 
 use crate::commands::home::Home;
@@ -25,7 +26,7 @@ fn clients_that_read_nothing_lock_nobody_out() {
     for fabric in ["--sim fat-tree2:4", LARGE_FABRIC] {
         let home = Home::new();
         let _daemon = home.daemon(&format!("{fabric} --read-only-socket open"));
-        let _stalled: Vec<_> = (0..CLIENTS).map(|_| connect(&home, &greeting())).collect();
+        let _stalled: Vec<_> = (0..CLIENTS).map(|_| connect(&home, &greeting(Interest::Everything))).collect();
         assert!(home.run("--attach=open topology").contains("leaf003"));
     }
 }
@@ -36,7 +37,7 @@ fn clients_that_stall_within_a_large_request_hold_little_memory() {
     let home = Home::new();
     let daemon = home.daemon("--sim fat-tree2:4 --read-only-socket open");
     let before = daemon.peak_mebibytes();
-    let start = [greeting(), LENGTH.to_be_bytes().into()].concat();
+    let start = [greeting(Interest::Everything), LENGTH.to_be_bytes().into()].concat();
     let all_but_the_end = vec![b' '; LENGTH as usize - 1];
     let send = || {
         let mut stream = connect(&home, &start);
@@ -61,8 +62,8 @@ fn a_client_that_speaks_something_else_is_dropped() {
     let mistakes = [
         b"GET / HTTP/1.1\r\n\r\n".to_vec(),
         b"fabtop\0\0\0\x63".to_vec(),
-        [greeting(), u32::MAX.to_be_bytes().into()].concat(),
-        [greeting(), b"\0\0\0\x02[}".into()].concat(),
+        [greeting(Interest::Everything), u32::MAX.to_be_bytes().into()].concat(),
+        [greeting(Interest::Everything), b"\0\0\0\x02[}".into()].concat(),
     ];
     for bytes in mistakes {
         if let Err(why) = connect(&home, &bytes).read_to_end(&mut Vec::new()) {

@@ -110,7 +110,7 @@ fn a_daemon_of_another_protocol_version_is_named_as_such() {
 async fn an_attached_user_reconnects_by_itself_after_kill_9() {
     let home = Home::new();
     let daemon = home.daemon(&format!("{FABRIC} --socket socket"));
-    let mut engine = attach(&home.path("socket"), false).await.unwrap();
+    let mut engine = attach(&home.path("socket"), false, fabtop::socket::Interest::Everything).await.unwrap();
     drop(daemon);
     drop(engine.status.wait_for(|status| status.connection == Connection::Reconnecting).await.unwrap());
     assert!(engine.ask(Sweep::NOW).await.is_err());

@@ -64,7 +64,8 @@ async fn stored_actions_and_history_open() {
     home.write(&actions, stored);
     assert_eq!(home.json("--attach=socket port disabled"), read_json(&sample("json/port-disabled.json")));
 
-    let engine = fabtop::socket::attach(&home.path("socket"), true).await.unwrap();
+    let engine =
+        fabtop::socket::attach(&home.path("socket"), true, fabtop::socket::Interest::Everything).await.unwrap();
     let end_of_sample: SystemTime = humantime::parse_rfc3339("2026-12-29T14:00:00Z").unwrap();
     let events = engine.ask(ReadEvents { before: end_of_sample, limit: 1000 }).await.unwrap();
     assert!(events.iter().any(|event| event.message() == "root: disable leaf005:8 <-> spine003:6 (ticket 4711)"));

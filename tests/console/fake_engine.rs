@@ -143,7 +143,15 @@ impl FakeEngine {
         if name == DAMAGED {
             evidence.rises.push(Rise { port: ports[0], counter: Counter::SymbolErrors, by: 1200, saturated: false });
         }
-        health.findings.push(Finding { kind, severity, message, ports, evidence });
+        health.findings.push(Finding {
+            kind,
+            severity,
+            message,
+            ports,
+            names: Default::default(),
+            evidence,
+            muted: None,
+        });
         self.publish.health.send_replace(health.into());
     }
 
@@ -158,7 +166,7 @@ impl FakeEngine {
 fn summary(fabric: &Fabric) -> Summary {
     let damaged = fabric.resolve_port(DAMAGED).ok().map(|at| at.node);
     let rollup = |errors| {
-        let traffic = Traffic { xmit: Some(400e9), rcv: Some(380e9), wait: Some(0.0) };
+        let traffic = Traffic { xmit: Some(400e9), rcv: Some(380e9), wait: Some(0.0), wait_share: Some(0.0) };
         Rollup { fresh: 40, stale: 0, traffic, peak_load: Some(0.62), errors }
     };
     let switches = fabric.switches().map(|(id, node)| (node.guid, rollup(if damaged == Some(id) { 1200 } else { 0 })));
@@ -198,7 +206,12 @@ fn counters_of(fabric: &Fabric, id: PortId, errors: u64) -> PortCounters {
     let received = f64::from(made_up_percent(peer.number)) / 100.0;
     let traffic = |scale: f64| {
         let bytes_per_second = |load: f64| Some(load * scale * bits as f64 / 8.0);
-        Traffic { xmit: bytes_per_second(sent), rcv: bytes_per_second(received), wait: Some(0.0) }
+        Traffic {
+            xmit: bytes_per_second(sent),
+            rcv: bytes_per_second(received),
+            wait: Some(0.0),
+            wait_share: Some(0.0),
+        }
     };
     let now = traffic(1.0);
     let values = PerCounter::from_fn(|counter| {

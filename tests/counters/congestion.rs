@@ -53,8 +53,8 @@ async fn a_hot_spot_that_lasts_for_part_of_the_window_is_still_the_root() {
         wait(5).await;
         incast(&lab, &[3, 4, 5, 9, 13], target);
     };
-    let (findings, ()) = tokio::join!(engine.ask(Check { window: Duration::from_secs(10) }), late);
-    let findings = findings.unwrap();
+    let (findings, ()) = tokio::join!(engine.ask(Check::over(Duration::from_secs(10))), late);
+    let findings = findings.unwrap().findings;
     assert_eq!(kinds(&findings), ["congestion"], "{findings:#?}");
     assert_eq!(findings[0].ports[0], lab.peer(target), "{findings:#?}");
     assert!(findings[0].message.contains("full at times"), "{}", findings[0].message);

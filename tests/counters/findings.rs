@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fabtop::api::control::{Action, PlanAction};
-use fabtop::api::health::{CheckRecent, Severity};
+use fabtop::api::health::{Check, Checked, Severity};
 use fabtop::engine::{Options, Role};
 use fabtop::sim::{Fault, Pattern, Quirk, Step, Traffic};
 use fabtop::types::{Key, Speed, Width};
@@ -68,8 +68,8 @@ async fn thresholds_come_from_the_config_and_findings_leave_with_the_window() {
     engine.rounds(1).await;
     lab.set(port, "SymbolErrorCounter", 4);
     lab.set(port, "PortXmitDiscards", 2);
-    let (window, findings) = engine.ask(CheckRecent).await.unwrap();
-    assert_eq!(window.as_secs(), 60);
+    let Checked { findings, coverage, .. } = engine.ask(Check::default()).await.unwrap();
+    assert!((1..60).contains(&coverage.watched.as_secs()), "it has not watched for a whole window: {coverage:?}");
     assert_eq!(kinds(&findings), ["discards"]);
     lab.set(port, "SymbolErrorCounter", 5);
     wait(30).await;

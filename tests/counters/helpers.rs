@@ -49,7 +49,7 @@ impl Lab {
             sleep(Duration::from_secs(4)).await;
             meanwhile();
         };
-        tokio::join!(engine.ask(Check { window: Duration::from_secs(10) }), provoke).0.unwrap()
+        tokio::join!(engine.ask(Check::over(Duration::from_secs(10))), provoke).0.unwrap().findings
     }
 
     pub fn perf_packets(&self) -> u64 {

@@ -237,7 +237,7 @@ async fn an_aggregation_node_is_internal_and_no_host() {
     assert!(fabric[fabric.node_id(lab.port("Mellanox", 1).guid).unwrap()].internal);
     assert_eq!(Scraped::from(address).await.sum("fabtop_hosts"), 1.0);
     assert_eq!(engine.findings().await, []);
-    let slurm = written(|out| slurm::Tree::new(&Topology::from(&*fabric), |_| 1).write(out));
+    let slurm = written(|out| slurm::Tree::new(&fabric).write(out));
     assert!(slurm.contains("Nodes=own\n"), "{slurm}");
     assert!(!slurm.contains("Mellanox"), "{slurm}");
 }
@@ -250,7 +250,7 @@ async fn one_port_that_times_out_makes_the_result_partial_and_its_cable_unknown(
     let _sm = lab.quiet_manager().await;
     lab.quirk("leaf002", Quirk::Ignore { class: Class::DIRECTED, attribute: PortInfo::ID, port: Some(2) });
 
-    let differences = compare::with_fabric(&plan, &lab.one_shot().await.snapshot()).unwrap();
+    let differences = compare::with_fabric(&plan, &lab.one_shot().await.snapshot()).unwrap().differences;
     assert_eq!(differences.iter().map(|it| it.kind).collect::<Vec<_>>(), [compare::Kind::Unknown]);
     let findings = lab.check(|| {}).await;
     assert_eq!(kinds(&findings), ["unexplored"]);

@@ -184,7 +184,7 @@ async fn watching_sends_no_set() {
     engine.ask(ReadPorts { ports: vec![port], window, watch: true, charts: 1 }).await.unwrap();
     engine.ask(ReadDetails { port }).await.unwrap();
     engine.ask(ReadLoads { nodes: None, window }).await.unwrap();
-    engine.ask(Check { window: Duration::from_secs(1) }).await.unwrap();
+    engine.ask(Check::over(Duration::from_secs(1))).await.unwrap();
     engine.ask(CheckRoutes).await.unwrap();
     engine.ask(Trace { from: lab.peer(port), to: lab.sim.origin(), window }).await.unwrap();
     engine.ask(PlanAction { action: Action::Reset, port }).await.unwrap();

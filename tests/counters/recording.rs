@@ -8,7 +8,7 @@ use fabtop::api::counters::Counter;
 use fabtop::engine::counters::Store;
 use fabtop::engine::counters::timeline::{Moment, Now};
 use fabtop::engine::health::Circumstances;
-use fabtop::engine::health::memory::Memory;
+use fabtop::engine::health::observed::Observed;
 use fabtop::engine::history::{Archive, Snapshot};
 use fabtop::model::fabric::Fabric;
 use fabtop::model::sample::Sample;
@@ -61,7 +61,12 @@ impl Recording {
             fabric: self.fabric.clone(),
             store: self.store.clone(),
             summary: Arc::default(),
-            circumstances: Circumstances { managing: true, warnings: Vec::new(), memory: Memory::default() },
+            circumstances: Circumstances {
+                managing: true,
+                warnings: Vec::new(),
+                observed: Observed::default(),
+                unsteady: Vec::new(),
+            },
         };
         self.archive.add_record(snapshot, self.size_mb).unwrap();
     }

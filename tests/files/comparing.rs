@@ -46,7 +46,7 @@ fn replace(topology: &mut Topology, name: &str, new_name: &str) {
 }
 
 pub fn lines(plan: &Plan, new: &Topology) -> Vec<String> {
-    let differences = compare(plan, new, &NameMap::default()).unwrap();
+    let differences = compare(plan, new, &NameMap::default()).unwrap().differences;
     differences.iter().map(|difference| format!("{}: {}", difference.kind, difference.message)).collect()
 }
 
@@ -57,7 +57,12 @@ fn after(change: impl FnOnce(&mut Topology)) -> Vec<String> {
 }
 
 fn kinds(old: &Topology, new: &Topology) -> Vec<Kind> {
-    compare(&old.into(), new, &NameMap::default()).unwrap().iter().map(|difference| difference.kind).collect()
+    compare(&old.into(), new, &NameMap::default())
+        .unwrap()
+        .differences
+        .iter()
+        .map(|difference| difference.kind)
+        .collect()
 }
 
 #[test]

@@ -6,6 +6,7 @@ use fabtop::engine::compare::compare;
 use fabtop::formats::name_map::NameMap;
 use fabtop::formats::topology::{self, Topology, dot, ibnetdiscover, json, slurm};
 use fabtop::formats::{Error, guid2lid, partitions, plan};
+use fabtop::model::fabric::Fabric;
 use fabtop::wire::ib::lids::LidRanges;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -112,11 +113,12 @@ fn check_topology(input: &str) -> Result<(), Error> {
     let topology = topology::parse(input)?.value;
     assert_sound(&topology);
     let tier = tiers(&topology);
-    text(|out| dot::write(&topology, &tier, out).and(slurm::Tree::new(&topology, &tier).write(out)));
+    text(|out| dot::write(&topology, &tier, out).and(slurm::Tree::new(&Fabric::from_topology(&topology)).write(out)));
     for write in [ibnetdiscover::write, json::write] {
         let copy = topology::parse(&text(|out| write(&topology, out))).unwrap().value;
         assert_eq!(
-            compare(&(&copy).into(), &Topology { identity: copy.identity, ..topology.clone() }, &NameMap::default()),
+            compare(&(&copy).into(), &Topology { identity: copy.identity, ..topology.clone() }, &NameMap::default())
+                .map(|comparison| comparison.differences),
             Ok(vec![])
         );
     }
@@ -157,7 +159,7 @@ fn plans() {
     let fabric = topology::shape(TWO_LEAVES).unwrap();
     for sample in [PLAN, PORT_LIST] {
         mutate(sample, |input| {
-            let differences = compare(&plan::parse(input)?.value, &fabric, &NameMap::default())?;
+            let differences = compare(&plan::parse(input)?.value, &fabric, &NameMap::default())?.differences;
             assert!(differences.iter().all(|difference| !difference.message.contains(char::is_control)));
             Ok(())
         });

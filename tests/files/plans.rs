@@ -97,7 +97,7 @@ fn a_host_name_stands_for_any_of_its_adapters() {
 #[test]
 fn a_node_goes_by_its_description_or_its_mapped_name() {
     let plan = parse(&PLAN.replacen("leaf000", "Rack #1 top", 2).replace("node00001", "login01")).unwrap().value;
-    assert_eq!(compare(&plan, &built(), &NameMap::parse(NAMES).unwrap()).unwrap(), []);
+    assert_eq!(compare(&plan, &built(), &NameMap::parse(NAMES).unwrap()).unwrap().differences, []);
 }
 
 #[test]

@@ -29,7 +29,7 @@ pub fn tiers(topology: &Topology) -> impl Fn(Guid) -> u8 + use<> {
 }
 
 fn slurm_lines(topology: &Topology) -> Vec<String> {
-    let text = text(|out| slurm::Tree::new(topology, tiers(topology)).write(out));
+    let text = text(|out| slurm::Tree::new(&Fabric::from_topology(topology)).write(out));
     text.lines().filter_map(|line| line.strip_prefix("SwitchName=")).map(String::from).collect()
 }
 
@@ -98,5 +98,5 @@ fn slurm_gets_one_top_and_only_real_hosts() {
     }
     let topology = builder.build();
     assert_eq!(slurm_lines(&topology), ["left Nodes=gpu1", "right Nodes=gpu2", "whole-fabric Switches=left,right"]);
-    assert_eq!(slurm::Tree::new(&topology, tiers(&topology)).unnamed.len(), 1);
+    assert_eq!(slurm::Tree::new(&Fabric::from_topology(&topology)).unnamed.len(), 1);
 }

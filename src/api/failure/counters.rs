@@ -12,6 +12,8 @@ pub enum CountersFailure {
     Unreachable { label: String },
     #[error("{label} does not answer")]
     NoAnswer { label: String },
+    #[error("{cause}")]
+    BadList { cause: String },
     #[error("the window can be a day at most")]
     WindowTooLong,
     #[error("checking routes takes SMPs, which this port cannot send")]

@@ -5,6 +5,7 @@ mod console;
 mod counters;
 mod device;
 mod host;
+mod memory;
 mod reload;
 mod sa;
 
@@ -16,6 +17,7 @@ pub use console::*;
 pub use counters::*;
 pub use device::*;
 pub use host::*;
+pub use memory::*;
 pub use reload::*;
 pub use sa::*;
 
@@ -29,6 +31,8 @@ pub enum Failure {
     Device(#[from] DeviceFailure),
     #[error(transparent)]
     Host(#[from] HostFailure),
+    #[error(transparent)]
+    Memory(#[from] MemoryFailure),
     #[error(transparent)]
     Sa(#[from] SaFailure),
     #[error(transparent)]

@@ -54,7 +54,7 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         Format::Dot => output::print(|out| dot::write(&topology, tier, out)),
         Format::Slurm => {
             const FIX: &str = "run rdma-ndd on the hosts, or give --node-name-map";
-            let tree = slurm::Tree::new(&topology, tier);
+            let tree = slurm::Tree::new(&fabric);
             ensure!(!tree.is_empty(), "no switch has an adapter that tells its host's name: {FIX}");
             if !tree.unnamed.is_empty() {
                 output::warn(format_args!("left out {} adapters that tell no host name: {FIX}", tree.unnamed.len()));

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use rustc_hash::FxHashMap;
 use unicode_width::UnicodeWidthStr;
 
-use crate::model::fabric::{Fabric, NodeId, Port, PortRef};
-use crate::types::{PhysicalState, PortId, PortNumber};
+use crate::model::fabric::{Fabric, NodeId, Port, PortRef, tier_name};
+use crate::types::{PhysicalState, PortId, hostlist};
 
 /// Why discovery could not see past each of these ports.
 type Gaps = FxHashMap<PortId, String>;
@@ -33,6 +33,7 @@ fn write_heading(fabric: &Fabric, simulated: bool, out: &mut dyn Write) -> io::R
     let mut parts = Vec::new();
     for (count, one, many) in [
         (counts.switches, "switch", "switches"),
+        (fabric.hosts().present(), "host", "hosts"),
         (counts.adapters, "adapter", "adapters"),
         (counts.routers, "router", "routers"),
         (counts.cables, "cable", "cables"),
@@ -50,7 +51,8 @@ fn write_branch(fabric: &Fabric, id: NodeId, gaps: &Gaps, out: &mut dyn Write) -
     let node = &fabric[id];
     write!(out, "\n{}  {}", fabric.node_label(id), node.guid)?;
     if node.is_switch() {
-        write!(out, "  LID {}  tier {}", node.ports[0].lid, node.tier)?;
+        let role = tier_name(node.tier).map(|role| format!("  {role}")).unwrap_or_default();
+        write!(out, "  LID {}  tier {}{role}", node.ports[0].lid, node.tier)?;
     }
     writeln!(out, "{}", if node.stale { "  stale" } else { "" })?;
 
@@ -77,37 +79,32 @@ fn port_lines(fabric: &Fabric, id: NodeId, gaps: &Gaps) -> Vec<String> {
     let mut down = Vec::new();
     for port in node.real_ports() {
         let number = port.number;
+        let place = match fabric.faceplate(PortRef::new(id, number)) {
+            Some(label) => format!("{number:>3} {:<8}", format!("({label})")),
+            None => format!("{number:>3}"),
+        };
         if let Some(peer) = port.peer {
             let label = fabric.label(peer);
             let padding = " ".repeat(label_width - label.width());
             let address = format!("{}  LID {:<5}", fabric[peer.node].guid, fabric.lid(peer).0);
             let link = format!("{:rate_width$}  {}", rate(port), port.state);
             let note = if fabric[peer.node].internal { "  internal" } else { "" };
-            lines.push(format!("{number:>3}  {label}{padding}  {address}  {link}{note}"));
+            lines.push(format!("{place}  {label}{padding}  {address}  {link}{note}"));
         } else if let Some(why) = gaps.get(&fabric.id(PortRef::new(id, number))) {
-            lines.push(format!("{number:>3}  unknown: {why}"));
+            lines.push(format!("{place}  unknown: {why}"));
         } else if port.physical_state == PhysicalState::DISABLED {
-            lines.push(format!("{number:>3}  disabled"));
+            lines.push(format!("{place}  disabled"));
         } else if node.is_switch() {
             // An adapter's other ports are out of sight, and may well be up on another subnet.
-            down.push(number);
+            down.push(number.into());
         }
     }
     if !down.is_empty() {
-        lines.push(format!(" down: {}", ranges(&down)));
+        lines.push(format!(" down: {}", hostlist::ranges(down, 0).replace(',', ", ")));
     }
     lines
 }
 
 fn rate(port: &Port) -> String {
     port.rate.map(|rate| rate.to_string()).unwrap_or_default()
-}
-
-/// Such as `1-4, 7`. The numbers must rise.
-fn ranges(numbers: &[PortNumber]) -> String {
-    let runs = numbers.chunk_by(|a, b| b - a == 1).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    runs.collect::<Vec<_>>().join(", ")
 }

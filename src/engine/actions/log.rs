@@ -76,16 +76,26 @@ impl ActionLog {
         written.map_err(|cause| NotWritten { file: file.clone(), cause })
     }
 
-    /// For each port that has been disabled and not enabled since, the entry that says so.
-    pub async fn disablings(&self) -> FxHashMap<PortId, Entry> {
+    /// When a link was taken down on purpose, by this or another fabtop, each time with the end that got the Set.
+    pub async fn takedowns(&self) -> Vec<(PortId, SystemTime)> {
+        let entries = self.entries().await.into_iter();
+        let takedowns = entries.filter(|entry| matches!(entry.action, Action::Reset | Action::Disable));
+        takedowns.map(|entry| (entry.port, entry.time)).collect()
+    }
+
+    async fn entries(&self) -> Vec<Entry> {
         let mut entries = Vec::new();
         if let Some(file) = self.file.clone() {
             entries = self.disk.run(move || read(&file)).await.unwrap_or_default();
         }
         entries.extend(self.unwritten.lock().iter().cloned());
+        entries
+    }
 
+    /// For each port that has been disabled and not enabled since, the entry that says so.
+    pub async fn disablings(&self) -> FxHashMap<PortId, Entry> {
         let mut disablings = FxHashMap::default();
-        for entry in entries {
+        for entry in self.entries().await {
             match entry.action {
                 Action::Disable => disablings.insert(entry.port, entry),
                 Action::Enable => disablings.remove(&entry.port),

@@ -3,7 +3,7 @@
 //! An action is first planned, which changes nothing, and is carried out once the operator has confirmed the plan.
 
 mod link;
-mod log;
+pub mod log;
 mod plan;
 mod reach;
 
@@ -13,9 +13,9 @@ use std::sync::Arc;
 
 use super::driver::{Driver, RequestError};
 use super::runtime::triggers::Triggers;
-use super::runtime::{Clock, Events, StateFiles, on_disk};
+use super::runtime::{Clock, Events, StateFiles, user};
 use super::sm::Quarantine;
-use crate::api::control::{Act, Action, ActionNote, ActionOutcome, ActionPlan, DisabledPort, user_name};
+use crate::api::control::{Act, Action, ActionNote, ActionOutcome, ActionPlan, DisabledPort};
 use crate::api::failure::{ActionFailure, HostFailure};
 use crate::api::{Failure, Handle};
 use crate::model::event::{ActionEffect, ActionEvent, EventKind, Level};
@@ -51,10 +51,7 @@ impl Actions {
     }
 
     pub async fn act(self: Rc<Self>, act: Act) -> Result<ActionOutcome, Failure> {
-        let user = match &act.user {
-            Some(user) => Name::from(user.as_str()),
-            None => own_user().await,
-        };
+        let user = user(act.user.as_deref()).await;
         let fabric = self.engine.handle.snapshot();
         let action = act.plan.action;
         let port = self.find_target(&fabric, action, act.plan.port)?;
@@ -184,14 +181,4 @@ fn outcome(fabric: &Fabric, end: PortRef, effect: ActionEffect) -> ActionOutcome
         ActionEffect::Silent | ActionEffect::Cleared | ActionEffect::Released => (None, None),
     };
     ActionOutcome { port: fabric.id(end), state, rate, message: format!("{} {effect}", fabric.label(end)) }
-}
-
-/// The person behind this process, also through sudo.
-async fn own_user() -> Name {
-    let uid = nix::unistd::getuid().as_raw();
-    let account = on_disk(move || Ok(user_name(uid))).await.unwrap_or_else(|_| format!("uid {uid}"));
-    match std::env::var("SUDO_USER") {
-        Ok(person) => format!("{person} as {account}").into(),
-        Err(_) => account.into(),
-    }
 }

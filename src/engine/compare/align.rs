@@ -7,12 +7,13 @@ use crate::formats::Error;
 use crate::formats::name_map::NameMap;
 use crate::formats::plan::{self, Least, Plan};
 use crate::formats::text::excerpt;
+use crate::formats::topology;
+use crate::types::description::{self, Managed};
 use crate::types::{Guid, Name, NodeType, PortNumber};
 
 pub fn align(matching: &Matching, found: Found, names: &NameMap) -> Result<Sides, Error> {
     let Matching { plan, matches, replaced } = matching;
-    let mut nodes: Vec<Label> =
-        found.nodes.iter().map(|node| label(Some(node.guid), &node.description, node.is_switch(), names)).collect();
+    let mut nodes: Vec<Label> = found.nodes.iter().map(|node| found_label(node, &found, names)).collect();
     // For each of the plan's nodes, its place in `nodes`.
     let mut places = Vec::new();
     for (node, matched) in plan.nodes.iter().zip(matches) {
@@ -23,7 +24,7 @@ pub fn align(matching: &Matching, found: Found, names: &NameMap) -> Result<Sides
     }
     let expected = expected_side(plan, &places, &nodes, &found)?;
     let replaced = replaced.iter().map(|&node| (places[node], planned_label(&plan.nodes[node], names))).collect();
-    Ok(Sides { nodes, expected, found: found.side, replaced })
+    Ok(Sides { nodes, expected, found: found.side, replaced, is_table: plan.is_table })
 }
 
 fn expected_side(plan: &Plan, places: &[NodeIndex], nodes: &[Label], found: &Found) -> Result<Side<Least>, Error> {
@@ -77,6 +78,18 @@ fn used_twice(node: &Label, port: PortNumber, other_line: Option<usize>) -> Erro
     Error::new(format!("port {port} of {} is used twice{places}", excerpt(node.name.raw())))
 }
 
+fn found_label(node: &topology::Node, found: &Found, names: &NameMap) -> Label {
+    let plain = label(Some(node.guid), &node.description, node.is_switch(), names);
+    let has_namesake = found.by_name.get(plain.name.raw()).len() > 1;
+    let chip = Managed::parse(node.description.raw()).filter(|switch| switch.chip.is_some());
+    Label {
+        shown: description::label(plain.name.raw(), node.guid, has_namesake),
+        faceplate: node.faceplate(),
+        director: chip.map(|chip| chip.name.into()),
+        ..plain
+    }
+}
+
 fn planned_label(node: &plan::Node, names: &NameMap) -> Label {
     let guid = node.guid.or(node.port_guids.first().copied());
     label(guid, &node.name, node.kind == Some(NodeType::SWITCH), names)
@@ -85,9 +98,10 @@ fn planned_label(node: &plan::Node, names: &NameMap) -> Label {
 /// A node goes by its name in the map, or else by its description, or else by its GUID.
 fn label(guid: Option<Guid>, description: &Name, is_switch: bool, names: &NameMap) -> Label {
     let name = guid.and_then(|guid| names.get(guid)).unwrap_or(description).raw().trim();
+    let shown = description::label(name, guid.unwrap_or_default(), false);
     let name = match guid {
         Some(guid) if name.is_empty() => guid.to_string().into(),
         _ => name.into(),
     };
-    Label { guid, name, is_switch }
+    Label { guid, name, shown, is_switch, faceplate: None, director: None }
 }

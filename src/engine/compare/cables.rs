@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::difference::{Difference, End, Kind, Link};
+use super::extent::Extent;
 use super::sides::{Cable, CableIndex, Label, NodeIndex, Port, Side, Sides};
 use crate::types::PortId;
 
-pub fn explain(sides: &Sides) -> Vec<Difference> {
+/// With how many cables were found in parts that the plan does not cover.
+pub fn explain(sides: &Sides) -> (Vec<Difference>, usize) {
     let mut explanation = Explanation {
         sides,
         lacking: (0..sides.expected.cables.len()).collect(),
@@ -20,8 +22,9 @@ pub fn explain(sides: &Sides) -> Vec<Difference> {
     explanation.swapped();
     explanation.moved();
     explanation.missing();
+    let outside_the_plan = explanation.pass_over_unplanned_parts();
     explanation.extra();
-    explanation.differences
+    (explanation.differences, outside_the_plan)
 }
 
 struct Explanation<'a> {
@@ -217,7 +220,16 @@ impl Explanation<'_> {
     fn absent_nodes(&self, cable: CableIndex) -> Vec<String> {
         let Sides { nodes, expected, found, .. } = self.sides;
         let absent = expected.cables[cable].ends.into_iter().filter(|end| !found.nodes.contains(&end.node));
-        absent.map(|end| nodes[end.node].name.to_string()).collect()
+        absent.map(|end| nodes[end.node].shown.clone()).collect()
+    }
+
+    fn pass_over_unplanned_parts(&mut self) -> usize {
+        let before = self.surplus.len();
+        if self.sides.is_table {
+            let extent = Extent::of(self.sides);
+            self.surplus.retain(|&cable| extent.includes(self.sides.found.cables[cable].ends));
+        }
+        before - self.surplus.len()
     }
 
     fn extra(&mut self) {
@@ -275,8 +287,9 @@ impl Explanation<'_> {
     }
 
     fn end(&self, port: Port) -> End {
-        let Label { guid, name, .. } = &self.sides.nodes[port.node];
-        End { guid: *guid, name: name.clone(), port: port.number }
+        let Label { guid, name, shown, faceplate, .. } = &self.sides.nodes[port.node];
+        let label = faceplate.and_then(|faceplate| faceplate.label(port.number));
+        End { guid: *guid, name: name.clone(), port: port.number, label, shown: shown.clone() }
     }
 
     fn expected_link(&self, cable: CableIndex) -> Link {
@@ -298,8 +311,8 @@ impl Explanation<'_> {
 
 fn name_with_guid(label: &Label) -> String {
     match label.guid {
-        Some(guid) if guid.to_string() != label.name.raw() => format!("{} ({guid})", label.name),
-        _ => label.name.to_string(),
+        Some(guid) if !label.shown.ends_with(&guid.to_string()) => format!("{} ({guid})", label.shown),
+        _ => label.shown.clone(),
     }
 }
 
@@ -308,6 +321,7 @@ fn with_node_replaced(mut link: Link, node: &Label, replacement: &Label) -> Link
         if end.guid == node.guid {
             end.guid = replacement.guid;
             end.name = replacement.name.clone();
+            end.shown = replacement.shown.clone();
         }
     }
     link

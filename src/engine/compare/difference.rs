@@ -63,6 +63,12 @@ pub struct End {
     pub guid: Option<Guid>,
     pub name: Name,
     pub port: PortNumber,
+    /// On the box.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// Its node as messages name it.
+    #[serde(skip)]
+    pub shown: String,
 }
 
 impl fmt::Display for Link {
@@ -73,6 +79,7 @@ impl fmt::Display for Link {
 
 impl fmt::Display for End {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.name, self.port)
+        write!(f, "{}:{}", self.shown, self.port)?;
+        self.label.iter().try_for_each(|label| write!(f, " ({label})"))
     }
 }

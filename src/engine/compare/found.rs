@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::sides::{NodeIndex, Port, Side};
 use crate::formats::name_map::NameMap;
-use crate::formats::topology::{self, Identity, Topology, short_name};
+use crate::formats::topology::{self, Identity, Topology};
+use crate::types::description::{Managed, short_name};
 use crate::types::{Guid, PortId, Rate};
 
 pub struct Found<'a> {
@@ -56,6 +57,9 @@ impl<'a> Found<'a> {
         }
         for name in names.get(node.guid).into_iter().chain([&node.description]) {
             self.by_name.add(name.raw(), index);
+            if let Some(Managed { name: director, chip: Some(chip) }) = Managed::parse(name.raw()) {
+                self.by_name.add(&format!("{director}/{chip}"), index);
+            }
             if let Some(short) = short_name(name.raw()) {
                 self.by_short_name.add(short, index);
             }

@@ -10,7 +10,9 @@ use super::sides::{NodeIndex, Port};
 use crate::formats::Error;
 use crate::formats::plan::{self, Plan};
 use crate::formats::text::excerpt;
-use crate::formats::topology::{Identity, short_name};
+use crate::formats::topology::Identity;
+use crate::types::description::short_name;
+use crate::types::faceplate::Faceplate;
 use crate::types::{Name, PortNumber};
 
 /// A place in the plan's nodes.
@@ -46,6 +48,7 @@ pub fn identify(plan: &Plan, found: &Found) -> Result<Matching, Error> {
         matching.split_by_port(found);
     }
     let hosts = matching.by_name(found)?;
+    matching.number_labelled_ports(found)?;
     matching.by_host_name(found, &hosts);
     matching.by_place(found);
     Ok(matching)
@@ -115,6 +118,29 @@ impl Matching {
             }
         }
         Ok(hosts)
+    }
+
+    /// Only the fabric tells a switch's model, and so what its labels mean.
+    fn number_labelled_ports(&mut self, found: &Found) -> Result<(), Error> {
+        for (cable, end, label) in std::mem::take(&mut self.plan.labels) {
+            let line = self.plan.cables[cable].line;
+            let (node, port) = &mut self.plan.cables[cable].ends[end];
+            let faceplate = match self.matches[*node] {
+                Some(switch) => found.nodes[switch].faceplate(),
+                // Its cables are missing whatever their numbers are, so those of the commonest model will do.
+                None => Some(if label.split('/').count() > 2 { Faceplate::Quantum2Split } else { Faceplate::Quantum2 }),
+            };
+            *port = faceplate.and_then(|faceplate| faceplate.port(&label));
+            if port.is_none() {
+                let name = excerpt(self.plan.nodes[*node].name.raw());
+                let cause = format!(
+                    "{name} has no port with the label {}: use the number that ibnetdiscover shows",
+                    excerpt(&label)
+                );
+                return Err(Error { line, ..Error::new(cause) });
+            }
+        }
+        Ok(())
     }
 
     fn ambiguous(&self, node: PlanIndex, candidates: &[NodeIndex], found: &Found) -> Error {

@@ -6,6 +6,7 @@
 mod align;
 mod cables;
 mod difference;
+mod extent;
 mod found;
 mod identify;
 mod sides;
@@ -18,20 +19,28 @@ use crate::model::fabric::Fabric;
 pub use difference::{Difference, End, Kind, Link};
 use found::Found;
 
-/// The differences, worst kind first. The plan may call a node by its description or by its name in `names`.
+#[derive(Debug)]
+pub struct Comparison {
+    /// Worst kind first.
+    pub differences: Vec<Difference>,
+    /// How many cables of the fabric lie in parts that the plan does not cover.
+    pub outside_the_plan: usize,
+}
+
+/// The plan may call a node by its description or by its name in `names`.
 ///
 /// It is an error if a name in the plan fits several switches, or the plan puts two cables into one port.
-pub fn compare(plan: &Plan, found: &Topology, names: &NameMap) -> Result<Vec<Difference>, Error> {
+pub fn compare(plan: &Plan, found: &Topology, names: &NameMap) -> Result<Comparison, Error> {
     let in_plan = |error: Error| Error { file: plan.file.clone(), ..error };
     let found = Found::new(found, names);
     let matching = identify::identify(plan, &found).map_err(in_plan)?;
     let sides = align::align(&matching, found, names).map_err(in_plan)?;
-    let mut differences = cables::explain(&sides);
+    let (mut differences, outside_the_plan) = cables::explain(&sides);
     differences.sort_by(|a, b| (a.kind, &a.message).cmp(&(b.kind, &b.message)));
-    Ok(differences)
+    Ok(Comparison { differences, outside_the_plan })
 }
 
-pub fn with_fabric(plan: &Plan, fabric: &Fabric) -> Result<Vec<Difference>, Error> {
+pub fn with_fabric(plan: &Plan, fabric: &Fabric) -> Result<Comparison, Error> {
     // That conversion puts each node's name in place of its description, and the plan may use either.
     let mut found = Topology::from(fabric);
     for (copy, (_, node)) in found.nodes.iter_mut().zip(fabric.nodes()) {

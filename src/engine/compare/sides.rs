@@ -4,6 +4,7 @@ use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::formats::plan::Least;
+use crate::types::faceplate::Faceplate;
 use crate::types::{Guid, Name, PortNumber, Rate};
 
 /// A place in [`Sides::nodes`].
@@ -24,12 +25,18 @@ pub struct Sides {
     pub found: Side<Option<Rate>>,
     /// What the plan had where these nodes are now.
     pub replaced: Vec<(NodeIndex, Label)>,
+    pub is_table: bool,
 }
 
 pub struct Label {
     pub guid: Option<Guid>,
     pub name: Name,
+    /// As messages name it.
+    pub shown: String,
     pub is_switch: bool,
+    pub faceplate: Option<Faceplate>,
+    /// The name of the director that it is a chip of.
+    pub director: Option<String>,
 }
 
 /// `R` is what this side knows of a cable's rate.

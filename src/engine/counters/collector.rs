@@ -58,8 +58,8 @@ pub struct Collector {
     /// Both by the port that holds the agent's LID.
     profiles: RefCell<FxHashMap<PortId, AgentProfile>>,
     backoffs: RefCell<FxHashMap<PortId, Backoff>>,
-    /// Nodes whose link-down counters have risen.
-    bounced: RefCell<FxHashSet<Guid>>,
+    /// The ports whose link-down counters have risen, and by how much.
+    bounced: RefCell<Vec<(PortId, u64)>>,
 }
 
 impl Collector {
@@ -105,8 +105,8 @@ impl Collector {
         Plan { visits: due.collect(), ..Plan::default() }
     }
 
-    /// Returns the nodes whose link-down counters have risen since the last plan ended.
-    pub async fn run(&self, plan: Plan, purpose: Purpose) -> FxHashSet<Guid> {
+    /// Returns the ports whose link-down counters have risen since the last plan ended.
+    pub async fn run(&self, plan: Plan, purpose: Purpose) -> Vec<(PortId, u64)> {
         self.pacer.set_cap(self.settings.get().counters.packets_per_second);
         self.note_departures(&plan);
         let visits = futures::stream::iter(plan.visits);
@@ -210,7 +210,7 @@ impl Collector {
         let mut store = self.store.borrow_mut();
         let rises = store.add(port, sample, at);
         if rises[Counter::LinkDowned.index()] > 0 {
-            self.bounced.borrow_mut().insert(port.guid);
+            self.bounced.borrow_mut().push((port, rises[Counter::LinkDowned.index()]));
         }
         self.watch_list.borrow_mut().plot(port, || FinePoint {
             at,

@@ -70,7 +70,7 @@ impl<'a> Congestion<'a> {
         let exits = self.onward_exits(port.node, next);
         let held_up = exits.clone().filter(|&exit| self.is_stalled(exit) || self.is_full(exit));
         let worst = held_up.max_by(|&a, &b| {
-            let by_wait = self.stalled_ticks(a).total_cmp(&self.stalled_ticks(b));
+            let by_wait = self.stall(a).total_cmp(&self.stall(b));
             by_wait.then_with(|| self.bytes_sent(a).total_cmp(&self.bytes_sent(b)))
         });
         if worst.is_some() {
@@ -102,8 +102,8 @@ impl<'a> Congestion<'a> {
     }
 
     /// Waiting below the threshold counts as none.
-    fn stalled_ticks(&self, port: PortRef) -> f64 {
-        if self.is_stalled(port) { self.view.traffic(port).wait.unwrap_or(0.0) } else { 0.0 }
+    fn stall(&self, port: PortRef) -> f64 {
+        if self.is_stalled(port) { self.view.traffic(port).stall() } else { 0.0 }
     }
 
     fn bytes_sent(&self, port: PortRef) -> f64 {

@@ -264,7 +264,7 @@ fn mean_traffic(from: &Checkpoint<TrafficTotals>, to: &Checkpoint<TrafficTotals>
 /// From the rates of the charted counters, in their own units.
 fn traffic_from([xmit, rcv, wait]: [Option<f64>; CHARTED.len()]) -> Traffic {
     let in_bytes = |rate: Option<f64>, counter: Counter| Some(rate? * counter.bytes_each()? as f64);
-    Traffic { xmit: in_bytes(xmit, Counter::XmitData), rcv: in_bytes(rcv, Counter::RcvData), wait }
+    Traffic { xmit: in_bytes(xmit, Counter::XmitData), rcv: in_bytes(rcv, Counter::RcvData), wait, wait_share: None }
 }
 
 #[cfg(test)]
@@ -293,7 +293,7 @@ mod tests {
         add_narrow(&mut record, 1, 5, 0);
         assert_eq!(record.traffic(), Traffic::default());
         add_narrow(&mut record, 2, 250_000_005, 0);
-        assert_eq!(record.traffic(), Traffic { xmit: Some(1e9), rcv: Some(0.0), wait: None });
+        assert_eq!(record.traffic(), Traffic { xmit: Some(1e9), rcv: Some(0.0), ..Traffic::default() });
     }
 
     #[test]

@@ -16,6 +16,7 @@ use crate::api::counters::{Answer, Command, Detail, PortCounters, ReadPorts, Sum
 use crate::api::failure::CountersFailure;
 use crate::api::{Failure, Handle};
 use crate::engine::driver::Driver;
+use crate::engine::memory::Memory;
 use crate::engine::runtime::tasks::off_thread;
 use crate::engine::runtime::triggers::Triggers;
 use crate::engine::runtime::{Clock, Settings};
@@ -27,6 +28,7 @@ pub struct Handles {
     pub settings: Settings,
     pub engine: Handle,
     pub sweeps: Arc<Triggers>,
+    pub memory: Memory,
     pub summary: watch::Sender<Arc<Summary>>,
     /// Whether it collects by itself, or only when it is asked.
     pub continuous: bool,
@@ -124,7 +126,8 @@ impl Service {
         let bounced = self.collector.run(plan, purpose).await;
         // A watcher gets no traps, so this is often the first news of a change.
         if !bounced.is_empty() && self.handles.continuous {
-            self.handles.sweeps.light("a link-down counter moved", bounced);
+            self.handles.memory.counted_downs(&bounced);
+            self.handles.sweeps.light("a link-down counter moved", bounced.iter().map(|(port, _)| port.guid));
         }
     }
 

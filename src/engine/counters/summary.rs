@@ -21,7 +21,7 @@ impl View<'_> {
         let mut waiting = Vec::new();
         for (at, port) in fabric.ports().filter(|(_, port)| has_cable(port)) {
             let Some(record) = self.record(at) else { continue };
-            let traffic = record.traffic();
+            let traffic = self.traffic_of(at, record);
             let own = Rollup {
                 fresh: record.is_fresh().into(),
                 stale: record.is_stale().into(),
@@ -35,10 +35,8 @@ impl View<'_> {
             {
                 busy.push((share.into(), at));
             }
-            if let Some(ticks) = traffic.wait
-                && ticks > 0.0
-            {
-                waiting.push((ticks, at));
+            if traffic.stall() > 0.0 {
+                waiting.push((traffic.stall(), at));
             }
         }
         let mut congestion = Congestion::new(*self);
@@ -86,6 +84,7 @@ fn add(sum: &mut Rollup, part: Rollup) {
     add_if_known(&mut sum.traffic.xmit, part.traffic.xmit);
     add_if_known(&mut sum.traffic.rcv, part.traffic.rcv);
     add_if_known(&mut sum.traffic.wait, part.traffic.wait);
+    sum.traffic.wait_share = higher(sum.traffic.wait_share, part.traffic.wait_share);
     sum.peak_load = higher(sum.peak_load, part.peak_load);
     sum.errors = sum.errors.saturating_add(part.errors);
 }

@@ -9,6 +9,7 @@ use super::timeline::{Moment, Now};
 use crate::api::counters::{Loads, PortCounters, PortLoad, ReadPorts, Scores, Traffic, Window};
 use crate::config::health;
 use crate::model::fabric::{Fabric, NodeId, Port, PortRef};
+use crate::model::wait::tick_nanoseconds;
 use crate::types::{Guid, PortId};
 
 /// A chart reaches at least this far back, however short the window.
@@ -57,11 +58,35 @@ impl<'a> View<'a> {
     }
 
     pub fn traffic(&self, port: PortRef) -> Traffic {
-        self.record(port).map(Record::traffic).unwrap_or_default()
+        self.record(port).map(|record| self.traffic_of(port, record)).unwrap_or_default()
+    }
+
+    /// The record's rates, with its wait as a share of time.
+    #[expect(clippy::cast_possible_truncation, reason = "a share needs no more than seven digits")]
+    pub fn traffic_of(&self, port: PortRef, record: &Record) -> Traffic {
+        let traffic = record.traffic();
+        let share_of = |ticks: f64| {
+            if ticks == 0.0 {
+                return Some(0.0);
+            }
+            let tick =
+                tick_nanoseconds(self.fabric[port.node].device_id, self.fabric[port].rate?, record.last.wait_tick)?;
+            Some((ticks * tick / 1e9).min(1.0) as f32)
+        };
+        Traffic { wait_share: traffic.wait.and_then(share_of), ..traffic }
+    }
+
+    /// Whether some port has been sampled twice.
+    pub fn has_rates(&self) -> bool {
+        let mut records = self.store.guids().flat_map(|guid| self.store.of_node(guid));
+        records.any(|(_, record)| record.first_read_at < record.read_at)
     }
 
     pub fn is_stalled(&self, traffic: Traffic) -> bool {
-        traffic.wait.is_some_and(|ticks| ticks >= self.limits.wait_ticks_per_second.get() as f64)
+        match self.limits.wait_ticks_per_second {
+            Some(limit) => traffic.wait.is_some_and(|ticks| ticks >= limit.get() as f64),
+            None => traffic.stall() * 100.0 >= f64::from(self.limits.stall_percent),
+        }
     }
 
     pub fn ports(&self, read: &ReadPorts) -> Vec<PortCounters> {
@@ -77,7 +102,7 @@ impl<'a> View<'a> {
 
     fn port(&self, port: PortId) -> PortCounters {
         let Some(record) = self.store.get(port) else { return PortCounters { port, ..PortCounters::default() } };
-        let traffic = record.traffic();
+        let traffic = self.fabric.find(port).map_or_else(|| record.traffic(), |at| self.traffic_of(at, record));
         let load = |bytes_per_second| utilisation(&self.fabric[self.fabric.find(port)?], bytes_per_second);
         let time_of = |moment| self.now.time_of(moment);
         PortCounters {
@@ -122,7 +147,7 @@ impl<'a> View<'a> {
 
     fn load(&self, at: PortRef) -> PortLoad {
         let Some(record) = self.record(at) else { return PortLoad::default() };
-        let traffic = record.traffic();
+        let traffic = self.traffic_of(at, record);
         PortLoad {
             load: peak_utilisation(&self.fabric[at], traffic).map(percent),
             errors: record.errors_since(self.start).try_into().unwrap_or(u32::MAX),

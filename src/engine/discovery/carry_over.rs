@@ -1,27 +1,13 @@
 //! What a new snapshot takes over from the last one, since a sweep cannot read it or does not read it every time.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use crate::engine::driver::{Agent, Driver, OldSilence, Patience, Unanswered, each};
-use crate::model::fabric::{Fabric, LostPeer, PortRef};
+use crate::model::fabric::{Fabric, PortRef};
 
 /// What asking for vendors' features may lose to timeouts, summed over the requests, before it retries no more.
 const FEATURES_TIMEOUT_BUDGET: Duration = Duration::from_secs(10);
-
-/// Lets each port without a peer keep the name of its last one.
-pub fn remember_lost_peers(fabric: &mut Fabric, previous: &Fabric, now: SystemTime) {
-    let open: Vec<PortRef> = fabric.ports().filter(|(_, port)| port.peer.is_none()).map(|(at, _)| at).collect();
-    for port in open {
-        let Some(old) = previous.find(fabric.id(port)) else { continue };
-        fabric[port].lost = match previous[old].peer {
-            Some(peer) => {
-                Some(Box::new(LostPeer { port: previous.id(peer), name: previous[peer.node].name.clone(), since: now }))
-            }
-            None => previous[old].lost.clone(),
-        };
-    }
-}
 
 /// Notes which of a vendor's features each end port uses. Without `ask`, or without an answer, it is as before.
 pub async fn find_features(driver: &Driver, fabric: &mut Fabric, previous: &Fabric, ask: bool) {

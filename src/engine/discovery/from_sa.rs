@@ -4,7 +4,6 @@ use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 
-use super::carry_over::remember_lost_peers;
 use super::survey::Survey;
 use crate::config::Config;
 use crate::engine::driver::{Driver, LidAndPort, SaManager};
@@ -68,7 +67,7 @@ pub async fn ask_the_sa(
     let unexplained = fabric.ports().filter(|(at, port)| at.number != 0 && port.is_up() && port.peer.is_none());
     fabric.gaps = unexplained.map(|(at, _)| Gap { port: fabric.id(at), why: GapReason::HiddenBySa }).collect();
     fabric.managers = inventory.managers.iter().filter_map(|record| manager(&fabric, record)).collect();
-    remember_lost_peers(&mut fabric, previous, now);
+    fabric.expect_cables_of(previous, now);
     Ok(fabric)
 }
 

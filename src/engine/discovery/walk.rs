@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use rustc_hash::FxHashSet;
 
-use super::carry_over::{find_features, remember_lost_peers};
+use super::carry_over::find_features;
 use super::survey::{Arrival, Survey};
 use crate::engine::driver::{Agent, Driver, SwitchDetail, SwitchReport, each};
 use crate::engine::runtime::triggers::Depth;
@@ -429,7 +429,7 @@ impl Walk<'_> {
         if !fabric[fabric.local].is_up() && fabric.local.number != 0 {
             fabric.gaps.push(Gap { port: fabric.id(fabric.local), why: GapReason::OwnPortDown });
         }
-        remember_lost_peers(&mut fabric, previous, now);
+        fabric.expect_cables_of(previous, now);
         find_features(self.driver, &mut fabric, previous, depth == Depth::Everything).await;
         Discovered { fabric, unsettled, mute_cables: self.mute_cables }
     }

@@ -4,16 +4,11 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use super::diagnosis::{Diagnosis, Link};
-use crate::api::health::Transition;
+use super::report::Pace;
 use crate::config::health::Settings;
 use crate::model::counter::Counter;
-use crate::model::problem::{DropKind, LinkDowns, Problem, Rise};
+use crate::model::problem::{DropKind, Problem, Rise};
 use crate::types::PortId;
-
-/// With less than this to go by, a link that flaps every minute shows only once.
-const BRIEF_WATCH: Duration = Duration::from_secs(60);
-/// How many of a link's changes its timeline lists.
-const TRANSITIONS_LISTED: usize = 40;
 
 /// Counters whose rises add up to one finding, from a limit on.
 struct DropRule {
@@ -43,7 +38,7 @@ fn total(rises: &[Rise]) -> u64 {
     rises.iter().fold(0, |sum, rise| sum.saturating_add(rise.by))
 }
 
-impl<'a> Diagnosis<'a> {
+impl Diagnosis<'_> {
     pub fn cable_errors(&mut self, link: Link) {
         let fabric = self.view.fabric;
         let limits = self.view.limits;
@@ -75,49 +70,12 @@ impl<'a> Diagnosis<'a> {
             span: self.watched(link),
             severe: errors >= limits.severe_cable_errors.get(),
         };
+        let pace = self.pace(link, &rises);
         let entry = self.report.add(problem, vec![receiver, sender]);
+        entry.pace = Some(pace);
         entry.weight = errors;
         entry.evidence.rises = rises;
         entry.evidence.directions = directions;
-    }
-
-    /// Says whether the link is flapping.
-    pub fn link_downs(&mut self, link: Link) -> bool {
-        // A counter misses the downs of a device that restarts, and the log misses those between two sweeps.
-        let rises = self.rises(link.ends(), |counter| counter == Counter::LinkDowned);
-        let transitions = self.transitions(link);
-        let counted = rises.iter().map(|rise| rise.by).max().unwrap_or(0);
-        let logged = transitions.iter().filter(|transition| !transition.up).count() as u64;
-        let count = counted.max(logged).saturating_sub(self.times_taken_down(link));
-        if count == 0 {
-            return false;
-        }
-        let Some(problem) = self.judge_downs(link, count) else { return false };
-        let is_flapping = !matches!(problem, Problem::Bounced { .. });
-        let entry = self.report.add(problem, link.ends().collect());
-        entry.weight = count;
-        entry.evidence.rises = rises;
-        entry.evidence.timeline = transitions[transitions.len().saturating_sub(TRANSITIONS_LISTED)..].to_vec();
-        is_flapping
-    }
-
-    fn judge_downs(&self, link: Link, count: u64) -> Option<Problem> {
-        let flaps = self.view.limits.flaps.get();
-        let downs = LinkDowns { link: self.label(link), count, span: self.watched(link) };
-        if count >= flaps {
-            return Some(Problem::Flapping(downs));
-        }
-        let records = link.ends().filter_map(|end| self.view.store.get(end));
-        let since_cleared = records.map(|record| record.last.values[Counter::LinkDowned]).max().unwrap_or(0);
-        if downs.span < BRIEF_WATCH && since_cleared >= flaps {
-            return Some(Problem::LikelyFlapping { lately: downs, since_cleared });
-        }
-        let port = &self.view.fabric[link.near];
-        if port.lost.is_some() && port.peer.is_none() {
-            // That it is still down is a finding of its own.
-            return None;
-        }
-        Some(Problem::Bounced { downs, between_switches: link.ends().all(|end| self.was_switch(end)) })
     }
 
     pub fn drops(&mut self, link: Link) {
@@ -141,8 +99,10 @@ impl<'a> Diagnosis<'a> {
                 rises: rises.clone(),
                 span: self.watched(link),
             };
+            let pace = self.pace(link, &rises);
             let entry = self.report.add(problem, link.ends().collect());
             entry.weight = total(&rises);
+            entry.pace = Some(pace);
             entry.evidence.rises = rises;
         }
     }
@@ -157,7 +117,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// The wanted fault counters that rose within the window.
-    fn rises(&self, ports: impl IntoIterator<Item = PortId>, is_wanted: impl Fn(Counter) -> bool) -> Vec<Rise> {
+    pub fn rises(&self, ports: impl IntoIterator<Item = PortId>, is_wanted: impl Fn(Counter) -> bool) -> Vec<Rise> {
         let mut rises = Vec::new();
         for port in ports {
             let Some(record) = self.view.store.get(port) else { continue };
@@ -173,15 +133,14 @@ impl<'a> Diagnosis<'a> {
         rises
     }
 
-    /// The link's changes, from the end of which the log knows more.
-    fn transitions(&self, link: Link) -> &'a [Transition] {
-        let events = self.events;
-        let of_ends = link.ends().filter_map(|end| events.of(end)).map(|events| events.transitions.as_slice());
-        of_ends.max_by_key(|transitions| transitions.len()).unwrap_or_default()
+    fn pace(&self, link: Link, rises: &[Rise]) -> Pace {
+        let seconds = self.watched(link).as_secs_f64().max(1.0);
+        let lately = rises.iter().filter_map(|rise| self.view.store.get(rise.port)?.rate(rise.counter)).sum();
+        Pace { in_window: total(rises) as f64 / seconds, lately }
     }
 
     /// How much of the window has really been watched.
-    fn watched(&self, link: Link) -> Duration {
+    pub fn watched(&self, link: Link) -> Duration {
         let first_read = link.ends().filter_map(|end| self.view.store.get(end)?.first_read_at).min();
         let from = first_read.map_or(self.view.start, |first_read| first_read.max(self.view.start));
         self.view.now.moment.since(from)

@@ -2,12 +2,16 @@
 //!
 //! The files named `*_findings` hold the rules, as methods of [`Diagnosis`].
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::judged::Judged;
 use super::link_events::LinkEvents;
-use super::memory::Memory;
+use super::observed::Observed;
 use super::report::Report;
-use crate::api::health::Health;
+use crate::engine::memory::Unsteady;
+use crate::model::fabric::Fabric;
+
 use crate::api::status::Warning;
 use crate::engine::counters::{View, has_cable};
 use crate::model::fabric::PortRef;
@@ -18,7 +22,8 @@ pub struct Circumstances {
     /// We are the master, or about to be.
     pub managing: bool,
     pub warnings: Vec<Warning>,
-    pub memory: Memory,
+    pub observed: Observed,
+    pub unsteady: Vec<Unsteady>,
 }
 
 pub struct Diagnosis<'a> {
@@ -44,33 +49,44 @@ impl Link {
     }
 }
 
-/// Also brings the memory up to date.
-pub fn diagnose(view: View, circumstances: &mut Circumstances, events: &LinkEvents, stuck_after: Duration) -> Report {
-    circumstances.memory.update(view.fabric, view.now.moment);
+/// `fabric` is that of the view. It also brings what has been observed up to date.
+pub fn diagnose(
+    fabric: Arc<Fabric>,
+    view: View,
+    circumstances: &mut Circumstances,
+    events: &LinkEvents,
+    stuck_after: Duration,
+) -> Judged {
+    circumstances.observed.update(view.fabric, view.now.moment);
+    let circumstances = &*circumstances;
     let mut diagnosis = Diagnosis { view, circumstances, events, stuck_after, report: Report::default() };
+    let mut links = Vec::new();
     for (at, port) in view.fabric.ports().filter(|(at, _)| at.number != 0) {
         let link = diagnosis.link(at);
         if diagnosis.is_judged_from_near_end(link) {
-            let is_flapping = diagnosis.link_downs(link);
-            diagnosis.link_state(link, is_flapping);
-            diagnosis.cable_errors(link);
+            links.push(link);
         }
         if has_cable(port) {
             diagnosis.drops(link);
             diagnosis.saturation(link);
         }
     }
+    let downs = diagnosis.restarts(&links);
+    let unsteady = circumstances.unsteady.iter().flat_map(|link| link.ends.map(|end| (end, &link.downs[..]))).collect();
+    for link in links {
+        let is_flapping = diagnosis.link_downs(link, &downs, &unsteady);
+        diagnosis.link_state(link, is_flapping);
+        diagnosis.cable_errors(link);
+    }
+    diagnosis.switches_down();
+    diagnosis.hosts_down();
+    diagnosis.odd_ones_out();
     diagnosis.managers();
     diagnosis.duplicates();
     diagnosis.silence();
     diagnosis.congestion();
     diagnosis.report.sort_worst_first();
-    diagnosis.report
-}
-
-/// The findings at a moment of the past.
-pub fn in_hindsight(view: View, mut circumstances: Circumstances, events: &LinkEvents, sampled: bool) -> Health {
-    diagnose(view, &mut circumstances, events, view.limits.stuck_after).health(view.window, sampled)
+    Judged::new(fabric, view, diagnosis.report)
 }
 
 impl Diagnosis<'_> {
@@ -93,7 +109,7 @@ impl Diagnosis<'_> {
     }
 
     pub fn was_switch(&self, port: PortId) -> bool {
-        self.circumstances.memory.switches.contains(&port.guid)
+        self.circumstances.observed.switches.contains(&port.guid) || self.view.fabric.is_or_was_switch(port.guid)
     }
 
     /// How often operators have reset or disabled the link within the window.

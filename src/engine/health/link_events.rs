@@ -1,5 +1,7 @@
 //! What the events say of each link: when it went down and up, and how often an operator was the cause.
 
+use std::time::SystemTime;
+
 use rustc_hash::FxHashMap;
 
 use crate::api::health::Transition;
@@ -13,6 +15,10 @@ pub fn action_started(event: &Event) -> Option<Action> {
         Fact::Action(ActionEvent::Started { action, .. }) => Some(action),
         _ => None,
     }
+}
+
+pub fn takes_link_down(event: &Event) -> bool {
+    matches!(action_started(event), Some(Action::Reset | Action::Disable))
 }
 
 #[derive(Default)]
@@ -47,6 +53,18 @@ impl LinkEvents {
             } else if matches!(action, Some(Action::Reset | Action::Disable)) {
                 self.by_port.entry(port).or_default().taken_down += 1;
             }
+        }
+    }
+
+    /// Takes in the links that operators have taken down through other fabtops too, each with the time of its fall.
+    pub fn add_takedowns(&mut self, takedowns: &[([PortId; 2], SystemTime)]) {
+        let mut counts = FxHashMap::<PortId, u64>::default();
+        for (ends, _) in takedowns.iter().filter(|(_, time)| self.now.moment_of(*time) >= self.start) {
+            *counts.entry(ends[0]).or_default() += 1;
+        }
+        for (port, count) in counts {
+            let taken_down = &mut self.by_port.entry(port).or_default().taken_down;
+            *taken_down = count.max(*taken_down);
         }
     }
 

@@ -52,23 +52,42 @@ impl Diagnosis<'_> {
     }
 
     fn down(&mut self, link: Link, lost: &LostPeer) {
-        let far_end = if self.view.fabric.node_id(lost.port.guid).is_some() {
-            FarEnd::StillPresent
-        } else if self.was_switch(lost.port) {
-            FarEnd::SwitchGone
-        } else if self.times_taken_down(link) > 0 {
-            FarEnd::HostTakenDown
-        } else {
-            FarEnd::HostGone
-        };
+        let fabric = self.view.fabric;
+        let cable = fabric.lost_cable(link.near_id, lost.port);
+        if cable.is_some_and(|cable| cable.ends.iter().any(|end| end.is_disabled)) {
+            // The disabled end has gone out of sight.
+            self.report.add(Problem::Disabled { link: self.label(link) }, link.ends().collect());
+            return;
+        }
+        let Some(far_end) = self.far_end(link, lost, cable.is_some()) else { return };
         let reason = self.view.fabric[link.near].link.and_then(|report| report.why_down());
         let problem = Problem::LinkDown { link: self.label(link), since: lost.since, far_end, reason };
         let entry = self.report.add(problem, link.ends().collect());
         entry.evidence.timeline = vec![Transition { time: lost.since, up: false }];
     }
 
+    /// None if the link is down with a whole switch or host, which is one finding for all their links.
+    fn far_end(&self, link: Link, lost: &LostPeer, is_remembered: bool) -> Option<FarEnd> {
+        let fabric = self.view.fabric;
+        let is_present = fabric.node_id(lost.port.guid).is_some();
+        if self.was_switch(lost.port) && !is_present {
+            let is_our_own = link.near == fabric.local;
+            return (is_our_own || !is_remembered).then_some(FarEnd::SwitchGone);
+        }
+        let links = fabric.hosts().of_adapter(lost.port.guid).map_or(&[][..], |host| &host.links);
+        let up = links.iter().filter(|link| link.is_present).count();
+        Some(match up {
+            _ if is_present && links.is_empty() => FarEnd::StillPresent,
+            0 if links.len() > 1 => return None,
+            _ if self.times_taken_down(link) > 0 && !is_present => FarEnd::HostTakenDown,
+            0 if is_present => FarEnd::StillPresent,
+            0 => FarEnd::HostGone,
+            _ => FarEnd::HostRuns { up, of: links.len() },
+        })
+    }
+
     fn stuck(&mut self, link: Link, peer: PortRef) {
-        let inactive_since = &self.circumstances.memory.inactive_since;
+        let inactive_since = &self.circumstances.observed.inactive_since;
         let Some(&since) = link.ends().filter_map(|end| inactive_since.get(&end)).min() else { return };
         let waited = self.view.now.moment.since(since);
         if waited < self.stuck_after {

@@ -10,22 +10,30 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::diagnosis::{Circumstances, diagnose};
+use super::judged::Judged;
 use super::link_events::{LinkEvents, action_started};
-use super::memory::Memory;
-use super::report::{Entry, Report};
+use super::observed::Observed;
+use super::report::Entry;
 use super::route_findings::route_findings;
 use super::trace::{Cable, Tracer};
 use crate::api::control::Sweep;
 use crate::api::counters::{Counter, ReadPorts, Window};
+use crate::api::coverage::BlindSpot;
 use crate::api::failure::CountersFailure;
-use crate::api::health::{Answer, Command, Finding, FindingKind, Health, Hop, Path, Severity, Trace};
+use crate::api::health::{
+    Answer, Check, Checked, Command, Finding, FindingKind, Health, Hop, Path, PathCheck, Severity, Trace, Verdict,
+};
+use crate::api::mutes::Mute;
 use crate::api::{Failure, Handle};
 use crate::engine::counters::timeline::{Moment, TimedEvents};
 use crate::engine::counters::{self, Coverage, View};
 use crate::engine::driver::Driver;
+use crate::engine::memory::{Memory, Unsteady};
 use crate::engine::runtime::tasks::{off_thread, spawn_local};
 use crate::engine::runtime::{Events, Settings};
 use crate::model::event::{CountersEvent, EventKind, Level};
+use crate::model::scope::Scope;
+use crate::types::hostlist;
 use crate::types::{PortId, SmState};
 
 /// However fast the fabric changes, it is judged no more often than this.
@@ -43,6 +51,8 @@ const LOGGED_ELSEWHERE: [FindingKind; 8] = [
     FindingKind::MulticastCreditLoop,
     FindingKind::UnreadableRecords,
 ];
+/// Long enough to tell the pace of errors, which a mute needs.
+const BRIEF_CHECK: Duration = Duration::from_secs(1);
 const LONGEST_CHECK: Duration = Duration::from_secs(86_400);
 
 /// When each finding was last seen. Its kind and its lowest port tell it from the others.
@@ -55,20 +65,30 @@ pub struct Handles {
     pub events: Events,
     pub engine: Handle,
     pub health: watch::Sender<Arc<Health>>,
+    pub memory: Memory,
     /// Whether it judges by itself, or only when it is asked.
     pub continuous: bool,
 }
 
 #[derive(Clone)]
 pub struct Service {
-    handles: Rc<Handles>,
-    memory: Rc<RefCell<Memory>>,
+    pub(super) handles: Rc<Handles>,
+    observed: Rc<RefCell<Observed>>,
+    unsteady: Rc<RefCell<Vec<Unsteady>>>,
+    /// What a continuous engine has last judged, over the window of the settings.
+    latest: watch::Sender<Option<Arc<Judged>>>,
     events: Rc<RefCell<TimedEvents>>,
 }
 
 impl Service {
     pub fn start(handles: Handles) -> Self {
-        let service = Self { handles: Rc::new(handles), memory: Rc::default(), events: Rc::default() };
+        let service = Self {
+            handles: Rc::new(handles),
+            observed: Rc::default(),
+            unsteady: Rc::default(),
+            latest: watch::Sender::default(),
+            events: Rc::default(),
+        };
         if service.handles.continuous {
             spawn_local(service.clone().keep_up());
         }
@@ -77,9 +97,8 @@ impl Service {
 
     pub async fn handle(&self, command: Command) -> Result<Answer, Failure> {
         Ok(match command {
-            Command::ReadHealth(read) => Answer::ReadHealth(self.health(read.window).await.0),
-            Command::Check(check) => Answer::Check(self.check(check.window).await?),
-            Command::CheckRecent(_) => Answer::CheckRecent(self.check_recent().await),
+            Command::ReadHealth(read) => Answer::ReadHealth(self.health(self.judge_over(read.window).await).await),
+            Command::Check(check) => Answer::Check(self.check(check).await?),
             Command::CheckRoutes(_) => Answer::CheckRoutes(self.check_routes().await?),
             Command::Trace(trace) => Answer::Trace(self.trace(trace).await?),
         })
@@ -90,7 +109,8 @@ impl Service {
         Circumstances {
             managing: matches!(status.sm, Some(SmState::MASTER | SmState::DISCOVERING)),
             warnings: status.all_warnings(),
-            memory: self.memory.borrow().clone(),
+            observed: self.observed.borrow().clone(),
+            unsteady: self.unsteady.borrow().clone(),
         }
     }
 
@@ -99,10 +119,12 @@ impl Service {
         let mut engine = self.handles.engine.clone();
         let mut last_seen = LastSeen::default();
         let mut judged_warnings = Vec::new();
+        let mut memory = self.handles.memory.changes();
         loop {
             tokio::select! {
                 Ok(()) = engine.summary.changed() => {}
                 Ok(()) = engine.fabric.changed() => {}
+                Ok(()) = memory.changed() => {}
                 Ok(_) = engine.status.wait_for(|status| status.all_warnings() != judged_warnings) => {}
                 else => return,
             }
@@ -111,8 +133,11 @@ impl Service {
             engine.fabric.mark_unchanged();
 
             let config = self.handles.settings.get();
-            let (health, listed) = self.health(Window::Last(config.health.window)).await;
-            self.announce(listed, config.health.window, &mut last_seen);
+            let judged = self.judge_over(Window::Last(config.health.window)).await;
+            self.latest.send_replace(Some(judged.clone()));
+            let mutes = self.handles.memory.mutes().await;
+            self.announce(judged.report.entries(), &mutes, config.health.window, &mut last_seen);
+            let health = self.health(judged).await;
             if **engine.health.borrow() != health {
                 self.handles.health.send_replace(health.into());
             }
@@ -121,11 +146,12 @@ impl Service {
     }
 
     /// Logs the findings that have not been seen for a whole window.
-    fn announce(&self, entries: Vec<Entry>, window: Duration, last_seen: &mut LastSeen) {
+    fn announce(&self, entries: &[Entry], mutes: &[Mute], window: Duration, last_seen: &mut LastSeen) {
         let now = self.handles.counters.now().moment;
         last_seen.retain(|_, seen| *seen >= now - window);
         let mut announced = 0;
-        for Entry { problem, ports, .. } in entries {
+        let unmuted = entries.iter().filter(|entry| entry.muted_by(mutes).is_none());
+        for Entry { problem, ports, .. } in unmuted.take(Health::LISTED) {
             let level = match problem.severity() {
                 Severity::Error => Level::Error,
                 Severity::Warning => Level::Warning,
@@ -133,78 +159,140 @@ impl Service {
             };
             let is_new = last_seen.insert((problem.kind(), ports.iter().min().copied()), now).is_none();
             if is_new && announced < MOST_ANNOUNCED && !LOGGED_ELSEWHERE.contains(&problem.kind()) {
-                self.handles.events.emit(level, EventKind::Health, CountersEvent::Found(problem), ports);
+                self.handles.events.emit(
+                    level,
+                    EventKind::Health,
+                    CountersEvent::Found(problem.clone()),
+                    ports.clone(),
+                );
                 announced += 1;
             }
         }
     }
 
-    /// With the entries of the findings that it lists.
-    async fn health(&self, window: Window) -> (Health, Vec<Entry>) {
-        let sampled = self.handles.engine.summary.borrow().round >= 2;
-        let stuck_after = self.handles.settings.get().health.stuck_after;
-        self.judge(window, stuck_after, move |report| (report.health(window, sampled), report.into_listed())).await
+    fn has_been_watching(&self) -> bool {
+        self.handles.engine.summary.borrow().round >= 2
     }
 
-    /// Both the diagnosis and `finish` run on another thread.
-    async fn judge<T: Send + 'static>(
-        &self,
-        window: Window,
-        stuck_after: Duration,
-        finish: impl FnOnce(Report) -> T + Send + 'static,
-    ) -> T {
+    async fn health(&self, judged: Arc<Judged>) -> Health {
+        let sampled = self.has_been_watching();
+        let mutes = self.handles.memory.mutes().await;
+        off_thread(move || judged.health(&mutes, sampled)).await
+    }
+
+    async fn judge_over(&self, window: Window) -> Arc<Judged> {
+        self.judge(window, self.handles.settings.get().health.stuck_after).await
+    }
+
+    /// The diagnosis runs on another thread.
+    async fn judge(&self, window: Window, stuck_after: Duration) -> Arc<Judged> {
+        let Handles { engine, counters, memory, .. } = &*self.handles;
+        let unsteady = memory.unsteady_links(engine.snapshot()).await;
+        self.unsteady.replace(unsteady);
         let mut circumstances = self.circumstances();
-        self.events.borrow_mut().catch_up(&self.handles.engine.events.borrow(), self.handles.counters.now());
+        self.events.borrow_mut().catch_up(&engine.events.borrow(), counters.now());
         let events = self.events.borrow().clone();
+        let takedowns = memory.takedowns();
+        // `with_view` takes this same snapshot, since nothing is awaited in between.
+        let fabric = engine.snapshot();
         let work = move |view: View| {
             let mut link_events = LinkEvents::new(view.start, view.now);
             for (at, event) in events.since(0) {
                 link_events.add(at, event, action_started(event));
             }
-            let report = diagnose(view, &mut circumstances, &link_events, stuck_after);
-            (finish(report), circumstances.memory)
+            link_events.add_takedowns(&takedowns);
+            (diagnose(fabric, view, &mut circumstances, &link_events, stuck_after), circumstances.observed)
         };
-        let (result, memory) = self.handles.counters.with_view(window, work).await;
-        self.memory.replace(memory);
-        result
+        let (mut judged, observed) = counters.with_view(window, work).await;
+        self.observed.replace(observed);
+
+        let failure = engine.status.borrow().failure.clone();
+        judged.blind_spots.extend(failure.map(|why| BlindSpot::SweepsFail { cause: why.to_string() }));
+        judged.blind_spots.extend((!memory.has_earlier_run()).then_some(BlindSpot::NoEarlierRun));
+        Arc::new(judged)
     }
 
-    async fn check(&self, span: Duration) -> Result<Vec<Finding>, Failure> {
-        if span > LONGEST_CHECK {
-            return Err(CountersFailure::WindowTooLong.into());
+    /// What is wrong with the present snapshot, by the counters that have been read. It sends no packet. All who ask a
+    /// continuous engine share one diagnosis.
+    async fn as_it_stands(&self) -> Result<Arc<Judged>, Failure> {
+        let generation = self.handles.engine.surveyed().await?.generation;
+        if self.handles.continuous
+            && let Ok(latest) = self
+                .latest
+                .subscribe()
+                .wait_for(|latest| latest.as_ref().is_some_and(|it| it.fabric.generation >= generation))
+                .await
+            && let Some(judged) = latest.clone()
+        {
+            return Ok(judged);
         }
+        Ok(self.judge_over(Window::Last(self.handles.settings.get().health.window)).await)
+    }
+
+    /// As [`Self::as_it_stands`], but an engine that has read no counters yet does so first.
+    pub(super) async fn current(&self) -> Result<Arc<Judged>, Failure> {
+        if self.has_been_watching() { self.as_it_stands().await } else { self.sample_twice(BRIEF_CHECK, None).await }
+    }
+
+    async fn check(&self, check: Check) -> Result<Checked, Failure> {
+        let hosts = check.hosts.as_deref().map(hostlist::expand).transpose();
+        let hosts = hosts.map_err(|why| CountersFailure::BadList { cause: why.to_string() })?;
+        let judged = match check.window {
+            Some(span) if span > LONGEST_CHECK => return Err(CountersFailure::WindowTooLong.into()),
+            Some(span) => self.sample_twice(span, hosts.as_deref()).await?,
+            None if !self.has_been_watching() => self.sample_twice(Check::DEFAULT_WINDOW, hosts.as_deref()).await?,
+            None if hosts.is_some() => self.as_it_stands().await?,
+            None => {
+                self.handles.counters.collect_all(Coverage::Cabled).await;
+                self.judge_over(Window::Last(self.handles.settings.get().health.window)).await
+            }
+        };
+        // A job must not start on the word of a snapshot that nobody can confirm.
+        if hosts.is_some()
+            && let Some(failure) = self.handles.engine.status.borrow().failure.clone()
+        {
+            return Err(failure);
+        }
+        let mutes = self.handles.memory.mutes().await;
+        let checked = off_thread(move || match hosts {
+            Some(names) => judged.check_hosts(&names, &mutes),
+            None => judged.check_all(&mutes),
+        });
+        Ok(checked.await)
+    }
+
+    /// Samples every port, or those that some hosts depend on, and again after `span`.
+    async fn sample_twice(&self, span: Duration, hosts: Option<&[String]>) -> Result<Arc<Judged>, Failure> {
         let counters = &self.handles.counters;
         let fabric = self.handles.engine.surveyed().await?;
-        let mut memory = self.memory.borrow().clone();
+        let mut observed = self.observed.borrow().clone();
         let now = counters.now().moment;
-        let updated = off_thread(move || {
-            memory.update(&fabric, now);
-            memory
+        let hosts = hosts.map(<[String]>::to_vec);
+        let prepared = off_thread(move || {
+            observed.update(&fabric, now);
+            (observed, hosts.and_then(|names| Scope::of_named(&fabric, &names).ports()))
         });
-        self.memory.replace(updated.await);
+        let (observed, ports) = prepared.await;
+        self.observed.replace(observed);
+        let collect = async || match &ports {
+            Some(ports) => counters.collect(ports.clone()).await,
+            None => counters.collect_all(Coverage::AllPorts).await,
+        };
 
         let started = Instant::now();
-        let window = Window::Since(counters.collect_all(Coverage::AllPorts).await);
+        let window = Window::Since(collect().await);
         counters.pin(window, counters.now());
         sleep_until(started + span).await;
-        counters.collect_all(Coverage::AllPorts).await;
+        collect().await;
 
         // A continuous engine keeps its snapshot current. Any other must look again at what was in motion.
         if !self.handles.continuous {
-            let has_inactive_ports = !self.memory.borrow().inactive_since.is_empty();
+            let has_inactive_ports = !self.observed.borrow().inactive_since.is_empty();
             if has_inactive_ports || counters.with_view(window, has_lost_a_link_or_node).await {
                 self.handles.engine.ask(Sweep::NOW).await?;
             }
         }
-        let stuck_after = span.min(self.handles.settings.get().health.stuck_after);
-        Ok(self.judge(window, stuck_after, |report| report.findings()).await)
-    }
-
-    async fn check_recent(&self) -> (Duration, Vec<Finding>) {
-        self.handles.counters.collect_all(Coverage::Cabled).await;
-        let limits = &self.handles.settings.get().health;
-        let findings = self.judge(Window::Last(limits.window), limits.stuck_after, |report| report.findings()).await;
-        (limits.window, findings)
+        Ok(self.judge(window, span.min(self.handles.settings.get().health.stuck_after)).await)
     }
 
     async fn check_routes(&self) -> Result<Vec<Finding>, Failure> {
@@ -228,6 +316,7 @@ impl Service {
         if !self.handles.continuous {
             self.handles.counters.collect(ports.clone()).await;
         }
+        let findings = self.as_it_stands().await?.faults_of(ports.as_chunks().0);
         let read = ReadPorts { ports, window: trace.window, watch: true, charts: 0 };
         let mut ends = self.handles.counters.ports(&read)?.into_iter();
         let mut hop = |cable: &Cable| {
@@ -235,7 +324,21 @@ impl Service {
         };
         let forward = traced.forward.iter().filter_map(&mut hop).collect();
         let back = traced.back.iter().filter_map(&mut hop).collect();
-        Ok(Path { checks: traced.checks, forward, back })
+        let mut path = Path { checks: traced.checks, forward, back, findings };
+        if path.failure().is_none() && !path.forward.is_empty() {
+            path.checks.push(verdict_on_cables(&path.findings));
+        }
+        Ok(path)
+    }
+}
+
+fn verdict_on_cables(findings: &[Finding]) -> Verdict {
+    let messages: Vec<&str> = findings.iter().map(|finding| finding.message.as_str()).collect();
+    Verdict {
+        check: PathCheck::Cables,
+        passed: Some(findings.is_empty()),
+        message: if findings.is_empty() { "no fault is known on the way".into() } else { messages.join("; ") },
+        port: findings.first().and_then(|finding| finding.ports.first().copied()),
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use super::diagnosis::Diagnosis;
+use crate::api::counters::Traffic;
 use crate::engine::counters::congestion::{Congestion, Root};
 use crate::engine::counters::utilisation;
 use crate::model::fabric::{NodeId, PortRef};
@@ -17,7 +18,7 @@ const VICTIMS_LISTED: usize = 20;
 
 struct StalledPort {
     port: PortRef,
-    wait_ticks_per_second: f64,
+    traffic: Traffic,
 }
 
 impl Diagnosis<'_> {
@@ -108,10 +109,8 @@ impl Diagnosis<'_> {
         let mut by_root = BTreeMap::<Root, Vec<StalledPort>>::new();
         for (port, _) in view.fabric.ports().filter(|(_, port)| port.peer.is_some()) {
             let traffic = view.traffic(port);
-            if view.is_stalled(traffic)
-                && let Some(wait_ticks_per_second) = traffic.wait
-            {
-                by_root.entry(congestion.root(port)).or_default().push(StalledPort { port, wait_ticks_per_second });
+            if view.is_stalled(traffic) {
+                by_root.entry(congestion.root(port)).or_default().push(StalledPort { port, traffic });
             }
         }
         for (root, stalled) in by_root {
@@ -121,8 +120,9 @@ impl Diagnosis<'_> {
 
     fn congestion_at(&mut self, root: Root, mut victims: Vec<StalledPort>) {
         let fabric = self.view.fabric;
+        let wait_share = victims.iter().filter_map(|victim| victim.traffic.wait_share).reduce(f32::max);
         victims.retain(|victim| victim.port != root.port);
-        victims.sort_by(|a, b| b.wait_ticks_per_second.total_cmp(&a.wait_ticks_per_second));
+        victims.sort_by(|a, b| b.traffic.stall().total_cmp(&a.traffic.stall()));
         let link = self.link(root.port);
         let problem = Problem::Congestion {
             sender: fabric.label(root.port),
@@ -130,6 +130,7 @@ impl Diagnosis<'_> {
             cause: root.cause,
             utilisation: utilisation(&fabric[root.port], self.view.traffic(root.port).xmit).unwrap_or(0.0),
             victims: victims.len(),
+            wait_share,
         };
         let entry = self.report.add(problem, link.ends().collect());
         entry.weight = victims.len() as u64;

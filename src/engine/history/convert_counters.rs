@@ -38,6 +38,7 @@ pub fn to_row(port: PortId, record: &Record, to_history: impl Fn(Moment) -> Mome
         first_read_at: record.first_read_at.map(&to_history),
         read_at: record.read_at.map(&to_history),
         cleared_at: record.cleared_at.map(&to_history),
+        wait_tick: record.last.wait_tick,
         counters,
         checkpoints,
     }
@@ -75,6 +76,7 @@ pub fn to_record(row: &PortRow) -> Option<Record> {
     record.first_read_at = row.first_read_at;
     record.read_at = row.read_at;
     record.cleared_at = row.cleared_at;
+    record.last.wait_tick = row.wait_tick;
     for (counter, cell) in row.counters.iter() {
         record.last.values[counter] = cell.value;
         record.last.supported.set(counter, cell.flags & flag::SUPPORTED != 0);

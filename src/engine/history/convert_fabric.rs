@@ -11,12 +11,15 @@ use crate::api::counters::Summary;
 use crate::api::status::Warning;
 use crate::engine::counters::timeline::{Moment, micros};
 use crate::engine::health::Circumstances;
-use crate::engine::health::memory::Memory;
+use crate::engine::health::observed::Observed;
+use crate::engine::memory::Unsteady;
 use crate::model::event::HistoryError;
 use crate::model::fabric::{
     Duplicate, Exclusion, ExclusionReason, Fabric, Gap, GapReason, LostPeer, Manager, Node, NodeId, Port, PortRef,
 };
+use crate::model::fabric::{KnownEnd, LostCable};
 use crate::model::finding::FindingKind;
+use crate::types::faceplate::Faceplate;
 use crate::types::link::Abilities;
 use crate::types::{Guid, Lid, NodeType, PhysicalState, PortId, PortNumber, PortState, Rate, SmState, Speed, Width};
 
@@ -30,6 +33,7 @@ pub fn pack_fabric(fabric: &Fabric) -> io::Result<Vec<u8>> {
         managers: fabric.managers.iter().map(store_manager).collect(),
         gaps: fabric.gaps.iter().map(gap).collect(),
         duplicates: fabric.duplicates.iter().map(duplicate).collect(),
+        lost_cables: fabric.lost_cables.iter().map(store_lost_cable).collect(),
     };
     stored::pack(&subnet, fabric.nodes().map(|(_, node)| store_node(node)))
 }
@@ -51,7 +55,38 @@ pub fn unpack_fabric(blob: &[u8]) -> Result<Fabric, HistoryError> {
     fabric.managers = subnet.managers.into_iter().map(load_manager).collect();
     fabric.gaps = subnet.gaps.into_iter().map(gap).collect();
     fabric.duplicates = subnet.duplicates.into_iter().map(duplicate).collect();
+    fabric.lost_cables = subnet.lost_cables.into_iter().map(load_lost_cable).collect();
     Ok(fabric)
+}
+
+fn store_lost_cable(cable: &LostCable) -> stored::LostCable {
+    let end = |end: &KnownEnd| stored::KnownEnd {
+        port: store_id(end.port),
+        name: end.name.raw().into(),
+        has_namesake: end.has_namesake,
+        kind: end.kind.0,
+        system_guid: end.system_guid.0,
+        faceplate: end.faceplate.map(|faceplate| faceplate.name().into()),
+        is_disabled: end.is_disabled,
+    };
+    stored::LostCable {
+        ends: cable.ends.each_ref().map(end),
+        last_up: store_time(cable.last_up),
+        forgotten: cable.forgotten,
+    }
+}
+
+fn load_lost_cable(cable: stored::LostCable) -> LostCable {
+    let end = |end: stored::KnownEnd| KnownEnd {
+        port: load_id(end.port),
+        name: end.name.into(),
+        has_namesake: end.has_namesake,
+        kind: NodeType(end.kind),
+        system_guid: Guid(end.system_guid),
+        faceplate: end.faceplate.as_deref().and_then(Faceplate::from_name),
+        is_disabled: end.is_disabled,
+    };
+    LostCable { ends: cable.ends.map(end), last_up: load_time(cable.last_up), forgotten: cable.forgotten }
 }
 
 fn store_manager(manager: &Manager) -> stored::Manager {
@@ -187,13 +222,13 @@ pub fn store_heading(
     fabric: &Fabric,
     to_history: impl Fn(Moment) -> Moment,
 ) -> Heading {
-    let Circumstances { managing, warnings, memory } = circumstances;
+    let Circumstances { managing, warnings, observed, unsteady } = circumstances;
     let warning = |warning: &Warning| heading::Warning {
         kind: warning.kind.name().into(),
         message: warning.message.clone(),
         ports: warning.ports.iter().copied().map(store_id).collect(),
     };
-    let gone_switches = memory.switches.iter().filter(|&&guid| fabric.node_id(guid).is_none());
+    let gone_switches = observed.switches.iter().filter(|&&guid| fabric.node_id(guid).is_none());
     Heading {
         round: summary.round,
         round_micros: micros(summary.round_took).cast_unsigned(),
@@ -201,8 +236,12 @@ pub fn store_heading(
         packet_cap: summary.packet_cap,
         managing: *managing,
         warnings: warnings.iter().map(warning).collect(),
-        inactive: memory.inactive_since.iter().map(|(&port, &since)| (store_id(port), to_history(since).0)).collect(),
+        inactive: observed.inactive_since.iter().map(|(&port, &since)| (store_id(port), to_history(since).0)).collect(),
         switches: gone_switches.map(|guid| guid.0).collect(),
+        unsteady: unsteady
+            .iter()
+            .map(|link| (link.ends.map(store_id), link.downs.iter().copied().map(store_time).collect()))
+            .collect(),
     }
 }
 
@@ -215,7 +254,15 @@ pub fn load_circumstances(heading: Heading) -> Circumstances {
     Circumstances {
         managing: heading.managing,
         warnings: heading.warnings.into_iter().filter_map(warning).collect(),
-        memory: Memory {
+        unsteady: heading
+            .unsteady
+            .into_iter()
+            .map(|(ends, downs)| Unsteady {
+                ends: ends.map(load_id),
+                downs: downs.into_iter().map(load_time).collect(),
+            })
+            .collect(),
+        observed: Observed {
             inactive_since: heading.inactive.into_iter().map(|(port, since)| (load_id(port), Moment(since))).collect(),
             switches: heading.switches.into_iter().map(Guid).collect(),
         },

@@ -85,6 +85,7 @@ impl PortCounters {
             status: self.freshness,
             misses: self.misses,
             inherited: false,
+            wait_tick: None,
             first_read_at: self.first_read_at.map(moment),
             read_at: self.read_at.map(moment),
             cleared_at: self.cleared_at.map(moment),
@@ -208,6 +209,7 @@ pub fn convert_heading(blob: &[u8]) -> Result<Vec<u8>, HistoryError> {
         round: old.round,
         round_micros: old.round_took.micros().cast_unsigned(),
         packet_rate: old.packet_rate,
+        unsteady: Vec::new(),
         packet_cap: old.packet_cap,
         managing,
         warnings: warnings.into_iter().map(warning).collect(),
@@ -347,6 +349,7 @@ pub fn convert_topology(blob: &[u8]) -> Result<Vec<u8>, HistoryError> {
         managers: old.managers.into_iter().map(manager).collect(),
         gaps: old.gaps.into_iter().map(gap).collect(),
         duplicates: old.duplicates.into_iter().map(duplicate).collect(),
+        lost_cables: Vec::new(),
     };
     Ok(topology::pack(&subnet, old.nodes.into_iter().map(convert_node))?)
 }

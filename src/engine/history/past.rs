@@ -17,7 +17,7 @@ use crate::api::history::{Past, ReadPast};
 use crate::config::health::Settings;
 use crate::engine::counters::timeline::{Moment, Now};
 use crate::engine::counters::{SHORTEST_CHART, Store, View};
-use crate::engine::health::in_hindsight;
+use crate::engine::health::diagnose;
 use crate::engine::health::link_events::LinkEvents;
 use crate::model::event::HistoryError;
 use crate::model::fabric::Fabric;
@@ -85,7 +85,14 @@ impl Replay<'_> {
         for stored in &events {
             link_events.add(stored.moment, &stored.event, stored.action);
         }
-        let health = in_hindsight(view, load_circumstances(heading), &link_events, summary.round >= 2);
+        let judged = diagnose(
+            self.fabric.clone(),
+            view,
+            &mut load_circumstances(heading),
+            &link_events,
+            self.limits.stuck_after,
+        );
+        let health = judged.health(&[], summary.round >= 2);
 
         let time_of = |index: usize| self.records.get(index).map(|record| record.at.time);
         Ok(Past {

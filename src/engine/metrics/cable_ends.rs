@@ -23,7 +23,11 @@ impl Identity {
         let node = &fabric[at.node];
         let end_port = node.end_port(at.number);
         let guid = if end_port.guid == Guid(0) { node.guid } else { end_port.guid };
-        Self { guid, port: at.number, lid: end_port.lid, name: node.name.raw().trim().into(), kind: node.kind }
+        let name = node.name.raw().trim();
+        // An adapter is found by the switch that it is cabled to, and a switch only by its name.
+        let name =
+            if node.is_switch() && node.has_namesake { format!("{name} {}", node.guid).into() } else { name.into() };
+        Self { guid, port: at.number, lid: end_port.lid, name, kind: node.kind }
     }
 
     pub fn is_switch(&self) -> bool {

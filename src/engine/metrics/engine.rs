@@ -1,14 +1,16 @@
 //! The series of the fabric as a whole, and of fabtop itself.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use super::Scrape;
 use super::cable_ends::End;
 use super::ports::unix_seconds;
 use super::text::{Text, labels};
-use crate::api::health::Severity;
-use crate::types::SmState;
+use crate::api::health::{Health, Severity};
+use crate::api::hosts::HostCondition;
+use crate::model::fabric::Fabric;
+use crate::types::{Name, PortId, SmState};
 
 pub fn write(text: &mut Text, scrape: &Scrape, ends: &[End]) -> io::Result<()> {
     let Scrape { fabric, status, summary, .. } = scrape;
@@ -23,8 +25,11 @@ pub fn write(text: &mut Text, scrape: &Scrape, ends: &[End]) -> io::Result<()> {
         let counts = fabric.counts();
         let masters = fabric.managers.iter().filter(|sm| sm.state == SmState::MASTER);
         text.family("fabtop_switches", "Switches in the fabric.").sample("", counts.switches)?;
-        text.family("fabtop_hosts", "Adapters, less aggregation nodes.").sample("", counts.adapters)?;
+        text.family("fabtop_hosts", "Machines with a link that is up.").sample("", fabric.hosts().present())?;
+        text.family("fabtop_adapters", "Adapters, less aggregation nodes.").sample("", counts.adapters)?;
         text.family("fabtop_cables", "Cables whose link is up.").sample("", counts.cables)?;
+        text.family("fabtop_missing_cables", "Cables that were seen, and are neither up nor forgotten.");
+        text.sample("", fabric.missing_cables().count())?;
         text.family("fabtop_masters", "Subnet managers that are master.").sample("", masters.count())?;
         text.family("fabtop_sweep_timestamp_seconds", "When the last good sweep ended.");
         text.sample("", unix_seconds(sweep.started + sweep.took))?;
@@ -82,12 +87,33 @@ fn findings(text: &mut Text, Scrape { fabric, health, .. }: &Scrape) -> io::Resu
         let counts =
             [(Severity::Error, health.errors), (Severity::Warning, health.warnings), (Severity::Note, health.notes)];
         counts.iter().try_for_each(|(severity, count)| text.sample(&labels(&[("severity", severity)]), count))?;
+        text.family("fabtop_muted_findings", "Faults that an operator has muted.").sample("", health.muted)?;
+        hosts(text, fabric, health)?;
     }
     let listed = health.findings.iter().map(|finding| {
-        let place =
-            finding.ports.first().map(|&id| fabric.find(id).map_or(id.to_string(), |at| fabric.cable_label(at)));
+        let place = finding.ports.first().map(|&id| place(fabric, id));
         labels(&[("kind", &finding.kind), ("place", &place.unwrap_or_default()), ("severity", &finding.severity)])
     });
     text.family("fabtop_finding_info", "One for each of the worst findings.");
     listed.collect::<BTreeSet<_>>().iter().try_for_each(|labels| text.sample(labels, 1))
+}
+
+/// A cable, or for a port 0 its switch.
+fn place(fabric: &Fabric, port: PortId) -> String {
+    match fabric.find(port) {
+        _ if port.port == 0 => fabric.node_label_of(port.guid),
+        Some(at) => fabric.cable_label(at),
+        None => fabric.label_id(port),
+    }
+}
+
+fn hosts(text: &mut Text, fabric: &Fabric, health: &Health) -> io::Result<()> {
+    let rail_count = fabric.hosts().rail_count();
+    // Prometheus takes no series twice, and machines may share a name.
+    let mut healthy = BTreeMap::<&Name, bool>::new();
+    for (_, host) in fabric.hosts().iter() {
+        *healthy.entry(&host.name).or_insert(true) &= HostCondition::of(host, rail_count, health).is_healthy();
+    }
+    text.family("fabtop_host_healthy", "1 if a host has all its links, and no finding about them.");
+    healthy.iter().try_for_each(|(host, &healthy)| text.sample(&labels(&[("host", host)]), u8::from(healthy)))
 }

@@ -9,9 +9,11 @@ pub mod state_file;
 mod state_files;
 pub mod tasks;
 pub mod triggers;
+mod user;
 
 pub use clock::Clock;
 pub use disk::{DiskQueue, on_disk};
 pub use events::Events;
 pub use settings::Settings;
 pub use state_files::StateFiles;
+pub use user::user;

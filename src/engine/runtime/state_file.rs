@@ -7,12 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::events::Events;
 use super::state_files::StateFiles;
+use super::tasks::off_thread;
 use crate::formats::text;
 use crate::model::event::{EventKind, Level, ManagerEvent};
 
 pub trait Stored: Serialize + DeserializeOwned + Default + Send + 'static {
     const FILE: &'static str;
     const VERSION: u32;
+    /// It is written without indentation.
+    const IS_LARGE: bool = false;
 
     /// What is wrong with contents that parse, if anything.
     fn fault(&self) -> Option<String> {
@@ -53,13 +56,28 @@ impl StateFile {
 
     /// Returns at once; the disk is written to on another thread.
     pub fn store<T: Stored>(&self, contents: &T) {
-        if let Some(files) = &self.files
-            && files.path(T::FILE).is_some()
-            && let Ok(bytes) = serde_json::to_vec_pretty(&Versioned { version: T::VERSION, contents })
-        {
-            files.store(T::FILE, bytes);
+        if let Some(files) = self.files_for::<T>() {
+            files.store(T::FILE, encode(contents));
         }
     }
+
+    /// As [`Self::store`], for contents that take long to make.
+    pub async fn store_large<T: Stored>(&self, make: impl FnOnce() -> T + Send + 'static) {
+        if let Some(files) = self.files_for::<T>() {
+            files.store(T::FILE, off_thread(move || encode(&make())).await);
+        }
+    }
+
+    fn files_for<T: Stored>(&self) -> Option<&StateFiles> {
+        self.files.as_ref().filter(|files| files.path(T::FILE).is_some())
+    }
+}
+
+/// The contents as a file holds them.
+pub fn encode<T: Stored>(contents: &T) -> Vec<u8> {
+    let versioned = Versioned { version: T::VERSION, contents };
+    let bytes = if T::IS_LARGE { serde_json::to_vec(&versioned) } else { serde_json::to_vec_pretty(&versioned) };
+    bytes.expect("stored types have only text for keys")
 }
 
 pub fn read<T: Stored>(file: &Path) -> Result<T, String> {

@@ -19,6 +19,7 @@ pub fn same(old: &Fabric, new: &Fabric) -> bool {
         && old.local == new.local
         && old.gaps == new.gaps
         && old.duplicates == new.duplicates
+        && old.lost_cables == new.lost_cables
         && old.managers.iter().map(without_activity).eq(new.managers.iter().map(without_activity))
         && old.nodes().zip(new.nodes()).all(|((_, a), (_, b))| same_node(a, b))
 }
@@ -61,8 +62,16 @@ pub fn between(old: &Fabric, new: &Fabric) -> Changes {
 impl Changes {
     /// The cables that have gone down, each by its two ends.
     pub fn fallen_cables(&self) -> Vec<[PortId; 2]> {
-        let fallen = self.0.iter().filter(|(event, _)| matches!(event, SweepEvent::LinkDown { .. }));
-        fallen.filter_map(|(_, ends)| ends[..].try_into().ok()).collect()
+        self.cables_where(|event| matches!(event, SweepEvent::LinkDown { .. }))
+    }
+
+    pub fn risen_cables(&self) -> Vec<[PortId; 2]> {
+        self.cables_where(|event| matches!(event, SweepEvent::LinkUp { .. }))
+    }
+
+    fn cables_where(&self, is_wanted: impl Fn(&SweepEvent) -> bool) -> Vec<[PortId; 2]> {
+        let wanted = self.0.iter().filter(|(event, _)| is_wanted(event));
+        wanted.filter_map(|(_, ends)| ends[..].try_into().ok()).collect()
     }
 
     pub fn announce(self, events: &Events) {

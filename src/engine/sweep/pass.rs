@@ -12,11 +12,11 @@ use crate::engine::discovery::{self, Discovered};
 use crate::engine::driver::{Driver, OldSilence, Patience, Unanswered};
 use crate::engine::found_ports::FoundPorts;
 use crate::engine::journal::Journal;
+use crate::engine::memory::Memory;
 use crate::engine::runtime::meter::Meter;
 use crate::engine::runtime::triggers::{Depth, Triggers};
 use crate::engine::runtime::{Clock, Events, Settings};
 use crate::engine::sm::{Census, Manager, take_census};
-use crate::formats::name_map::NameMap;
 use crate::model::event::{EventKind, Level, ManagerEvent, ManagerWarning};
 use crate::model::fabric::Fabric;
 use crate::model::sweep::{Stage, SweepFailure, SweepProblem};
@@ -29,6 +29,7 @@ pub struct Handles {
     pub events: Events,
     pub meter: Arc<Meter>,
     pub sweeps: Arc<Triggers>,
+    pub memory: Memory,
     pub fabric: watch::Sender<Arc<Fabric>>,
     pub status: watch::Sender<Status>,
     pub found_ports: broadcast::Sender<Arc<FoundPorts>>,
@@ -69,6 +70,9 @@ impl Passes {
             manager.sweep_ended(failure).await;
         }
         self.publish_warnings();
+        if !self.handles.continuous && failure.is_none() {
+            self.handles.memory.store_cables().await;
+        }
     }
 
     pub async fn run(
@@ -94,7 +98,8 @@ impl Passes {
         journal.stage(Stage::Discover);
         let Discovered { mut fabric, unsettled, mute_cables } =
             self.discover(&driver, &previous, depth, suspects).await?;
-        apply_names(&mut fabric, &config.names);
+        fabric.name_nodes(|guid| config.names.get(guid));
+        handles.memory.apply(&mut fabric).await;
         for gap in &fabric.gaps {
             journal.problem(SweepProblem::Unknown { port: fabric.label_id(gap.port), why: gap.why.clone() });
         }
@@ -180,6 +185,7 @@ impl Passes {
         };
         let changes = changes::between(previous, fabric);
         let fallen_cables = changes.fallen_cables();
+        self.handles.memory.seen_changes(&fallen_cables, &changes.risen_cables());
         changes.announce(&self.handles.events);
         elected?;
         let Some(manager) = &mut self.manager else { return Ok(false) };
@@ -238,12 +244,5 @@ impl Passes {
         });
         self.handles.status.send_modify(|status| status.warnings = shown.collect());
         self.warnings = warnings;
-    }
-}
-
-fn apply_names(fabric: &mut Fabric, names: &NameMap) {
-    for id in fabric.graph().node_indices() {
-        let node = &mut fabric[id];
-        node.name = names.get(node.guid).unwrap_or(&node.description).clone();
     }
 }

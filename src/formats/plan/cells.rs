@@ -84,7 +84,9 @@ pub fn with_rate(mut least: Least, cell: &str) -> Option<Least> {
         least.speed = Some(speed);
     } else if !speed.is_empty() {
         let gigabits = GIGABIT_UNITS.iter().find_map(|unit| speed.strip_suffix(unit)).unwrap_or(speed);
-        least.gigabits = Some(gigabits.parse().ok()?);
+        let figure: u32 = gigabits.parse().ok()?;
+        // UFM's plans give megabits. The slowest 4x link has 8,000 of those, and none has as many gigabits.
+        least.gigabits = Some(if figure >= 8000 { figure / 1000 } else { figure });
     }
     if !lanes.is_empty() {
         least.width = Some(lanes.parse().ok()?);

@@ -1,6 +1,7 @@
 //! Which column of a table of cables holds what.
 
 use super::cells;
+use crate::types::faceplate::Faceplate;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Columns {
@@ -19,7 +20,7 @@ pub struct EndColumns {
 
 /// A heading counts only if all its words are of these kinds, so that `From rack` is not taken for a node.
 const NODE_WORDS: &str = "node device dev switch sw host hostname server system name description desc leaf spine \
-    end endpoint side a b z 1 2 from to source src dest destination dst target local remote peer neighbor neighbour ib";
+    start end endpoint side a b z 1 2 from to source src dest destination dst target local remote peer neighbor neighbour ib";
 const PORT_WORDS: &str = "port portnum number num no nr";
 const ADAPTER_WORDS: &str = "hca adapter";
 
@@ -40,13 +41,12 @@ impl Columns {
         let start = row.iter().position(|cell| !cell.is_empty())?;
         let node_only = |node| EndColumns { node, ..EndColumns::default() };
         let node_then_port = |node| EndColumns { node, port: Some(node + 1), ..EndColumns::default() };
+        let is_port = |cell| cells::port(cell).is_some() || Faceplate::is_label(cell);
         let ends = match row[start..] {
             [a, b, ..] if cells::node_and_port(a).is_some() && cells::node_and_port(b).is_some() => {
                 [node_only(start), node_only(start + 1)]
             }
-            [_, a, _, b, ..] if cells::port(a).is_some() && cells::port(b).is_some() => {
-                [node_then_port(start), node_then_port(start + 2)]
-            }
+            [_, a, _, b, ..] if is_port(a) && is_port(b) => [node_then_port(start), node_then_port(start + 2)],
             _ => return None,
         };
         Some(Self { ends, ..Self::default() })

@@ -2,6 +2,7 @@
 
 mod cells;
 mod columns;
+mod ndt;
 mod table;
 mod types;
 

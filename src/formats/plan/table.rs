@@ -5,10 +5,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cells;
 use super::columns::{Columns, EndColumns};
+use super::ndt;
 use super::types::{Cable, End, Least, Node, Plan};
 use crate::formats::error::{Error, Loaded, Warning, Warnings};
 use crate::formats::text::excerpt;
 use crate::formats::topology::{MOST_NODES, MOST_PORTS};
+use crate::types::faceplate::Faceplate;
 use crate::types::{Guid, PortNumber};
 
 const DELIMITERS: &[u8] = b",;\t|";
@@ -41,7 +43,7 @@ pub fn parse(text: &str) -> Result<Loaded<Plan>, Error> {
     if table.plan.cables.is_empty() {
         return Err(Error::at(line, "the table has no cables"));
     }
-    Ok(table.warnings.attach_to(table.plan))
+    Ok(table.warnings.attach_to(Plan { is_table: true, ..table.plan }))
 }
 
 fn count_bytes(bytes: &[u8], wanted: u8) -> usize {
@@ -122,7 +124,7 @@ struct Table {
     /// Each node's position in the plan, by its name in lower case and its GUID.
     positions: FxHashMap<(String, Option<Guid>), usize>,
     /// The lesser end first.
-    seen_cables: FxHashSet<[End; 2]>,
+    seen_cables: FxHashSet<[(End, Option<String>); 2]>,
     warnings: Warnings,
 }
 
@@ -145,19 +147,25 @@ impl Table {
         }
         let least = self.least_rate(line, row);
         // Many tables list each cable from both ends.
-        if self.seen_cables.insert([from.min(to), from.max(to)]) {
-            self.plan.cables.push(Cable { ends: [from, to], least, line: Some(line) });
+        let mut both = [from.clone(), to.clone()];
+        both.sort();
+        if self.seen_cables.insert(both) {
+            let place = self.plan.cables.len();
+            self.plan.cables.push(Cable { ends: [from.0, to.0], least, line: Some(line) });
+            let labels = [from.1, to.1].into_iter().enumerate();
+            self.plan.labels.extend(labels.filter_map(|(end, label)| Some((place, end, label?))));
         }
         Ok(true)
     }
 
-    fn add_end(&mut self, row: &[&str], columns: EndColumns) -> Result<End, String> {
+    /// With the label on the box, if the table gives that in place of the number.
+    fn add_end(&mut self, row: &[&str], columns: EndColumns) -> Result<(End, Option<String>), String> {
         let (node, port) = parse_end(row, columns)?;
         let position = self.positions.entry((node.name.raw().to_lowercase(), node.guid)).or_insert_with(|| {
             self.plan.nodes.push(node);
             self.plan.nodes.len() - 1
         });
-        Ok((*position, port))
+        Ok(((*position, port), label_in(row, columns).map(String::from)))
     }
 
     fn least_rate(&mut self, line: usize, row: &[&str]) -> Least {
@@ -177,18 +185,34 @@ impl Table {
     }
 }
 
+/// The `19/2` of a port's cell, or of `leaf1:19/2`.
+fn label_in<'a>(row: &[&'a str], columns: EndColumns) -> Option<&'a str> {
+    let text = match cell(row, columns.port) {
+        "" => cell(row, Some(columns.node)).rsplit_once(':')?.1,
+        port => port.strip_prefix("Port").or(port.strip_prefix("port")).unwrap_or(port).trim_start(),
+    };
+    Faceplate::is_label(text).then_some(text)
+}
+
 fn parse_end(row: &[&str], columns: EndColumns) -> Result<(Node, Option<PortNumber>), String> {
     let split_port = |text| cells::node_and_port(text).map_or((text, None), |(name, port)| (name, Some(port)));
     let mut name = cell(row, Some(columns.node));
     let mut adapter = cell(row, columns.adapter);
     let port_cell = cell(row, columns.port);
     let port;
-    if port_cell.is_empty() {
+    let spelt_by_ufm = ndt::end(name, port_cell);
+    if let Some((node, number)) = &spelt_by_ufm {
+        name = node;
+        port = *number;
+    } else if let Some(label) = label_in(row, columns) {
+        name = name.strip_suffix(label).and_then(|node| node.strip_suffix(':')).unwrap_or(name);
+        port = None;
+    } else if port_cell.is_empty() {
         (name, port) = split_port(name);
     } else if cells::is_adapter(port_cell) {
         (adapter, port) = split_port(port_cell);
     } else {
-        let hint = "use the number that ibnetdiscover shows, from 1 to 255";
+        let hint = "use the number that ibnetdiscover shows, from 1 to 255, or a label such as 19/2";
         port = Some(cells::port(port_cell).ok_or_else(|| format!("{} is not a port: {hint}", excerpt(port_cell)))?);
     }
     let guid = match cell(row, columns.guid.filter(|&column| column != columns.node)) {

@@ -16,6 +16,10 @@ pub struct Plan {
     pub cables: Vec<Cable>,
     /// Where the plan is a partial discovery, the ports that it could not see past.
     pub unexplored: Vec<(usize, PortNumber)>,
+    /// The ends that a table gives by the label on the box, each by its cable's place and its own. Their ports are None.
+    pub labels: Vec<(usize, usize, String)>,
+    /// A table may leave out a part of the fabric. A saved topology is the whole of it.
+    pub is_table: bool,
 }
 
 /// What the plan knows of a node. With no GUID it is looked up by name.
@@ -87,6 +91,8 @@ impl From<&Topology> for Plan {
             nodes: nodes.map(|node| planned_node(node, topology.identity)).collect(),
             cables: topology.cables.iter().filter_map(planned_cable).collect(),
             unexplored: topology.unexplored.iter().copied().filter_map(locate).collect(),
+            labels: Vec::new(),
+            is_table: false,
         }
     }
 }

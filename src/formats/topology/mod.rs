@@ -10,7 +10,7 @@ pub mod ibnetdiscover;
 mod ibsim_options;
 pub mod json;
 mod model;
-mod names;
+
 mod port_list;
 mod record_lines;
 mod records;
@@ -22,7 +22,7 @@ mod types;
 use std::path::Path;
 
 pub use builder::Builder;
-pub use names::short_name;
+
 pub use shapes::shape;
 pub use types::{Cable, EndPort, HIGHEST_LMC, Identity, MOST_NODES, MOST_PORTS, Node, Topology};
 

@@ -10,9 +10,10 @@ use crate::formats::text::excerpt;
 use crate::types::{Guid, NodeType, PortNumber};
 
 /// Each name with the sizes that it takes.
-const SHAPES: [(&str, &str); 5] = [
+const SHAPES: [(&str, &str); 6] = [
     ("fat-tree2", "RADIX[,LEAVES]"),
     ("fat-tree3", "RADIX[,PODS]"),
+    ("rails", "UNITS,HOSTS_PER_UNIT,RAILS"),
     ("torus", "X,Y,Z,HOSTS_PER_SWITCH"),
     ("dragonfly-plus", "GROUPS,RADIX"),
     ("random", "SWITCHES,DEGREE,HOSTS_PER_SWITCH"),
@@ -20,6 +21,8 @@ const SHAPES: [(&str, &str); 5] = [
 
 /// 255 stands for "no route" in a forwarding table.
 const LARGEST_RADIX: usize = 254;
+/// With more leaves than a spine of today has ports, each rail gets spines of its own, and cores join those.
+const MOST_LEAVES_IN_TWO_LEVELS: usize = 64;
 /// A switch of a torus has a cable each way along three axes.
 const TORUS_PORTS: usize = 6;
 
@@ -73,6 +76,7 @@ fn build(spec: &str) -> Result<Topology, String> {
         ("fat-tree2", &[radix, leaves]) => wiring.fat_tree2(radix, leaves),
         ("fat-tree3", &[radix]) => wiring.fat_tree3(radix, radix),
         ("fat-tree3", &[radix, pods]) => wiring.fat_tree3(radix, pods),
+        ("rails", &[units, hosts, rails]) => wiring.rails(units, hosts, rails),
         ("torus", &[x, y, z, hosts]) => wiring.torus([x, y, z], hosts),
         ("dragonfly-plus", &[groups, radix]) => wiring.dragonfly_plus(groups, radix),
         ("random", &[switches, degree, hosts]) => wiring.random(switches, degree, hosts, &mut rng),
@@ -181,6 +185,52 @@ impl Wiring {
         Ok(())
     }
 
+    /// Each unit has a leaf for each rail, with as many uplinks as hosts.
+    fn rails(&mut self, units: usize, hosts: usize, rails: usize) -> Result<(), String> {
+        if units == 0 || hosts == 0 || !(1..=LARGEST_RADIX).contains(&rails) {
+            return Err(format!("it takes a unit, a host, and from 1 to {LARGEST_RADIX} rails"));
+        }
+        let leaf_count = units * rails;
+        let has_cores = leaf_count > MOST_LEAVES_IN_TWO_LEVELS;
+        let spine_groups = if has_cores { units.div_ceil(hosts) * rails } else { 1 };
+        check_size(leaf_count + (spine_groups + hosts) * hosts, 2 * hosts, leaf_count.saturating_mul(hosts))?;
+        check_size(0, spine_groups, 0)?;
+
+        let leaves: Vec<Vec<Guid>> = (0..units).map(|unit| self.unit(unit, hosts, rails)).collect();
+        if !has_cores {
+            let spines: Vec<_> = (0..hosts).map(|i| self.switch(format!("spine{i:03}"), leaf_count, 0)).collect();
+            self.link_all(&leaves.concat(), &spines);
+            return Ok(());
+        }
+        let core = |n| format!("core{:02}-{:02}", n / hosts, n % hosts);
+        let cores: Vec<_> = (0..hosts * hosts).map(|n| self.switch(core(n), spine_groups, 0)).collect();
+        for (pod, units) in leaves.chunks(hosts).enumerate() {
+            for rail in 0..rails {
+                let leaves: Vec<Guid> = units.iter().map(|unit| unit[rail]).collect();
+                for (i, row) in cores.chunks(hosts).enumerate() {
+                    let spine = self.switch(format!("spine{pod:02}-r{rail}-{i:02}"), 2 * hosts, 0);
+                    self.link_all(&leaves, &[spine]);
+                    self.link_all(&[spine], row);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns its leaves, by rail.
+    fn unit(&mut self, unit: usize, hosts: usize, rails: usize) -> Vec<Guid> {
+        let leaves: Vec<_> =
+            (0..rails).map(|rail| self.switch(format!("leaf{unit:03}-r{rail}"), 2 * hosts, 0)).collect();
+        for _ in 0..hosts {
+            self.hosts += 1;
+            for (rail, &leaf) in leaves.iter().enumerate() {
+                let adapter = self.builder.host(&format!("gpu{:04} mlx5_{rail}", self.hosts), 1);
+                self.link(leaf, adapter);
+            }
+        }
+        leaves
+    }
+
     fn torus(&mut self, size: [usize; 3], hosts: usize) -> Result<(), String> {
         let count: usize = size.iter().product();
         check_size(count, hosts + TORUS_PORTS, count.saturating_mul(hosts))?;
@@ -284,6 +334,8 @@ mod tests {
         assert_eq!(counts("fat-tree3:4"), (20, 16, 48));
         assert_eq!(counts("torus:3,2,1,2"), (6, 12, 24));
         assert_eq!(counts("dragonfly-plus:3,4"), (12, 12, 30));
+        assert_eq!(counts("rails:2,4,8"), (20, 64, 128));
+        assert_eq!(counts("rails:20,4,4"), (80 + 80 + 16, 320, 960));
     }
 
     #[test]

@@ -1,13 +1,18 @@
 //! Writes a topology.conf for Slurm's tree plugin.
+//!
+//! Slurm counts a host once for each leaf that lists it, and then cannot place a job that needs them all. So a host
+//! stands under one leaf, which for a unit of several rails is the same for all its hosts.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::names::short_name;
-use super::types::{Node, Topology};
-use crate::types::{Guid, NodeType};
+use crate::model::fabric::{Fabric, NodeId};
+use crate::model::hosts::{Host, Hosts, Unit};
+use crate::types::Guid;
+use crate::types::description::short_name;
+use crate::types::hostlist::fold;
 
 const ADDED_TOP_SWITCH: &str = "whole-fabric";
 
@@ -16,7 +21,9 @@ pub struct Tree<'a> {
     /// Lower tiers first.
     switches: Vec<Switch<'a>>,
     /// Adapters that are left out, because their descriptions hold no host name.
-    pub unnamed: Vec<&'a Node>,
+    pub unnamed: Vec<Guid>,
+    /// Hosts that are left out, because they are only on a leaf that several units share for storage.
+    storage: BTreeSet<&'a str>,
     partial: bool,
 }
 
@@ -28,34 +35,61 @@ struct Switch<'a> {
 }
 
 impl<'a> Tree<'a> {
-    /// `tier` is 1 for a switch with hosts, 2 for one above those, and so on.
-    pub fn new(topology: &'a Topology, tier: impl Fn(Guid) -> u8) -> Self {
-        let nodes = topology.nodes_by_guid();
-        let mut neighbours = FxHashMap::<Guid, Vec<&Node>>::default();
-        for (a, b) in topology.cables.iter().flat_map(|cable| [(cable.a, cable.b), (cable.b, cable.a)]) {
-            neighbours.entry(a.guid).or_default().push(nodes[&b.guid]);
-        }
-        let is_adapter = |node: &&Node| node.kind == NodeType::CA && !node.is_internal();
-        let mut named: Vec<_> = switch_names(topology).collect();
-        named.sort_by_cached_key(|(guid, name)| (tier(*guid), name.clone()));
+    pub fn new(fabric: &'a Fabric) -> Self {
+        let mut tree = Self {
+            switches: Vec::new(),
+            unnamed: Vec::new(),
+            storage: BTreeSet::new(),
+            partial: !fabric.gaps.is_empty(),
+        };
+        let mut hosts_by_leaf = tree.place_hosts(fabric);
 
-        let mut switches = Vec::new();
+        let mut named: Vec<_> = switch_names(fabric).collect();
+        named.sort_by_cached_key(|(id, name)| (fabric[*id].tier, name.clone()));
         let mut positions = FxHashMap::default();
-        for (guid, name) in named {
-            let around = neighbours.get(&guid).into_iter().flatten().copied();
-            let hosts: BTreeSet<_> = around.clone().filter(is_adapter).filter_map(host_name).collect();
-            let mut children = BTreeSet::new();
-            if hosts.is_empty() {
-                let below = around.filter(|node| tier(node.guid) < tier(guid));
-                children.extend(below.filter_map(|node| positions.get(&node.guid).copied()));
+        for (id, name) in named {
+            let below = fabric.graph().neighbors(id).filter(|&other| fabric[other].tier < fabric[id].tier);
+            let mut children: BTreeSet<usize> = below.filter_map(|other| positions.get(&other).copied()).collect();
+            let mut hosts = hosts_by_leaf.remove(&fabric[id].guid).unwrap_or_default();
+            if !hosts.is_empty() && !children.is_empty() {
+                // A spine's own hosts get a leaf that does not exist.
+                children.insert(tree.switches.len());
+                let hosts = std::mem::take(&mut hosts);
+                tree.switches.push(Switch { name: format!("{name}-hosts"), hosts, children: BTreeSet::new() });
             }
             if !hosts.is_empty() || !children.is_empty() {
-                positions.insert(guid, switches.len());
-                switches.push(Switch { name, hosts, children });
+                positions.insert(id, tree.switches.len());
+                tree.switches.push(Switch { name, hosts, children });
             }
         }
-        let unnamed = topology.nodes.iter().filter(is_adapter).filter(|node| host_name(node).is_none()).collect();
-        Self { switches, unnamed, partial: !topology.unexplored.is_empty() }
+        tree
+    }
+
+    /// Hosts that are off are placed too, for as long as they are expected.
+    fn place_hosts(&mut self, fabric: &'a Fabric) -> FxHashMap<Guid, BTreeSet<&'a str>> {
+        let hosts = fabric.hosts();
+        let is_present = |leaf: &Guid| fabric.node_id(*leaf).is_some();
+        let storage_leaves = storage_leaves(hosts);
+        let homes: Vec<Option<Guid>> = hosts.units.iter().map(|unit| home_of(hosts, unit, is_present)).collect();
+
+        let mut placed = FxHashSet::default();
+        let mut hosts_by_leaf = FxHashMap::<Guid, BTreeSet<&str>>::default();
+        for (_, host) in hosts.iter() {
+            let name = host.name.raw();
+            if !host.is_named() || !is_plain(name) {
+                self.unnamed.extend(host.links.iter().map(|link| link.port.guid));
+                continue;
+            }
+            let mut own = host.links.iter().filter_map(|link| link.leaf()).filter(is_present);
+            let home = host.unit.and_then(|unit| homes[unit]);
+            match home.or_else(|| own.find(|leaf| !storage_leaves.contains(leaf))) {
+                // Machines that share a name are one to Slurm.
+                Some(leaf) if placed.insert(name) => _ = hosts_by_leaf.entry(leaf).or_default().insert(name),
+                None if host.leaves().iter().any(is_present) => _ = self.storage.insert(name),
+                _ => {}
+            }
+        }
+        hosts_by_leaf
     }
 
     pub fn is_empty(&self) -> bool {
@@ -67,17 +101,18 @@ impl<'a> Tree<'a> {
         if self.partial {
             writeln!(out, "# PARTIAL: some ports did not answer, so hosts may be missing.")?;
         }
-        for node in &self.unnamed {
-            writeln!(out, "# No host name: {}", node.guid)?;
+        for guid in &self.unnamed {
+            writeln!(out, "# No host name: {guid}")?;
         }
-        let list = |positions: &BTreeSet<usize>| {
-            host_list(positions.iter().map(|&position| self.switches[position].name.as_str()))
-        };
+        if !self.storage.is_empty() {
+            writeln!(out, "# Only on a storage rail: {}", fold(&self.storage))?;
+        }
+        let list = |positions: &BTreeSet<usize>| fold(positions.iter().map(|&position| &self.switches[position].name));
         for Switch { name, hosts, children } in &self.switches {
             if hosts.is_empty() {
                 writeln!(out, "SwitchName={name} Switches={}", list(children))?;
             } else {
-                writeln!(out, "SwitchName={name} Nodes={}", host_list(hosts.iter().copied()))?;
+                writeln!(out, "SwitchName={name} Nodes={}", fold(hosts))?;
             }
         }
         if !self.top_reaches_all() {
@@ -106,68 +141,45 @@ impl<'a> Tree<'a> {
     }
 }
 
+/// The leaves that several units share, beside several of their own. They would make all those hosts neighbours.
+fn storage_leaves(hosts: &Hosts) -> BTreeSet<Guid> {
+    let mut uses = BTreeMap::<Guid, usize>::new();
+    for &(_, leaf) in hosts.units.iter().flat_map(|unit| &unit.leaves) {
+        *uses.entry(leaf).or_default() += 1;
+    }
+    let leaves_of = |unit: &Unit| unit.leaves.iter().map(|&(_, leaf)| leaf).collect::<Vec<_>>();
+    let with_own_rails =
+        hosts.units.iter().map(leaves_of).filter(|leaves| leaves.iter().filter(|leaf| uses[leaf] == 1).count() > 1);
+    with_own_rails.flatten().filter(|leaf| uses[leaf] > 1).collect()
+}
+
+/// The leaf that stands for a unit: of those that fewest other units share and fewest hosts have as their only one, the
+/// lowest rail.
+fn home_of(hosts: &Hosts, unit: &Unit, is_present: impl Fn(&Guid) -> bool) -> Option<Guid> {
+    let has_only = |host: &Host, leaf: Guid| host.is_named() && host.leaves() == [leaf];
+    let strangers = |leaf: Guid| {
+        let units = hosts.units.iter().filter(|other| other.rail_of(leaf).is_some()).count();
+        (units, unit.hosts.iter().filter(|&&host| has_only(&hosts[host], leaf)).count())
+    };
+    unit.leaves.iter().map(|&(_, leaf)| leaf).filter(is_present).min_by_key(|&leaf| strangers(leaf))
+}
+
 /// Other characters have a meaning in Slurm's files.
-fn is_plain(name: &&str) -> bool {
+fn is_plain(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
-fn host_name(node: &Node) -> Option<&str> {
-    short_name(node.description.raw()).filter(is_plain)
-}
-
 /// A switch goes by its GUID unless it has a plain name of its own.
-fn switch_names(topology: &Topology) -> impl Iterator<Item = (Guid, String)> {
-    let switches = topology.nodes.iter().filter(|node| node.is_switch());
+fn switch_names(fabric: &Fabric) -> impl Iterator<Item = (NodeId, String)> {
+    let own_name = |id: NodeId| short_name(fabric[id].name.raw()).filter(|name| is_plain(name));
     let mut uses = FxHashMap::from_iter([(ADDED_TOP_SWITCH, 1)]);
-    for name in switches.clone().filter_map(host_name) {
+    for name in fabric.switches().filter_map(|(id, _)| own_name(id)) {
         *uses.entry(name).or_default() += 1;
     }
-    switches.map(move |node| match host_name(node).filter(|name| uses[name] == 1) {
-        Some(name) => (node.guid, name.into()),
+    fabric.switches().map(move |(id, node)| match own_name(id).filter(|name| uses[name] == 1) {
+        Some(name) => (id, name.into()),
         // The suffix keeps Slurm from reading the last digits as a number in a range.
-        None => (node.guid, format!("{:016x}-sw", node.guid.0)),
+        None => (id, format!("{:016x}-sw", node.guid.0)),
     })
-}
-
-/// `node[01-03,07],login`
-fn host_list<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    // Names fold together if they have the same prefix and as many digits after it.
-    let mut families = BTreeMap::<(&str, usize), BTreeSet<u32>>::new();
-    for name in names {
-        let prefix = name.trim_end_matches(|c: char| c.is_ascii_digit());
-        let digits = &name[prefix.len()..];
-        if let Ok(number) = digits.parse() {
-            families.entry((prefix, digits.len())).or_default().insert(number);
-        } else {
-            families.entry((name, 0)).or_default();
-        }
-    }
-    let mut parts = Vec::new();
-    for ((prefix, width), numbers) in families {
-        let ranges = number_ranges(&numbers, width);
-        parts.push(if numbers.len() > 1 { format!("{prefix}[{ranges}]") } else { format!("{prefix}{ranges}") });
-    }
-    parts.join(",")
-}
-
-/// `01-03,07`
-fn number_ranges(numbers: &BTreeSet<u32>, width: usize) -> String {
-    let numbers: Vec<u32> = numbers.iter().copied().collect();
-    let ranges = numbers.chunk_by(|a, b| b - a == 1).map(|run| match run {
-        [first, .., last] => format!("{first:0width$}-{last:0width$}"),
-        _ => format!("{:0width$}", run[0]),
-    });
-    ranges.collect::<Vec<_>>().join(",")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn numbers_of_one_width_fold_into_ranges() {
-        let names = ["n01", "n02", "n03", "n07", "n9", "login", "n99999999999"];
-        assert_eq!(host_list(names.into_iter()), "login,n9,n[01-03,07],n99999999999");
-    }
 }

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::types::faceplate::Faceplate;
 use crate::types::{Guid, Lid, Name, NodeType, PortId, PortNumber, Rate};
 use crate::wire::ib::smp::NodeInfo;
 
@@ -95,6 +96,14 @@ impl Node {
 
     pub fn is_switch(&self) -> bool {
         self.kind == NodeType::SWITCH
+    }
+
+    pub fn faceplate(&self) -> Option<Faceplate> {
+        if self.is_switch() {
+            Faceplate::of_switch(self.device_id, self.port_count, self.description.raw())
+        } else {
+            None
+        }
     }
 
     /// Whether it is a SHARP aggregation node, which is part of a switch.

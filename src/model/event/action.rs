@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use crate::types::time;
 use crate::types::{Name, PhysicalState, PortId, PortState, Rate};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,6 +84,20 @@ pub enum ActionEvent {
         action: Action,
         cause: String,
     },
+    Muted {
+        user: Name,
+        what: String,
+        until: SystemTime,
+        reason: Name,
+    },
+    Unmuted {
+        user: Name,
+        what: String,
+    },
+    Forgotten {
+        user: Name,
+        cable: String,
+    },
     /// The action took place, but the log of actions lacks it.
     NotLogged {
         file: PathBuf,
@@ -98,6 +114,11 @@ impl fmt::Display for ActionEvent {
             }
             Self::Done { action, label, effect } => write!(f, "{action}: {label} {effect}"),
             Self::Failed { action, cause } => write!(f, "{action}: failed: {cause}"),
+            Self::Muted { user, what, until, reason } => {
+                write!(f, "{user}: mute {what} until {} ({reason})", time::stamp(*until))
+            }
+            Self::Unmuted { user, what } => write!(f, "{user}: unmute {what}"),
+            Self::Forgotten { user, cable } => write!(f, "{user}: forget {cable}"),
             Self::NotLogged { file, cause } => {
                 write!(f, "the action could not be logged in {}: {cause}", file.display())
             }

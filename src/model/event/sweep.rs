@@ -11,6 +11,8 @@ pub enum SweepEvent {
     LinkDown { cable: String },
     #[error("link up: {cable}{}", rate.map(|rate| format!(" at {rate}")).unwrap_or_default())]
     LinkUp { cable: String, rate: Option<Rate> },
+    #[error("link down: {cable}, {} between two sweeps", if *times == 1 { "once".into() } else { format!("{times} times") })]
+    Flapped { cable: String, times: u64 },
     #[error("{cable} runs at {now}, no longer {before}")]
     RateChanged { cable: String, before: Rate, now: Rate },
     #[error("{node} has joined")]

@@ -1,34 +1,73 @@
 //! Finding nodes and ports by what an operator types, and naming them in messages.
 
+use super::lost::{KnownEnd, port_label};
 use super::node::{NodeId, PortRef};
 use super::snapshot::Fabric;
-use crate::types::{Guid, Lid, PortId};
+use crate::types::description;
+use crate::types::faceplate::Faceplate;
+use crate::types::{Guid, Lid, Name, PortId};
 
 /// How many matches the message about an ambiguous name lists.
 const LISTED: usize = 10;
 
 impl Fabric {
-    /// `name:port`, safe for a terminal. A node with no name goes by its GUID.
+    /// `name:port`, with the label on the box if that differs. It is safe for a terminal.
     pub fn label(&self, port: PortRef) -> String {
-        format!("{}:{}", self.node_label(port.node), port.number)
+        let node = &self[port.node];
+        port_label(&node.label(), port.number, node.faceplate())
     }
 
     pub fn node_label(&self, node: NodeId) -> String {
-        let node = &self[node];
-        if node.name.raw().trim().is_empty() { node.guid.to_string() } else { node.name.to_string().trim().into() }
+        self[node].label()
+    }
+
+    /// As [`Self::node_label`], for a node that may have left the fabric.
+    pub fn node_label_of(&self, guid: Guid) -> String {
+        match self.node_id(guid) {
+            Some(node) => self.node_label(node),
+            None => self.known_node(guid).map_or_else(|| guid.to_string(), KnownEnd::node_label),
+        }
+    }
+
+    /// The whole name of a node that may have left the fabric.
+    pub fn name_of(&self, guid: Guid) -> Option<&Name> {
+        match self.node_id(guid) {
+            Some(node) => Some(&self[node].name),
+            None => Some(&self.known_node(guid)?.name),
+        }
+    }
+
+    /// What the box says beside the port, if that is not its number.
+    pub fn faceplate(&self, port: PortRef) -> Option<String> {
+        self[port.node].faceplate()?.label(port.number)
     }
 
     /// As [`Self::label`], for a port that may have left the fabric.
     pub fn label_id(&self, id: PortId) -> String {
-        self.find(id).map_or_else(|| id.to_string(), |port| self.label(port))
+        match self.find(id) {
+            Some(port) => self.label(port),
+            None => self.known_end(id).map_or_else(|| id.to_string(), KnownEnd::label),
+        }
+    }
+
+    /// The other end of a port's cable, present or lost.
+    pub fn far_label(&self, port: PortRef) -> Option<String> {
+        if let Some(peer) = self[port].peer {
+            return Some(self.label(peer));
+        }
+        let lost = self[port].lost.as_ref()?;
+        let ends = self.lost_cable(self.id(port), lost.port).into_iter().flat_map(|cable| &cable.ends);
+        let known = ends.filter(|end| end.port == lost.port).map(KnownEnd::label).next();
+        known.or_else(|| {
+            Some(port_label(&description::label(lost.name.raw(), lost.port.guid, false), lost.port.port, None))
+        })
     }
 
     /// A port with the other end of its cable, present or lost.
     pub fn cable_label(&self, port: PortRef) -> String {
-        match (self[port].peer, &self[port].lost) {
-            (Some(peer), _) => format!("{} <-> {}", self.label(port), self.label(peer)),
-            (None, Some(lost)) => format!("{} <-> {}:{}", self.label(port), lost.name, lost.port.port),
-            (None, None) => self.label(port),
+        match self.far_label(port) {
+            Some(far) => format!("{} <-> {far}", self.label(port)),
+            None => self.label(port),
         }
     }
 
@@ -37,10 +76,16 @@ impl Fabric {
         self.resolve(text).map(|(node, _)| node)
     }
 
-    /// Reads `NODE:NUMBER`. Without a number it is the node's end port: port 0 of a switch, or an adapter's only one.
+    /// Reads `NODE:NUMBER` or `NODE:LABEL`, as in `leaf1:19/2`.
+    /// Without a number it is the node's end port: port 0 of a switch, or an adapter's only one.
     pub fn resolve_port(&self, text: &str) -> Result<PortRef, String> {
         let text = text.trim();
         let Some((node, number)) = text.rsplit_once(':') else { return self.resolve_end_port(text) };
+        // As messages give it: `38 (19/2)`.
+        let number = number.split_once(" (").map_or(number, |(number, _)| number);
+        if Faceplate::is_label(number) {
+            return self.resolve_label(self.resolve_node(node)?, number);
+        }
         // A name may itself end in a colon and digits.
         if number.parse::<u64>().is_err() || !self.named(|name| name == text).is_empty() {
             return self.resolve_end_port(text);
@@ -49,6 +94,15 @@ impl Fabric {
         let port = number.parse().ok().and_then(|port| self.find(PortId { guid: self[node].guid, port }));
         let last = self[node].port_count();
         port.ok_or_else(|| format!("{} has no port {number}: its last is {last}", self.node_label(node)))
+    }
+
+    fn resolve_label(&self, node: NodeId, label: &str) -> Result<PortRef, String> {
+        let name = self.node_label(node);
+        let Some(faceplate) = self[node].faceplate() else {
+            return Err(format!("the labels on the box of {name} are unknown: give the port's number, as in {name}:7"));
+        };
+        let number = faceplate.port(label).ok_or_else(|| format!("{name} has no port with the label {label}"))?;
+        Ok(PortRef::new(node, number))
     }
 
     fn resolve_end_port(&self, text: &str) -> Result<PortRef, String> {
@@ -68,8 +122,10 @@ impl Fabric {
         if text.is_empty() {
             return Err("name a node by its GUID, LID or name".into());
         }
-        if text.starts_with("0x") || text.starts_with("0X") {
-            let guid: Guid = text.parse()?;
+        // The label of a node that shares its name ends in its GUID.
+        let last_word = text.rsplit(' ').next().unwrap_or(text);
+        if last_word.starts_with("0x") || last_word.starts_with("0X") {
+            let guid: Guid = last_word.parse()?;
             let port = self.end_ports().find(|(_, port)| port.guid == guid).map(|(at, _)| at);
             let node = self.node_id(guid).or(port.map(|port| port.node));
             return node.map(|node| (node, port)).ok_or_else(|| format!("no node or port has the GUID {guid}"));
@@ -93,6 +149,11 @@ impl Fabric {
 
     /// The nodes with `text` as a word of their name or, if there are none, anywhere in it.
     fn named_loosely(&self, text: &str) -> Vec<NodeId> {
+        let by_label: Vec<NodeId> =
+            self.switches().filter(|(_, node)| node.label() == text).map(|(id, _)| id).collect();
+        if !by_label.is_empty() {
+            return by_label;
+        }
         let by_word = self.named(|name| name.split([' ', ';', ':']).any(|word| word.eq_ignore_ascii_case(text)));
         if !by_word.is_empty() {
             return by_word;

@@ -10,6 +10,8 @@ use super::features::FeatureSet;
 use super::readings::{Description, Identity, LinkReport, PortReading, Raw, SwitchReading};
 use super::reasons::Exclusion;
 use super::setup::{MKeyState, PortCapabilities, PortSetup, SwitchSetup};
+use crate::types::description;
+use crate::types::faceplate::Faceplate;
 use crate::types::link::Abilities;
 use crate::types::{
     DirectedRoute, Guid, Lid, Name, NodeType, PKey, PhysicalState, PortId, PortNumber, PortState, Rate,
@@ -38,13 +40,15 @@ pub struct Node {
     /// From the name map, or else the description.
     pub name: Name,
     pub description: Name,
+    /// Another node has the same name, so its label comes with its GUID.
+    pub has_namesake: bool,
     pub system_guid: Guid,
     pub vendor_id: u32,
     pub device_id: u16,
     /// A SHARP aggregation node: part of a switch, and no host's adapter.
     pub internal: bool,
     pub enhanced_port0: bool,
-    /// 1 for a switch with adapters, 2 for one above those, and so on. 0 for other nodes.
+    /// 1 for a leaf, 2 for a spine, 3 for a core. 0 for a node that is no switch.
     pub tier: u8,
     /// It no longer answers though its link is still Active. What is known of it is from before.
     pub stale: bool,
@@ -163,6 +167,19 @@ impl Node {
         self.switch = reading.setup;
         self.enhanced_port0 = reading.enhanced_port0;
         self.raw.switch = reading.raw;
+    }
+
+    /// Its name for messages and tables, safe for a terminal.
+    pub fn label(&self) -> String {
+        description::label(self.name.raw(), self.guid, self.has_namesake)
+    }
+
+    pub fn faceplate(&self) -> Option<Faceplate> {
+        if self.is_switch() {
+            Faceplate::of_switch(self.device_id, self.port_count(), self.description.raw())
+        } else {
+            None
+        }
     }
 
     /// The number of its last port.

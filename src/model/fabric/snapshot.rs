@@ -1,16 +1,22 @@
 //! A whole fabric at one moment: its nodes, cables, LIDs and subnet managers.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
+use std::sync::{Arc, OnceLock};
 
 use petgraph::graph::UnGraph;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::features::{Feature, FeatureUse};
+use super::lost::LostCable;
 use super::node::{Node, NodeId, Port, PortRef};
 use super::reasons::Gap;
+use super::tiers::tiers;
+use crate::model::hosts::Hosts;
+use crate::types::Name;
+use crate::types::description::Managed;
 use crate::types::{DirectedRoute, FabricKind, Guid, Lid, PortId, SmState};
 
 /// An edge of the graph. `a` is the lesser end.
@@ -68,10 +74,18 @@ pub struct Fabric {
     /// The vendor's features that are in use.
     pub features: Vec<FeatureUse>,
     kind: FabricKind,
+    /// In the order of their ports. Change them through [`Self::expect`].
+    pub lost_cables: Vec<LostCable>,
     graph: UnGraph<Node, Cable>,
     by_guid: FxHashMap<Guid, NodeId>,
     by_lid: Vec<Option<PortRef>>,
     counts: Counts,
+    /// Worked out when they are first asked for, so that no repair waits for that.
+    #[serde(skip)]
+    hosts: OnceLock<Arc<Hosts>>,
+    /// For each end of a lost cable, the place of the cable and of the end.
+    #[serde(skip)]
+    lost_ends: OnceLock<BTreeMap<PortId, (usize, usize)>>,
 }
 
 impl Fabric {
@@ -111,6 +125,7 @@ impl Fabric {
             fabric.ports().find(|(_, port)| port.rate.is_some()).or(fabric.ports().find(|(_, port)| port.known));
         fabric.kind = any_port.map(|(_, port)| port.abilities.kind()).unwrap_or_default();
         fabric.rank_switches();
+        fabric.mark_namesakes();
         fabric.index_lids();
         fabric
     }
@@ -122,6 +137,26 @@ impl Fabric {
     /// Its ports' speeds tell, so a fabric from a file or from the history has one too.
     pub fn kind(&self) -> FabricKind {
         self.kind
+    }
+
+    pub fn hosts(&self) -> &Hosts {
+        self.hosts.get_or_init(|| {
+            let nodes: Vec<&Node> = self.graph.node_weights().collect();
+            Arc::new(Hosts::new(&nodes, &self.lost_cables))
+        })
+    }
+
+    pub(super) fn lost_ends(&self) -> &BTreeMap<PortId, (usize, usize)> {
+        self.lost_ends.get_or_init(|| {
+            let cables = self.lost_cables.iter().enumerate();
+            cables.flat_map(|(index, cable)| [0, 1].map(|side| (cable.ends[side].port, (index, side)))).collect()
+        })
+    }
+
+    pub(super) fn set_lost_cables(&mut self, lost: Vec<LostCable>) {
+        self.lost_cables = lost;
+        self.lost_ends.take();
+        self.hosts.take();
     }
 
     pub fn counts(&self) -> Counts {
@@ -187,6 +222,11 @@ impl Fabric {
         }
     }
 
+    /// The other end of a port's cable, if that is no switch.
+    pub fn adapter_end(&self, at: PortRef) -> Option<PortRef> {
+        self[at].peer.filter(|peer| !self[peer.node].is_switch())
+    }
+
     /// The port that holds `lid`, perhaps as one of several.
     pub fn port_at(&self, lid: Lid) -> Option<PortRef> {
         self.by_lid.get(lid.index()).copied().flatten()
@@ -244,21 +284,43 @@ impl Fabric {
         self.features = Feature::ALL.into_iter().filter_map(use_of).collect();
     }
 
-    /// Gives each switch its tier: its distance from the nearest adapter.
-    fn rank_switches(&mut self) {
-        let mut queue: VecDeque<NodeId> =
-            self.nodes().filter(|(_, node)| node.is_adapter()).map(|(id, _)| id).collect();
-        self.graph.node_weights_mut().for_each(|node| node.tier = 0);
-        while let Some(from) = queue.pop_front() {
-            let mut neighbours = self.graph.neighbors(from).detach();
-            while let Some(next) = neighbours.next_node(&self.graph) {
-                if self[next].is_switch() && self[next].tier == 0 {
-                    self[next].tier = self[from].tier.saturating_add(1);
-                    queue.push_back(next);
-                }
+    /// Gives each node the name that `name_of` has for it, or else its description.
+    pub fn name_nodes<'a>(&mut self, name_of: impl Fn(Guid) -> Option<&'a Name>) {
+        let mut has_changed = false;
+        for node in self.graph.node_weights_mut() {
+            let name = name_of(node.guid).unwrap_or(&node.description);
+            if node.name != *name {
+                node.name = name.clone();
+                has_changed = true;
             }
         }
-        self.graph.node_weights_mut().filter(|node| node.is_switch()).for_each(|node| node.tier = node.tier.max(1));
+        if has_changed {
+            self.mark_namesakes();
+            self.hosts.take();
+        }
+    }
+
+    fn mark_namesakes(&mut self) {
+        let mut first_with_name = FxHashMap::with_capacity_and_hasher(self.graph.node_count(), Default::default());
+        let mut has_namesake = vec![false; self.graph.node_count()];
+        for (id, node) in self.nodes().filter(|(_, node)| !node.internal) {
+            let name = node.name.raw().trim();
+            let shown = Managed::parse(name).map_or((name, None), |switch| (switch.name, switch.chip));
+            if let Some(other) = first_with_name.insert(shown, id) {
+                has_namesake[other.index()] = true;
+                has_namesake[id.index()] = true;
+            }
+        }
+        for (node, has_namesake) in self.graph.node_weights_mut().zip(has_namesake) {
+            node.has_namesake = has_namesake;
+        }
+    }
+
+    fn rank_switches(&mut self) {
+        let tiers = tiers(self.graph.node_weights());
+        for (node, tier) in self.graph.node_weights_mut().zip(tiers) {
+            node.tier = tier;
+        }
     }
 }
 
@@ -272,6 +334,7 @@ impl Index<NodeId> for Fabric {
 
 impl IndexMut<NodeId> for Fabric {
     fn index_mut(&mut self, node: NodeId) -> &mut Node {
+        self.hosts.take();
         &mut self.graph[node]
     }
 }

@@ -7,7 +7,8 @@ use crate::formats::scenario::Counter::{self, *};
 use crate::sim::world::{Node, PerfCapabilities, World};
 use crate::types::{PortNumber, Speed};
 use crate::wire::ib::perf::{
-    self, ALL_PORTS, PortCounters, PortCountersExtended, PortRcvErrorDetails, PortXmitDiscardDetails, capability,
+    self, ALL_PORTS, PortCounters, PortCountersExtended, PortRcvErrorDetails, PortSamplesControl,
+    PortXmitDiscardDetails, capability,
 };
 use crate::wire::mad::{ClassPortInfo, Status, base_version};
 use crate::wire::{Attribute, bits};
@@ -101,6 +102,10 @@ impl World {
         }
         let slots = match request.header.attribute {
             ClassPortInfo::ID => return request.answer_read_only(&class_port_info(offered)),
+            PortSamplesControl::ID => {
+                let port_select = request.data[perf::PORT_SELECT];
+                return request.answer_read_only(&PortSamplesControl { port_select, tick: node.reported_tick() });
+            }
             PortCounters::ID => CLASSIC,
             PortCountersExtended::ID if offered.has(capability::EXTENDED | capability::EXTENDED_NO_IETF) => EXTENDED,
             PortRcvErrorDetails::ID => RCV_DETAILS,

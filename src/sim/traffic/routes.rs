@@ -5,8 +5,6 @@ use std::f64::consts::TAU;
 use super::sharing::{Link, bits_per_second, share};
 use crate::sim::world::{Event, Flow, MAX_HOPS, PortIx, World};
 
-/// The bits that a link could have sent in one tick of PortXmitWait.
-const TICK_BITS: f64 = 256.0;
 /// Data counters count words.
 const WORD_BITS: f64 = 32.0;
 
@@ -92,10 +90,12 @@ impl World {
 
         for (port, link) in self.ports.iter_mut().zip(&links) {
             let received = port.peer.map_or(0.0, |peer| links[peer.position()].used);
+            let lanes = port.cable.and_then(|cable| self.cables[cable].rate?.width.lanes()).unwrap_or(4);
+            let tick_bits = self.nodes[port.node].wait_tick_bits(lanes);
             port.counters.change_rates(self.now, |rates| {
                 rates.xmit_words = link.used / WORD_BITS;
                 rates.rcv_words = received / WORD_BITS;
-                rates.wait_ticks = link.waiting() / TICK_BITS;
+                rates.wait_ticks = link.waiting() / tick_bits;
             });
         }
     }

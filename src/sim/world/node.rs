@@ -44,6 +44,22 @@ impl Node {
         Some(PortIx(self.first_port.0 + u32::from(number - first_number)))
     }
 
+    /// The Tick of its PortSamplesControl: 7 on a Quantum, and on all others 31, as on a Switch-IB.
+    pub fn reported_tick(&self) -> u8 {
+        if self.is_quantum() { 7 } else { 31 }
+    }
+
+    /// The bits that a link could have sent in one tick of PortXmitWait. A Quantum counts its bytes for the whole
+    /// port, and other chips for each lane (ibdiagnet's manual, "Congestion Assessment on InfiniBand Links").
+    pub fn wait_tick_bits(&self, lanes: u8) -> f64 {
+        let lanes = if self.is_quantum() { 1 } else { lanes };
+        8.0 * (f64::from(self.reported_tick()) + 1.0) * f64::from(lanes)
+    }
+
+    fn is_quantum(&self) -> bool {
+        matches!(self.info.device_id, 0xd2f0 | 0xd2f2 | 0xd2f4)
+    }
+
     /// All of them, a switch's port 0 included.
     pub fn ports(&self) -> impl Iterator<Item = PortIx> + use<> {
         let count = u32::from(self.info.num_ports) + u32::from(self.is_switch());

@@ -191,5 +191,9 @@ fn verdict(state: &State, wording: Wording) -> Line<'static> {
     if spans.is_empty() && health.sampled {
         spans.push(Span::styled(if is_long { "✓ healthy" } else { "✓" }, theme.good));
     }
+    if health.muted > 0 {
+        let muted = if is_long { format!("  ⊘ {} muted", health.muted) } else { format!(" ⊘{}", health.muted) };
+        spans.push(Span::styled(muted, theme.dim));
+    }
     spans.into()
 }

@@ -5,7 +5,9 @@ mod confirm;
 mod filter;
 mod help;
 mod import;
+pub mod known_faults;
 mod palette;
+mod prompt;
 mod quit;
 mod view_menu;
 

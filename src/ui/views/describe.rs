@@ -2,12 +2,12 @@
 
 use ratatui::text::{Line, Span};
 
-use crate::model::fabric::PortRef;
+use crate::model::fabric::{LinkState, PortRef};
 use crate::types::PortId;
 use crate::types::name::printable;
 use crate::ui::state::State;
+use crate::ui::text;
 use crate::ui::widgets::wrap_after;
-use crate::ui::{cells, text};
 
 /// `LID 7 · 0x0002c90300001234`.
 pub fn address(state: &State, at: PortRef) -> String {
@@ -56,7 +56,7 @@ pub fn ticket(state: &State, id: PortId) -> String {
     };
     let mut parts = vec![cable];
     if let Some((at, port)) = state.port(id) {
-        let link = cells::LinkState::of(&state.fabric, at).word();
+        let link = LinkState::of(&state.fabric, at).word();
         parts.push(match port.rate {
             Some(rate) if id.port != 0 => format!("{link} {rate}"),
             _ => link.into(),

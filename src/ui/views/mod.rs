@@ -6,6 +6,7 @@ mod events;
 mod fabric;
 mod faults;
 mod health;
+mod hosts;
 mod load;
 mod local;
 mod manager;
@@ -43,6 +44,13 @@ pub const VIEWS: &[ViewSpec] = &[
         group: ViewGroup::Status,
         about: "the tree of switches and ports",
         create: || Box::<fabric::Tree>::default(),
+    },
+    ViewSpec {
+        title: "Hosts",
+        key: "H",
+        group: ViewGroup::Status,
+        about: "the machines by their rails",
+        create: || Box::<hosts::HostsView>::default(),
     },
     ViewSpec {
         title: "Map",

@@ -8,11 +8,11 @@ use ratatui::text::{Line, Span};
 
 use super::describe;
 use super::port_row::{self, PortRow, columns};
-use crate::model::fabric::{NodeId, PortRef};
+use crate::api::filter::{self, Filter};
+use crate::model::fabric::{NodeId, PortRef, tier_name};
 use crate::types::{Guid, PortId, PortNumber};
 use crate::ui::context::Context;
 use crate::ui::counters::{NodeLoads, PortReadings};
-use crate::ui::filter::{self, Filter};
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::state::State;
 use crate::ui::view::{Keys, View};
@@ -140,7 +140,7 @@ impl SwitchPage {
             Order::Load => row.load().map(f64::from),
             Order::Sent => traffic.xmit,
             Order::Received => traffic.rcv,
-            Order::Wait => traffic.wait,
+            Order::Wait => traffic.wait.map(|_| traffic.stall()),
             Order::Errors => row.errors.map(|rise| rise as f64),
         };
         figure.map_or(SortKey::Missing, SortKey::Figure)
@@ -148,7 +148,7 @@ impl SwitchPage {
 
     fn list(&mut self, state: &State, node: NodeId) {
         let all = state.fabric[node].ports[1..].iter().map(|port| PortRef::new(node, port.number));
-        let passed = all.filter(|&at| self.filter.passes(state, &self.loads.loads, at));
+        let passed = all.filter(|&at| state.passes(&self.filter, &self.loads.loads, at));
         let mut keyed: Vec<_> = passed.map(|at| (self.sort_key(state, at), at.number)).collect();
         keyed.sort_by(|(a, _), (b, _)| a.compare(b, self.is_descending()));
         let selected = self.ports.get(self.cursor.index()).copied();
@@ -166,8 +166,8 @@ impl SwitchPage {
         let switch = &state.fabric[node];
         let up = switch.ports[1..].iter().filter(|port| port.is_active()).count();
         let address = describe::address(state, PortRef::new(node, 0));
-        let tier = match text::tier_names(switch.tier) {
-            Some((name, _)) => format!("{name}, tier {}", switch.tier),
+        let tier = match tier_name(switch.tier) {
+            Some(name) => format!("{name}, tier {}", switch.tier),
             None => format!("tier {}", switch.tier),
         };
         let facts = format!("{address} · {tier} · {up} of {} ports Active", switch.ports.len() - 1);

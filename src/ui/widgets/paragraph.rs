@@ -52,13 +52,33 @@ pub fn clip(mut line: Line<'_>, width: usize) -> Line<'_> {
     line
 }
 
-/// As [`clip`], but the last of several spans stays whole if it can.
+/// As [`clip`], for a name and what follows it. Names differ in their ends, so it is the middle of the longest span that goes.
 pub fn clip_middle(mut line: Line<'_>, width: usize) -> Line<'_> {
-    let several = line.spans.len() > 1;
-    let end = line.spans.pop_if(|end| several && end.width() < width);
-    let mut line = clip(line, width - end.as_ref().map_or(0, Span::width));
-    line.spans.extend(end);
-    line
+    /// So much of its start stays, which often tells a row of racks.
+    const HEAD: usize = 3;
+
+    let excess = line.width().saturating_sub(width);
+    if let Some(name) = line.spans.iter_mut().max_by_key(|span| span.width())
+        && excess > 0
+        && let Some(room) = name.width().checked_sub(excess + 1)
+    {
+        let head_room = HEAD.min(room / 4);
+        let head = fitting(name.content.graphemes(true), head_room).concat();
+        let mut tail = fitting(name.content.graphemes(true).rev(), room - head.width());
+        tail.reverse();
+        name.content = format!("{head}…{}", tail.concat()).into();
+    }
+    clip(line, width)
+}
+
+/// The first graphemes, as many as fit.
+fn fitting<'a>(graphemes: impl Iterator<Item = &'a str>, room: usize) -> Vec<&'a str> {
+    let mut used = 0;
+    let fits = |grapheme: &&str| {
+        used += grapheme.width();
+        used <= room
+    };
+    graphemes.take_while(fits).collect()
 }
 
 /// Breaks text at spaces, and within a word that is longer than a line.
@@ -107,6 +127,16 @@ mod tests {
         {
             assert_eq!(clipped(width), expected);
         }
+    }
+
+    #[test]
+    fn a_name_keeps_the_end_that_tells_it_from_the_others() {
+        let clipped =
+            |width| clip_middle(Line::from(vec!["A09-P1-IBLEAF-01-02".into(), ":7".into()]), width).to_string();
+        assert_eq!(clipped(21), "A09-P1-IBLEAF-01-02:7");
+        assert_eq!(clipped(16), "A09…LEAF-01-02:7");
+        assert_eq!(clipped(9), "A…01-02:7");
+        assert_eq!(clipped(0), "");
     }
 
     #[test]

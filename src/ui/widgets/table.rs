@@ -39,7 +39,7 @@ impl<'a> Column<'a> {
         Self { drop_rank: rank, ..self }
     }
 
-    /// A cell that is too long keeps its last span, such as the number after a name.
+    /// A cell that is too long loses the middle of its name, and keeps the number after it.
     pub const fn keeping_end(self) -> Self {
         Self { keep_end: true, ..self }
     }

@@ -34,6 +34,12 @@ pub fn request<A: Attribute>(method: Method, value: &A) -> Vec<u8> {
 }
 
 layout! {
+    /// Only as far as the Tick, which also gives PortXmitWait its unit: that many byte times of one lane, plus one.
+    pub struct PortSamplesControl[4] = 0x0010 {
+        port_select: PortNumber = (8, 8),
+        tick: u8 = (16, 8),
+    }
+
     /// The classic counters, which stick at their maximum. A Set clears those that the select masks name.
     pub struct PortCounters[44] = 0x0012 {
         port_select: PortNumber = (8, 8),
@@ -110,7 +116,14 @@ layout! {
     }
 }
 
-catalogue!(ClassPortInfo, PortCounters, PortRcvErrorDetails, PortXmitDiscardDetails, PortCountersExtended,);
+catalogue!(
+    ClassPortInfo,
+    PortSamplesControl,
+    PortCounters,
+    PortRcvErrorDetails,
+    PortXmitDiscardDetails,
+    PortCountersExtended,
+);
 
 #[cfg(test)]
 mod tests {

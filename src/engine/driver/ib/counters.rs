@@ -9,13 +9,16 @@ use super::InfiniBand;
 use super::counter_samples::{Capabilities, decode_sample};
 use crate::api::counters::Detail;
 use crate::engine::driver::counters::{NoAnswer, Sending};
+use crate::model::counter::Counter;
 use crate::model::sample::Sample;
 use crate::transport::Address;
 use crate::transport::client::{Client, Policy, RequestError};
 use crate::types::{Lid, PortNumber};
 use crate::wire::Attribute;
 use crate::wire::ib::lids::LidRanges;
-use crate::wire::ib::perf::{self, PortCounters, PortCountersExtended, PortRcvErrorDetails, PortXmitDiscardDetails};
+use crate::wire::ib::perf::{
+    self, PortCounters, PortCountersExtended, PortRcvErrorDetails, PortSamplesControl, PortXmitDiscardDetails,
+};
 use crate::wire::mad::{self, Class, ClassPortInfo, Header, Method, Status};
 
 /// Firmware can change under a running fabric.
@@ -29,6 +32,10 @@ pub struct Profile {
     /// It has answered for PortCountersExtended. From then on, no answer means a lost packet and not a lack.
     extended_proven: bool,
     learnt_at: Instant,
+    /// One of its ports has counted a wait, so the length of its tick matters from the next sample on.
+    has_waited: bool,
+    /// None until it has been asked for. An agent need not tell it.
+    wait_tick: Option<Option<u8>>,
 }
 
 pub struct Agent<'a> {
@@ -70,11 +77,27 @@ impl Agent<'_> {
             }
         };
         let capabilities = info.map(Capabilities::from).unwrap_or_default();
-        Ok(Profile { capabilities, extended_proven: false, learnt_at: Instant::now() })
+        Ok(Profile {
+            capabilities,
+            extended_proven: false,
+            learnt_at: Instant::now(),
+            has_waited: false,
+            wait_tick: None,
+        })
+    }
+
+    pub async fn sample(&self, profile: &mut Profile, port: PortNumber) -> Result<Sample, NoAnswer> {
+        if profile.has_waited && profile.wait_tick.is_none() {
+            let control = self.get(PortSamplesControl { port_select: port, ..Default::default() }).await;
+            profile.wait_tick = Some(control.unwrap_or(None).map(|control| control.tick));
+        }
+        let sample = self.read_counters(profile, port).await?;
+        profile.has_waited |= sample.values[Counter::XmitWait] > 0;
+        Ok(Sample { wait_tick: profile.wait_tick.flatten(), ..sample })
     }
 
     /// Takes at most two packets. The one with the data counters goes last, so that the sample's time is theirs.
-    pub async fn sample(&self, profile: &mut Profile, port: PortNumber) -> Result<Sample, NoAnswer> {
+    async fn read_counters(&self, profile: &mut Profile, port: PortNumber) -> Result<Sample, NoAnswer> {
         let claimed = profile.capabilities;
         let classic = if claimed.extended_errors { None } else { self.port_counters(port).await? };
         if !claimed.extended {

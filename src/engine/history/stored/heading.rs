@@ -1,5 +1,7 @@
 //! What a record holds besides the topology and the counters. It is stored as JSON.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::topology::PortId;
@@ -17,6 +19,8 @@ pub struct Heading {
     pub inactive: Vec<(PortId, i64)>,
     /// The GUIDs of switches that had been seen. Those in the record's topology may be left out.
     pub switches: Vec<u64>,
+    /// The cables that had gone down again and again, each with the times since 1970.
+    pub unsteady: Vec<([PortId; 2], Vec<Duration>)>,
 }
 
 #[derive(Serialize, Deserialize)]

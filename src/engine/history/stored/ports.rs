@@ -39,6 +39,8 @@ pub struct PortRow {
     pub first_read_at: Option<Moment>,
     pub read_at: Option<Moment>,
     pub cleared_at: Option<Moment>,
+    /// The Tick of PortSamplesControl.
+    pub wait_tick: Option<u8>,
     pub counters: PerCounter<Cell>,
     /// When fault counters rose, oldest first, each with by how much every counter has risen since.
     pub checkpoints: Vec<(Moment, PerCounter<u64>)>,
@@ -87,6 +89,8 @@ pub fn pack(rows: &[PortRow], record: Moment) -> io::Result<Vec<u8>> {
     out.integers("read_age", rows.iter().map(|row| to_age(row.read_at, record)))?;
     out.integers("cleared_age", rows.iter().map(|row| to_age(row.cleared_at, record)))?;
 
+    out.integers("wait_tick_plus_1", rows.iter().map(|row| row.wait_tick.map_or(0, |tick| u64::from(tick) + 1)))?;
+
     // The columns of checkpoints have a row for each checkpoint, port after port.
     let checkpoints: Vec<_> = rows.iter().flat_map(|row| &row.checkpoints).collect();
     out.integers("checkpoints", rows.iter().map(|row| row.checkpoints.len() as u64))?;
@@ -118,6 +122,9 @@ pub fn unpack(blob: &[u8], record: Moment) -> Result<Vec<PortRow>, HistoryError>
     fill(&columns, "first_read_age", &mut rows, |row, age| row.first_read_at = from_age(age, record))?;
     fill(&columns, "read_age", &mut rows, |row, age| row.read_at = from_age(age, record))?;
     fill(&columns, "cleared_age", &mut rows, |row, age| row.cleared_at = from_age(age, record))?;
+    fill(&columns, "wait_tick_plus_1", &mut rows, |row, stored: u16| {
+        row.wait_tick = stored.checked_sub(1).and_then(|tick| tick.try_into().ok());
+    })?;
     for counter in Counter::ALL {
         for (row, cell) in rows.iter_mut().zip(cells(&columns, counter)?) {
             row.counters[counter] = cell;
@@ -233,6 +240,7 @@ mod tests {
             first_read_at: Some(Moment(-5)),
             read_at: Some(RECORD),
             cleared_at: Some(Moment(17)),
+            wait_tick: Some(255),
             counters: PerCounter::from_fn(cell),
             checkpoints: vec![(Moment(1), PerCounter::from_fn(|_| 4)), (Moment(2), PerCounter::default())],
         };

@@ -23,6 +23,27 @@ pub struct Subnet {
     pub managers: Vec<Manager>,
     pub gaps: Vec<Gap>,
     pub duplicates: Vec<Duplicate>,
+    pub lost_cables: Vec<LostCable>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LostCable {
+    pub ends: [KnownEnd; 2],
+    pub last_up: Duration,
+    pub forgotten: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KnownEnd {
+    pub port: PortId,
+    pub name: String,
+    pub has_namesake: bool,
+    pub kind: u8,
+    pub system_guid: u64,
+    /// The name of its model's labels.
+    pub faceplate: Option<String>,
+    pub is_disabled: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]

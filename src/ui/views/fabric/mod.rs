@@ -8,12 +8,12 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::{describe, pages, port_row};
 use crate::api::counters::{Loads, Summary};
+use crate::api::filter::{self, Filter};
 use crate::api::health::Health;
 use crate::model::fabric::Fabric;
 use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::counters::{NodeLoads, PortReadings};
-use crate::ui::filter::{self, Filter};
 use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::state::{ChangeDetector, State};
 use crate::ui::view::{Keys, View};

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::api::counters::{Loads, Rollup};
+use crate::api::filter::Filter;
 use crate::api::health::Severity;
 use crate::model::fabric::{Fabric, Node, NodeId, PortRef};
 use crate::types::{Guid, PortId};
-use crate::ui::filter::Filter;
 use crate::ui::state::State;
 use crate::ui::text;
 
@@ -105,6 +105,7 @@ fn add_rollups(mut all: Rollup, one: Rollup) -> Rollup {
     all.traffic.xmit = sum(all.traffic.xmit, one.traffic.xmit);
     all.traffic.rcv = sum(all.traffic.rcv, one.traffic.rcv);
     all.traffic.wait = sum(all.traffic.wait, one.traffic.wait);
+    all.traffic.wait_share = all.traffic.wait_share.into_iter().chain(one.traffic.wait_share).reduce(f32::max);
     all.peak_load = all.peak_load.into_iter().chain(one.peak_load).reduce(f32::max);
     all.errors = all.errors.saturating_add(one.errors);
     all.fresh += one.fresh;
@@ -169,7 +170,7 @@ impl Outline {
     fn list_node(&mut self, state: &State, filter: &Filter, loads: &Loads, id: NodeId) {
         let node = &state.fabric[id];
         let row = Row::Node(node.guid);
-        let passes = |number| filter.passes(state, loads, PortRef::new(id, number));
+        let passes = |number| state.passes(filter, loads, PortRef::new(id, number));
         let port_row = |port| Row::Port(PortId { guid: node.guid, port });
         let numbers = node.ports.iter().skip(1).map(|port| port.number);
         let switch_passes = node.is_switch() && (filter.takes_whole_switches() || filter.faults_only) && passes(0);

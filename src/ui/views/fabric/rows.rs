@@ -132,8 +132,8 @@ impl Rows<'_> {
         let totals = self.outline.totals.get(&group).copied().unwrap_or_default();
         let (name, count) = match group {
             Group::Pinned => ("Pinned".into(), text::plural(self.state.pins.len(), "port")),
-            Group::Tier(Reverse(tier)) => match text::tier_names(tier) {
-                Some((_, name)) => (name.into(), format!("{} in tier {tier}", text::count(totals.nodes as u64))),
+            Group::Tier(Reverse(tier)) => match text::tier_heading(tier) {
+                Some(name) => (name.into(), format!("{} in tier {tier}", text::count(totals.nodes as u64))),
                 None => (format!("Tier {tier}"), text::plural(totals.nodes, "switch")),
             },
             Group::Unswitched => ("No switch".into(), text::plural(totals.nodes, "node")),
@@ -169,7 +169,7 @@ impl Rows<'_> {
         };
         let sent = cells::bit_rate(theme, traffic.xmit);
         let received = cells::bit_rate(theme, traffic.rcv);
-        let wait = traffic.wait.map(|ticks| cells::per_second(theme, ticks)).unwrap_or_default();
+        let wait = if traffic.wait.is_some() { cells::wait(theme, traffic) } else { Line::default() };
         vec![cells::load(theme, peak_load), sent, received, wait, cells::errors(theme, errors)]
     }
 }

@@ -20,7 +20,11 @@ const MAX_LISTED: usize = 8;
 pub fn draw(frame: &mut Frame, area: Rect, state: &State, finding: &Finding, cleared: bool, readings: &PortReadings) {
     let theme = &state.theme;
     let evidence = &finding.evidence;
-    let note = if cleared { "no longer found".into() } else { finding.severity.to_string() };
+    let note = match &finding.muted {
+        _ if cleared => "no longer found".into(),
+        Some(muting) => muting.to_string(),
+        None => finding.severity.to_string(),
+    };
     let mut area = padded(pane(frame, area, theme, finding.kind.spec().title, &note));
     let ends = ends(state, finding);
     let picture = match ends {
@@ -39,7 +43,7 @@ pub fn draw(frame: &mut Frame, area: Rect, state: &State, finding: &Finding, cle
         // A cable's picture says most of what its message does.
         (if ends.is_some() { 2 } else { 0 }, message),
         (4, blank_line_if(true)),
-        (0, picture),
+        (if ends.is_some() { 0 } else { 3 }, picture),
         (4, blank_line_if(!history.is_empty())),
         (0, timeline::strip(state, history, area.width)),
         (5, drops),
@@ -106,7 +110,11 @@ fn cable(state: &State, finding: &Finding, ends: [PortId; 2], cleared: bool) -> 
 /// The ports of a finding that is about no single cable.
 fn ports(state: &State, finding: &Finding) -> Vec<Line<'static>> {
     let line = |&port: &PortId| {
-        let label = state.port(port).map_or_else(|| "gone".into(), |(at, _)| state.fabric.cable_label(at));
+        let label = match state.port(port) {
+            _ if port.port == 0 => state.fabric.node_label_of(port.guid),
+            Some((at, _)) => state.fabric.cable_label(at),
+            None => format!("{}, gone", state.fabric.label_id(port)),
+        };
         Line::from(vec![Span::styled(label, state.theme.strong), Span::styled(format!("  {port}"), state.theme.dim)])
     };
     finding.ports.iter().take(MAX_LISTED).map(line).collect()

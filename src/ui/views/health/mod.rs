@@ -93,14 +93,15 @@ impl HealthView {
     fn admits(&self, finding: &Finding) -> bool {
         let words =
             || format!("{} {} {} {}", finding.severity, finding.kind, finding.kind.spec().title, finding.message);
-        (finding.severity > Severity::Note || !self.faults_only) && text::contains_all(&words(), &self.filter)
+        ((finding.severity > Severity::Note && finding.muted.is_none()) || !self.faults_only)
+            && text::contains_all(&words(), &self.filter)
     }
 
     fn choose_rows(&mut self, cx: &Context) {
         let health = cx.state.health.clone();
         let period = Period { window: health.window, ..cx.state.period() };
         let selected = self.selected().cloned();
-        let admitted = health.findings.iter().filter(|finding| self.admits(finding));
+        let admitted = health.findings.iter().chain(&health.muted_findings).filter(|finding| self.admits(finding));
         self.rows = admitted.map(|finding| Row { finding: finding.clone(), cleared: None }).collect();
 
         let mut place = None;
@@ -139,7 +140,7 @@ impl HealthView {
     fn draw_findings(&mut self, frame: &mut Frame, area: Rect, state: &State) {
         let State { theme, health, .. } = state;
         let listed = self.current().count();
-        let all = health.errors + health.warnings + health.notes;
+        let all = health.errors + health.warnings + health.notes + health.muted;
         let note = match (self.faults_only, listed < all) {
             (true, _) => format!("{listed} of {}, notes hidden", text::count(all as u64)),
             (false, true) => format!("{listed} of {}", text::count(all as u64)),
@@ -153,7 +154,14 @@ impl HealthView {
             } else if !health.sampled {
                 (theme.dim, "None so far. Errors show once the counters have been read twice.")
             } else {
-                (theme.good, "✓ Nothing is wrong")
+                let coverage = &health.coverage;
+                let unseen = coverage.unseen().unwrap_or_default();
+                return placeholder(
+                    frame,
+                    area,
+                    theme.good,
+                    &format!("✓ Nothing is wrong {}\n{unseen}", coverage.extent()),
+                );
             };
             return placeholder(frame, area, style, why);
         }
@@ -161,6 +169,10 @@ impl HealthView {
             let Row { finding, cleared } = &self.rows[index];
             if cleared.is_some() {
                 return cleared_row(state, finding);
+            }
+            if finding.muted.is_some() {
+                let title = format!("⊘ {}", finding.kind.spec().title);
+                return vec![Line::styled(title, theme.dim), Line::styled(finding.message.as_str(), theme.dim)];
             }
             let title = Span::styled(format!(" {}", finding.kind.spec().title), theme.level(finding.severity));
             vec![vec![theme.mark(finding.severity), title].into(), finding.message.as_str().into()]
@@ -239,6 +251,10 @@ impl View for HealthView {
 
     fn port(&self, state: &State) -> Option<PortId> {
         self.selected()?.finding.ports.iter().copied().find(|&port| state.port(port).is_some())
+    }
+
+    fn finding(&self) -> Option<&Finding> {
+        self.selected().filter(|row| row.cleared.is_none()).map(|row| &row.finding)
     }
 
     fn text_to_copy(&self, state: &State) -> Option<String> {

@@ -61,6 +61,9 @@ fn verdict(state: &State) -> (Style, Line<'static>) {
             counts.push(text::plural(count, noun));
         }
     }
+    if health.muted > 0 {
+        counts.push(format!("{} muted", health.muted));
+    }
     let mut title = Line::from(badge);
     if !counts.is_empty() {
         title.push_span(Span::styled(format!(" {}", counts.join(", ")), theme.strong));

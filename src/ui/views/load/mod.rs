@@ -187,7 +187,7 @@ impl LoadView {
 
     fn draw_ranked(&mut self, frame: &mut Frame, area: Rect, state: &State, list: usize, titles: &[(usize, &str)]) {
         let theme = &state.theme;
-        let note = if list == BUSIEST { "by share of the link's rate" } else { "by PortXmitWait" };
+        let note = if list == BUSIEST { "by share of the link's rate" } else { "by the share of time that they wait" };
         let area = self.panes.open(frame, area, theme, list, titles, note);
         let ranked = if list == BUSIEST { &self.busiest } else { &self.stalled };
         if ranked.is_empty() {
@@ -215,7 +215,7 @@ impl LoadView {
                 traffic = live.traffic;
                 load = live.xmit_load;
             }
-            let wait = traffic.wait.map_or(Line::styled("n/a", theme.dim), |ticks| cells::per_second(theme, ticks));
+            let wait = cells::wait(theme, traffic);
             let cause = match root {
                 Some(root) if root == port => Line::styled("▲ here", theme.warning),
                 root => root.map(|root| cells::label(state, root)).unwrap_or_default(),

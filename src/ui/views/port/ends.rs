@@ -4,7 +4,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use crate::api::counters::{Counter, Detail, Freshness, PortCounters, Scores, Window, units};
-use crate::model::fabric::PortRef;
+use crate::model::fabric::{LinkState, PortRef};
 use crate::types::{FabricKind, PhysicalState, PortId};
 use crate::ui::state::State;
 use crate::ui::theme::Theme;
@@ -113,8 +113,8 @@ impl<'a> Ends<'a> {
     fn condition(&self, end: &End, at: PortRef) -> Line<'static> {
         let State { theme, fabric, .. } = self.state;
         let port = &fabric[at];
-        let link = cells::LinkState::of(fabric, at);
-        let mut line = Line::from(Span::styled(link.word(), link.style(theme)));
+        let link = LinkState::of(fabric, at);
+        let mut line = Line::from(Span::styled(link.word(), cells::link_style(theme, link)));
         if let Some(counters) = end.counters
             && counters.freshness == Freshness::Stale
             && port.is_up()

@@ -19,12 +19,13 @@ use crate::ui::widgets::{Column, boxed, lines, padded, pane, table, take_rows, w
 use crate::ui::{cells, text};
 
 /// In the order in which they are made.
-const CHECKS: [(PathCheck, &str); 5] = [
+const CHECKS: [(PathCheck, &str); 6] = [
     (PathCheck::Link, "Links"),
     (PathCheck::Lid, "LIDs"),
     (PathCheck::Route, "Route there"),
     (PathCheck::ReturnRoute, "Route back"),
     (PathCheck::Partition, "Partition"),
+    (PathCheck::Cables, "Cables"),
 ];
 /// The width of a check's mark and name.
 const LEAD_WIDTH: usize = 15;
@@ -51,6 +52,9 @@ fn verdict([from, to]: [&End; 2], path: &Path) -> (Option<bool>, String) {
     let to = to.label();
     match path.failure() {
         Some(_) => (Some(false), format!("{from} cannot reach {to}")),
+        None if path.is_reachable() == Some(true) && !path.findings.is_empty() => {
+            (Some(false), format!("{from} reaches {to}, over a faulty cable"))
+        }
         None if path.is_reachable() == Some(true) => (Some(true), format!("{from} reaches {to}")),
         None => (None, format!("{from} may not reach {to}")),
     }
@@ -62,6 +66,7 @@ pub fn ticket(state: &State, ends: [&End; 2], path: &Path) -> String {
     let why = path.failure().or_else(|| path.checks.iter().find(|check| check.passed.is_none()));
     let mut parts = vec![verdict(ends, path).1];
     parts.extend(why.map(|check| check.message.clone()));
+    parts.extend(path.findings.iter().map(|finding| finding.message.clone()));
     if !path.forward.is_empty() {
         let cables: Vec<_> = path.forward.iter().map(cable).collect();
         parts.push(cables.join(", "));

@@ -9,14 +9,14 @@ use crate::model::fabric::Fabric;
 use crate::types::{Guid, PortId};
 
 #[derive(Clone, Default)]
-pub struct Memory {
+pub struct Observed {
     /// Since when each port has been up but not Active.
     pub inactive_since: BTreeMap<PortId, Moment>,
     /// Every switch seen, so that one which vanishes is not taken for a host that was turned off.
     pub switches: FxHashSet<Guid>,
 }
 
-impl Memory {
+impl Observed {
     pub fn update(&mut self, fabric: &Fabric, now: Moment) {
         let earlier = std::mem::take(&mut self.inactive_since);
         for (at, port) in fabric.ports() {

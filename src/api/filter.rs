@@ -1,19 +1,29 @@
-//! What `/` takes in lists of ports: words that must all hold, such as `gpu speed<HDR !errors=0`.
+//! What `/` and `--where` take in lists of ports: words that must all hold, such as `gpu speed<HDR !errors=0`.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-use super::cells::LinkState;
-use super::state::State;
-use super::text;
-use crate::api::counters::Loads;
-use crate::model::fabric::{Fabric, PortRef};
-use crate::types::{Guid, Lid, PortNumber, Speed, Width};
+use rustc_hash::FxHashSet;
 
-pub const EXAMPLES: &str = "a name, GUID or LID, or speed<HDR width<4x errors>0 load>80 state=down";
-const FIELDS: &str = "name, peer, guid, lid, port, tier, state, width, speed, load or errors";
+use super::counters::Loads;
+use super::health::Health;
+use crate::model::fabric::{Fabric, LinkState, PortRef, tier_name};
+use crate::types::description::{host_and_device, short_name};
+use crate::types::name::contains;
+use crate::types::{Guid, Lid, PortNumber, Speed, Width, hostlist};
+
+pub const EXAMPLES: &str = "a name, GUID, LID or gpu[01-32], or speed<HDR errors>0 load>80 state=down";
+const FIELDS: &str = "name, host, peer, guid, lid, port, tier, rail, state, width, speed, load or errors";
 const SIGNS: [char; 4] = ['<', '>', '=', '!'];
 /// Fewer hex digits than this are taken for a GUID only after `0x`.
 const BARE_GUID_DIGITS: usize = 6;
+
+/// What a filter looks at.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub fabric: &'a Fabric,
+    pub health: &'a Health,
+    pub loads: &'a Loads,
+}
 
 #[derive(Default)]
 pub struct Filter {
@@ -41,6 +51,7 @@ enum Figure {
     Lid,
     Port,
     Tier,
+    Rail,
     Lanes,
     Speed,
     Load,
@@ -51,6 +62,8 @@ enum Figure {
 #[derive(Default)]
 struct Word {
     name: Option<String>,
+    /// The whole names of hosts or switches, from a hostlist.
+    listed: Option<FxHashSet<String>>,
     digits: Option<HexDigits>,
     lid: Option<Lid>,
     /// The word as `NODE:PORT`.
@@ -90,6 +103,19 @@ impl Filter {
         Ok(())
     }
 
+    /// For a filter that is not being typed any more, in which a term without its value is a mistake.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let with_example = |why: String| format!("{why}; a filter looks like 'gpu[01-32] speed<HDR errors>0'");
+        for word in split_terms(&text.to_lowercase()) {
+            if Term::parse(&word).map_err(with_example)?.is_none() {
+                return Err(with_example(format!("{word} lacks a value")));
+            }
+        }
+        let mut filter = Self::default();
+        filter.set(text)?;
+        Ok(filter)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.terms.is_empty() && !self.faults_only
     }
@@ -109,9 +135,12 @@ impl Filter {
     }
 
     /// A port for which a figure is unknown passes no test of that figure.
-    pub fn passes(&self, state: &State, loads: &Loads, at: PortRef) -> bool {
-        (!self.faults_only || state.fault(at).is_some())
-            && self.terms.iter().all(|term| term.test.holds(state, loads, at) == Some(term.wanted))
+    pub fn passes(&self, subject: Subject, at: PortRef) -> bool {
+        let Subject { fabric, health, .. } = subject;
+        let is_faulty =
+            || [at].into_iter().chain(fabric.adapter_end(at)).any(|end| health.of_port(fabric.id(end)).is_some());
+        (!self.faults_only || is_faulty())
+            && self.terms.iter().all(|term| term.test.holds(subject, at) == Some(term.wanted))
     }
 }
 
@@ -134,7 +163,10 @@ impl Term {
         let wanted = !word.starts_with('!');
         let word = word.strip_prefix('!').unwrap_or(word);
         let Some(sign) = word.find(SIGNS) else {
-            return Ok((!word.is_empty()).then(|| Self { test: Test::Device(Word::any(word)), wanted }));
+            if word.is_empty() {
+                return Ok(None);
+            }
+            return Ok(Some(Self { test: Test::Device(Word::any(word)?), wanted }));
         };
         let (field, rest) = word.split_at(sign);
         let value = rest.trim_start_matches(SIGNS);
@@ -154,17 +186,25 @@ impl Term {
         let number = || value.trim_end_matches('%').parse().map_err(|_| format!("{field} takes a whole number"));
         let figure = |figure, limit| Test::Figure(figure, orders, limit);
         let test = match field {
-            "name" | "peer" | "guid" | "state" if orders != [Equal] => return Err(format!("{field} takes = or !=")),
+            "name" | "host" | "peer" | "guid" | "state" if orders != [Equal] => {
+                return Err(format!("{field} takes = or !="));
+            }
+            "host" => Test::Device(Word::list(value)?),
+            "name" if hostlist::is_list(value) => Test::Device(Word::list(value)?),
             "name" => Test::Device(Word { name: Some(value.into()), ..Word::default() }),
-            "peer" => Test::Peer(Word::any(value)),
+            "peer" => Test::Peer(Word::any(value)?),
             "guid" => {
                 let digits = HexDigits::parse(value).ok_or("guid takes hex digits")?;
                 Test::Device(Word { digits: Some(digits), ..Word::default() })
             }
-            "state" => Test::State(value.into()),
+            "state" if LinkState::ALL.iter().any(|&state| is_called(state, value)) => Test::State(value.into()),
+            "state" => {
+                return Err("a state is active, init, armed, down, disabled, quarantined, drained or stale".into());
+            }
             "lid" => figure(Figure::Lid, number()?),
             "port" => figure(Figure::Port, number()?),
             "tier" => figure(Figure::Tier, named_tier(value).map_or_else(number, Ok)?),
+            "rail" => figure(Figure::Rail, number()?),
             "load" => figure(Figure::Load, number()?),
             "errors" => figure(Figure::Errors, number()?),
             "width" => figure(Figure::Lanes, value.parse::<Width>()?.lanes().unwrap_or_default().into()),
@@ -181,61 +221,69 @@ fn speed_rank(speed: Speed) -> Option<u64> {
 
 /// The tier of `leaf`, `spine` or `core`.
 fn named_tier(word: &str) -> Option<u64> {
-    let is_named = |&tier: &u8| text::tier_names(tier).is_some_and(|(name, _)| name == word);
+    let is_named = |&tier: &u8| tier_name(tier) == Some(word);
     (1..=u8::MAX).find(is_named).map(u64::from)
+}
+
+/// Only the letters that both have count, so `dis` is Disabled and `initialize` is Init.
+fn is_called(state: LinkState, typed: &str) -> bool {
+    state.word().bytes().zip(typed.trim_end_matches('.').bytes()).all(|(a, b)| a.eq_ignore_ascii_case(&b))
 }
 
 impl Test {
     /// None if the figure that it tests is unknown.
-    fn holds(&self, state: &State, loads: &Loads, at: PortRef) -> Option<bool> {
-        let fabric = &*state.fabric;
+    fn holds(&self, subject: Subject, at: PortRef) -> Option<bool> {
+        let fabric = subject.fabric;
         let port = &fabric[at];
         let names_lost_peer =
             |word: &Word| port.lost.as_ref().is_some_and(|lost| word.matches(lost.name.raw(), lost.port.guid));
         Some(match self {
             Self::Device(word) => {
-                let names_adapter = || state.adapter_end(at).is_some_and(|adapter| word.names(fabric, adapter));
+                let names_adapter = || fabric.adapter_end(at).is_some_and(|adapter| word.names(fabric, adapter));
                 word.names(fabric, at) || names_adapter() || names_lost_peer(word)
             }
             Self::Peer(word) => port.peer.is_some_and(|peer| word.names(fabric, peer)) || names_lost_peer(word),
-            Self::State(typed) => {
-                // Only the letters that both have count, so `dis` is Disabled and `initialize` is Init.
-                let name = LinkState::of(fabric, at).word();
-                let typed = typed.trim_end_matches('.');
-                name.bytes().zip(typed.bytes()).all(|(a, b)| a.eq_ignore_ascii_case(&b))
-            }
-            Self::Figure(figure, orders, limit) => orders.contains(&figure.of(state, loads, at)?.cmp(limit)),
+            Self::State(typed) => is_called(LinkState::of(fabric, at), typed),
+            Self::Figure(figure, orders, limit) => orders.contains(&figure.of(subject, at)?.cmp(limit)),
         })
     }
 }
 
 impl Figure {
-    fn of(self, state: &State, loads: &Loads, at: PortRef) -> Option<u64> {
-        let fabric = &*state.fabric;
+    fn of(self, Subject { fabric, loads, .. }: Subject, at: PortRef) -> Option<u64> {
         let port = &fabric[at];
         let load = |at| loads.get(fabric.id(at));
         let value: u64 = match self {
-            Self::Lid => fabric.lid(state.adapter_end(at).unwrap_or(at)).0.into(),
+            Self::Lid => fabric.lid(fabric.adapter_end(at).unwrap_or(at)).0.into(),
             Self::Port => at.number.into(),
             Self::Tier => fabric[at.node].tier.into(),
+            Self::Rail => {
+                let adapter = fabric.id(fabric.adapter_end(at).unwrap_or(at));
+                let links = &fabric.hosts().of_adapter(adapter.guid)?.links;
+                links.iter().find(|link| link.port == adapter)?.rail?.0.into()
+            }
             Self::Lanes => port.rate?.width.lanes()?.into(),
             Self::Speed => speed_rank(port.rate?.speed)?,
             Self::Load => load(at).load?.into(),
-            Self::Errors => [at].into_iter().chain(state.adapter_end(at)).map(|at| u64::from(load(at).errors)).sum(),
+            Self::Errors => [at].into_iter().chain(fabric.adapter_end(at)).map(|at| u64::from(load(at).errors)).sum(),
         };
         Some(value)
     }
 }
 
 impl Word {
-    fn any(word: &str) -> Self {
-        let mut any = Self::node(word);
+    fn any(word: &str) -> Result<Self, String> {
         if let Some((node, number)) = word.rsplit_once(':')
             && let Ok(number) = number.parse()
         {
-            any.numbered = Some((Self::node(node).into(), number));
+            return Ok(Self { numbered: Some((Self::any(node)?.into(), number)), ..Self::node(word) });
         }
-        any
+        if hostlist::is_list(word) { Self::list(word) } else { Ok(Self::node(word)) }
+    }
+
+    fn list(list: &str) -> Result<Self, String> {
+        let names = hostlist::expand(list).map_err(|why| why.to_string())?;
+        Ok(Self { listed: Some(names.into_iter().collect()), ..Self::default() })
     }
 
     fn node(word: &str) -> Self {
@@ -248,7 +296,7 @@ impl Word {
             name: Some(word.into()),
             digits: if may_be_guid { HexDigits::parse(word) } else { None },
             lid: if may_be_lid { word.parse().ok().map(Lid) } else { None },
-            numbered: None,
+            ..Self::default()
         }
     }
 
@@ -261,7 +309,13 @@ impl Word {
     }
 
     fn matches(&self, name: &str, guid: Guid) -> bool {
-        self.name.as_ref().is_some_and(|part| text::contains(name, part)) || self.is_in(guid)
+        let is_listed = |listed: &FxHashSet<String>| {
+            let own = [short_name(name), host_and_device(name).map(|(host, _)| host)];
+            own.into_iter().flatten().any(|own| listed.contains(&own.to_lowercase()))
+        };
+        self.listed.as_ref().is_some_and(is_listed)
+            || self.name.as_ref().is_some_and(|part| contains(name, part))
+            || self.is_in(guid)
     }
 
     fn is_in(&self, guid: Guid) -> bool {
