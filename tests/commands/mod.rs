@@ -6,6 +6,7 @@ mod daemon;
 mod get;
 mod home;
 mod import;
+mod partitions;
 mod releases;
 mod resilience;
 mod settings;

@@ -28,6 +28,18 @@ fn a_dry_run_lists_each_change() {
 }
 
 #[test]
+fn a_dry_run_opens_with_a_summary_and_a_new_fabric_has_no_traffic_to_disturb() {
+    let home = Home::new();
+    let output = home.run("sweep --sim fat-tree2:4 --sm --dry-run");
+    let (summary, _) = output.split_once("leaf000:0: ").unwrap();
+    assert!(summary.starts_with("SIMULATED: Dry run: "), "{summary}");
+    assert!(summary.contains("14  a port gets its LID") && summary.contains("Nothing that is listed"), "{summary}");
+    let report = home.json("sweep --sim fat-tree2:4 --sm --dry-run");
+    assert_eq!(report["disturbs_traffic"], false);
+    assert_eq!((&report["summary"][0]["kind"], &report["summary"][0]["ports"]), (&json!("address_given"), &json!(14)));
+}
+
+#[test]
 fn a_closed_pipe_ends_it_quietly() {
     let home = Home::new();
     let mut command = home.command("sweep --sim fat-tree2:16 --dry-run");

@@ -8,6 +8,7 @@ mod composer;
 mod device;
 mod jobs;
 mod pages;
+mod partitions;
 mod shell;
 mod tabs;
 mod terminal;

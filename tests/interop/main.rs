@@ -34,6 +34,7 @@ suites! {
     counters: "needs ibsim, OpenSM, infiniband-diags and Prometheus",
     sa: "needs ibsim, OpenSM with osmtest, and infiniband-diags",
     devices: "needs ibsim, OpenSM, infiniband-diags and libibumad's header",
+    tenants: "needs ibsim, OpenSM, infiniband-diags and libibumad's header",
     files: "needs ibsim, infiniband-diags and Graphviz",
     simulator: "needs ibsim's client library, OpenSM and infiniband-diags",
     adapter: "needs ibsim, OpenSM, infiniband-diags and libibumad's header",

@@ -111,6 +111,9 @@ def state(lab: Lab, key: str) -> list[str]:
             is_external = target.split()[0] in SWITCHES and not target.endswith(" 0")
             shown = " ".join(sorted(keys) if is_external else keys[:1] + sorted(keys[1:]))
         lines += [f"{attribute} {target}: {line}" for line in shown.splitlines() if not NO_SETTING.search(line)]
+    if isinstance(lab, OurLab):
+        # OpenSM's `ib_switch_info_set_life_time` keeps two bits of the old value, which only on ibsim are zero.
+        return [line for line in lines if ": LifeTime:" not in line]
     return lines
 
 
@@ -138,6 +141,7 @@ class SameFabric(unittest.TestCase):
 
             dry_run = fabtop_json(theirs, "sweep", "--sm", "--dry-run", "--config", config, host=FIRST_HOST)
             if isinstance(theirs, OurLab):
+                self.assertFalse(dry_run["disturbs_traffic"], dry_run["summary"])
                 self.assertEqual([change for change in dry_run["planned"] if change["port"] != 0], [])
             return found
 
@@ -161,9 +165,39 @@ class SameFabric(unittest.TestCase):
                 self.assertIn("pkeys 0,1,4,1 1: 0x7fff 0x8010", found)
 
     def test_keys_and_both_memberships(self) -> None:
-        found = self.compare(on_our_simulator, KEYS + "allow_both_pkeys TRUE\nmax_op_vls 1\nqos TRUE", TENANTS, M_KEY)
+        conf = KEYS + "allow_both_pkeys TRUE\nmax_op_vls 1\nqos TRUE"
+        # With that option OpenSM would move a limited default key out of slot 0, which fabtop never does.
+        found = self.compare(on_our_simulator, conf, TENANTS.replace("ALL,", "ALL=full,"), M_KEY)
         self.assertIn("portinfo 0,1,4,1 1: ProtectBits:.....................2", found)
-        self.assertIn("pkeys 0,1,4,1 1: 0x7fff 0x0010 0x8010", found)
+        self.assertIn("pkeys 0,1,4,1 1: 0xffff 0x0010 0x8010", found)
+
+
+class DryRun(unittest.TestCase):
+    def test_it_names_just_what_would_disturb_a_fabric_that_opensm_runs(self) -> None:
+        with on_our_simulator() as lab:
+            for name, text in [("partitions", TENANTS), ("fewer", "Default = 0x7fff : ALL, SELF=full ;")]:
+                (lab.dir / f"{name}.conf").write_text(text)
+            start = f"qos TRUE\npartition_config_file {lab.dir}/partitions.conf\n"
+            (lab.dir / "opensm.conf").write_text(start)
+            run_opensm(lab)
+            before = state(lab, "0")
+            for line, expected in [
+                ("subnet_timeout 20", set()),
+                ("subnet_prefix 0xfe80000000000007", {"address_changed"}),
+                (f"partition_config_file {lab.dir}/fewer.conf", {"p_keys_taken"}),
+                ("qos_ca_sl2vl 1,0", {"lanes_changed"}),
+                ("qos_swe_vlarb_low 0:9,1:8", {"shares_changed"}),
+                # A link keeps its VLs until it next comes up.
+                ("max_op_vls 1", set()),
+            ]:
+                with self.subTest(line):
+                    (lab.dir / "changed.conf").write_text(start + line)
+                    config = lab.dir / "config.toml"
+                    config.write_text(lab.run(FABTOP, "import", "changed.conf").stdout)
+                    run = fabtop_json(lab, "sweep", "--sm", "--dry-run", "--config", config, host=FIRST_HOST)
+                    self.assertEqual({row["kind"] for row in run["summary"] if row["disturbance"]}, expected)
+                    self.assertEqual(run["disturbs_traffic"], bool(expected))
+            self.assertEqual(state(lab, "0"), before)
 
 
 class Defaults(unittest.TestCase):

@@ -9,6 +9,8 @@ use crate::types::{Guid, PortNumber};
 pub enum DeviceFailure {
     #[error("our port cannot send SMPs, so no device can be asked; `fabtop query` asks the SA instead")]
     NoSmps,
+    #[error("our port cannot send SMPs, and the SA gives no P_Key tables: {why}")]
+    NoPKeys { why: String },
     #[error("cannot read {attribute} of {target}: {why}")]
     NotRead { attribute: String, target: String, why: GetError },
 }

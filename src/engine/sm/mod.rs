@@ -20,4 +20,5 @@ mod traps;
 
 pub use election::{Census, take_census};
 pub use manager::{Handles, Manager, Mode};
+pub use partitions::{IndexedPartition, pkey_slots};
 pub use quarantine::Quarantine;

@@ -1,5 +1,9 @@
 //! Partitions, their members and their multicast groups.
 
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
 use crate::types::{Gid, Guid, Mtu, Name, PKey};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,12 +41,23 @@ pub enum Ports {
     SubnetManager,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Membership {
     #[default]
     Limited,
     Full,
     Both,
+}
+
+impl fmt::Display for Membership {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Limited => "limited",
+            Self::Full => "full",
+            Self::Both => "both",
+        })
+    }
 }
 
 /// A multicast group, with every default filled in.

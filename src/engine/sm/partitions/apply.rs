@@ -180,7 +180,11 @@ async fn mirror_at_switches(
     for &at in &ports {
         let Some(held) = &fabric[at].pkeys else { continue };
         let keys = match fabric[at].peer.and_then(|peer| granted.get(&peer)) {
-            Some(granted) => granted.iter().copied().filter(|&key| !is_empty(key)).collect(),
+            Some(granted) => {
+                // A full key lets the limited one through too, and a switch's port has few slots.
+                let is_needed = |key: PKey| key.is_full() || !granted.contains(&key.with_membership(true));
+                granted.iter().copied().filter(|&key| !is_empty(key) && is_needed(key)).collect()
+            }
             None => held.iter().copied().filter(|&key| rules.is_in_force(key)).collect(),
         };
         let wanted = fit(setter, fabric, at, place(held, keys, None));
@@ -203,10 +207,10 @@ fn fit(setter: &Setter<'_>, fabric: &Fabric, at: PortRef, table: Table) -> Arc<[
 
 /// Reads the tables that the model lacks.
 async fn read_tables(setter: &Setter<'_>, fabric: &mut Fabric, ports: &[PortRef]) -> Failures {
-    let is_wanted = |&at: &PortRef| fabric[at].pkeys.is_none() && capacity(fabric, at) > 0 && !fabric[at.node].stale;
+    let is_wanted = |&at: &PortRef| fabric[at].pkeys.is_none() && pkey_slots(fabric, at) > 0 && !fabric[at.node].stale;
     let unread: Vec<PortRef> = ports.iter().copied().filter(is_wanted).collect();
     let tables = each(&unread, async |&at| {
-        setter.driver.read_pkey_table(agent(fabric, at)?, &fabric[at.node], at.number, capacity(fabric, at)).await
+        setter.driver.read_pkey_table(agent(fabric, at)?, &fabric[at.node], at.number, pkey_slots(fabric, at)).await
     })
     .await;
     let mut failures = Failures::new();
@@ -253,7 +257,7 @@ async fn write_table(setter: &Setter<'_>, fabric: &Fabric, at: PortRef, wanted: 
     Ok(())
 }
 
-fn capacity(fabric: &Fabric, at: PortRef) -> usize {
+pub fn pkey_slots(fabric: &Fabric, at: PortRef) -> usize {
     let node = &fabric[at.node];
     let is_external = node.is_switch() && at.number != 0;
     usize::from(if is_external { node.switch.pkey_capacity } else { node.pkey_capacity })

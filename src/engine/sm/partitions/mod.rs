@@ -4,8 +4,10 @@
 //! partitions. `table` lays them out in slots, and `apply` writes them to adapters and to the switch ports that face them.
 
 mod apply;
+mod membership;
 mod record;
 mod rules;
 mod table;
 
-pub use apply::{Partitions, confirm_armed_ports};
+pub use apply::{Partitions, confirm_armed_ports, pkey_slots};
+pub use membership::IndexedPartition;

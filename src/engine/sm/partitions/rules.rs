@@ -1,13 +1,12 @@
 //! Which P_Keys each end port is to hold.
 
-use rustc_hash::FxHashMap;
-
+use super::membership::IndexedPartition;
 use super::record::Record;
 use super::table::{Table, is_default, is_empty, is_factory_table, place};
 use crate::config::sm::Settings;
-use crate::formats::partitions::{Membership, Partition, Ports};
+use crate::formats::partitions::Membership;
 use crate::model::fabric::{Fabric, PortRef};
-use crate::types::{Guid, NodeType, PKey};
+use crate::types::PKey;
 
 const LIMITED_DEFAULT: PKey = PKey(0x7fff);
 
@@ -19,13 +18,6 @@ pub struct Rules<'a> {
     /// Some port is only a limited member of the default partition, and the config does not say who should be.
     inherits_limits: bool,
     inherits_partitions: bool,
-}
-
-/// A partition whose members are quick to find. Each is known by its place in `partition.members`.
-struct IndexedPartition<'a> {
-    partition: &'a Partition,
-    by_guid: FxHashMap<Guid, usize>,
-    by_kind: Vec<usize>,
 }
 
 impl<'a> Rules<'a> {
@@ -123,7 +115,7 @@ impl<'a> Rules<'a> {
         let mut keys = Vec::new();
         let mut index0 = None;
         for indexed in &self.configured {
-            let Some(membership) = indexed.membership(fabric, at) else { continue };
+            let Some(membership) = indexed.membership(fabric, at, Some(fabric.local)) else { continue };
             let key = indexed.partition.pkey.with_membership(membership != Membership::Limited);
             keys.push(key);
             if membership == Membership::Both {
@@ -145,38 +137,5 @@ impl<'a> Rules<'a> {
             keys.insert(0, if self.isolates() { LIMITED_DEFAULT } else { PKey::DEFAULT });
         }
         (keys, index0)
-    }
-}
-
-impl<'a> IndexedPartition<'a> {
-    fn new(partition: &'a Partition) -> Self {
-        let mut indexed = Self { partition, by_guid: FxHashMap::default(), by_kind: Vec::new() };
-        for (place, member) in partition.members.iter().enumerate() {
-            match member.ports {
-                Ports::One(guid) => drop(indexed.by_guid.insert(guid, place)),
-                _ => indexed.by_kind.push(place),
-            }
-        }
-        indexed
-    }
-
-    /// Of the members that cover the port, the last in the file holds.
-    fn membership(&self, fabric: &Fabric, at: PortRef) -> Option<Membership> {
-        let members = &self.partition.members;
-        let by_kind = self.by_kind.iter().rfind(|&&place| covers(members[place].ports, fabric, at));
-        let last = by_kind.max(self.by_guid.get(&fabric[at].guid))?;
-        Some(members[*last].membership)
-    }
-}
-
-fn covers(ports: Ports, fabric: &Fabric, at: PortRef) -> bool {
-    let node = &fabric[at.node];
-    match ports {
-        Ports::All => true,
-        Ports::AllCas => node.kind == NodeType::CA,
-        Ports::AllSwitches => node.is_switch(),
-        Ports::AllRouters => node.is_router(),
-        Ports::SubnetManager => at == fabric.local,
-        Ports::One(guid) => guid == fabric[at].guid,
     }
 }
