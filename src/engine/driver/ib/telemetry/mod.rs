@@ -1,0 +1,11 @@
+//! The physical layer of an InfiniBand device: from NVIDIA's registers, or else from the standard's counters.
+
+mod agent;
+mod device;
+mod module;
+mod port;
+mod profile;
+mod standard;
+
+pub use agent::Agent;
+pub use profile::Profile;
