@@ -10,6 +10,7 @@ mod layout;
 mod local;
 mod manager;
 mod omni_path;
+mod phy;
 mod routing;
 mod sa;
 mod simulator;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::phy::{Part, Unavailable};
 use crate::model::units::{counted, span};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,6 +36,12 @@ pub enum BlindSpot {
     UnnamedAdapters {
         adapters: usize,
     },
+    /// For a chassis, `ports` counts switches.
+    Physical {
+        part: Part,
+        why: Unavailable,
+        ports: usize,
+    },
     /// Our port sends no SMPs.
     OnlyWhatTheSaShows,
     NoEarlierRun,
@@ -54,6 +61,11 @@ impl fmt::Display for BlindSpot {
             Self::UnnamedAdapters { adapters } => {
                 write!(f, "the hosts of {} with no name", counted(*adapters, "adapter"))
             }
+            Self::Physical { part, why, ports } => match part {
+                Part::BitErrors => write!(f, "the bit error rates of {} ({why})", counted(*ports, "port")),
+                Part::Module => write!(f, "the light and heat of {} ({why})", counted(*ports, "port")),
+                Part::Chassis => write!(f, "the heat, fans and power of {} ({why})", counted(*ports, "device")),
+            },
             Self::OnlyWhatTheSaShows => f.write_str("whatever the SA hides"),
             Self::NoEarlierRun => f.write_str("cables lost before this run, unless their peers show it"),
             Self::Routes => f.write_str("the forwarding tables (--routes)"),

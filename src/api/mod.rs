@@ -16,10 +16,12 @@ pub mod history;
 pub mod hosts;
 pub mod local;
 pub mod mutes;
+pub mod partitions;
 pub mod sa;
 pub mod seats;
 pub mod sim;
 pub mod status;
+pub mod telemetry;
 
 use serde::{Deserialize, Serialize};
 
@@ -108,8 +110,10 @@ areas! {
     History(history),
     Local(local),
     Mutes(mutes),
+    Partitions(partitions),
     Sa(sa),
     Sim(sim),
+    Telemetry(telemetry),
 }
 
 impl Command {

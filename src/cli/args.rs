@@ -41,6 +41,12 @@ pub enum Subcommand {
     Check(super::check::Args),
     /// List the machines, each with its adapters, rails and health
     Hosts(super::hosts::Args),
+    /// List the cables by their margin: bit error rates, light, heat and serial numbers
+    Cables(super::cables::Args),
+    /// List each device's model, firmware, serial number and health
+    Inventory(super::inventory::Args),
+    /// List the partitions and multicast groups, and the ports that differ from the config
+    Partitions(super::partitions::Args),
     /// Silence a known fault for a time, or list what is muted
     Mute(super::mute::MuteArgs),
     /// End a mute

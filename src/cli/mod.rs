@@ -1,6 +1,7 @@
 //! The command line: a file per subcommand. This is the only place that picks a transport.
 
 mod args;
+mod cables;
 mod capture;
 mod check;
 mod console;
@@ -8,10 +9,12 @@ mod counters;
 mod daemon;
 mod diff;
 mod doctor;
+mod dry_run;
 mod engine_thread;
 mod get;
 mod hosts;
 mod import;
+mod inventory;
 mod log;
 mod manual;
 mod mute;
@@ -19,6 +22,7 @@ mod options;
 mod outcome;
 mod output;
 mod panics;
+mod partitions;
 mod port;
 mod probe;
 mod query;
@@ -97,6 +101,9 @@ async fn dispatch(subcommand: Option<Subcommand>, session: &Session) -> Result<O
         Some(Subcommand::Port(args)) => port::run(args, session).await,
         Some(Subcommand::Check(args)) => check::run(args, session).await,
         Some(Subcommand::Hosts(args)) => hosts::run(args, session).await,
+        Some(Subcommand::Cables(args)) => cables::run(args, session).await,
+        Some(Subcommand::Inventory(args)) => inventory::run(args, session).await,
+        Some(Subcommand::Partitions(args)) => partitions::run(args, session).await,
         Some(Subcommand::Mute(args)) => mute::mute(args, session).await,
         Some(Subcommand::Unmute(args)) => mute::unmute(args, session).await,
         Some(Subcommand::Forget(args)) => mute::forget(args, session).await,

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
+use super::dry_run;
 use super::outcome::Outcome;
 use super::output;
 use super::session::{Needs, Session};
@@ -38,6 +39,11 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         summary["fabric"]["hosts"] = fabric.hosts().present().into();
         summary["dry_run"] = args.dry_run.into();
         summary["planned"] = report.planned.iter().map(planned_json).collect();
+        if args.dry_run {
+            let changes = dry_run::Summary::of(&report);
+            summary["summary"] = changes.to_json();
+            summary["disturbs_traffic"] = changes.disturbs_traffic().into();
+        }
         output::named_json(&fabric, summary)?;
     } else {
         output::print(|out| summarise(out, &fabric, &report, args.dry_run, simulated))?;
@@ -79,6 +85,9 @@ fn summarise(
     dry_run: bool,
     simulated: bool,
 ) -> io::Result<()> {
+    if dry_run {
+        dry_run::Summary::of(report).write(out, fabric, report)?;
+    }
     for set in &report.planned {
         writeln!(out, "{}: {}", fabric.label_id(set.port), set.change)?;
     }
@@ -93,9 +102,7 @@ fn summarise(
         Some(master) => writeln!(out, "The master SM is {}, at LID {}.", fabric.label_id(master.port), master.lid)?,
         None => writeln!(out, "No master SM answers.")?,
     }
-    if dry_run {
-        writeln!(out, "Dry run: {} changes listed, none made.", report.planned.len())?;
-    } else {
+    if !dry_run {
         report.done.iter().try_for_each(|(what, count)| writeln!(out, "  {count} {what}"))?;
     }
     writeln!(out)?;

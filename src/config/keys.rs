@@ -1,4 +1,4 @@
-//! The M_Keys, SM_Key and SA key. They have files of their own, so that the config can be shared.
+//! The M_Keys, SM_Key, SA key and VS_Keys. They have files of their own, so that the config can be shared.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -22,7 +22,10 @@ pub struct Keys {
     pub old_m_key: Option<Key>,
     pub sm_key: Option<Key>,
     pub sa_key: Option<Key>,
-    /// By port GUID.
+    /// For NVIDIA's vendor class, at every port that `vs_keys_by_port` does not list.
+    pub vs_key: Option<Key>,
+    pub vs_keys_by_port: Arc<FxHashMap<Guid, PortKeys>>,
+    /// The M_Keys, by port GUID.
     pub by_port: Arc<FxHashMap<Guid, PortKeys>>,
     /// Who is at the other end of each cable. A port that wants its key even for a Get cannot be asked that.
     pub neighbors: Arc<FxHashMap<PortId, Guid>>,
@@ -46,6 +49,16 @@ impl Keys {
         let by_port = guid2mkey::parse_keys(&read_secret(file)?).map_err(|error| error.in_file(file))?;
         self.by_port = Arc::new(by_port);
         Ok(())
+    }
+
+    pub fn load_guid2vskey(&mut self, file: &Path) -> Result<(), Error> {
+        let by_port = guid2mkey::parse_keys(&read_secret(file)?).map_err(|error| error.in_file(file))?;
+        self.vs_keys_by_port = Arc::new(by_port);
+        Ok(())
+    }
+
+    pub fn vs_key_of(&self, port_guid: Guid) -> Option<Key> {
+        self.vs_keys_by_port.get(&port_guid).map(|keys| keys.key).or(self.vs_key)
     }
 
     pub fn load_neighbors(&mut self, file: &Path) -> Result<(), Error> {
@@ -87,7 +100,13 @@ impl Keys {
                 "old_m_key" => &mut keys.old_m_key,
                 "sm_key" => &mut keys.sm_key,
                 "sa_key" => &mut keys.sa_key,
-                _ => return Err(Error::at(number, "expected m_key, old_m_key, sm_key or sa_key, then = and the key")),
+                "vs_key" => &mut keys.vs_key,
+                _ => {
+                    return Err(Error::at(
+                        number,
+                        "expected m_key, old_m_key, sm_key, sa_key or vs_key, then = and the key",
+                    ));
+                }
             };
             let key = guid2mkey::parse_key(value.trim_matches(['=', ' ', '\t', '"', '\'']))
                 .ok_or_else(|| Error::at(number, format!("{name} is not a 64-bit number such as 0x1234")))?;

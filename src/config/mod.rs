@@ -11,6 +11,7 @@ pub mod qos;
 pub mod sa;
 pub mod sm;
 pub mod sweep;
+pub mod telemetry;
 pub mod transport;
 
 use std::path::{Path, PathBuf};
@@ -27,10 +28,12 @@ use keys::{Keys, Protection};
 pub struct Config {
     /// A node name map, as infiniband-diags read it.
     pub node_name_map: Option<PathBuf>,
-    /// A file with the M_Key, SM_Key and SA key, which only its owner may read.
+    /// A file with the M_Key, SM_Key, SA key and VS_Key, which only its owner may read.
     pub keys_file: Option<PathBuf>,
     /// An M_Key for each port, in the format of OpenSM's guid2mkey. Only its owner may read it.
     pub guid2mkey_file: Option<PathBuf>,
+    /// A VS_Key for each port, in the same format. Only its owner may read it.
+    pub guid2vskey_file: Option<PathBuf>,
     /// OpenSM's neighbors file, which says whose key to use for a port that answers nothing without it.
     pub neighbors_file: Option<PathBuf>,
     pub transport: transport::Settings,
@@ -38,6 +41,7 @@ pub struct Config {
     pub sm: sm::Settings,
     pub sa: sa::Settings,
     pub counters: counters::Settings,
+    pub telemetry: telemetry::Settings,
     pub health: health::Settings,
     pub history: history::Settings,
     pub capture: capture::Settings,
@@ -116,6 +120,9 @@ impl Config {
         if let Some(file) = &self.guid2mkey_file {
             keys.load_guid2mkey(file)?;
         }
+        if let Some(file) = &self.guid2vskey_file {
+            keys.load_guid2vskey(file)?;
+        }
         if let Some(file) = &self.neighbors_file {
             keys.load_neighbors(file)?;
         }
@@ -131,6 +138,7 @@ impl Config {
             &mut config.node_name_map,
             &mut config.keys_file,
             &mut config.guid2mkey_file,
+            &mut config.guid2vskey_file,
             &mut config.neighbors_file,
             &mut config.sm.partitions_file,
             &mut config.sm.import_guid2lid,

@@ -18,6 +18,7 @@ pub mod local;
 pub mod memory;
 pub mod metrics;
 mod options;
+mod partitions;
 mod parts;
 pub mod rehearsal;
 pub mod runtime;
@@ -26,6 +27,7 @@ mod services;
 pub mod sm;
 pub mod subnet;
 pub mod sweep;
+pub mod telemetry;
 
 use std::rc::Rc;
 

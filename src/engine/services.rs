@@ -9,7 +9,10 @@ use super::memory::{self, Memory};
 use super::options::Role;
 use super::parts::Parts;
 use super::runtime::tasks::{EssentialTask, spawn_essential};
-use super::{actions, control, counters, device, health, history, local, metrics, rehearsal, sa, sm, sweep};
+use super::{
+    actions, control, counters, device, health, history, local, metrics, partitions, rehearsal, sa, sm, sweep,
+    telemetry,
+};
 use crate::api::{Answer, Asker, Call, Command, Failure};
 use crate::sim::Simulator;
 use crate::transport::capture::Capture;
@@ -28,7 +31,9 @@ pub struct Services {
     health: health::Service,
     history: history::Service,
     local: local::Service,
+    partitions: partitions::Service,
     sa: sa::Service,
+    telemetry: telemetry::Service,
     rehearsal: rehearsal::Service,
 }
 
@@ -36,9 +41,10 @@ impl Services {
     pub fn start(parts: &Parts, equipment: Equipment) -> Self {
         let memory = start_memory(parts);
         let counters = start_counters(parts, &memory);
-        let health = start_health(parts, &counters, &memory);
+        let telemetry = start_telemetry(parts, &counters);
+        let health = start_health(parts, &counters, &telemetry, &memory);
         if let Some(listener) = equipment.metrics {
-            start_metrics(parts, &counters, listener);
+            start_metrics(parts, &counters, &telemetry, listener);
         }
         Self {
             sa: start_sa(parts),
@@ -47,7 +53,9 @@ impl Services {
             control: start_control(parts, memory),
             local: start_local(parts, equipment.capture),
             rehearsal: rehearsal::Service::start(equipment.simulator, parts.events.clone()),
+            partitions: start_partitions(parts),
             counters,
+            telemetry,
             health,
         }
     }
@@ -68,8 +76,12 @@ impl Services {
             Command::History(command) => self.history.handle(command).await.map(Answer::History),
             Command::Local(command) => self.local.handle(command, asker).await.map(Answer::Local),
             Command::Mutes(command) => self.health.handle_mutes(command).await.map(Answer::Mutes),
+            Command::Partitions(command) => {
+                self.partitions.handle(command, asker, &self.sa).await.map(Answer::Partitions)
+            }
             Command::Sa(command) => self.sa.handle(command, asker).await.map(Answer::Sa),
             Command::Sim(command) => self.rehearsal.handle(command).await.map(Answer::Sim),
+            Command::Telemetry(command) => self.telemetry.handle(command).await.map(Answer::Telemetry),
         }
     }
 }
@@ -100,8 +112,37 @@ fn start_counters(parts: &Parts, memory: &Memory) -> counters::Service {
     })
 }
 
-fn start_health(parts: &Parts, counters: &counters::Service, memory: &Memory) -> health::Service {
+fn start_telemetry(parts: &Parts, counters: &counters::Service) -> telemetry::Service {
+    telemetry::Service::start(telemetry::Handles {
+        driver: parts.driver.clone(),
+        counters: counters.clone(),
+        clock: parts.clock.clone(),
+        settings: parts.settings.clone(),
+        events: parts.events.clone(),
+        engine: parts.handle.clone(),
+        sweeps: parts.sweeps.clone(),
+        state_files: parts.state_files.clone(),
+        continuous: parts.continuous,
+    })
+}
+
+fn start_partitions(parts: &Parts) -> partitions::Service {
+    partitions::Service {
+        driver: parts.driver.clone(),
+        engine: parts.handle.clone(),
+        settings: parts.settings.clone(),
+        clock: parts.clock.clone(),
+    }
+}
+
+fn start_health(
+    parts: &Parts,
+    counters: &counters::Service,
+    telemetry: &telemetry::Service,
+    memory: &Memory,
+) -> health::Service {
     health::Service::start(health::Handles {
+        telemetry: telemetry.clone(),
         driver: parts.driver.clone(),
         counters: counters.clone(),
         settings: parts.settings.clone(),
@@ -113,8 +154,9 @@ fn start_health(parts: &Parts, counters: &counters::Service, memory: &Memory) ->
     })
 }
 
-fn start_metrics(parts: &Parts, counters: &counters::Service, listener: TcpListener) {
+fn start_metrics(parts: &Parts, counters: &counters::Service, telemetry: &telemetry::Service, listener: TcpListener) {
     let handles = metrics::Handles {
+        telemetry: telemetry.clone(),
         counters: counters.clone(),
         driver: parts.driver.clone(),
         engine: parts.handle.clone(),

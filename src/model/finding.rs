@@ -293,6 +293,87 @@ finding_kinds! {
         explanation: "A switch spreads its uplinks over the tier above less evenly than its peers.",
         advice: "Move cables until it has as many to each switch above as its peers have.",
     }
+    BitErrorRate {
+        name: "bit_error_rate",
+        severity: Warning,
+        area: Cables,
+        title: "Bit errors",
+        tally: Some("failing"),
+        explanation: "A link's bit error rate is over its limit.",
+        advice: "Clean and reseat both ends. If the rate stays high, replace the cable.",
+    }
+    FecMargin {
+        name: "fec_margin",
+        severity: Warning,
+        area: Cables,
+        title: "FEC margin",
+        tally: Some("failing"),
+        explanation: "A link's codewords take nearly all that forward error correction can mend.",
+        advice: "Clean and reseat both ends before it loses packets. If that does not help, replace the cable.",
+    }
+    BerClimbing {
+        name: "ber_climbing",
+        severity: Warning,
+        area: Cables,
+        title: "Decaying link",
+        tally: Some("failing"),
+        explanation: "A link's raw bit error rate has been climbing for hours.",
+        advice: "Look at its light and heat, and plan to replace the cable.",
+    }
+    BerOutlier {
+        name: "ber_outlier",
+        severity: Warning,
+        area: Cables,
+        title: "Noisy link",
+        tally: Some("noisy"),
+        explanation: "A link's raw bit error rate is far worse than that of its peers.",
+        advice: "Clean and reseat both ends at the next chance.",
+    }
+    Light {
+        name: "light",
+        severity: Warning,
+        area: Cables,
+        title: "Light",
+        tally: Some("dim"),
+        explanation: "The light on a lane is dim, too bright or uneven.",
+        advice: "Clean both connectors, and look for a sharp bend. If it stays so, replace the fibre or the sending module.",
+    }
+    Heat {
+        name: "heat",
+        severity: Warning,
+        area: Nodes,
+        title: "Heat",
+        tally: Some("hot"),
+        explanation: "A module or a chip is near its own limit of temperature, or beyond it.",
+        advice: "Check the airflow, the fans and the temperature at the inlet.",
+    }
+    Fan {
+        name: "fan",
+        severity: Warning,
+        area: Nodes,
+        title: "Fan",
+        tally: Some("fan"),
+        explanation: "A fan of a switch has stopped, or is too slow.",
+        advice: "Reseat the fan's drawer, or replace it.",
+    }
+    PowerSupply {
+        name: "power_supply",
+        severity: Warning,
+        area: Nodes,
+        title: "Power supply",
+        tally: Some("power"),
+        explanation: "A power supply of a switch is fitted, and delivers nothing.",
+        advice: "Check its cord and its feed, then replace it.",
+    }
+    Firmware {
+        name: "firmware",
+        severity: Note,
+        area: Nodes,
+        title: "Firmware",
+        tally: Some("firmware"),
+        explanation: "A device runs other firmware than most with the same PSID.",
+        advice: "Bring them to one version. To list them: fabtop inventory",
+    }
     Congestion {
         name: "congestion",
         severity: Warning,
@@ -372,7 +453,7 @@ finding_kinds! {
         title: "Join refused",
         tally: None,
         explanation: "A port cannot join a multicast group, so its IPoIB interface may stay down.",
-        advice: "Repair its link, or change the group's rate or MTU, or the limit that is named.",
+        advice: "Mend the reason that is named: the port's partition, its link, the group's settings or a limit of the SA.",
     }
     ManagementDrops {
         name: "management_drops",

@@ -8,6 +8,7 @@ pub mod hosts;
 pub mod majority;
 pub mod outage;
 pub mod peers;
+pub mod phy;
 pub mod problem;
 pub mod sample;
 pub mod scope;

@@ -12,6 +12,7 @@ use super::fabric::GapReason;
 use super::finding::{FindingKind, Severity};
 use super::outage::Outage;
 use super::peers::Oddity;
+use super::phy::PhyProblem;
 use super::units;
 use crate::types::time;
 use crate::types::{Guid, Lid, LinkDownReason, PortId, PortState, Rate};
@@ -86,6 +87,7 @@ pub enum Problem {
         why: Absence,
     },
     Odd(Oddity),
+    Physical(PhyProblem),
     LinkDown {
         link: String,
         since: SystemTime,
@@ -231,6 +233,7 @@ impl Problem {
             Self::HostDown { .. } => FindingKind::HostDown,
             Self::HostsAbsent { .. } => FindingKind::HostAbsent,
             Self::Odd(oddity) => oddity.kind(),
+            Self::Physical(problem) => problem.kind(),
             Self::LinkDown { far_end: FarEnd::StillPresent | FarEnd::SwitchGone | FarEnd::HostRuns { .. }, .. } => {
                 FindingKind::LinkDown
             }
@@ -258,6 +261,7 @@ impl Problem {
             Self::LinkDown { far_end: FarEnd::SwitchGone | FarEnd::HostRuns { .. }, .. } => Severity::Error,
             Self::Unexplored { is_active: true, .. } => Severity::Error,
             Self::LikelyFlapping { .. } => Severity::Warning,
+            Self::Physical(problem) => problem.severity(),
             // Hosts restart.
             Self::Bounced { may_be_reboot: true, .. } | Self::Restarted { is_switch: false, .. } => Severity::Note,
             _ => self.kind().spec().severity,
@@ -343,6 +347,7 @@ impl fmt::Display for Problem {
                 }
             }
             Self::Odd(oddity) => oddity.fmt(f),
+            Self::Physical(problem) => problem.fmt(f),
             Self::Stuck { link, state, waited } => {
                 write!(f, "{link} is stuck in {state}, for at least {}", units::span(*waited))
             }

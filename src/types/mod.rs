@@ -16,7 +16,7 @@ pub mod time;
 
 pub use ids::{Gid, Guid, Key, Lid, PKey, PortId, PortNumber};
 pub use kind::FabricKind;
-pub use link::{Mtu, Rate, Speed, Width};
+pub use link::{Mtu, Rate, Speed, Width, phy};
 pub use name::Name;
 pub use route::DirectedRoute;
 pub use source_lids::SourceLids;

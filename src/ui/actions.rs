@@ -124,10 +124,13 @@ impl Console {
     }
 
     fn copy(&mut self, selected: Option<PortId>) {
-        if let Some(text) = self.tabs.page().view.text_to_copy(&self.cx.state) {
-            self.cx.copy(text);
-        } else if let Some(port) = selected {
-            self.cx.copy(views::ticket(&self.cx.state, port));
+        let view = &self.tabs.page().view;
+        let state = &self.cx.state;
+        match (view.text_to_copy(state), selected) {
+            (Some(text), Some(port)) if view.finding().is_some() => self.cx.copy_ticket(text, port),
+            (Some(text), _) => self.cx.copy(text),
+            (None, Some(port)) => self.cx.copy_ticket(views::ticket(state, port), port),
+            (None, None) => {}
         }
     }
 
@@ -154,7 +157,10 @@ impl Console {
 
     fn inspect(&mut self, port: PortId) {
         match self.cx.state.port(port) {
-            Some(_) => self.tabs.open_page(views::page(port)),
+            Some(_) => {
+                let page = self.tabs.page().view.page_of(port).unwrap_or_else(|| views::page(port));
+                self.tabs.open_page(page);
+            }
             None => self.cx.say(Level::Warning, format!("{port} is no longer on the fabric")),
         }
     }

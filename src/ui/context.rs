@@ -9,6 +9,7 @@ use super::keys::{Action, Motion};
 use super::remote::Remote;
 use super::state::State;
 use super::view::View;
+use crate::api::telemetry::{End, ReadEnds};
 use crate::api::{Failure, Handle};
 use crate::model::event::Level;
 use crate::types::PortId;
@@ -28,6 +29,8 @@ pub struct Context {
     pub needs_drawing: bool,
     wake: Rc<Notify>,
     jobs: Vec<Remote<String>>,
+    /// It waits for its cable's serial number.
+    ticket: Remote<String>,
 }
 
 /// A line at the foot of the screen.
@@ -62,6 +65,7 @@ impl Context {
             needs_drawing: true,
             wake: Rc::default(),
             jobs: Vec::new(),
+            ticket: Remote::default(),
         }
     }
 
@@ -87,6 +91,25 @@ impl Context {
         self.effects.push_back(Effect::Copy(text));
     }
 
+    /// Copies a line about a port's cable, with the part and serial numbers that the engine knows of it.
+    pub fn copy_ticket(&mut self, mut line: String, port: PortId) {
+        let ports = [port].into_iter().chain(self.state.peer(port)).collect();
+        let read = ReadEnds { ports, watch: 0, at: self.state.past.map(|moment| moment.time) };
+        let engine = self.engine.clone();
+        let mut ticket = Remote::default();
+        ticket.start(self, async move {
+            // The rest of the line is worth having from a daemon that has gone.
+            let ends = engine.ask(read).await.unwrap_or_default();
+            for (module, description) in End::modules(&ends) {
+                if !line.contains(&module.to_string()) {
+                    line += &format!("; {description} {module}");
+                }
+            }
+            Ok(line)
+        });
+        self.ticket = ticket;
+    }
+
     pub fn open_dialog(&mut self, dialog: impl View + 'static) {
         self.effects.push_back(Effect::Dialog(Box::new(dialog)));
     }
@@ -110,6 +133,11 @@ impl Context {
                 Some(Err(failure)) => self.say(Level::Error, failure),
                 None => self.jobs.push(job),
             }
+        }
+        let mut ticket = std::mem::take(&mut self.ticket);
+        match ticket.take(self) {
+            Some(Ok(line)) => self.copy(line),
+            _ => self.ticket = ticket,
         }
         if self.message.take_if(|message| message.last_second < self.second).is_some() {
             self.redraw();

@@ -124,6 +124,11 @@ pub trait View: AnyKeys {
         None
     }
 
+    /// The page that Enter opens for a port, if that is not the usual one.
+    fn page_of(&self, _port: PortId) -> Option<Box<dyn View>> {
+        None
+    }
+
     /// Moves the selection to a port, if this view has a place for it.
     fn reveal(&mut self, _port: PortId, _scene: &State) -> bool {
         false

@@ -4,7 +4,7 @@ mod bad_input;
 mod clients;
 mod daemon;
 mod get;
-mod home;
+pub mod home;
 mod import;
 mod partitions;
 mod releases;

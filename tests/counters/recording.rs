@@ -66,6 +66,7 @@ impl Recording {
                 warnings: Vec::new(),
                 observed: Observed::default(),
                 unsteady: Vec::new(),
+                physical: Arc::default(),
             },
         };
         self.archive.add_record(snapshot, self.size_mb).unwrap();

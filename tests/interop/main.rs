@@ -39,5 +39,6 @@ suites! {
     simulator: "needs ibsim's client library, OpenSM and infiniband-diags",
     adapter: "needs ibsim, OpenSM, infiniband-diags and libibumad's header",
     captures: "needs ibsim and tshark",
+    physical: "needs ibsim's client library, infiniband-diags and mstflint",
     kernel: "needs QEMU, Debian's kernel and the verbs libraries: run .ci/kernel-setup",
 }

@@ -145,7 +145,7 @@ async fn a_check_finds_light_heat_fans_supplies_and_firmware() {
         (
             Fault::Firmware { node, version: [31, 2010, 4102] },
             "firmware",
-            Severity::Warning,
+            Severity::Note,
             "31.2010.4102, where 5 others",
         ),
     ];

@@ -12,6 +12,7 @@ mod properties;
 mod records;
 mod restart;
 mod services;
-mod site;
+pub mod site;
 mod spy;
 mod stored;
+pub mod tenants;

@@ -35,9 +35,11 @@ impl Service {
         let mut round = 0;
         loop {
             let started = Instant::now();
+            self.in_round.send_replace(true);
             let mut plan = self.plan_fabric(Coverage::Cabled).await;
             let silent = self.collector.set_aside_silent(&mut plan);
             self.carry_out(plan, Purpose::Round).await;
+            self.in_round.send_replace(false);
             let round_took = started.elapsed();
 
             // Silent agents are tried on the side, so that their timeouts hold up nobody.

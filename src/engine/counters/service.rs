@@ -40,12 +40,18 @@ pub struct Service {
     pub(super) collector: Rc<Collector>,
     /// The packets a second that were sent lately.
     pub(super) packet_rate: Rc<Cell<u32>>,
+    pub(super) in_round: watch::Sender<bool>,
 }
 
 impl Service {
     pub fn start(handles: Handles) -> Self {
         let collector = Collector::new(handles.driver.clone(), handles.settings.clone(), handles.clock.clone());
-        let service = Self { handles: Rc::new(handles), collector: Rc::new(collector), packet_rate: Rc::default() };
+        let service = Self {
+            handles: Rc::new(handles),
+            collector: Rc::new(collector),
+            packet_rate: Rc::default(),
+            in_round: watch::Sender::default(),
+        };
         if service.handles.continuous {
             service.start_rounds();
         }
@@ -75,6 +81,16 @@ impl Service {
 
     pub fn snapshot(&self) -> Store {
         self.collector.store.borrow().clone()
+    }
+
+    /// For a glance that is not worth a snapshot.
+    pub fn with_store<T>(&self, look: impl FnOnce(&Store) -> T) -> T {
+        look(&self.collector.store.borrow())
+    }
+
+    /// Follows whether a round over the fabric is under way.
+    pub fn in_round(&self) -> watch::Receiver<bool> {
+        self.in_round.subscribe()
     }
 
     /// Looks at the present fabric and its counters on another thread.

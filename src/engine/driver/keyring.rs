@@ -34,6 +34,10 @@ impl Keyring {
         self.configured.wanted_m_key(port)
     }
 
+    pub fn vs_key(&self, port: Guid) -> Key {
+        self.configured.vs_key_of(port).unwrap_or(NO_KEY)
+    }
+
     pub fn protection(&self) -> Protection {
         self.configured.protection
     }

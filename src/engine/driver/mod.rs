@@ -31,6 +31,7 @@ pub mod sa_server;
 mod session;
 mod setup;
 mod smp;
+pub mod telemetry;
 pub mod trace;
 
 pub use crate::transport::client::RequestError;

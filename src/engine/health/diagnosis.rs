@@ -10,6 +10,7 @@ use super::link_events::LinkEvents;
 use super::observed::Observed;
 use super::report::Report;
 use crate::engine::memory::Unsteady;
+use crate::engine::telemetry::Verdicts;
 use crate::model::fabric::Fabric;
 
 use crate::api::status::Warning;
@@ -24,6 +25,7 @@ pub struct Circumstances {
     pub warnings: Vec<Warning>,
     pub observed: Observed,
     pub unsteady: Vec<Unsteady>,
+    pub physical: Arc<Verdicts>,
 }
 
 pub struct Diagnosis<'a> {
@@ -78,6 +80,7 @@ pub fn diagnose(
         diagnosis.link_state(link, is_flapping);
         diagnosis.cable_errors(link);
     }
+    diagnosis.physical_layer();
     diagnosis.switches_down();
     diagnosis.hosts_down();
     diagnosis.odd_ones_out();
@@ -86,7 +89,7 @@ pub fn diagnose(
     diagnosis.silence();
     diagnosis.congestion();
     diagnosis.report.sort_worst_first();
-    Judged::new(fabric, view, diagnosis.report)
+    Judged::new(fabric, view, diagnosis.report, circumstances.physical.clone())
 }
 
 impl Diagnosis<'_> {

@@ -7,11 +7,13 @@ use std::time::Duration;
 use super::report::{Entry, Report};
 use crate::api::counters::Window;
 use crate::api::coverage::{BlindSpot, Coverage};
-use crate::api::health::{Checked, Finding, FindingKind, Health};
+use crate::api::health::{Checked, Finding, FindingKind, Health, Severity};
 use crate::api::mutes::Mute;
 use crate::engine::counters::View;
+use crate::engine::telemetry::Verdicts;
 use crate::model::fabric::Fabric;
 use crate::model::hosts::HostId;
+use crate::model::phy::{Part, Unavailable};
 use crate::model::problem::{Absence, Problem};
 use crate::model::scope::Scope;
 use crate::types::{PortId, hostlist};
@@ -23,12 +25,13 @@ pub struct Judged {
     watched: Duration,
     /// The ports with a cable that have no current counters.
     uncounted: Vec<PortId>,
+    physical: Arc<Verdicts>,
     /// What the engine knows that it cannot see, whatever part is checked.
     pub blind_spots: Vec<BlindSpot>,
 }
 
 impl Judged {
-    pub fn new(fabric: Arc<Fabric>, view: View, report: Report) -> Self {
+    pub fn new(fabric: Arc<Fabric>, view: View, report: Report, physical: Arc<Verdicts>) -> Self {
         let mut uncounted = Vec::new();
         let mut first_read = view.now.moment;
         let mut last_read = view.start;
@@ -44,7 +47,7 @@ impl Judged {
         let start = first_read.max(view.start);
         // One sample of each port shows no rise.
         let watched = if view.has_rates() && last_read > start { view.now.moment.since(start) } else { Duration::ZERO };
-        Self { fabric, report, window: view.window, watched, uncounted, blind_spots: Vec::new() }
+        Self { fabric, report, window: view.window, watched, uncounted, physical, blind_spots: Vec::new() }
     }
 
     pub fn health(&self, mutes: &[Mute], sampled: bool) -> Health {
@@ -88,6 +91,12 @@ impl Judged {
 
         let coverage = Coverage { hosts: hosts.len(), ..self.coverage(Some(&scope)) };
         let mut checked = self.checked(touching.into_iter(), mutes, coverage);
+        // A switch has spares of these, so a job runs as well as before.
+        let is_of_a_spare =
+            |finding: &&mut Finding| matches!(finding.kind, FindingKind::Fan | FindingKind::PowerSupply);
+        for finding in checked.findings.iter_mut().filter(is_of_a_spare) {
+            finding.severity = Severity::Note;
+        }
         // No mute can make a job run on a host that is not there.
         for (why, names) in absent.into_iter().rev() {
             let problem = Problem::HostsAbsent { count: names.len(), hosts: hostlist::fold(names), why };
@@ -136,6 +145,11 @@ impl Judged {
                 adapters,
             });
         }
+        let mut unseen = BTreeMap::<(Part, Unavailable), usize>::new();
+        for spot in self.physical.unseen.iter().filter(|spot| is_covered(&spot.port)) {
+            *unseen.entry((spot.part, spot.why)).or_default() += 1;
+        }
+        blind_spots.extend(unseen.into_iter().map(|((part, why), ports)| BlindSpot::Physical { part, why, ports }));
         if fabric.from_sa {
             blind_spots.push(BlindSpot::OnlyWhatTheSaShows);
         }

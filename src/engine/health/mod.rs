@@ -8,6 +8,7 @@ pub mod link_events;
 mod link_findings;
 mod muting;
 pub mod observed;
+mod phy_findings;
 mod report;
 mod route_findings;
 mod service;

@@ -24,6 +24,7 @@ use crate::api::health::{
     Answer, Check, Checked, Command, Finding, FindingKind, Health, Hop, Path, PathCheck, Severity, Trace, Verdict,
 };
 use crate::api::mutes::Mute;
+use crate::api::telemetry::CollectPhy;
 use crate::api::{Failure, Handle};
 use crate::engine::counters::timeline::{Moment, TimedEvents};
 use crate::engine::counters::{self, Coverage, View};
@@ -31,6 +32,7 @@ use crate::engine::driver::Driver;
 use crate::engine::memory::{Memory, Unsteady};
 use crate::engine::runtime::tasks::{off_thread, spawn_local};
 use crate::engine::runtime::{Events, Settings};
+use crate::engine::telemetry;
 use crate::model::event::{CountersEvent, EventKind, Level};
 use crate::model::scope::Scope;
 use crate::types::hostlist;
@@ -53,6 +55,8 @@ const LOGGED_ELSEWHERE: [FindingKind; 8] = [
 ];
 /// Long enough to tell the pace of errors, which a mute needs.
 const BRIEF_CHECK: Duration = Duration::from_secs(1);
+/// Twice what the cables of 11,664 hosts take to read.
+const LONGEST_READING_OF_CABLES: Duration = Duration::from_secs(120);
 const LONGEST_CHECK: Duration = Duration::from_secs(86_400);
 
 /// When each finding was last seen. Its kind and its lowest port tell it from the others.
@@ -61,6 +65,7 @@ type LastSeen = FxHashMap<(FindingKind, Option<PortId>), Moment>;
 pub struct Handles {
     pub driver: Driver,
     pub counters: counters::Service,
+    pub telemetry: telemetry::Service,
     pub settings: Settings,
     pub events: Events,
     pub engine: Handle,
@@ -111,6 +116,7 @@ impl Service {
             warnings: status.all_warnings(),
             observed: self.observed.borrow().clone(),
             unsteady: self.unsteady.borrow().clone(),
+            physical: self.handles.telemetry.verdicts().borrow().clone(),
         }
     }
 
@@ -120,8 +126,10 @@ impl Service {
         let mut last_seen = LastSeen::default();
         let mut judged_warnings = Vec::new();
         let mut memory = self.handles.memory.changes();
+        let mut verdicts = self.handles.telemetry.verdicts();
         loop {
             tokio::select! {
+                Ok(()) = verdicts.changed() => {}
                 Ok(()) = engine.summary.changed() => {}
                 Ok(()) = engine.fabric.changed() => {}
                 Ok(()) = memory.changed() => {}
@@ -261,12 +269,15 @@ impl Service {
         Ok(checked.await)
     }
 
-    /// Samples every port, or those that some hosts depend on, and again after `span`.
+    /// Samples every port, or those that some hosts depend on, and again after `span`. An engine that does not read
+    /// the cables by itself does so in between.
     async fn sample_twice(&self, span: Duration, hosts: Option<&[String]>) -> Result<Arc<Judged>, Failure> {
         let counters = &self.handles.counters;
         let fabric = self.handles.engine.surveyed().await?;
         let mut observed = self.observed.borrow().clone();
         let now = counters.now().moment;
+        // A job waits for a check of its hosts.
+        let time_for_cables = if hosts.is_some() { span } else { LONGEST_READING_OF_CABLES };
         let hosts = hosts.map(<[String]>::to_vec);
         let prepared = off_thread(move || {
             observed.update(&fabric, now);
@@ -282,6 +293,10 @@ impl Service {
         let started = Instant::now();
         let window = Window::Since(collect().await);
         counters.pin(window, counters.now());
+        if !self.handles.continuous {
+            let cables = ports.clone().map_or(CollectPhy::Everything, CollectPhy::Ports);
+            self.handles.telemetry.collect_within(cables, time_for_cables.saturating_sub(started.elapsed())).await;
+        }
         sleep_until(started + span).await;
         collect().await;
 

@@ -3,6 +3,7 @@
 //! A new field of the model that the past should show goes into `stored`, with a default, and into both directions here.
 
 use std::io;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::stored::heading::{self, Heading};
@@ -13,12 +14,15 @@ use crate::engine::counters::timeline::{Moment, micros};
 use crate::engine::health::Circumstances;
 use crate::engine::health::observed::Observed;
 use crate::engine::memory::Unsteady;
+use crate::engine::telemetry::{Fault, Verdicts};
 use crate::model::event::HistoryError;
 use crate::model::fabric::{
     Duplicate, Exclusion, ExclusionReason, Fabric, Gap, GapReason, LostPeer, Manager, Node, NodeId, Port, PortRef,
 };
 use crate::model::fabric::{KnownEnd, LostCable};
 use crate::model::finding::FindingKind;
+use crate::model::finding::Severity;
+use crate::model::phy::PhyProblem;
 use crate::types::faceplate::Faceplate;
 use crate::types::link::Abilities;
 use crate::types::{Guid, Lid, NodeType, PhysicalState, PortId, PortNumber, PortState, Rate, SmState, Speed, Width};
@@ -222,7 +226,7 @@ pub fn store_heading(
     fabric: &Fabric,
     to_history: impl Fn(Moment) -> Moment,
 ) -> Heading {
-    let Circumstances { managing, warnings, observed, unsteady } = circumstances;
+    let Circumstances { managing, warnings, observed, unsteady, physical } = circumstances;
     let warning = |warning: &Warning| heading::Warning {
         kind: warning.kind.name().into(),
         message: warning.message.clone(),
@@ -235,6 +239,7 @@ pub fn store_heading(
         packet_rate: summary.packet_rate,
         packet_cap: summary.packet_cap,
         managing: *managing,
+        physical: physical.faults.iter().map(store_fault).collect(),
         warnings: warnings.iter().map(warning).collect(),
         inactive: observed.inactive_since.iter().map(|(&port, &since)| (store_id(port), to_history(since).0)).collect(),
         switches: gone_switches.map(|guid| guid.0).collect(),
@@ -253,6 +258,10 @@ pub fn load_circumstances(heading: Heading) -> Circumstances {
     };
     Circumstances {
         managing: heading.managing,
+        physical: Arc::new(Verdicts {
+            faults: heading.physical.into_iter().filter_map(load_fault).collect(),
+            unseen: Vec::new(),
+        }),
         warnings: heading.warnings.into_iter().filter_map(warning).collect(),
         unsteady: heading
             .unsteady
@@ -267,6 +276,21 @@ pub fn load_circumstances(heading: Heading) -> Circumstances {
             switches: heading.switches.into_iter().map(Guid).collect(),
         },
     }
+}
+
+fn store_fault(fault: &Fault) -> heading::PhyFault {
+    heading::PhyFault {
+        kind: fault.problem.kind().name().into(),
+        is_severe: fault.problem.severity() == Severity::Error,
+        message: fault.problem.to_string(),
+        ports: fault.ports.iter().copied().map(store_id).collect(),
+        weight: fault.weight,
+    }
+}
+
+fn load_fault(heading::PhyFault { kind, is_severe, message, ports, weight }: heading::PhyFault) -> Option<Fault> {
+    let problem = PhyProblem::Recorded { kind: FindingKind::from_name(&kind)?, is_severe, message };
+    Some(Fault { problem, ports: ports.into_iter().map(load_id).collect(), weight })
 }
 
 fn store_time(time: SystemTime) -> Duration {

@@ -210,6 +210,7 @@ pub fn convert_heading(blob: &[u8]) -> Result<Vec<u8>, HistoryError> {
         round_micros: old.round_took.micros().cast_unsigned(),
         packet_rate: old.packet_rate,
         unsteady: Vec::new(),
+        physical: Vec::new(),
         packet_cap: old.packet_cap,
         managing,
         warnings: warnings.into_iter().map(warning).collect(),

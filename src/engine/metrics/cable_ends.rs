@@ -66,6 +66,7 @@ impl Departed {
 
 /// One end of a cable, present or lost.
 pub struct End<'a> {
+    pub id: PortId,
     pub own: Identity,
     pub peer: Option<Identity>,
     /// Its `guid` and `port`.
@@ -100,6 +101,7 @@ pub fn all<'a>(fabric: &'a Fabric, departed: &Departed, store: &'a Store) -> Vec
         let peer = at.and_then(|at| fabric.far_id(at));
         ends.push(End {
             labels: labels(&[("guid", &own.guid), ("port", &own.port)]),
+            id,
             own,
             peer: peer.and_then(|peer| departed.identify(fabric, peer)),
             port: at.map(|at| &fabric[at]),

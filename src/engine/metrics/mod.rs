@@ -4,6 +4,7 @@ mod cable_ends;
 mod engine;
 mod http;
 mod omni_path;
+mod phy;
 mod ports;
 mod text;
 
@@ -19,6 +20,7 @@ use super::driver::Driver;
 use super::runtime::Events;
 use super::runtime::meter::Meter;
 use super::runtime::tasks::{off_thread, spawn_local};
+use super::telemetry::{self, Assessment};
 use crate::api::Handle;
 use crate::api::control::StatsRow;
 use crate::api::counters::Summary;
@@ -31,6 +33,7 @@ use text::Text;
 
 pub struct Handles {
     pub counters: counters::Service,
+    pub telemetry: telemetry::Service,
     pub driver: Driver,
     pub engine: Handle,
     pub events: Events,
@@ -43,6 +46,8 @@ struct Scrape {
     fabric: Arc<Fabric>,
     departed: Arc<Departed>,
     store: Store,
+    readings: telemetry::Store,
+    assessment: Arc<Assessment>,
     status: Status,
     summary: Arc<Summary>,
     health: Arc<Health>,
@@ -54,7 +59,8 @@ impl Scrape {
         let mut text = Text::new(out);
         let ends = cable_ends::all(&self.fabric, &self.departed, &self.store);
         engine::write(&mut text, self, &ends)?;
-        ports::write(&mut text, &ends, self.now)
+        ports::write(&mut text, &ends, self.now)?;
+        phy::write(&mut text, &self.fabric, &ends, &self.readings, &self.assessment)
     }
 }
 
@@ -87,13 +93,15 @@ impl Exporter {
     }
 
     fn scrape(&self) -> Scrape {
-        let Handles { counters, driver, engine, meter, .. } = &self.handles;
+        let Handles { counters, telemetry, driver, engine, meter, .. } = &self.handles;
         let Topology { fabric, departed } = self.topology.borrow().clone();
         Scrape {
             now: counters.now(),
             fabric,
             departed,
             store: counters.snapshot(),
+            readings: telemetry.snapshot(),
+            assessment: telemetry.assessment(),
             status: engine.status.borrow().clone(),
             summary: engine.summary.borrow().clone(),
             health: engine.health.borrow().clone(),

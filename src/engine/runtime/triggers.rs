@@ -1,6 +1,5 @@
 //! Reasons to sweep. However many arrive during one sweep, they make a single next one.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashSet;
@@ -25,7 +24,7 @@ pub enum Depth {
 pub struct Triggers {
     pending: Mutex<Option<Pending>>,
     is_pending: watch::Sender<bool>,
-    is_sweeping: AtomicBool,
+    is_sweeping: watch::Sender<bool>,
 }
 
 /// The next sweep.
@@ -63,11 +62,16 @@ impl Triggers {
     }
 
     pub fn is_sweeping(&self) -> bool {
-        self.is_sweeping.load(Ordering::Relaxed)
+        *self.is_sweeping.borrow()
     }
 
     pub fn set_sweeping(&self, is_sweeping: bool) {
-        self.is_sweeping.store(is_sweeping, Ordering::Relaxed);
+        self.is_sweeping.send_replace(is_sweeping);
+    }
+
+    /// Waits until no sweep is under way.
+    pub async fn idle(&self) {
+        let _ = self.is_sweeping.subscribe().wait_for(|&is_sweeping| !is_sweeping).await;
     }
 
     /// Follows whether a sweep waits to be run.

@@ -4,6 +4,7 @@
 //! around it, one of which keeps the switches in step with the groups through `multicast`.
 
 pub mod admin;
+mod memberships;
 mod multicast;
 mod queries;
 mod server;

@@ -5,6 +5,7 @@ mod adapter;
 mod counters;
 mod host;
 mod manager;
+mod phy;
 mod sa;
 mod sweep;
 
@@ -22,6 +23,7 @@ pub use adapter::{AdapterChange, AdapterEvent};
 pub use counters::*;
 pub use host::*;
 pub use manager::*;
+pub use phy::PhyEvent;
 pub use sa::*;
 pub use sweep::*;
 
@@ -104,6 +106,7 @@ facts! {
     Counters(CountersEvent),
     Host(HostEvent),
     Manager(ManagerEvent),
+    Phy(PhyEvent),
     Sa(SaEvent),
     Sweep(SweepEvent),
 }

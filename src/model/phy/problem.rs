@@ -52,7 +52,7 @@ impl PhyProblem {
             Self::AtPort { concern, .. } | Self::AtDevice { concern, .. } => concern.is_severe(),
             Self::Recorded { is_severe, .. } => *is_severe,
         };
-        if is_severe { Severity::Error } else { Severity::Warning }
+        if is_severe { Severity::Error } else { self.kind().spec().severity }
     }
 
     pub fn is_about_bit_errors(&self) -> bool {

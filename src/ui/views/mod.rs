@@ -1,5 +1,6 @@
 //! The table of views, and a file or folder for each view and page.
 
+mod cables;
 mod describe;
 mod disabled;
 mod events;
@@ -13,7 +14,9 @@ mod manager;
 mod map;
 mod packets;
 mod pages;
+mod partitions;
 mod parts;
+mod phy;
 mod port;
 mod port_row;
 mod switch;
@@ -51,6 +54,13 @@ pub const VIEWS: &[ViewSpec] = &[
         group: ViewGroup::Status,
         about: "the machines by their rails",
         create: || Box::<hosts::HostsView>::default(),
+    },
+    ViewSpec {
+        title: "Cables",
+        key: "B",
+        group: ViewGroup::Status,
+        about: "every link by its margin",
+        create: || Box::<cables::CablesView>::default(),
     },
     ViewSpec {
         title: "Map",
@@ -107,6 +117,13 @@ pub const VIEWS: &[ViewSpec] = &[
         group: ViewGroup::Manage,
         about: "the latest MADs, decoded",
         create: || Box::<packets::PacketsView>::default(),
+    },
+    ViewSpec {
+        title: "Partitions",
+        key: "P",
+        group: ViewGroup::Manage,
+        about: "tenants, groups and their members",
+        create: || Box::<partitions::PartitionsView>::default(),
     },
 ];
 

@@ -7,6 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::describe;
+use super::phy::Hardware;
 use super::port_row::{self, PortRow, columns};
 use crate::api::filter::{self, Filter};
 use crate::model::fabric::{NodeId, PortRef, tier_name};
@@ -91,6 +92,7 @@ pub struct SwitchPage {
     filter: Filter,
     readings: PortReadings,
     loads: NodeLoads,
+    hardware: Hardware,
 }
 
 #[derive(Clone, Copy)]
@@ -113,6 +115,7 @@ impl SwitchPage {
             filter: Filter::default(),
             readings: PortReadings::default(),
             loads: NodeLoads::default(),
+            hardware: Hardware::default(),
         }
     }
 
@@ -204,6 +207,7 @@ impl View for SwitchPage {
             self.loads.watch(cx, Some(watched.iter().map(|port| port.guid).collect()));
         }
         self.readings.watch(cx, watched, 0);
+        self.hardware.watch(cx, self.guid);
         self.list(&cx.state, node);
     }
 
@@ -219,6 +223,7 @@ impl View for SwitchPage {
         let mut top = padded(area);
         lines(frame, &mut top, [self.facts(state, node)]);
         if !state.zoomed {
+            lines(frame, &mut top, self.hardware.line(state));
             let findings = describe::findings(state, PortId { guid: self.guid, port: 0 }, top.width);
             lines(frame, &mut top, findings.into_iter().take(usize::from(area.height) / 8));
         }

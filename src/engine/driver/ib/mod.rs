@@ -16,6 +16,7 @@ mod readings;
 pub(super) mod sa_records;
 mod sa_server;
 pub(super) mod setup;
+pub(super) mod telemetry;
 pub(super) mod trace;
 
 use std::ops::Deref;

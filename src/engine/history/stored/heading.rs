@@ -21,6 +21,18 @@ pub struct Heading {
     pub switches: Vec<u64>,
     /// The cables that had gone down again and again, each with the times since 1970.
     pub unsteady: Vec<([PortId; 2], Vec<Duration>)>,
+    /// The findings of the physical layer, whose readings no record holds.
+    pub physical: Vec<PhyFault>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PhyFault {
+    /// The name of a kind of finding.
+    pub kind: String,
+    pub is_severe: bool,
+    pub message: String,
+    pub ports: Vec<PortId>,
+    pub weight: u64,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -9,6 +9,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 
 use super::describe;
+use super::phy::{self, PhyReadings};
 use crate::api::counters::{Detail, Point, PortCounters, ReadDetails, units};
 use crate::model::event::Level;
 use crate::types::PortId;
@@ -34,18 +35,41 @@ pub struct PortPage {
     step: usize,
     /// For each end, while they are shown.
     details: Option<[Remote<Vec<Detail>>; 2]>,
+    /// While the physical layer is shown in place of the counters.
+    physical: Option<PhyReadings>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Key {
     Details,
+    Physical,
     Longer,
     Shorter,
 }
 
 impl PortPage {
     pub fn new(id: PortId) -> Self {
-        Self { id, readings: PortReadings::default(), cursor: Cursor::default(), step: 0, details: None }
+        Self {
+            id,
+            readings: PortReadings::default(),
+            cursor: Cursor::default(),
+            step: 0,
+            details: None,
+            physical: None,
+        }
+    }
+
+    /// The page, opened on the physical layer.
+    pub fn physical(id: PortId) -> Self {
+        Self { physical: Some(PhyReadings::default()), ..Self::new(id) }
+    }
+
+    fn toggle_physical(&mut self) {
+        self.cursor.select(0);
+        self.details = None;
+        if self.physical.take().is_none() {
+            self.physical = Some(PhyReadings::default());
+        }
     }
 
     fn ends(&self, state: &State) -> [Option<PortId>; 2] {
@@ -118,6 +142,7 @@ impl PortPage {
 
     fn toggle_details(&mut self, cx: &Context) {
         self.cursor.select(0);
+        self.physical = None;
         if self.details.take().is_some() {
             return;
         }
@@ -171,6 +196,7 @@ fn rate_note(bytes_per_second: Option<f64>, load: Option<f32>) -> String {
 impl Keys for PortPage {
     type Action = Key;
     const KEYS: &[Binding<Key>] = &[
+        bind(Key::Physical, &["b"], "bit errors", "Show the physical layer, or the counters"),
         bind(Key::Details, &["i"], "details", "Read the error and discard details"),
         bind(Key::Longer, &["+", "="], "", "Chart a longer time"),
         bind(Key::Shorter, &["-"], "", "Chart a shorter time"),
@@ -180,6 +206,7 @@ impl Keys for PortPage {
         match key {
             Key::Longer => self.step = (self.step + 1).min(CHART_STEPS.len() - 1),
             Key::Shorter => self.step = self.step.saturating_sub(1),
+            Key::Physical => self.toggle_physical(),
             Key::Details => self.toggle_details(cx),
         }
     }
@@ -187,7 +214,11 @@ impl Keys for PortPage {
 
 impl View for PortPage {
     fn update(&mut self, cx: &mut Context) {
-        self.readings.watch(cx, self.ends(&cx.state).into_iter().flatten().collect(), 2);
+        let ends: Vec<PortId> = self.ends(&cx.state).into_iter().flatten().collect();
+        if let Some(physical) = &mut self.physical {
+            physical.watch(cx, ends.clone(), 2);
+        }
+        self.readings.watch(cx, ends, 2);
         for details in self.details.iter_mut().flatten() {
             if details.receive(cx)
                 && let Some(failure) = details.failure()
@@ -201,6 +232,11 @@ impl View for PortPage {
         if state.port(self.id).is_none() {
             let area = pane(frame, area, &state.theme, &self.id.to_string(), "");
             return placeholder(frame, area, state.theme.warning, "This port is out of reach now");
+        }
+        if let Some(physical) = &self.physical {
+            let title = format!("Cable · {}", self.link(state));
+            let ends = self.ends(state).map(|end| physical.get(end?));
+            return phy::draw_page(frame, area, state, &title, ends, &mut self.cursor);
         }
         // The table has 28 rows with its frame. On a small screen it scrolls, and leaves the charts a third.
         let charts = if state.zoomed { 0 } else { (area.height / 3).max(area.height.saturating_sub(30)) };
@@ -230,7 +266,7 @@ impl View for PortPage {
     }
 
     fn reveal(&mut self, port: PortId, _: &State) -> bool {
-        *self = Self { step: self.step, ..Self::new(port) };
+        *self = Self { step: self.step, physical: self.physical.take(), ..Self::new(port) };
         true
     }
 }
