@@ -76,6 +76,7 @@ fn run(Arguments { options, subcommand }: Arguments) -> Result<Outcome> {
         return import::run(args, &options);
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    options.check_manager_options(matches!(subcommand, Some(Subcommand::Partitions(_))))?;
     let session = Session::new(options)?;
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, async {
         tokio::select! {

@@ -91,7 +91,13 @@ impl Options {
         at_most_one(&[("--capture", self.capture.is_some()), attach])?;
         at_most_one(&[scenario, attach])?;
         at_most_one(&[scenario, device])?;
-        if (self.priority.is_some() || self.partitions.is_some()) && !(self.sm || self.is_simulated()) {
+        Ok(())
+    }
+
+    /// Refuses what would have no effect on a watcher. `partitions` compares the fabric with a file of partitions.
+    pub fn check_manager_options(&self, uses_partitions: bool) -> Result<()> {
+        let has_unused_partitions = self.partitions.is_some() && !uses_partitions;
+        if (self.priority.is_some() || has_unused_partitions) && !(self.sm || self.is_simulated()) {
             bail!("--priority and --partitions are for a subnet manager: add --sm");
         }
         Ok(())

@@ -85,7 +85,9 @@ fn summarise(
     dry_run: bool,
     simulated: bool,
 ) -> io::Result<()> {
+    let mark = if simulated { "SIMULATED: " } else { "" };
     if dry_run {
+        write!(out, "{mark}")?;
         dry_run::Summary::of(report).write(out, fabric, report)?;
     }
     for set in &report.planned {
@@ -96,7 +98,6 @@ fn summarise(
     let routers = if counts.routers > 0 { format!(", {} routers", counts.routers) } else { String::new() };
     let found =
         format!("{} switches, {} adapters{routers} and {} cables", counts.switches, counts.adapters, counts.cables);
-    let mark = if simulated { "SIMULATED: " } else { "" };
     writeln!(out, "{mark}{verb} {found} in {:.3} s.", report.took.as_secs_f64())?;
     match fabric.master() {
         Some(master) => writeln!(out, "The master SM is {}, at LID {}.", fabric.label_id(master.port), master.lid)?,

@@ -7,10 +7,12 @@ use insta::assert_snapshot;
 use crate::console::fake_engine::FakeEngine;
 use crate::console::harness::{LARGE, SMALL, TestConsole};
 
-/// The digits of the manual in the order of the Tab key, each with words that only its view shows.
-const MANUAL: [(&str, &str); 10] = [
+/// The keys of the manual in the order of the Tab key, each with words that only its view shows.
+const MANUAL: [(&str, &str); 13] = [
     ("1", "╭ Findings"),
     ("2", "Switch, port and peer"),
+    ("H", "╭ Hosts"),
+    ("B", "╭ Cables"),
     ("3", "Load of each port"),
     ("4", "╭ Congestion"),
     ("5", "choose a sender"),
@@ -19,20 +21,18 @@ const MANUAL: [(&str, &str); 10] = [
     ("8", "╭ Sweeps"),
     ("9", "╭ Adapters"),
     ("0", "╭ Packets"),
+    ("P", "╭ Partitions"),
 ];
 
-/// Today's views, and six more that only borrow the first one's logic.
+/// Today's views, made up to sixteen by some that only borrow the first one's logic.
 fn sixteen_views() -> &'static [ViewSpec] {
     let more = [
-        ("Hosts", "H", ViewGroup::Status),
-        ("Cables", "B", ViewGroup::Status),
         ("Counters", "N", ViewGroup::Traffic),
         ("Report", "T", ViewGroup::Diagnose),
-        ("Partitions", "P", ViewGroup::Manage),
         ("Inventory", "I", ViewGroup::Manage),
     ];
-    let mut views = VIEWS[..MANUAL.len()].to_vec();
-    for (title, key, group) in more {
+    let mut views = VIEWS.to_vec();
+    for (title, key, group) in more.into_iter().filter(|(_, key, _)| VIEWS.iter().all(|spec| spec.key != *key)) {
         views.push(ViewSpec { title, key, group, about: "a further view", ..VIEWS[0] });
     }
     views.leak()

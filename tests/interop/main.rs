@@ -40,5 +40,6 @@ suites! {
     adapter: "needs ibsim, OpenSM, infiniband-diags and libibumad's header",
     captures: "needs ibsim and tshark",
     physical: "needs ibsim's client library, infiniband-diags and mstflint",
+    omni_path: "needs opa-fm, its tools, tshark, and the headers of libibumad and libibverbs",
     kernel: "needs QEMU, Debian's kernel and the verbs libraries: run .ci/kernel-setup",
 }

@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use fabtop::api::counters::Window;
-use fabtop::api::health::Severity;
+use fabtop::api::health::{Check, Severity};
 use fabtop::api::telemetry::{ReadRanking, Verdict};
 use fabtop::engine::Role;
 use fabtop::model::event::Level;
 use fabtop::model::phy::Measure;
-use fabtop::sim::Fault;
+use fabtop::sim::{Fault, Quirk};
 use fabtop::types::phy::{Blame, DownReason};
+use tokio::time::Instant;
 
 use super::helpers::{HOUR, MINUTE, SLOW_COUNTERS};
-use crate::counters::helpers::{SMALL, kinds, with_metrics};
+use crate::counters::helpers::{SMALL, with_metrics};
 use crate::counters::metrics::Scraped;
 use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, Running};
@@ -154,10 +155,43 @@ async fn a_check_finds_light_heat_fans_supplies_and_firmware() {
         let _manager = lab.quiet_manager().await;
         lab.fault(fault);
         let findings = lab.check(|| ()).await;
-        assert_eq!(kinds(&findings), [kind], "{findings:#?}");
+        assert_eq!(findings.iter().map(|finding| finding.kind.name()).collect::<Vec<_>>(), [kind], "{findings:#?}");
         assert_eq!((findings[0].severity, findings[0].ports[0].guid), (severity, node));
         assert!(findings[0].message.contains(words), "{}", findings[0].message);
     }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_check_of_hosts_fails_for_their_cable_but_not_for_a_spare_part_of_their_leaf() {
+    let lab = Lab::ndr();
+    let _manager = lab.quiet_manager().await;
+    let port = lab.peer(lab.port("node00003", 1));
+    lab.fault(Fault::StopFan { node: port.guid, fan: 4 });
+    lab.fault(Fault::FailSupply { node: port.guid, supply: 2 });
+    let check = async || {
+        let check = Check { window: Some(Duration::from_secs(2)), hosts: Some("node00003".into()) };
+        let findings = lab.one_shot().await.ask(check).await.unwrap().findings;
+        findings.iter().map(|finding| (finding.kind.name(), finding.severity)).collect::<Vec<_>>()
+    };
+    assert_eq!(check().await, [("fan", Severity::Note), ("power_supply", Severity::Note)]);
+    lab.fault(Fault::Dim { port: lab.leaf(1, 3), lane: None, decibels: 12.0 });
+    assert_eq!(check().await[0], ("light", Severity::Error));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_check_of_hosts_keeps_to_its_window_and_says_which_cables_it_has_not_read() {
+    let lab = Lab::ndr();
+    let _manager = lab.quiet_manager().await;
+    for node in &lab.topology.nodes {
+        lab.sim.set_quirk(node.guid, Quirk::SlowRegisters(Duration::from_millis(200))).unwrap();
+    }
+    let engine = lab.one_shot().await;
+    let window = Duration::from_secs(1);
+    let started = Instant::now();
+    let checked = engine.ask(Check { window: Some(window), hosts: Some("node00003".into()) }).await.unwrap();
+    assert!(started.elapsed() < window + Duration::from_millis(300), "{:?}", started.elapsed());
+    let unseen = checked.coverage.unseen().unwrap();
+    assert!(unseen.contains("the bit error rates of") && unseen.contains("(not read yet)"), "{unseen}");
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

@@ -15,6 +15,8 @@ use crate::engine::runtime::tasks::{EssentialTask, spawn_essential, spawn_local}
 const SECOND: Duration = Duration::from_secs(1);
 /// The first rounds come this soon after each other, so that a new console has rates and findings within seconds.
 const FIRST_ROUND_GAPS: [Duration; 3] = [SECOND, Duration::from_secs(3), Duration::from_secs(4)];
+/// A round is announced this long before it starts, so that slow firmware can finish what else it was asked.
+const ROUND_NOTICE: Duration = Duration::from_millis(20);
 /// The packet rate is the mean over this many seconds: one default interval, so that it does not pulse.
 const PACKET_RATE_SECONDS: usize = 10;
 
@@ -62,9 +64,14 @@ impl Service {
         let mut config = self.handles.settings.subscribe();
         loop {
             let gap = config.borrow_and_update().counters.interval.min(longest_gap);
+            let announce_and_wait = async {
+                sleep_until(last_started + gap.saturating_sub(ROUND_NOTICE)).await;
+                self.in_round.send_replace(true);
+                sleep_until(last_started + gap).await;
+            };
             tokio::select! {
-                () = sleep_until(last_started + gap) => return,
-                Ok(()) = config.changed() => {}
+                () = announce_and_wait => return,
+                Ok(()) = config.changed() => drop(self.in_round.send_replace(false)),
             }
         }
     }

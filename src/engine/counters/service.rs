@@ -88,7 +88,7 @@ impl Service {
         look(&self.collector.store.borrow())
     }
 
-    /// Follows whether a round over the fabric is under way.
+    /// Follows whether a round over the fabric is under way, or about to start.
     pub fn in_round(&self) -> watch::Receiver<bool> {
         self.in_round.subscribe()
     }

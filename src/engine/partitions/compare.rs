@@ -9,7 +9,7 @@ use crate::config::sm::Settings;
 use crate::engine::sm::IndexedPartition;
 use crate::formats::partitions::Ports;
 use crate::model::fabric::{DeviceError, Fabric, PortRef};
-use crate::types::{Guid, PKey};
+use crate::types::{FabricKind, Guid, PKey};
 
 pub type Tables = FxHashMap<PortRef, Result<Vec<PKey>, DeviceError>>;
 /// By key, without the membership bit.
@@ -47,7 +47,7 @@ pub fn compare(fabric: &Fabric, settings: &Settings, tables: &Tables) -> Compari
         let Some(Ok(table)) = tables.get(&at) else { continue };
         ports_read += 1;
         let port = fabric.id(at);
-        let held = memberships(table);
+        let held = memberships(fabric.kind(), table);
         for (&pkey, &membership) in &held {
             let unconfigured = || Partition { pkey, name: None, members: Vec::new(), absent: Vec::new() };
             partitions.entry(pkey).or_insert_with(unconfigured).members.push(Member { port, membership });
@@ -88,13 +88,15 @@ fn configured_partitions(fabric: &Fabric, settings: &Settings) -> BTreeMap<PKey,
     partitions
 }
 
-fn memberships(table: &[PKey]) -> Memberships {
+fn memberships(kind: FabricKind, table: &[PKey]) -> Memberships {
     let mut memberships = Memberships::new();
     for key in table.iter().filter(|key| key.base() != 0) {
         let membership = if key.is_full() { Membership::Full } else { Membership::Limited };
         let known = memberships.entry(key.with_membership(false)).or_insert(membership);
         if *known != membership {
-            *known = Membership::Both;
+            // Every Omni-Path port holds the limited management key, whatever else it is granted.
+            let is_management = kind == FabricKind::OmniPath && key.base() == PKey::DEFAULT.base();
+            *known = if is_management { Membership::Full } else { Membership::Both };
         }
     }
     memberships
@@ -139,7 +141,7 @@ impl Grants<'_> {
             mismatches.push(Mismatch::NotEnforced);
         }
         let Some(Ok(table)) = tables.get(&facing) else { return mismatches };
-        let admitted = memberships(table);
+        let admitted = memberships(self.fabric.kind(), table);
         let blocked = held.keys().filter(|pkey| wanted.contains_key(pkey) && !admitted.contains_key(pkey));
         mismatches.extend(blocked.map(|&pkey| Mismatch::BlockedAtSwitch { pkey }));
         for (&pkey, &membership) in &admitted {

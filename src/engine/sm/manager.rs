@@ -354,7 +354,7 @@ impl Manager {
         }
         if self.is_master() {
             self.handles.subnet.send_replace(Some(Arc::new(Subnet {
-                partitions: Partitions::in_force(settings, inherited.into_keys()).into(),
+                partitions: Partitions::in_force(fabric.kind(), settings, inherited.into_keys()).into(),
                 routes: Arc::new(switches.routes.clone()),
                 prefix: term.scheme.prefix,
                 boots: switches.boots.clone(),

@@ -6,6 +6,7 @@ use super::request::{Request, Served};
 use crate::formats::scenario::Counter::{self, *};
 use crate::sim::world::{Node, PerfCapabilities, World};
 use crate::types::{PortNumber, Speed};
+use crate::wire::ib::extended_speeds::HAS_RS_FEC_COUNTERS;
 use crate::wire::ib::perf::{
     self, ALL_PORTS, PortCounters, PortCountersExtended, PortRcvErrorDetails, PortSamplesControl,
     PortXmitDiscardDetails, capability,
@@ -169,7 +170,7 @@ fn usual_capabilities(node: &Node) -> PerfCapabilities {
         Speed::Sdr | Speed::Ddr => 0,
         Speed::Qdr => capability::EXTENDED_NO_IETF | capability::XMIT_WAIT,
         Speed::Fdr10 | Speed::Fdr => capability::EXTENDED | capability::XMIT_WAIT,
-        _ => capability::EXTENDED | capability::XMIT_WAIT | capability::QP1_DROPPED,
+        _ => capability::EXTENDED | capability::XMIT_WAIT | capability::QP1_DROPPED | HAS_RS_FEC_COUNTERS,
     };
     if node.is_switch() {
         mask |= capability::ALL_PORT_SELECT;

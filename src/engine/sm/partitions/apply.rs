@@ -1,12 +1,13 @@
 //! Reads and writes the P_Key tables of end ports, and of the ports of switches that face them.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::omni_path;
 use super::record::Record;
-use super::rules::Rules;
+use super::rules::{Rules, is_built_in};
 use super::table::{Table, grants_more, is_default, is_empty, place};
 use crate::config::sm::Settings;
 use crate::engine::driver::each;
@@ -17,12 +18,10 @@ use crate::engine::sm::setter::{Failures, Planned, Setter, agent};
 use crate::formats::partitions::{self, Partition};
 use crate::model::fabric::{DeviceError, Fabric, PortRef};
 use crate::model::sweep::{SweepProblem, Work};
-use crate::types::{PKey, PortId, PortState};
+use crate::types::{FabricKind, PKey, PortId, PortState};
 
 /// What OpenSM assumes when it has no partitions.conf.
-static UNCONFIGURED: LazyLock<Vec<Partition>> = LazyLock::new(|| {
-    partitions::parse("Default=0x7fff,ipoib: ALL=full;").map(|loaded| loaded.value).unwrap_or_default()
-});
+const UNCONFIGURED: &str = "Default=0x7fff,ipoib: ALL=full;";
 
 pub struct Partitions {
     record: Record,
@@ -118,7 +117,7 @@ impl Partitions {
         }
         for (at, port) in fabric.end_ports() {
             for &key in port.pkeys.as_deref().unwrap_or_default() {
-                if !is_empty(key) && !is_default(key) && !self.record.has_been_configured(key) {
+                if !is_empty(key) && !is_built_in(fabric.kind(), key) && !self.record.has_been_configured(key) {
                     inherited.entry(key.with_membership(false)).or_default().push(fabric.id(at));
                 }
             }
@@ -127,12 +126,16 @@ impl Partitions {
     }
 
     /// Every partition on the fabric, for the SA. An inherited one is taken to carry IPoIB, since its hosts cannot say.
-    pub fn in_force(settings: &Settings, inherited: impl Iterator<Item = PKey>) -> Vec<Partition> {
-        let configured = if settings.partitions.is_empty() { &UNCONFIGURED[..] } else { &settings.partitions };
+    pub fn in_force(kind: FabricKind, settings: &Settings, inherited: impl Iterator<Item = PKey>) -> Vec<Partition> {
+        let parse = |file: &str| partitions::parse(file).map(|loaded| loaded.value).unwrap_or_default();
+        let mut in_force = match kind {
+            _ if !settings.partitions.is_empty() => settings.partitions.clone(),
+            FabricKind::InfiniBand => parse(UNCONFIGURED),
+            FabricKind::OmniPath => parse(omni_path::UNCONFIGURED),
+        };
         let as_file: String = inherited.map(|PKey(key)| format!("kept{key:04x}={key:#x},ipoib: ;\n")).collect();
-        let parsed = partitions::parse(&as_file).map(|loaded| loaded.value).unwrap_or_default();
-        let inherited = parsed.into_iter().filter(|partition| !is_default(partition.pkey));
-        configured.iter().cloned().chain(inherited).collect()
+        in_force.extend(parse(&as_file).into_iter().filter(|partition| !is_default(partition.pkey)));
+        in_force
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod apply;
 mod membership;
+mod omni_path;
 mod record;
 mod rules;
 mod table;
