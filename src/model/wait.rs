@@ -9,6 +9,7 @@ const QUANTUM_TICK_BYTES: f64 = 8.0;
 /// SwitchX, Switch-IB and Switch-IB 2.
 const SWITCH_IB_FAMILY: [u16; 3] = [0xc738, 0xcb20, 0xcf08];
 const SWITCH_IB_TICK: u8 = 31;
+const FLIT_BYTES: f64 = 8.0;
 
 /// The length of a tick in nanoseconds. `reported` is the Tick of PortSamplesControl, which stands for that many byte
 /// times of one lane, plus one.
@@ -19,6 +20,13 @@ pub fn tick_nanoseconds(device_id: u16, rate: Rate, reported: Option<u8>) -> Opt
     }
     let tick = reported.or(SWITCH_IB_FAMILY.contains(&device_id).then_some(SWITCH_IB_TICK))?;
     Some(byte_time * (f64::from(tick) + 1.0))
+}
+
+/// The same on Omni-Path. An HFI counts the times of one flit (`get_xmit_wait_counters` in hfi1). A switch counts its own
+/// cycles, each of which is the time of two flits on four lanes.
+pub fn omni_path_tick_nanoseconds(is_on_switch: bool, rate: Rate) -> Option<f64> {
+    let flit_on_one_lane = lane_byte_nanoseconds(rate.speed)? * FLIT_BYTES;
+    Some(if is_on_switch { 2.0 * flit_on_one_lane / 4.0 } else { flit_on_one_lane / f64::from(rate.width.lanes()?) })
 }
 
 fn lane_byte_nanoseconds(speed: Speed) -> Option<f64> {
@@ -44,5 +52,15 @@ mod tests {
             assert!((found / nanoseconds - 1.0).abs() < 0.005, "{found} ns at {speed}");
         }
         assert_eq!(tick_nanoseconds(0, Rate { width: Width::X4, speed: Speed::Hdr }, None), None);
+    }
+
+    #[test]
+    fn an_hfi_counts_flits_of_its_link_and_a_switch_its_own_cycles() {
+        for (is_on_switch, width, nanoseconds) in
+            [(false, Width::X4, 0.64), (false, Width::X2, 1.28), (true, Width::X4, 1.28), (true, Width::X2, 1.28)]
+        {
+            let found = omni_path_tick_nanoseconds(is_on_switch, Rate { width, speed: Speed::Opa25 }).unwrap();
+            assert!((found - nanoseconds).abs() < 1e-9, "{found} ns at {width}");
+        }
     }
 }

@@ -161,7 +161,9 @@ class Watcher(unittest.TestCase):
             self.assertEqual(links, reported_links(lab, "-o", "links"))
             until("it has found as many", lambda: len(ours()) >= len(theirs))
             self.assertEqual(ours(), theirs)
-            for command in ["doctor", "sweep", f"trace {MANAGER} node00020", "get lft leaf001", "query node"]:
+            # No planted fault is on the way to node00013.
+            commands = ["doctor", "sweep", f"trace {MANAGER} node00013", "get lft leaf001", "query node"]
+            for command in [*commands, "cables", "partitions"]:
                 lab.output(OTHER, FABTOP, *command.split())
             self.assertEqual(lab.arrived(SET), sets)
 
@@ -214,6 +216,10 @@ class Watcher(unittest.TestCase):
                 self.assertRegex(text, "{length_m}m +{vendor} +P/N {part} +Rev {revision}".format_map(ours))
                 self.assertIn(f"S/N {ours['serial']} ", text)
             self.assertIn("{temperature_c} C  {voltage_v} V".format_map(ours), text)
+            (cable,) = lab.fabtop_json(OTHER, "cables", "leaf002:3")["cables"]
+            for key in ["vendor", "part", "serial"]:
+                self.assertEqual(cable["a"][key], ours[key])
+            self.assertEqual(cable["a"]["celsius"], float(ours["temperature_c"]))
 
     def test_its_integrity_score_is_the_pms(self) -> None:
         with OpaLab(FABTOP, SMALL) as lab:
@@ -285,7 +291,7 @@ class SaClient(unittest.TestCase):
             "link": ("link", {"from_lid": r"LID: (\w+) ->", "to_lid": r"LID: \w+ -> (\w+)", "to_port": r"-> +(\d+)$"}),
             "portinfo": ("portinfo", {"end_port_lid": r"PortLID: +(\w+)", "port": r"PortLID: +\w+ +PortNum: +(\w+)"}),
             "switchinfo": ("swinfo", {"linear_top": r"LinearFDBTop: (\w+)", "linear_cap": r"LinearFDBCap: +(\d+)"}),
-            "sminfo": ("sminfo", {"guid": r"Guid: (\w+)", "priority": r"Current Priority: +(\d+)"}),
+            "sminfo": ("sminfo", {"guid": r"Guid: (\w+)", "priority": r"^Priority: +(\d+)"}),
             "vfinfo": ("vfinfo", {"index": r"Index: (\d+)", "pkey": r"PKey: (\w+)", "sl": r" SL: (\d+)"}),
             "mcmember": ("mcmember", {"mlid": r"MLID: (\w+)", "pkey": r"PKey: (\w+)", "qkey": r"QKey: (\w+)"}),
             "fabricinfo": ("fabricinfo", {"hfis": r"of HFIs: (\d+)", "switches": r"of Switches: (\d+)"}),
@@ -412,7 +418,8 @@ class Sa(unittest.TestCase):
             partitions = lab.dir / "partitions.conf"
             partitions.write_text("Default=0x7fff: ALL=full; storage=0x10,ipoib: ALL_CAS=full;")
             start_manager(lab, MANAGER, "--partitions", partitions)
-            self.assertRegex(lab.output(OTHER, "opasaquery", "-o", "vfinfo"), r"Index: 0 +Name: storage\s+PKey: 0x8010")
+            fabrics = lab.output(OTHER, "opasaquery", "-o", "vfinfo")
+            self.assertRegex(fabrics, r"Index: 0 +Name: storage *\nServiceId.*\nPKey: 0x8010")
             keys = lab.output(OTHER, "opasmaquery", "-o", "pkey", "-l", lid_of(lab, "node00007"))
             self.assertRegex(keys, r"0x8010 +0x7fff +0xffff")
             path = lab.output(OTHER, "opasaquery", "-o", "path", "-l", lid_of(lab, "node00007"), "-k", "0x8010")

@@ -4,6 +4,7 @@ mod administrator;
 mod agents;
 mod bad_packets;
 mod captures;
+mod files;
 mod manager;
 mod watcher;
 

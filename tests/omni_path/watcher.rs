@@ -5,12 +5,15 @@ use std::time::Duration;
 use fabtop::api::control::{Action, PlanAction};
 use fabtop::api::counters::{Counter, Window};
 use fabtop::api::device::{Attribute as Asked, Content, Get, Target};
+use fabtop::api::telemetry::Topic;
 use fabtop::engine::Role;
+use fabtop::model::phy::Unavailable;
 use fabtop::sim::Fault;
 use fabtop::transport::guard::{Access, Guard};
 use fabtop::transport::{Transport, TransportError};
 use fabtop::types::{Lid, PhysicalState, PortState, Width};
 use fabtop::wire::mad::Method;
+use fabtop::wire::opa::cable::CableInfo;
 use fabtop::wire::opa::perf::{self, ClearPortStatus};
 use fabtop::wire::opa::port_info::{PortInfo, PortStateInfo, START_CONFIGURATION};
 use fabtop::wire::opa::smp::Aggregate;
@@ -184,4 +187,27 @@ async fn the_guard_stops_the_gets_that_change_a_device() {
     }
     assert!(lab.sim.received().is_empty());
     guard.send(&to, &harmless, Duration::from_secs(1)).unwrap();
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn each_cable_is_identified_once_and_then_only_its_sensors_are_read() {
+    let lab = Lab::omni_path(SMALL);
+    let _sm = lab.quiet_manager().await;
+    let requests = || lab.smps(|method, attribute| method == Method::GET && attribute == CableInfo::ID);
+    let watcher = lab.bystander().await;
+    wait(60).await;
+    assert_eq!(requests(), 3 * 32);
+    wait(300).await;
+    assert_eq!(requests(), 3 * 32 + 16, "only the cables between switches are optical");
+
+    let optical = watcher.end(lab.port("leaf001", 3)).await;
+    assert_eq!(optical.words(Topic::Cable).unwrap(), "QSFP28 active cable, 10 m");
+    assert_eq!(optical.phy.received_light().unwrap().lanes, [800; 4]);
+    assert_eq!(optical.words(Topic::Margin), Err(Unavailable::OtherFabric));
+    let copper = lab.port("leaf001", 1);
+    assert_eq!(watcher.end(copper).await.phy.temperature(), Err(Unavailable::NotMeasured));
+    assert!(!watcher.health.borrow().coverage.unseen().unwrap_or_default().contains("bit error"));
+    lab.fault(Fault::Pull { port: copper });
+    wait(60).await;
+    assert_eq!(watcher.end(copper).await.phy.link.module, Err(Unavailable::Unplugged));
 }

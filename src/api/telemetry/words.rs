@@ -132,6 +132,8 @@ impl End {
         let last_down = ends.iter().find_map(|end| end.phy.link.last_down.ok()?);
         match ends.map(|end| end.phy.stale.or(end.phy.rate(Measure::Raw).err())) {
             [Some(Unavailable::LinkDown), _] => last_down.map_or("down".into(), |down| format!("down: {down}")),
+            // It holds for every cable, and is said once beneath them.
+            [Some(Unavailable::OtherFabric), _] => String::new(),
             [Some(why), _] if ends[0].phy.stale.is_some() => format!("stale: {why}"),
             [Some(why), _] => why.to_string(),
             [None, Some(why)] => format!("other end: {why}"),

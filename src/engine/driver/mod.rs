@@ -23,6 +23,8 @@ pub mod own_port;
 pub mod pacer;
 mod packet_stats;
 mod patience;
+mod phy_pace;
+mod phy_profile;
 pub mod port_actions;
 mod sa_client;
 mod sa_queries;

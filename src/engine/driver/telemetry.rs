@@ -1,41 +1,22 @@
 //! Reading the physical layer from one device. Every request is a Get, and only one is in flight at a time.
 
-use std::time::Duration;
-
 use super::ib::telemetry as ib;
 use super::kinds::Driver;
-use super::pacer::{Pacer, Queue};
-use crate::engine::runtime::triggers::Triggers;
+use super::opa::telemetry as opa;
+pub use super::phy_pace::Pace;
+use super::phy_profile::Profile;
 use crate::model::fabric::{Fabric, PortRef};
 use crate::model::phy::{Device, Known, LinkFacts, Signal, Unavailable};
 use crate::types::PortNumber;
 
-/// On a fabric in turmoil one sweep follows another, and its cables are then most worth reading.
-const LONGEST_WAIT_FOR_SWEEPS: Duration = Duration::from_secs(2);
-
 /// What a device has proved to offer and to refuse. Whoever keeps it from one visit to the next saves asking again.
 #[derive(Default)]
-pub struct PhyProfile(ib::Profile);
-
-#[derive(Clone, Copy)]
-pub struct Pace<'a> {
-    pub pacer: &'a Pacer,
-    pub queue: Queue,
-    /// The sweeps to give way to. Each step of a repair would otherwise wait for the slowest busy firmware.
-    pub sweeps: &'a Triggers,
-}
-
-impl Pace<'_> {
-    /// Waits until one request may go.
-    pub async fn wait(self) {
-        self.pacer.wait_for_slot(self.queue).await;
-        let _ = tokio::time::timeout(LONGEST_WAIT_FOR_SWEEPS, self.sweeps.idle()).await;
-    }
-}
+pub struct PhyProfile(Profile);
 
 /// One visit to one device.
 pub enum PhyAgent<'a> {
     InfiniBand(ib::Agent<'a>),
+    OmniPath(opa::Agent<'a>),
 }
 
 impl Driver {
@@ -49,8 +30,14 @@ impl Driver {
     ) -> Known<PhyAgent<'a>> {
         match self {
             Self::InfiniBand(ib) => ib.phy_agent(fabric, end_port, &mut profile.0, pace).map(PhyAgent::InfiniBand),
-            // Its ports rate their own links, and the counters bring that.
-            Self::OmniPath(_) => Err(Unavailable::OtherFabric),
+            Self::OmniPath(opa) => Ok(PhyAgent::OmniPath(opa::Agent {
+                opa,
+                fabric,
+                node: end_port.node,
+                profile: &mut profile.0,
+                pace,
+                unused_monitors: None,
+            })),
         }
     }
 }
@@ -60,6 +47,7 @@ impl PhyAgent<'_> {
     pub async fn device(&mut self) -> Known<Device> {
         match self {
             Self::InfiniBand(agent) => agent.device().await,
+            Self::OmniPath(_) => Err(Unavailable::OtherFabric),
         }
     }
 
@@ -67,12 +55,14 @@ impl PhyAgent<'_> {
     pub fn start_afresh(&mut self, port: PortNumber) {
         match self {
             Self::InfiniBand(agent) => agent.start_afresh(port),
+            Self::OmniPath(agent) => agent.profile.forget_port(port),
         }
     }
 
     pub async fn link(&mut self, port: PortNumber) -> Known<LinkFacts> {
         match self {
             Self::InfiniBand(agent) => agent.link(port).await,
+            Self::OmniPath(agent) => Ok(agent.link(port).await),
         }
     }
 
@@ -80,6 +70,7 @@ impl PhyAgent<'_> {
     pub async fn signal(&mut self, port: PortNumber, link: &mut LinkFacts) -> Known<Signal> {
         match self {
             Self::InfiniBand(agent) => agent.signal(port, link).await,
+            Self::OmniPath(agent) => Ok(agent.signal(port, link).await),
         }
     }
 }

@@ -55,13 +55,16 @@ impl Verdicts {
         let is_hidden = |why: &Unavailable| why.is_failure() || *why == Unavailable::UnknownLanes;
         match phy.stale.or(phy.rate(Measure::Raw).err()) {
             // On these links no FEC hides anything that the counters would not show.
-            Some(Unavailable::BelowFdr | Unavailable::OtherFabric | Unavailable::Ibsim) => {}
+            Some(Unavailable::BelowFdr | Unavailable::Ibsim) => {}
+            // An Omni-Path port rates its link by itself.
+            None | Some(Unavailable::OtherFabric) => {
+                self.unseen.extend(sensors.into_iter().flatten().find(is_hidden).map(|why| Unseen {
+                    port,
+                    part: Part::Module,
+                    why,
+                }))
+            }
             Some(why) => self.unseen.push(Unseen { port, part: Part::BitErrors, why }),
-            None => self.unseen.extend(sensors.into_iter().flatten().find(is_hidden).map(|why| Unseen {
-                port,
-                part: Part::Module,
-                why,
-            })),
         }
     }
 

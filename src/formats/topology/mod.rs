@@ -10,7 +10,7 @@ pub mod ibnetdiscover;
 mod ibsim_options;
 pub mod json;
 mod model;
-
+mod opareport;
 mod port_list;
 mod record_lines;
 mod records;
@@ -42,7 +42,7 @@ pub(super) fn as_shape(spec: &str) -> Option<Result<Topology, Error>> {
     (shapes::resembles_shape(spec) && !Path::new(spec).exists()).then(|| shape(spec))
 }
 
-/// Reads the output of `ibnetdiscover` or `ibnetdiscover -p`, ibsim's short form, or fabtop's JSON.
+/// Reads the output of `ibnetdiscover` or `ibnetdiscover -p`, ibsim's short form, opareport's XML or fabtop's JSON.
 pub fn parse(text: &str) -> Result<Loaded<Topology>, Error> {
     recognise(text)?.ok_or_else(|| {
         let expected = "expected the output of ibnetdiscover or `fabtop topology --json`, or a file for ibsim";
@@ -59,6 +59,9 @@ pub fn parse(text: &str) -> Result<Loaded<Topology>, Error> {
 pub(super) fn recognise(text: &str) -> Result<Option<Loaded<Topology>>, Error> {
     if text.trim_start().starts_with('{') {
         return json::parse(text).map(Some);
+    }
+    if text.trim_start().starts_with('<') {
+        return opareport::parse(text).map(Loaded::without_warnings).map(Some);
     }
     for line in text::lines(text) {
         let (_, line) = line?;

@@ -24,8 +24,9 @@ const RATES: [(&str, Width, Speed); 6] = [
 ];
 
 pub fn parse(text: &str) -> Result<Topology, Error> {
-    let document = Document::parse(text.trim_start())
-        .map_err(|why| Error::at(why.pos().row as usize, format_args!("not well-formed XML: {}", text::excerpt(&why.to_string()))))?;
+    let document = Document::parse(text.trim_start()).map_err(|why| {
+        Error::at(why.pos().row as usize, format_args!("not well-formed XML: {}", text::excerpt(&why.to_string())))
+    })?;
     let root = document.root_element();
     let mut reader = Reader::default();
     match root.tag_name().name() {
@@ -76,7 +77,9 @@ impl Reader {
         for name in ["LinkWidthActive_Int", "LinkWidthDowngradeTxActive_Int", "LinkWidthDowngradeRxActive_Int"] {
             widths.extend(optional::<u16>(element, name)?.filter(|&bit| bit != 0).map(width_of));
         }
-        if let (Some(&width), Some(speed @ 1..16)) = (widths.iter().min(), optional::<u16>(element, "LinkSpeedActive_Int")?) {
+        if let (Some(&width), Some(speed @ 1..16)) =
+            (widths.iter().min(), optional::<u16>(element, "LinkSpeedActive_Int")?)
+        {
             let speed = Speed::from_code(speed << Speed::OMNI_PATH_SHIFT);
             self.rates.insert(PortId { guid: node.guid, port: number }, Rate { width, speed });
         }
@@ -95,17 +98,23 @@ impl Reader {
         let element = children(link, end).next().ok_or_else(|| fault(link, format_args!("a link needs <{end}>")))?;
         let id = PortId { guid: Guid(required(element, "NodeGUID")?), port: required(element, "PortNum")? };
         let node = self.by_guid.get(&id.guid).map(|&index| &self.topology.nodes[index]);
-        if node.is_some_and(|node| (1..=node.port_count).contains(&id.port)) { Ok(id) } else { Err(fault(element, format_args!("no node has the port {id}"))) }
+        if node.is_some_and(|node| (1..=node.port_count).contains(&id.port)) {
+            Ok(id)
+        } else {
+            Err(fault(element, format_args!("no node has the port {id}")))
+        }
     }
 
     fn read_plan(&mut self, root: Element<'_, '_>) -> Result<(), Error> {
-        let groups = children(root, "Nodes").flat_map(|nodes| children(nodes, "FIs").chain(children(nodes, "Switches")));
+        let groups =
+            children(root, "Nodes").flat_map(|nodes| children(nodes, "FIs").chain(children(nodes, "Switches")));
         for element in groups.flat_map(|group| children(group, "Node")) {
             self.planned_node(element)?;
         }
         let summaries = children(root, "LinkSummary").chain(children(root, "ExternalLinkSummary"));
         for link in summaries.flat_map(|summary| children(summary, "Link")) {
-            let ports: Vec<PortId> = children(link, "Port").map(|port| self.planned_port(port)).collect::<Result<_, _>>()?;
+            let ports: Vec<PortId> =
+                children(link, "Port").map(|port| self.planned_port(port)).collect::<Result<_, _>>()?;
             let [a, b] = ports[..] else { return Err(fault(link, "a link needs two of <Port>")) };
             self.add_cable(link, Cable { a, b, rate: planned_rate(link)? })?;
         }
@@ -164,9 +173,13 @@ impl Reader {
     fn finish(mut self, root: Element<'_, '_>) -> Result<Topology, Error> {
         let nodes = &mut self.topology.nodes;
         if nodes.is_empty() {
-            return Err(fault(root, "it has no nodes: write it with `opareport -o snapshot` or `opareport -o topology`"));
+            return Err(fault(
+                root,
+                "it has no nodes: write it with `opareport -o snapshot` or `opareport -o topology`",
+            ));
         }
-        if nodes.len() > MOST_NODES || nodes.iter().map(|node| usize::from(node.port_count)).sum::<usize>() > MOST_PORTS {
+        if nodes.len() > MOST_NODES || nodes.iter().map(|node| usize::from(node.port_count)).sum::<usize>() > MOST_PORTS
+        {
             return Err(fault(root, "it has more nodes or ports than any fabric"));
         }
         for node in nodes {
@@ -188,7 +201,8 @@ fn node_of(element: Element<'_, '_>, guid: Guid) -> Result<Node, Error> {
         _ => return Err(fault(element, "a node needs a <NodeType> of FI or SW")),
     };
     // The byte of SwitchInfo that holds EnhancedPort0.
-    let flags: Option<u8> = children(element, "SwitchInfo").next().map(|info| optional(info, "U2")).transpose()?.flatten();
+    let flags: Option<u8> =
+        children(element, "SwitchInfo").next().map(|info| optional(info, "U2")).transpose()?.flatten();
     Ok(Node {
         kind,
         guid,
@@ -205,11 +219,15 @@ fn node_of(element: Element<'_, '_>, guid: Guid) -> Result<Node, Error> {
 fn planned_rate(link: Element<'_, '_>) -> Result<Option<Rate>, Error> {
     let Some(given) = text_of(link, "Rate") else { return Ok(None) };
     let known = RATES.iter().find(|(name, ..)| name.eq_ignore_ascii_case(given));
-    let &(_, width, speed) = known.ok_or_else(|| fault(link, format_args!("{} is not a rate such as 100g", text::excerpt(given))))?;
+    let &(_, width, speed) =
+        known.ok_or_else(|| fault(link, format_args!("{} is not a rate such as 100g", text::excerpt(given))))?;
     Ok(Some(Rate { width, speed }))
 }
 
-fn children<'a, 'input>(parent: Element<'a, 'input>, name: &'static str) -> impl Iterator<Item = Element<'a, 'input>> + use<'a, 'input> {
+fn children<'a, 'input>(
+    parent: Element<'a, 'input>,
+    name: &'static str,
+) -> impl Iterator<Item = Element<'a, 'input>> + use<'a, 'input> {
     parent.children().filter(move |child| child.has_tag_name(name))
 }
 

@@ -7,8 +7,6 @@ use crate::wire::mad::Status;
 use crate::wire::opa::cable::{ModuleIdentity, ModuleMonitors, Window};
 use crate::wire::opa::mad::port_in;
 
-const QSFP28: u8 = 0x11;
-const NO_SEPARABLE_CONNECTOR: u8 = 0x23;
 const VCSEL_850_NM: u8 = 0;
 const CERTIFIED: u8 = 0xab;
 const FOUR_LANES_OF_25G: u8 = 2;
@@ -33,7 +31,7 @@ impl World {
 
     fn module_memory(&self, index: CableIx) -> Vec<u8> {
         let is_optical = self.cables[index].ends.iter().all(|&end| self.node_of(end).is_switch());
-        let mut monitors = ModuleMonitors { identifier: QSFP28, ..ModuleMonitors::default() };
+        let mut monitors = ModuleMonitors { identifier: ModuleIdentity::QSFP28, ..ModuleMonitors::default() };
         if is_optical {
             // From 38 to 45 °C, 3.3 V, and 0.8 mW.
             monitors.temperature = (38 + (index.0 % 8) as u16) << 8;
@@ -41,8 +39,8 @@ impl World {
             monitors.rx_power = [8000; 4];
         }
         let identity = ModuleIdentity {
-            identifier: QSFP28,
-            connector: NO_SEPARABLE_CONNECTOR,
+            identifier: ModuleIdentity::QSFP28,
+            connector: ModuleIdentity::NO_SEPARABLE_CONNECTOR,
             length: if is_optical { 10 } else { 2 },
             technology: if is_optical { VCSEL_850_NM } else { ModuleIdentity::FIRST_COPPER_TECHNOLOGY },
             vendor: spaced("Simulated"),

@@ -91,7 +91,7 @@ impl World {
         for (port, link) in self.ports.iter_mut().zip(&links) {
             let received = port.peer.map_or(0.0, |peer| links[peer.position()].used);
             let lanes = port.cable.and_then(|cable| self.cables[cable].rate?.width.lanes()).unwrap_or(4);
-            let tick_bits = self.nodes[port.node].wait_tick_bits(lanes);
+            let tick_bits = self.nodes[port.node].wait_tick_bits(self.kind, lanes);
             port.counters.change_rates(self.now, |rates| {
                 rates.xmit_words = link.used / WORD_BITS;
                 rates.rcv_words = received / WORD_BITS;

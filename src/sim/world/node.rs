@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::omni_path::OmniPathSwitch;
 use super::quirks::Quirks;
 use super::table::{NodeIx, PortIx};
+use crate::types::FabricKind;
 use crate::types::{Guid, Lid, Name, NodeType, PortNumber, Speed};
 use crate::wire::ib::smp::{NO_ROUTE, NodeInfo, SwitchInfo};
 
@@ -51,7 +52,11 @@ impl Node {
 
     /// The bits that a link could have sent in one tick of PortXmitWait. A Quantum counts its bytes for the whole
     /// port, and other chips for each lane (ibdiagnet's manual, "Congestion Assessment on InfiniBand Links").
-    pub fn wait_tick_bits(&self, lanes: u8) -> f64 {
+    pub fn wait_tick_bits(&self, kind: FabricKind, lanes: u8) -> f64 {
+        if kind == FabricKind::OmniPath {
+            // An HFI counts flits of 64 bits, and a switch cycles, in which each lane sends half a flit.
+            return if self.is_switch() { 32.0 * f64::from(lanes) } else { 64.0 };
+        }
         let lanes = if self.is_quantum() { 1 } else { lanes };
         8.0 * (f64::from(self.reported_tick()) + 1.0) * f64::from(lanes)
     }

@@ -223,7 +223,8 @@ impl View for SwitchPage {
         let mut top = padded(area);
         lines(frame, &mut top, [self.facts(state, node)]);
         if !state.zoomed {
-            lines(frame, &mut top, self.hardware.line(state));
+            let hardware = self.hardware.lines(state, top.width);
+            lines(frame, &mut top, hardware);
             let findings = describe::findings(state, PortId { guid: self.guid, port: 0 }, top.width);
             lines(frame, &mut top, findings.into_iter().take(usize::from(area.height) / 8));
         }

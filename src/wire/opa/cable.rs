@@ -64,6 +64,23 @@ impl Window {
 impl ModuleIdentity {
     pub const ADDRESS: u16 = 128;
     /// The identifiers of the modules that have this layout: QSFP, QSFP+ and QSFP28.
-    pub const QSFP: [u8; 3] = [0x0c, 0x0d, 0x11];
+    pub const QSFP: [u8; 3] = [0x0c, 0x0d, Self::QSFP28];
+    pub const QSFP28: u8 = 0x11;
+    pub const NO_SEPARABLE_CONNECTOR: u8 = 0x23;
     pub const FIRST_COPPER_TECHNOLOGY: u8 = 0xa;
+
+    pub fn is_optical(&self) -> bool {
+        self.technology < Self::FIRST_COPPER_TECHNOLOGY
+    }
+}
+
+/// A module leaves at 0 what it does not measure.
+impl ModuleMonitors {
+    pub fn celsius(&self) -> Option<f64> {
+        (self.temperature != 0).then(|| f64::from(self.temperature.cast_signed()) / 256.0)
+    }
+
+    pub fn volts(&self) -> Option<f64> {
+        (self.voltage != 0).then(|| f64::from(self.voltage) / 1e4)
+    }
 }

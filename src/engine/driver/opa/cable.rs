@@ -8,6 +8,8 @@ use crate::wire::Layout;
 use crate::wire::field::Value;
 use crate::wire::opa::cable::{CableInfo, ModuleIdentity, ModuleMonitors, Window};
 
+const WINDOW_LENGTH: u8 = 64;
+
 pub struct Module {
     pub identity: ModuleIdentity,
     pub monitors: ModuleMonitors,
@@ -16,17 +18,22 @@ pub struct Module {
 impl OmniPath {
     /// None if the module is no QSFP, whose memory is laid out otherwise.
     pub async fn read_module(&self, agent: Agent, port: PortNumber) -> Result<Option<Module>, RequestError> {
-        const LENGTH: u8 = 64;
-        let window =
-            async |address| self.get_from::<CableInfo>(agent, Window { address, length: LENGTH }.modifier(port)).await;
-        let monitors = ModuleMonitors::decode(&window(0).await?.data)?;
+        let monitors = self.read_monitors(agent, port).await?;
         if !ModuleIdentity::QSFP.contains(&monitors.identifier) {
             return Ok(None);
         }
-        let first_half = window(ModuleIdentity::ADDRESS).await?;
-        let second_half = window(ModuleIdentity::ADDRESS + u16::from(LENGTH)).await?;
+        let first_half = self.read_window(agent, port, ModuleIdentity::ADDRESS).await?;
+        let second_half = self.read_window(agent, port, ModuleIdentity::ADDRESS + u16::from(WINDOW_LENGTH)).await?;
         let identity = ModuleIdentity::decode(&[first_half.data, second_half.data].concat())?;
         Ok(Some(Module { identity, monitors }))
+    }
+
+    pub async fn read_monitors(&self, agent: Agent, port: PortNumber) -> Result<ModuleMonitors, RequestError> {
+        Ok(ModuleMonitors::decode(&self.read_window(agent, port, 0).await?.data)?)
+    }
+
+    async fn read_window(&self, agent: Agent, port: PortNumber, address: u16) -> Result<CableInfo, RequestError> {
+        self.get_from(agent, Window { address, length: WINDOW_LENGTH }.modifier(port)).await
     }
 }
 
@@ -35,7 +42,7 @@ impl Module {
     pub fn facts(&self) -> Vec<(String, Value)> {
         let Self { identity, monitors } = self;
         let text = |bytes: &[u8]| Value::text(String::from_utf8_lossy(bytes).trim_end_matches([' ', '\0']));
-        let is_optical = identity.technology < ModuleIdentity::FIRST_COPPER_TECHNOLOGY;
+        let is_optical = identity.is_optical();
         let mut facts = vec![
             ("vendor", text(&identity.vendor)),
             ("part", text(&identity.part)),
@@ -44,12 +51,11 @@ impl Module {
             ("medium", Value::text(if is_optical { "optical" } else { "copper" })),
             ("length_m", Value::Number(identity.length.into())),
         ];
-        if monitors.temperature != 0 {
-            let celsius = f64::from(monitors.temperature.cast_signed()) / 256.0;
+        if let Some(celsius) = monitors.celsius() {
             facts.push(("temperature_c", Value::text(format_args!("{celsius:.2}"))));
         }
-        if monitors.voltage != 0 {
-            facts.push(("voltage_v", Value::text(format_args!("{:.2}", f64::from(monitors.voltage) / 1e4))));
+        if let Some(volts) = monitors.volts() {
+            facts.push(("voltage_v", Value::text(format_args!("{volts:.2}"))));
         }
         if is_optical && monitors.rx_power != [0; 4] {
             let milliwatts = monitors.rx_power.map(|power| format!("{:.3}", f64::from(power) / 1e4));

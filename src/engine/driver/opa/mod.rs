@@ -14,6 +14,7 @@ mod port_actions;
 mod readings;
 pub mod sa_records;
 pub(super) mod setup;
+pub(super) mod telemetry;
 mod trace;
 
 use std::ops::Deref;

@@ -1,4 +1,4 @@
-//! A device's model, firmware, temperature, fans and power supplies, on one line.
+//! A device's model, firmware, temperature, fans and power supplies, in a line or two.
 
 use ratatui::text::Line;
 
@@ -7,6 +7,7 @@ use crate::types::Guid;
 use crate::ui::context::Context;
 use crate::ui::remote::Remote;
 use crate::ui::state::State;
+use crate::ui::widgets::wrap;
 
 #[derive(Default)]
 pub struct Hardware(Remote<Vec<DeviceReport>>);
@@ -16,13 +17,17 @@ impl Hardware {
         self.0.refresh(cx, || ReadDevices { nodes: Some(vec![node]) });
     }
 
-    /// None in the past, which holds only the findings.
-    pub fn line(&self, state: &State) -> Option<Line<'static>> {
-        let report = self.0.get()?.first().filter(|_| state.past.is_none())?;
+    /// There are none in the past, which holds only the findings.
+    pub fn lines(&self, state: &State, width: u16) -> Vec<Line<'static>> {
+        let report = self.0.get().and_then(|reports| reports.first()).filter(|_| state.past.is_none());
+        report.map(|report| wrap(&Self::words(report), width, state.theme.dim)).unwrap_or_default()
+    }
+
+    fn words(report: &DeviceReport) -> String {
         let device = &report.device;
         let firmware = match &device.firmware {
             Ok(firmware) => firmware.version,
-            Err(why) => return Some(Line::styled(format!("Hardware {}", not_available(*why)), state.theme.dim)),
+            Err(why) => return format!("Hardware {}", not_available(*why)),
         };
         let or_missing = |words: Option<String>| words.unwrap_or_else(|| "n/a".into());
         let mut facts = Vec::from_iter(device.label.as_ref().ok().map(|label| label.part.to_string()));
@@ -31,6 +36,6 @@ impl Hardware {
         facts.extend(report.supplies().map(|supplies| format!("power {}", or_missing(supplies.ok()))));
         facts.extend(report.fans().map(|fans| format!("fans {}", or_missing(fans.ok()))));
         facts.extend(device.label.as_ref().ok().map(|label| format!("S/N {}", label.serial)));
-        Some(Line::styled(facts.join(" · "), state.theme.dim))
+        facts.join(" · ")
     }
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::profile::{Profile, Question, Topic};
 use crate::engine::driver::ib::{InfiniBand, held};
-use crate::engine::driver::telemetry::Pace;
+use crate::engine::driver::phy_pace::Pace;
+use crate::engine::driver::phy_profile::{Profile, Question, Topic, unavailable};
 use crate::model::fabric::{Fabric, Node, PortRef};
 use crate::model::phy::{Firmware, FirmwareVersion, Known, Unavailable};
 use crate::transport::client::{Policy, RequestError};
@@ -12,7 +12,7 @@ use crate::types::{Key, Name, PortNumber};
 use crate::wire::Attribute;
 use crate::wire::ib::registers::ModulePage;
 use crate::wire::ib::smp::NodeInfo;
-use crate::wire::ib::vendor_class::{self, GeneralInfo, UNSUPPORTED_REGISTER};
+use crate::wire::ib::vendor_class::{self, GeneralInfo};
 use crate::wire::mad::{self, Class, Header, Status};
 
 /// A module is read over I2C, which is slow. With its one retry a request gets at least mstflint's second.
@@ -181,19 +181,6 @@ impl<'a> Agent<'a> {
             }
         }
         answer
-    }
-}
-
-pub(super) fn unavailable(error: RequestError) -> Unavailable {
-    match error {
-        RequestError::TimedOut => Unavailable::NoAnswer,
-        RequestError::Refused(status) if status.is_busy() => Unavailable::Busy,
-        RequestError::Refused(
-            UNSUPPORTED_REGISTER | Status::UNSUPPORTED_ATTRIBUTE | Status::UNSUPPORTED_METHOD | Status::BAD_VERSION,
-        ) => Unavailable::Unsupported,
-        RequestError::Refused(_) => Unavailable::Refused,
-        RequestError::Malformed(_) => Unavailable::Nonsense,
-        RequestError::Transport(_) => Unavailable::NotSent,
     }
 }
 

@@ -4,8 +4,6 @@ mod agent;
 mod device;
 mod module;
 mod port;
-mod profile;
 mod standard;
 
 pub use agent::Agent;
-pub use profile::Profile;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::agent::{Agent, decoded, sensible};
-use super::profile::Topic;
+use crate::engine::driver::phy_profile::Topic;
 use crate::model::phy::{
     Bin, CountSource, ErrorCounts, Histogram, Known, LastDown, LinkFacts, Retransmission, Signal, Unavailable,
 };

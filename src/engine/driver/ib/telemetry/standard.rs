@@ -1,9 +1,9 @@
 //! The standard's FEC mode and extended-speed counters, for a device without the vendor's registers.
 
-use super::agent::{Agent, decoded, unavailable};
-use super::profile::Topic;
+use super::agent::{Agent, decoded};
 use crate::engine::driver::agent::Agent as SubnetAgent;
 use crate::engine::driver::ib::held;
+use crate::engine::driver::phy_profile::{Topic, unavailable};
 use crate::model::fabric::PortRef;
 use crate::model::phy::{CountSource, ErrorCounts, Known, Unavailable};
 use crate::types::phy::FecMode;

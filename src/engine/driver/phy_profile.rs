@@ -6,8 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::time::Instant;
 
 use crate::model::phy::{DeviceLabel, Firmware, Unavailable};
+use crate::transport::client::RequestError;
 use crate::types::phy::FecMode;
 use crate::types::{Key, PortNumber};
+use crate::wire::ib::vendor_class::UNSUPPORTED_REGISTER;
+use crate::wire::mad::Status;
 
 /// New firmware is noticed sooner, by its version.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(24 * 3600);
@@ -25,6 +28,8 @@ pub enum Topic {
     PerfCapabilities,
     PortInfoExtended,
     ExtendedSpeedsCounters,
+    /// Omni-Path's.
+    CableInfo,
 }
 
 /// A topic, for one port or fan, or for all of them.
@@ -106,5 +111,18 @@ impl Profile {
     pub fn forget_port(&mut self, port: PortNumber) {
         self.setbacks.retain(|&(_, index), _| index != Some(port));
         self.standard_fec.remove(&port);
+    }
+}
+
+pub fn unavailable(error: RequestError) -> Unavailable {
+    match error {
+        RequestError::TimedOut => Unavailable::NoAnswer,
+        RequestError::Refused(status) if status.is_busy() => Unavailable::Busy,
+        RequestError::Refused(
+            UNSUPPORTED_REGISTER | Status::UNSUPPORTED_ATTRIBUTE | Status::UNSUPPORTED_METHOD | Status::BAD_VERSION,
+        ) => Unavailable::Unsupported,
+        RequestError::Refused(_) => Unavailable::Refused,
+        RequestError::Malformed(_) => Unavailable::Nonsense,
+        RequestError::Transport(_) => Unavailable::NotSent,
     }
 }
