@@ -305,6 +305,9 @@ class SaClient(unittest.TestCase):
                 self.assertTrue(records, record)
                 for field, pattern in patterns.items():
                     theirs = [int(value, 0) for value in re.findall(pattern, text, re.MULTILINE)]
+                    if field == "mlid":
+                        # opasaquery widens the 16 bits that the record holds.
+                        theirs = [lid - 0xF0000000 + 0xC000 for lid in theirs]
                     self.assertEqual([int(str(found[field]), 0) for found in records], theirs, f"{record} {field}")
             names = [fabric["name"] for fabric in lab.fabtop_json(OTHER, "query", "vfinfo")]
             self.assertEqual(names, re.findall(r"Name: (\w+)", lab.output(OTHER, "opasaquery", "-o", "vfinfo")))

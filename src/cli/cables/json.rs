@@ -8,6 +8,7 @@ use super::Cable;
 use crate::api::telemetry::{End, Verdict};
 use crate::model::fabric::Fabric;
 use crate::model::phy::{Known, Light, Measure, dbm};
+use crate::types::time;
 
 /// Each cable is turned into JSON only as it is written, since a large fabric has a hundred thousand.
 struct Document<'a> {
@@ -68,7 +69,7 @@ fn end(fabric: &Fabric, end: &End) -> Value {
     keys.put("port", json!(end.port.port));
     keys.put("name", json!(fabric.name_of(end.port.guid)));
     keys.put("label", json!(fabric.find(end.port).and_then(|at| fabric.faceplate(at))));
-    keys.put("read_at", json!(phy.read_at.map(|time| humantime::format_rfc3339_seconds(time).to_string())));
+    keys.put("read_at", json!(phy.read_at.map(time::rfc3339)));
     keys.put("stale", json!(phy.stale.map(|why| why.to_string())));
     keys.put("margin", json!(end.margin.map(|margin| rounded(margin.decades.into()))));
     keys.put("findings", end.concerns.iter().map(ToString::to_string).collect());

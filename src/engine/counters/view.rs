@@ -10,8 +10,7 @@ use crate::api::counters::{Loads, PortCounters, PortLoad, ReadPorts, Scores, Tra
 use crate::config::health;
 use crate::model::fabric::{Fabric, NodeId, Port, PortRef};
 use crate::model::wait::{omni_path_tick_nanoseconds, tick_nanoseconds};
-use crate::types::FabricKind;
-use crate::types::{Guid, PortId};
+use crate::types::{FabricKind, Guid, PortId};
 
 /// A chart reaches at least this far back, however short the window.
 pub const SHORTEST_CHART: Duration = Duration::from_secs(300);

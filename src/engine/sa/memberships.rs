@@ -51,7 +51,9 @@ impl Service {
         for group in &mut groups {
             group.members.sort_by_cached_key(|member| ports.get(&member.guid).map(|at| &fabric[at.node].name));
         }
-        Ok(Listing { groups, has_members: records.keyed })
+        // An Omni-Path SA trusts a full member of the management partition without it.
+        let has_members = records.keyed || groups.iter().any(|group| !group.members.is_empty());
+        Ok(Listing { groups, has_members })
     }
 
     /// The keys of each port, in no order.

@@ -5,8 +5,7 @@ use rustc_hash::FxHashMap;
 use super::omni_path::OmniPathSwitch;
 use super::quirks::Quirks;
 use super::table::{NodeIx, PortIx};
-use crate::types::FabricKind;
-use crate::types::{Guid, Lid, Name, NodeType, PortNumber, Speed};
+use crate::types::{FabricKind, Guid, Lid, Name, NodeType, PortNumber, Speed};
 use crate::wire::ib::smp::{NO_ROUTE, NodeInfo, SwitchInfo};
 
 pub struct Node {

@@ -99,7 +99,8 @@ static ALL: [RecordType; 17] = [
         &["class_version", "capability_mask", "capability_mask2", "response_time"]),
 ];
 
-/// The first alias is opasaquery's name, where that differs.
+/// The first alias is opasaquery's name, where that differs. opa-fm has paths, groups and services only in
+/// InfiniBand's records.
 #[rustfmt::skip]
 static OMNI_PATH: [RecordType; 24] = [
     record::<PathRecord>("path", ["PR", "PathRecord"], "paths between ports",
@@ -120,7 +121,7 @@ static OMNI_PATH: [RecordType; 24] = [
         &["lid", "linear_top", "linear_cap", "multicast_cap", "life_time", "enhanced_port0", "adaptive_routing"]),
     omni_path::<opa::SmInfoRecord>("sminfo", ["SMIR", "SMInfoRecord"], "subnet managers",
         &["lid", "guid", "state", "priority", "activity_count", "elapsed_time"]),
-    omni_path::<opa::McMemberRecord>("mcmember", ["MCMR", "MCMemberRecord"], "multicast groups and their members",
+    record::<McMemberRecord>("mcmember", ["MCMR", "MCMemberRecord"], "multicast groups and their members",
         &["mgid", "mlid", "port_gid", "join_state", "pkey", "mtu", "rate", "sl", "qkey"]),
     record::<ServiceRecord>("service", ["SR", "ServiceRecord"], "advertised services",
         &["name", "id", "gid", "pkey", "lease"]),

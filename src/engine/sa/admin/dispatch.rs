@@ -84,10 +84,6 @@ impl Admin {
         let Header { method, attribute, .. } = request.header;
         let is_read = matches!(method, Method::GET | Method::GET_TABLE);
         let reply = match attribute {
-            McMemberRecord::ID if is_read => omni_path::list_groups(&request, &self.groups)?,
-            McMemberRecord::ID => {
-                omni_path::group_reply(&request, &self.change(&omni_path::group_request(&request)?)?)?
-            }
             _ if method == Method::GET_TRACE_TABLE => omni_path::search(&request, &self.multicast_tables)?,
             _ if !is_read => return Err(Status::UNSUPPORTED_ATTRIBUTE),
             InformInfoRecord::ID => omni_path::subscriptions_reply(

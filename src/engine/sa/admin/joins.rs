@@ -8,7 +8,7 @@ use super::request::{Answer, Request, ensure, ensure_valid};
 use super::subnet_index::EndPort;
 use crate::config::sa::Settings;
 use crate::model::event::{GroupSetting, JoinRefusal};
-use crate::types::{Gid, Guid, PKey};
+use crate::types::{FabricKind, Gid, Guid, PKey};
 use crate::wire::Layout;
 use crate::wire::mad::Status;
 use crate::wire::sa::multicast::{self, LINK_LOCAL, bit, join};
@@ -147,8 +147,12 @@ pub fn list(request: &Request, groups: &Groups) -> Answer {
         return request.reply_with_matching(&matcher, found.map(|group| group.record));
     }
     let guids = asked_member.map_or(Guid(0)..=Guid(u64::MAX), |guid| guid..=guid);
+    // opa-fm also lists a group that has no member, and its tools have no other way to ask for those.
+    let lists_empty_groups = request.index.driver.kind() == FabricKind::OmniPath && asked_member.is_none();
     let records = found.flat_map(|group| {
-        group.members.range(guids.clone()).map(|(&guid, &member)| group.record_of(request.index.gid(guid), member))
+        let members = group.members.range(guids.clone());
+        let empty_group = (lists_empty_groups && group.members.is_empty()).then_some(group.record);
+        members.map(|(&guid, &member)| group.record_of(request.index.gid(guid), member)).chain(empty_group)
     });
     request.reply_with_matching(&Matcher::new(&wanted, mask.without(&[bit::PORT_GID])), records)
 }

@@ -1,11 +1,11 @@
-//! The SA's answers in Omni-Path's own dialect. Paths, groups and services are also asked for in InfiniBand's.
+//! The SA's answers in Omni-Path's own dialect. Paths, groups and services are asked for in InfiniBand's.
 
-mod groups;
 mod records;
+mod subscriptions;
 mod summaries;
 mod trace;
 
-pub use groups::{group_reply, group_request, list_groups, subscriptions_reply, subscriptions_request};
+pub use subscriptions::{subscriptions_reply, subscriptions_request};
 
 use super::request::{Answer, Reply, Request};
 use crate::engine::driver::opa::sa_records::Table;
