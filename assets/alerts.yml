@@ -18,7 +18,7 @@ groups:
           summary: "{{ $value }} subnet managers are master on the fabric of {{ $labels.instance }}"
 
       - alert: InfinibandFault
-        expr: fabtop_finding_info{severity="error", kind!~"no_master|several_masters"}
+        expr: fabtop_finding_info{severity="error", kind!~"no_master|several_masters|switch_down|missing_rail|missing_adapter"}
         for: 1m
         labels: { severity: critical }
         annotations:
@@ -26,12 +26,44 @@ groups:
           description: "`fabtop --attach` on {{ $labels.instance }} shows the evidence."
 
       - alert: InfinibandWarning
-        expr: fabtop_finding_info{severity="warning", kind!="congestion"}
+        expr: fabtop_finding_info{severity="warning", kind!~"congestion|repeated_downs|few_uplinks|uneven_cabling|swapped_rails|wrong_leaf|slow_link"}
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.kind }} at {{ $labels.place }}"
           description: "`fabtop --attach` on {{ $labels.instance }} shows the evidence."
+
+      - alert: InfinibandSwitchDown
+        expr: fabtop_finding_info{kind="switch_down"}
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: "The switch {{ $labels.place }} is gone"
+          description: "`fabtop --attach check` on {{ $labels.instance }} lists the hosts that this cuts off."
+
+      # A host that boots brings its adapters up one after the other.
+      - alert: InfinibandHostLacksRail
+        expr: fabtop_finding_info{kind=~"missing_rail|missing_adapter"}
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.kind }} at {{ $labels.place }}"
+          description: "`fabtop --attach hosts` on {{ $labels.instance }} lists the hosts to keep large jobs off."
+
+      - alert: InfinibandUnsteadyLink
+        expr: fabtop_finding_info{kind="repeated_downs"}
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.place }} has gone down again within a day"
+
+      # These last until somebody goes to the machine room, so they need a ticket and no page.
+      - alert: InfinibandOddOneOut
+        expr: fabtop_finding_info{kind=~"few_uplinks|uneven_cabling|swapped_rails|wrong_leaf|slow_link"}
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.kind }} at {{ $labels.place }}, unlike its peers"
+          description: "If it is built so, `fabtop --attach mute` on {{ $labels.instance }} silences it."
 
       # Jobs cause bursts of congestion all day. Only a root that stays in one place needs a person.
       - alert: InfinibandCongestion

@@ -6,6 +6,7 @@ mod commands;
 mod console;
 mod counters;
 mod files;
+mod hosts;
 mod layout;
 mod local;
 mod manager;

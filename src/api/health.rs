@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use super::counters::{PortCounters, Window};
 use super::coverage::Coverage;
-use super::mutes::Mute;
 use crate::model::fabric::{Fabric, LostPeer};
 pub use crate::model::finding::{Area, FindingKind, Severity};
 pub use crate::model::problem::Rise;
@@ -105,12 +104,6 @@ pub struct Muting {
     pub reason: Name,
     #[serde(with = "humantime_serde")]
     pub until: SystemTime,
-}
-
-impl From<&Mute> for Muting {
-    fn from(mute: &Mute) -> Self {
-        Self { user: mute.user.clone(), reason: mute.reason.clone(), until: mute.until }
-    }
 }
 
 impl fmt::Display for Muting {

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::health::Muting;
 use crate::model::fabric::{Fabric, LostCable};
 use crate::model::finding::{FindingKind, Severity};
 use crate::types::{Guid, Name, PortId};
@@ -99,6 +100,12 @@ impl MuteTarget {
             _ if kind == FindingKind::MissingRail => ports.iter().all(is_named),
             _ => ports.iter().any(is_named),
         }
+    }
+}
+
+impl From<&Mute> for Muting {
+    fn from(mute: &Mute) -> Self {
+        Self { user: mute.user.clone(), reason: mute.reason.clone(), until: mute.until }
     }
 }
 

@@ -39,6 +39,12 @@ pub fn host_and_device(description: &str) -> Option<(&str, &str)> {
     (!host.is_empty()).then(|| (without_domain(host), device))
 }
 
+/// Where the device starts in a name that ends in one, as `gpu01 mlx5_3` does.
+pub fn device_start(name: &str) -> Option<usize> {
+    let start = name.rfind(' ')? + 1;
+    DEVICE_PREFIXES.iter().any(|prefix| name[start..].starts_with(prefix)).then_some(start)
+}
+
 /// A node's name for messages and tables, safe for a terminal. One that several nodes share comes with the GUID.
 pub fn label(name: &str, guid: Guid, is_shared: bool) -> String {
     let name = name.trim();

@@ -55,6 +55,9 @@ fn parse_moment(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     if let Ok(date_and_time) = text.parse() {
         return in_zone(date_and_time);
     }
+    if text.is_empty() {
+        return None;
+    }
     let (day, clock) = match text.split_once(' ') {
         Some((day, clock)) => (day, parse_clock(clock.trim())?),
         None => parse_clock(text).map_or((text, Time::midnight()), |clock| ("", clock)),

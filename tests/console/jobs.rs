@@ -12,10 +12,7 @@ fn job(keys: impl Fn(&mut Pty) + Sync) {
             let keys = &keys;
             scope.spawn(move || {
                 let mut pty = Pty::demo(size);
-                pty.until("the five faults", |pty| {
-                    let rows = ["✗ Bad cable", "✗ Flapping", "▲ Degraded", "▲ Congestion", "· Host down"];
-                    rows.iter().all(|row| pty.screen().contains(row)) && pty.screen().contains("2 errors, 2 warnings")
-                });
+                pty.until("the faults", |pty| pty.screen().contains("3 errors, 4 warnings, 1 note"));
                 keys(&mut pty);
                 assert!(pty.presses <= MOST_KEYS, "it took {} keys", pty.presses);
             });
@@ -47,6 +44,7 @@ fn the_first_screen_says_whether_the_fabric_is_healthy() {
 #[test]
 fn see_both_ends_of_the_worst_cable_and_copy_it() {
     job(|pty| {
+        pty.press("j");
         selects(pty, "spine03:11 -> leaf04:30");
         pty.press("y");
         let ticket = pty.clipboard();
@@ -61,7 +59,7 @@ fn see_both_ends_of_the_worst_cable_and_copy_it() {
 #[test]
 fn reset_the_narrow_link_and_watch_it_return() {
     job(|pty| {
-        pty.press("j j");
+        pty.press("j j j");
         selects(pty, "runs at 1x HDR");
         pty.press("r");
         pty.sees("This cuts off 1 adapter");
@@ -75,7 +73,7 @@ fn reset_the_narrow_link_and_watch_it_return() {
 #[test]
 fn disable_the_flapping_link_with_a_reason_and_enable_it_later() {
     job(|pty| {
-        pty.press("j");
+        pty.press("j j");
         selects(pty, "leaf09:35");
         pty.press("d");
         pty.sees("No adapter is cut off");

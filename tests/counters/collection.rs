@@ -189,7 +189,7 @@ async fn without_qp0_counters_findings_and_traces_come_by_way_of_the_sa() {
     assert_eq!(engine.summary.borrow().fabric.fresh, 32);
     assert_eq!(engine.findings().await, []);
     let path = engine.ask(Trace { from: own, to: far, window: Window::DAY }).await.unwrap();
-    assert_eq!(path.checks.iter().map(|check| check.passed).collect::<Vec<_>>(), [Some(true); 5], "{:?}", path.checks);
+    assert_eq!(path.checks.iter().map(|check| check.passed).collect::<Vec<_>>(), [Some(true); 6], "{:?}", path.checks);
 
     lab.set(far, "PortRcvErrors", 50);
     lab.fault(Fault::Pull { port: lab.port("leaf002", 3) });

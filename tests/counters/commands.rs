@@ -103,7 +103,7 @@ impl Home {
     /// What the three subcommands must say of the scenario.
     fn assert_answers(&self, source: &str) {
         let findings = self.json(&format!("{source} check --window 0.3 --routes"), 1)["findings"].take();
-        let ends = json!([{"guid": "0x0002c90300a00001", "port": 3}, {"guid": "0x0002c90300a00004", "port": 2}]);
+        let ends = json!([{"guid": "0x0002c90300a00001", "port": 3, "name": "leaf001"}, {"guid": "0x0002c90300a00004", "port": 2, "name": "spine000"}]);
         assert_eq!(findings.as_array().unwrap().len(), 1);
         assert_eq!(findings[0]["ports"], ends);
         assert_eq!(findings[0]["kind"], json!("cable_errors"));
@@ -143,7 +143,7 @@ fn check_passes_a_healthy_fabric_and_holds_it_against_a_plan() {
     let check = format!("--sim {SMALL} check --window 0.1");
     let saved = home.run(&format!("--sim {SMALL} topology --format ibnetdiscover"), 0);
     fs::write(home.path("saved"), saved).unwrap();
-    assert_eq!(home.json(&format!("{check} --routes --plan saved"), 0), json!({"findings": []}));
+    assert_eq!(home.json(&format!("{check} --routes --plan saved"), 0)["findings"], json!([]));
     fs::write(home.path("plan.csv"), "From,Port,To,Port\r\nleaf001,1,node00004,1\r\nleaf001,2,node00003,1\r\n")
         .unwrap();
     assert!(home.run(&format!("{check} --plan plan.csv"), 1).contains("plan_swapped"));

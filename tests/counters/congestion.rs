@@ -68,14 +68,14 @@ async fn a_host_that_takes_packets_slowly_is_the_root_though_its_link_has_room()
     // Whatever is nearest to the sender waits the most.
     let stall = || {
         for (hops_from_end, &port) in (1..).zip(path.iter().rev()) {
-            lab.set(port, "PortXmitWait", hops_from_end * 500_000_000);
+            lab.set(port, "PortXmitWait", hops_from_end * 1_000_000_000);
         }
     };
     let findings = lab.check(stall).await;
     assert_eq!(kinds(&findings), ["congestion"]);
     assert_eq!(&findings[0].evidence.victims[..], &path[..3]);
-    let message =
-        "congestion starts at leaf002:2 -> node00006 mlx5_0:1, which waits for its receiver; 3 ports behind it stall";
+    let message = "congestion starts at leaf002:2 -> node00006 mlx5_0:1, which waits for its receiver; 3 ports behind it \
+                   stall, up to 6.4% of the time";
     assert_eq!(findings[0].message, message);
 }
 

@@ -208,6 +208,6 @@ async fn a_host_that_is_turned_off_is_a_note_and_a_switch_an_error() {
     assert_eq!(kinds(&findings).len(), 0);
     assert_eq!(findings[0].kind.name(), "host_down");
     let findings = lab.check(|| off("spine001")).await;
-    assert_eq!(kinds(&findings), ["link_down"; 4]);
+    assert_eq!(kinds(&findings), ["switch_down"]);
     assert_eq!(findings[0].severity, Severity::Error);
 }

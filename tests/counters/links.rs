@@ -184,7 +184,8 @@ async fn hosts_with_one_description_stay_apart_a_name_map_wins_and_a_rename_keep
     let past = engine.ask(ReadPastPorts { time: then, read }).await.unwrap().remove(0);
     assert_eq!(past[SymbolErrors].unwrap().delta, 9);
     assert_eq!(engine.read(port, Window::DAY).await[SymbolErrors].unwrap().delta, 9);
-    assert!(engine.findings().await[0].message.starts_with("switch:8 -> booted:1"));
+    let receiver = format!("switch:8 -> booted {}:1", port.guid);
+    assert!(engine.findings().await[0].message.starts_with(&receiver));
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

@@ -43,7 +43,7 @@ async fn a_path_follows_the_switches_tables_and_has_the_counters_of_each_hop() {
     misroute(&lab, &sm, "leaf001", to, 4).await;
     lab.set(lab.port("spine001", 2), "PortRcvErrors", 6);
     let path = trace(&lab, &lab.one_shot().await).await;
-    assert_eq!(path.checks.len(), 5);
+    assert_eq!(path.checks.len(), 6);
     assert!(path.checks.iter().all(|check| check.passed == Some(true)));
     let exits: Vec<_> = path.forward.iter().map(|hop| hop.from.port).collect();
     assert_eq!(exits, [from, lab.port("leaf001", 4), lab.port("spine001", 4), lab.peer(to)]);

@@ -105,7 +105,7 @@ fn doubtful_plans_name_their_line() {
     let mut twins = built();
     twins.nodes[2].description = "leaf000".into();
     for (text, fabric, line, cause) in [
-        (PLAN.replace("leaf001,1", "leaf001,1/1"), built(), 4, "`1/1` is not a port"),
+        (PLAN.replace("leaf001,1", "leaf001,1/1"), built(), 4, "has no port with the label `1/1`"),
         (PLAN.replace("leaf001,1", ",1"), built(), 4, "if cells are merged"),
         (PLAN.replace("leaf001,1", "7.83965E+14,1"), built(), 4, "format the column as text"),
         (PLAN.replace("C003", "\"C003"), built(), 4, "quote is never closed"),

@@ -21,16 +21,16 @@ fn findings(engine: &Running) -> Vec<(String, PortId)> {
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
-async fn it_shows_its_five_faults_and_no_other() {
-    show_five_faults(FabricKind::InfiniBand).await;
+async fn it_shows_its_faults_and_no_other() {
+    show_faults(FabricKind::InfiniBand).await;
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn it_shows_the_same_on_omni_path() {
-    show_five_faults(FabricKind::OmniPath).await;
+    show_faults(FabricKind::OmniPath).await;
 }
 
-async fn show_five_faults(kind: FabricKind) {
+async fn show_faults(kind: FabricKind) {
     let topology = demo::topology_of(kind);
     let scenario = Scenario::parse(demo::SCENARIO).unwrap();
     let lab = Lab { kind, sim: Simulator::of_kind(kind, &topology, scenario.seed).unwrap(), topology };
@@ -42,16 +42,20 @@ async fn show_five_faults(kind: FabricKind) {
         ("cable_errors", "leaf04", 30),
         ("congestion", "leaf01", 13),
         ("degraded", "leaf07", 20),
+        ("few_uplinks", "pod2-rail3", 0),
         ("flapping", "leaf09", 35),
         ("host_down", "leaf12", 18),
+        ("missing_adapter", "dgx05 ", 1),
+        ("swapped_rails", "pod2-rail2", 3),
     ];
     let faults = faults.map(|(kind, node, port)| (kind.to_owned(), lab.port(node, port)));
     let mut faults = faults.to_vec();
     if kind == FabricKind::OmniPath {
         // The bad cable's own port says so too.
         faults.push(("link_quality".into(), lab.port("leaf04", 30)));
+        faults.sort();
     }
-    until("all five are found", || findings(&engine) == faults).await;
+    until("all are found", || findings(&engine) == faults).await;
     for _ in 0..20 {
         sleep(Duration::from_secs(5)).await;
         assert_eq!(findings(&engine), faults);

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-use fabtop::api::control::{ReadStats, Reload};
+use fabtop::api::control::{Action, ActionOutcome, PlanAction, ReadStats, Reload};
 use fabtop::config::{Config, Sources};
 use fabtop::engine::driver::Driver;
 use fabtop::engine::driver::ib::InfiniBand;
@@ -128,6 +128,12 @@ impl Running {
     pub async fn reload_with(&self, dir: &Path, toml: &str) -> Result<(), String> {
         std::fs::write(dir.join("config.toml"), toml).unwrap();
         self.ask(Reload).await.map_err(|why| why.to_string())
+    }
+
+    /// Plans an action on one port, confirms it, and returns what came of it.
+    pub async fn act(&self, action: Action, port: PortId) -> Result<ActionOutcome, String> {
+        let plan = self.ask(PlanAction { action, port }).await.map_err(|why| why.to_string())?;
+        self.ask(plan.confirm(None, false)).await.map_err(|why| why.to_string())
     }
 
     pub fn logged(&self, text: &str) -> usize {

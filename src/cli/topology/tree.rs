@@ -94,7 +94,7 @@ fn port_lines(fabric: &Fabric, id: NodeId, gaps: &Gaps) -> Vec<String> {
             lines.push(format!("{place}  unknown: {why}"));
         } else if port.physical_state == PhysicalState::DISABLED {
             lines.push(format!("{place}  disabled"));
-        } else if node.is_switch() {
+        } else if node.is_switch() && number != 0 {
             // An adapter's other ports are out of sight, and may well be up on another subnet.
             down.push(number.into());
         }

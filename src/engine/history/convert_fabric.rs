@@ -60,7 +60,23 @@ pub fn unpack_fabric(blob: &[u8]) -> Result<Fabric, HistoryError> {
     fabric.gaps = subnet.gaps.into_iter().map(gap).collect();
     fabric.duplicates = subnet.duplicates.into_iter().map(duplicate).collect();
     fabric.lost_cables = subnet.lost_cables.into_iter().map(load_lost_cable).collect();
+    if fabric.lost_cables.is_empty() {
+        fabric.expect(lost_cables_by_ports(&fabric));
+    }
     Ok(fabric)
+}
+
+/// A record that lists no lost cables may still have ports that know who was at their other ends.
+fn lost_cables_by_ports(fabric: &Fabric) -> Vec<LostCable> {
+    let mut cables = Vec::new();
+    for (near, port) in fabric.ports() {
+        if let Some(lost) = &port.lost
+            && let Some(far) = fabric.find(lost.port).filter(|&far| near < far)
+        {
+            cables.push(LostCable::new([near, far].map(|end| KnownEnd::of(&fabric[end.node], end.number)), lost.since));
+        }
+    }
+    cables
 }
 
 fn store_lost_cable(cable: &LostCable) -> stored::LostCable {

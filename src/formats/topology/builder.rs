@@ -3,12 +3,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::types::{Cable, EndPort, Node, Topology};
+use crate::types::faceplate::QUANTUM;
 use crate::types::{Guid, Lid, NodeType, PortId, PortNumber, Rate, Speed, Width};
 
 const SWITCH_GUIDS: u64 = 0x0002_c903_00a0_0000;
 const ADAPTER_GUIDS: u64 = 0x0002_c903_0010_0000;
 const MELLANOX: u32 = 0x2c9;
-const QUANTUM: u16 = 0xd2f0;
 const CONNECTX_6: u16 = 0x101b;
 
 /// Numbers the nodes as they are added and sets no LID. Cables are 4x HDR. The origin is the first adapter's lowest
@@ -60,6 +60,12 @@ impl Builder {
         let from = self.free_ports(a).next().expect("a free port");
         let to = self.free_ports(b).nth(usize::from(a == b)).expect("a free port");
         self.cable((a, from), (b, to))
+    }
+
+    /// Cables a port to the lowest free port of another node.
+    pub fn link_from(&mut self, a: (Guid, PortNumber), b: Guid) -> &mut Cable {
+        let to = self.free_ports(b).next().expect("a free port");
+        self.cable(a, (b, to))
     }
 
     pub fn build(self) -> Topology {

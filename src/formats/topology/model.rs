@@ -215,7 +215,7 @@ mod tests {
         }
         let copy = Topology::from(&Fabric::from_topology(&source));
         let lids: Vec<_> = copy.nodes.iter().map(|node| node.end_ports[0].lid.0).collect();
-        assert_eq!(lids, [2, 1, 3, 40, 4, 5, 6, 7, 8, 9]);
+        assert_eq!(lids, [2, 1, 3, 40, 4, 5, 6, 7, 8, 9, 10, 11]);
         assert_eq!((copy.cables, copy.origin), (source.cables, source.origin));
     }
 }

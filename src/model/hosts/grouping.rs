@@ -3,7 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::host::{Host, HostLink};
-use crate::model::fabric::{LostCable, Node};
+use crate::model::fabric::lost::LostCable;
+use crate::model::fabric::node::Node;
 use crate::types::description::{family, host_and_device};
 use crate::types::name::natural_order;
 use crate::types::{Guid, Name, NodeType, PortId};

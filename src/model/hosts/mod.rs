@@ -8,7 +8,8 @@ mod rails;
 
 use rustc_hash::FxHashMap;
 
-use super::fabric::{LostCable, Node};
+use super::fabric::lost::LostCable;
+use super::fabric::node::Node;
 use crate::types::Guid;
 pub use host::{Host, HostId, HostLink, Rail, Unit};
 

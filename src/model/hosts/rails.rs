@@ -10,7 +10,7 @@ use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
 use super::host::{Host, HostId, Rail, Unit};
-use crate::model::fabric::Node;
+use crate::model::fabric::node::Node;
 use crate::model::majority::commonest;
 use crate::types::{Guid, Name, PortId};
 

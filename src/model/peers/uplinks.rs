@@ -163,7 +163,9 @@ fn judge(fabric: &Fabric, switch: &Cabling, norm: &Norm) -> Option<Odd> {
     }
     let has = switch.spread();
     let peers_have = norm.spread.clone()?;
-    let is_lopsided = has.first() != has.last() || norm.shares_purpose_with(switch);
+    // An even spread over fewer switches is a design of its own, unless one of them carries more than a quarter.
+    let leans_on_one = has.first().is_some_and(|most| most * 4 > switch.uplinks.len());
+    let is_lopsided = has.first() != has.last() || (leans_on_one && norm.shares_purpose_with(switch));
     if switch.uplinks.len() > norm.uplinks || has.first() <= peers_have.first() || !is_lopsided {
         return None;
     }

@@ -8,6 +8,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use super::area::take_rows;
+use crate::types::description::device_start;
 use crate::ui::convert::to_cells;
 
 /// Draws lines from the top of `area`, as many as fit, and takes their rows off it.
@@ -52,10 +53,20 @@ pub fn clip(mut line: Line<'_>, width: usize) -> Line<'_> {
     line
 }
 
-/// As [`clip`], for a name and what follows it. Names differ in their ends, so it is the middle of the longest span that goes.
+/// As [`clip`], for a name and what follows it. Names differ in their ends, so it is the middle of the longest span
+/// that goes. An adapter's name first loses all of its device but the number.
 pub fn clip_middle(mut line: Line<'_>, width: usize) -> Line<'_> {
     /// So much of its start stays, which often tells a row of racks.
     const HEAD: usize = 3;
+
+    if line.width() > width
+        && let Some(name) = line.spans.iter_mut().max_by_key(|span| span.width())
+        && let Some(start) = device_start(&name.content)
+    {
+        let (host, device) = name.content.split_at(start);
+        let number = &device[device.trim_end_matches(|letter: char| letter.is_ascii_digit()).len()..];
+        name.content = format!("{host}…{number}").into();
+    }
 
     let excess = line.width().saturating_sub(width);
     if let Some(name) = line.spans.iter_mut().max_by_key(|span| span.width())
