@@ -9,11 +9,11 @@ pub mod recording;
 #[path = "../tests/support/mod.rs"]
 pub mod support;
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use fabtop::api::counters::{Counter, Freshness, ReadPorts, Window};
+use fabtop::api::counters::{Freshness, ReadPorts, Window};
 use fabtop::config::parse_toml;
-use fabtop::engine::history::Archive;
 use fabtop::engine::{Options, Role};
 use fabtop::sim::{Fault, Pattern, Step, Traffic};
 use recording::Recording;
@@ -97,29 +97,42 @@ async fn week_of_history() {
     let lab = Lab::shape("fat-tree3:36");
     let fabric = Running::start(Options { continuous: false, ..lab.options(Role::ReadOnly, None) }).await.snapshot();
     let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("history.sqlite");
+    let file = folder.path().join("simulated/week/history.sqlite");
     let mut week = Recording::new(&file, fabric, 256);
     let start = week.now.time;
     let bad_port = week.ports[7];
     let started = Instant::now();
     for step in 0..=56 {
         week.record(|port| if port == bad_port { step } else { 0 });
+        week.bounce_links(1000);
         week.pass(STEP);
     }
     let megabytes = std::fs::metadata(&file).unwrap().len() / 1_000_000;
-    println!("{} ports: 57 records in {:.1?}, {megabytes} MB", week.ports.len(), started.elapsed());
+    println!("{} ports: 57 records and 57,000 events in {:.1?}, {megabytes} MB", week.ports.len(), started.elapsed());
 
-    let timed = |question: &str, ask: &dyn Fn(&Archive) -> u64| {
+    drop(week);
+
+    // The real program, with no daemon, as an operator would ask.
+    let since = humantime::format_rfc3339(start);
+    let at = humantime::format_rfc3339(start + 30 * STEP);
+    for question in [
+        format!("counters --since {since} --top 20"),
+        format!("counters --since {since} --sort sent --top 20"),
+        format!("counters --since {since} --where node[00001-00032] --json"),
+        format!("counters {bad_port} --since {since} --graph symbol"),
+        format!("events --since {since} --hosts node[00001-00032] --json"),
+        format!("--at {at} check --hosts node[00001-00032]"),
+        format!("--at {at} hosts"),
+    ] {
+        let mut fabtop = Command::new(env!("CARGO_BIN_EXE_fabtop"));
+        fabtop.args(["--sim", "week", "--state-dir"]).arg(folder.path()).args(question.split(' '));
         let started = Instant::now();
-        let rise = ask(&Archive::open_read_only(&file, true).unwrap());
-        println!("{question}: {:.0?}, with a rise of {rise}", started.elapsed());
-    };
-    let span = || start..week.now.time;
-    let faults: Vec<Counter> = Counter::faults().collect();
-    timed("the ports with the most errors", &|archive| archive.rises(&faults, span()).unwrap().ports[0].1);
-    timed("the ports that sent most", &|archive| archive.rises(&[Counter::XmitData], span()).unwrap().ports[0].1);
-    timed("one port's errors over the week", &|archive| {
-        let stretches = archive.stretches(bad_port, Counter::SymbolErrors, span(), 200).unwrap();
-        stretches.iter().map(|stretch| stretch.rise).sum()
-    });
+        let done = fabtop.output().unwrap();
+        assert!(done.status.code() < Some(2), "{done:?}");
+        println!(
+            "{:.0?} for {} lines: {question}",
+            started.elapsed(),
+            done.stdout.split(|&byte| byte == b'\n').count() - 1
+        );
+    }
 }

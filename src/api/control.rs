@@ -4,16 +4,21 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::failure::ActionFailure;
 use super::failure::Danger;
 use super::status::SweepReport;
 pub use crate::model::event::Action;
+use crate::model::units::counted;
+use crate::types::description::host_and_device;
+use crate::types::hostlist;
 use crate::types::{Name, PhysicalState, PortId, PortState, Rate};
 
 super::requests!(Control {
     Sweep => SweepReport [writes],
     PlanAction => ActionPlan,
-    Act => ActionOutcome [writes],
-    ListDisabled => Vec<DisabledPort>,
+    Act => Vec<StepOutcome> [writes],
+    ListDisabled => Vec<OutOfService>,
+    ListDrained => Vec<OutOfService>,
     ReadStats => Stats,
     ResetStats => () [writes],
     Reload => () [writes],
@@ -35,21 +40,38 @@ impl Sweep {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PlanAction {
     pub action: Action,
-    pub port: PortId,
+    /// At most [`Self::MOST`]. A link may be named by either end, or by both.
+    pub ports: Vec<PortId>,
+}
+
+impl PlanAction {
+    pub const MOST: usize = 4096;
+
+    pub fn on(action: Action, port: PortId) -> Self {
+        Self { action, ports: vec![port] }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ActionPlan {
     pub action: Action,
-    pub port: PortId,
-    /// The other end. The action is refused if this has changed by then.
-    pub peer: Option<PortId>,
-    /// A sentence that names both ends, such as `Reset the link leaf1:3 <-> node7:1?`.
-    pub question: String,
-    /// The adapters that would lose the rest of the fabric, for a moment or until the port is enabled.
+    /// In the order in which they will be taken. There is at least one.
+    pub steps: Vec<Step>,
+    /// Why the other ports that were named are left alone.
+    pub skipped: Vec<ActionFailure>,
+    /// The adapters that all the steps together cut off, for a moment or until the ports are enabled.
     pub cut_off: Vec<Name>,
     /// Why it will be refused unless forced.
     pub danger: Option<Danger>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub port: PortId,
+    /// The other end. The step is refused if this has changed by then.
+    pub peer: Option<PortId>,
+    /// Of the cable, or for a clear of the port alone.
+    pub label: String,
 }
 
 /// Carries out a plan that the operator has confirmed.
@@ -74,6 +96,81 @@ impl ActionPlan {
     pub fn confirm(self, reason: Option<String>, force: bool) -> Act {
         Act { plan: self, force, reason, user: None }
     }
+
+    /// Such as `Reset the link leaf1:3 <-> node7:1?`.
+    pub fn question(&self) -> String {
+        let what = match (&self.steps[..], self.action) {
+            ([step], Action::Clear | Action::Release) => step.label.clone(),
+            ([step], _) => format!("the link {}", step.label),
+            (steps, Action::Clear) => format!("these {} ports", steps.len()),
+            (steps, _) => format!("these {} links", steps.len()),
+        };
+        match self.action {
+            Action::Reset => format!("Reset {what}?"),
+            Action::Disable => format!("Disable {what}?"),
+            Action::Enable => format!("Enable {what}?"),
+            Action::Clear => format!("Clear the hardware counters of {what}, for everyone?"),
+            Action::Release => format!("Release {what} from quarantine?"),
+            Action::Drain => format!("Drain {what}?"),
+            Action::Undrain => format!("Undrain {what}?"),
+        }
+    }
+
+    /// `1 adapter: cn7 mlx5_0`. Many are told by their hosts, in a folded list.
+    pub fn list_adapters(adapters: &[Name]) -> String {
+        const MOST_NAMED: usize = 3;
+
+        let labels: Vec<String> = adapters.iter().map(ToString::to_string).collect();
+        let count = counted(labels.len(), "adapter");
+        if labels.len() <= MOST_NAMED {
+            return format!("{count}: {}", labels.join(", "));
+        }
+        let hosts = labels.iter().map(|label| host_and_device(label).map_or(label.as_str(), |(host, _)| host));
+        format!("{count}, of {}", hostlist::fold(hosts))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepOutcome {
+    pub step: Step,
+    /// None if it was not tried, since an earlier step had failed.
+    pub result: Option<Result<ActionOutcome, ActionFailure>>,
+}
+
+impl StepOutcome {
+    pub fn is_done(&self) -> bool {
+        matches!(self.result, Some(Ok(_)))
+    }
+
+    /// It is done, and has come out as it should.
+    pub fn is_good(&self) -> bool {
+        matches!(&self.result, Some(Ok(outcome)) if !outcome.falls_short)
+    }
+
+    pub fn word(&self) -> &'static str {
+        match self.result {
+            Some(Ok(_)) => "done",
+            Some(Err(_)) => "failed",
+            None => "not tried",
+        }
+    }
+
+    pub fn message(&self) -> String {
+        match &self.result {
+            Some(Ok(outcome)) => outcome.message.clone(),
+            Some(Err(why)) => why.to_string(),
+            None => self.step.label.clone(),
+        }
+    }
+
+    /// `5 done, 1 failed, 6 not tried`.
+    pub fn tally(outcomes: &[Self]) -> String {
+        let count = |word| outcomes.iter().filter(|outcome| outcome.word() == word).count();
+        let counts = ["done", "failed", "not tried"].map(|word| (count(word), word));
+        let parts: Vec<String> =
+            counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
+        parts.join(", ")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,14 +181,19 @@ pub struct ActionOutcome {
     pub state: Option<(PortState, PhysicalState)>,
     pub rate: Option<Rate>,
     pub message: String,
+    /// It was done, but the link is not back or is slower than it should be, or its routes have not moved.
+    pub falls_short: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ListDisabled;
 
-/// A port that is physically disabled, with what is known of who did that.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListDrained;
+
+/// A port that is disabled or drained, with what is known of who did that.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DisabledPort {
+pub struct OutOfService {
     pub port: PortId,
     /// The port with its last peer.
     pub label: String,

@@ -6,10 +6,12 @@ use rustc_hash::FxHashSet;
 
 use super::counters::Loads;
 use super::health::Health;
+use crate::model::fabric::Port;
 use crate::model::fabric::{Fabric, LinkState, PortRef, tier_name};
 use crate::types::description::{host_and_device, short_name};
 use crate::types::name::contains;
 use crate::types::{Guid, Lid, PortNumber, Speed, Width, hostlist};
+use crate::types::{PhysicalState, PortId};
 
 pub const EXAMPLES: &str = "a name, GUID, LID or gpu[01-32], or speed<HDR errors>0 load>80 state=down";
 const FIELDS: &str = "name, host, peer, guid, lid, port, tier, rail, state, width, speed, load or errors";
@@ -132,6 +134,15 @@ impl Filter {
                 Test::Figure(figure, ..) => figure == Figure::Tier,
                 _ => false,
             })
+    }
+
+    /// The ports that pass, of those that have or had a cable or are disabled.
+    pub fn select(&self, subject: Subject) -> Vec<PortId> {
+        let fabric = subject.fabric;
+        let is_in_use =
+            |port: &Port| port.peer.is_some() || port.lost.is_some() || port.physical_state == PhysicalState::DISABLED;
+        let passing = fabric.ports().filter(|&(at, port)| is_in_use(port) && self.passes(subject, at));
+        passing.map(|(at, _)| fabric.id(at)).collect()
     }
 
     /// A port for which a figure is unknown passes no test of that figure.

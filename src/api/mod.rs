@@ -7,6 +7,7 @@ pub mod control;
 pub mod counters;
 pub mod coverage;
 pub mod device;
+pub mod drain;
 pub mod failure;
 pub mod fields;
 pub mod filter;
@@ -21,7 +22,9 @@ pub mod sa;
 pub mod seats;
 pub mod sim;
 pub mod status;
+pub mod table;
 pub mod telemetry;
+mod user;
 
 use serde::{Deserialize, Serialize};
 
@@ -113,18 +116,6 @@ areas! {
     Partitions(partitions),
     Sa(sa),
     Sim(sim),
+    Table(table),
     Telemetry(telemetry),
-}
-
-impl Command {
-    /// Where a command that is logged with its user says who that is.
-    pub fn user_mut(&mut self) -> Option<&mut Option<String>> {
-        match self {
-            Self::Control(control::Command::Act(act)) => Some(&mut act.user),
-            Self::Mutes(mutes::Command::AddMute(add)) => Some(&mut add.user),
-            Self::Mutes(mutes::Command::Unmute(unmute)) => Some(&mut unmute.user),
-            Self::Mutes(mutes::Command::Forget(forget)) => Some(&mut forget.user),
-            _ => None,
-        }
-    }
 }

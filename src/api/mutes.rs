@@ -1,14 +1,13 @@
 //! Known faults: muting them for a time, and forgetting what was removed on purpose.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use super::health::Muting;
-use crate::model::fabric::{Fabric, LostCable};
+use crate::model::fabric::LostCable;
 use crate::model::finding::{FindingKind, Severity};
-use crate::types::{Guid, Name, PortId};
+use crate::types::{Name, PortId};
 
 super::requests!(Mutes {
     AddMute => Mute [writes],
@@ -62,22 +61,6 @@ impl MuteTarget {
         ports.sort_unstable();
         ports.dedup();
         Self::Ports(ports)
-    }
-
-    /// Adds port 0 of each switch whose cables are all among the ports, so that findings about it as a whole are covered.
-    pub fn with_whole_switches(fabric: &Fabric, mut ports: Vec<PortId>) -> Vec<PortId> {
-        let named: BTreeSet<PortId> = ports.iter().copied().collect();
-        let present = fabric.ports().filter(|(_, port)| port.peer.is_some()).map(|(at, _)| fabric.id(at));
-        let cabled = present.chain(fabric.missing_cables().flat_map(LostCable::ports));
-        let partly_named: BTreeSet<Guid> = cabled.filter(|port| !named.contains(port)).map(|port| port.guid).collect();
-        let nodes: BTreeSet<Guid> = named.iter().map(|port| port.guid).collect();
-        ports.extend(
-            nodes
-                .difference(&partly_named)
-                .filter(|&&guid| fabric.is_or_was_switch(guid))
-                .map(|&guid| PortId { guid, port: 0 }),
-        );
-        ports
     }
 
     pub fn ports(&self) -> &[PortId] {

@@ -19,6 +19,7 @@ No InfiniBand here? Try: fabtop --demo
 
 A PORT is NODE:NUMBER or NODE:LABEL (19/2), where NODE is a GUID (0x...), a LID or a name.
 PORTS may also be a node, a range (leaf1:3-7) or a HOSTLIST, which is Slurm's: gpu[001-032,040].
+A TIME is a span back from now (2h), or a local time: 03:12, 'friday 18:00', '2026-01-31 03:12'.
 Exit status: 0 done, 1 findings or differences, 2 could not do it.";
 
 #[derive(Debug, clap::Subcommand)]
@@ -29,13 +30,13 @@ pub enum Subcommand {
     Sweep(super::sweep::Args),
     /// Print the nodes and cables
     Topology(super::topology::Args),
-    /// Print the counters of a port, or of all
+    /// Print the counters of some ports or of all, now or over any span
     Counters(super::counters::Args),
     /// Ask the subnet administrator, as in: query path slid=1 dlid=5
     Query(super::query::Args),
     /// Ask a device itself for one attribute, as in: get portinfo leaf01:7
     Get(super::get::Args),
-    /// Reset, disable or enable a port, or clear its counters
+    /// Reset, disable, enable or drain ports, or clear their counters
     Port(super::port::Args),
     /// List what is wrong with the fabric, worst first
     Check(super::check::Args),
@@ -47,6 +48,8 @@ pub enum Subcommand {
     Inventory(super::inventory::Args),
     /// List the partitions and multicast groups, and the ports that differ from the config
     Partitions(super::partitions::Args),
+    /// List what has happened, or follow it as it happens
+    Events(super::events::Args),
     /// Silence a known fault for a time, or list what is muted
     Mute(super::mute::MuteArgs),
     /// End a mute

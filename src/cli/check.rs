@@ -3,19 +3,23 @@
 use std::cmp::Reverse;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::counters::{print, seconds};
 use super::outcome::Outcome;
 use super::output;
+use super::past;
 use super::session::{Needs, Session};
 use crate::api::Handle;
+use crate::api::counters::Window;
 use crate::api::coverage::BlindSpot;
 use crate::api::health::{Check, CheckRoutes, Checked, Finding, FindingKind, Severity};
-use crate::api::mutes::{Baseline, ListMutes};
+use crate::api::history::CheckPast;
+use crate::api::mutes::{Baseline, ListMutes, Mute};
 use crate::engine::compare::{self, Difference};
 use crate::formats::plan;
 use crate::model::fabric::Fabric;
@@ -57,8 +61,22 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     let hosts = args.hosts.as_deref().map(hostlist::expand).transpose()?;
     let plan = args.plan.as_deref().map(load_plan).transpose()?;
     let needs_fabric = plan.is_some() || args.routes;
-    let engine = session.start(Needs { only_answers: !needs_fabric, ..Needs::default() }).await?;
-    let fabric = output::with_progress(&engine, "sweeping", engine.surveyed()).await?;
+    let (engine, fabric) = match session.options.at {
+        Some(time) => {
+            ensure!(
+                !args.routes,
+                "the history holds no forwarding tables, so --routes and --at cannot be used together"
+            );
+            let engine = past::history(session).await?;
+            let fabric = if needs_fabric { past::fabric_at(&engine, Some(time)).await? } else { Arc::default() };
+            (engine, fabric)
+        }
+        None => {
+            let engine = session.start(Needs { only_answers: !needs_fabric, ..Needs::default() }).await?;
+            let fabric = output::with_progress(&engine, "sweeping", engine.surveyed()).await?;
+            (engine, fabric)
+        }
+    };
 
     let mut further = Checked::default();
     if let Some(plan) = &plan {
@@ -77,9 +95,10 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         further.findings.retain(|finding| scope.is_touched_by(&fabric, &finding.ports));
     }
 
-    let check = engine.ask(Check { window: args.window, hosts: args.hosts.clone() });
-    let mut checked = output::with_progress(&engine, "sampling counters", check).await?;
-    merge(&engine, &fabric, &mut checked, further).await?;
+    let (mut checked, swept) = judge(&args, session, &engine).await?;
+    let is_mutable = session.options.at.is_none() && !further.findings.is_empty();
+    let mutes = if is_mutable { engine.ask(ListMutes).await? } else { Vec::new() };
+    merge(&fabric, &mutes, &mut checked, further);
     for finding in checked.findings.iter_mut().filter(|finding| args.ignore.contains(&finding.kind)) {
         finding.severity = Severity::Note;
     }
@@ -87,7 +106,7 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
 
     let faults = checked.findings.partition_point(|finding| finding.severity > Severity::Note);
     let listed = if args.notes { &checked.findings[..] } else { &checked.findings[..faults] };
-    let swept = engine.status.borrow().last_sweep.as_ref().map(|sweep| sweep.started + sweep.took);
+
     let printed = if session.options.json {
         output::json(&document(listed, &checked, swept))
     } else {
@@ -101,6 +120,21 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         Err(why) if why.kind() != ErrorKind::BrokenPipe => Err(why.into()),
         _ => Ok(Outcome::found_if(faults > 0)),
     }
+}
+
+/// Returns the engine's findings, and when it last saw the fabric.
+async fn judge(args: &Args, session: &Session, engine: &Handle) -> Result<(Checked, Option<SystemTime>)> {
+    let hosts = args.hosts.clone();
+    if let Some(time) = session.options.at {
+        let window = Window::Last(args.window.unwrap_or(session.config.health.window));
+        let then = engine.ask(CheckPast { time, window, hosts }).await?;
+        past::accept_record(time, then.time)?;
+        return Ok((then.checked, Some(then.time)));
+    }
+    let check = engine.ask(Check { window: args.window, hosts });
+    let checked = output::with_progress(engine, "sampling counters", check).await?;
+    let swept = engine.status.borrow().last_sweep.as_ref().map(|sweep| sweep.started + sweep.took);
+    Ok((checked, swept))
 }
 
 pub fn load_plan(file: &Path) -> Result<plan::Plan> {
@@ -121,9 +155,9 @@ pub fn compare_with(plan: &plan::Plan, fabric: &Fabric) -> Result<Checked> {
 }
 
 /// Adds the findings about routes and the plan, which the engine has neither named nor muted.
-async fn merge(engine: &Handle, fabric: &Fabric, checked: &mut Checked, further: Checked) -> Result<()> {
+fn merge(fabric: &Fabric, mutes: &[Mute], checked: &mut Checked, further: Checked) {
     checked.coverage.blind_spots.extend(further.coverage.blind_spots);
-    let mutes = if further.findings.is_empty() { Vec::new() } else { engine.ask(ListMutes).await? };
+
     for mut finding in further.findings {
         let guids = finding.ports.iter().map(|port| port.guid);
         finding.names = guids.filter_map(|guid| Some((guid, fabric.name_of(guid)?.clone()))).collect();
@@ -132,7 +166,6 @@ async fn merge(engine: &Handle, fabric: &Fabric, checked: &mut Checked, further:
         let list = if finding.muted.is_some() { &mut checked.muted } else { &mut checked.findings };
         list.push(finding);
     }
-    Ok(())
 }
 
 pub fn finding_json(finding: &Finding) -> Value {

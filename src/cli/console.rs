@@ -17,6 +17,6 @@ pub async fn run(session: &Session) -> Result<Outcome> {
         "the console needs a terminal; for scripts there are subcommands such as `fabtop check` (see `fabtop --help`)"
     );
     let engine = session.start(Needs { continuous: true, ..Needs::default() }).await?;
-    crate::ui::run(engine, &session.config.console).await?;
+    crate::ui::run(engine, &session.config.console, session.options.at).await?;
     Ok(Outcome::Done)
 }

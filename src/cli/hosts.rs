@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::time::Duration;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -10,9 +12,13 @@ use serde_json::{Value, json};
 use super::counters::print;
 use super::outcome::Outcome;
 use super::output;
+use super::past;
 use super::session::Session;
+use crate::api::Handle;
 use crate::api::counters::Window;
+use crate::api::health::Health;
 use crate::api::health::{Check, ReadHealth};
+use crate::api::history::ReadPast;
 use crate::api::hosts::{Condition, HostCondition};
 use crate::model::fabric::Fabric;
 use crate::model::hosts::{Host, HostId, HostLink};
@@ -34,13 +40,10 @@ type Row<'a> = (&'a Host, HostCondition);
 
 pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     let names = args.hostlist.as_deref().map(hostlist::expand).transpose()?;
-    let (engine, _) = session.survey().await?;
-    let mut health = engine.health.borrow().clone();
-    if !health.sampled {
-        output::with_progress(&engine, "sampling counters", engine.ask(Check::over(BRIEF_WINDOW))).await?;
-        health = engine.ask(ReadHealth { window: Window::Last(session.config.health.window) }).await?.into();
-    }
-    let fabric = engine.snapshot();
+    let (engine, fabric, health) = match session.options.at {
+        Some(time) => as_recorded(session, time).await?,
+        None => as_it_is(session).await?,
+    };
     let (chosen, absent) = choose(&fabric, names.as_deref());
     let rail_count = fabric.hosts().rail_count();
     let hosts = chosen.into_iter().map(|id| &fabric.hosts()[id]);
@@ -68,6 +71,24 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         output::say(format_args!("not on the fabric: {}", hostlist::fold(&absent)));
     }
     Ok(Outcome::found_if(!absent.is_empty()))
+}
+
+async fn as_it_is(session: &Session) -> Result<(Handle, Arc<Fabric>, Arc<Health>)> {
+    let (engine, _) = session.survey().await?;
+    let mut health = engine.health.borrow().clone();
+    if !health.sampled {
+        output::with_progress(&engine, "sampling counters", engine.ask(Check::over(BRIEF_WINDOW))).await?;
+        health = engine.ask(ReadHealth { window: Window::Last(session.config.health.window) }).await?.into();
+    }
+    let fabric = engine.snapshot();
+    Ok((engine, fabric, health))
+}
+
+async fn as_recorded(session: &Session, time: SystemTime) -> Result<(Handle, Arc<Fabric>, Arc<Health>)> {
+    let engine = past::history(session).await?;
+    let then = engine.ask(ReadPast { time, window: Window::Last(session.config.health.window) }).await?;
+    past::accept_record(time, then.time)?;
+    Ok((engine, then.fabric, then.health))
 }
 
 /// The hosts that are named, in their own order, and the names that no host has.

@@ -11,6 +11,7 @@ mod diff;
 mod doctor;
 mod dry_run;
 mod engine_thread;
+mod events;
 mod get;
 mod hosts;
 mod import;
@@ -23,12 +24,14 @@ mod outcome;
 mod output;
 mod panics;
 mod partitions;
+mod past;
 mod port;
 mod probe;
 mod query;
 mod session;
 mod sim;
 mod simulated;
+mod state_folder;
 mod stats;
 mod sweep;
 mod topology;
@@ -91,6 +94,19 @@ fn run(Arguments { options, subcommand }: Arguments) -> Result<Outcome> {
 }
 
 async fn dispatch(subcommand: Option<Subcommand>, session: &Session) -> Result<Outcome> {
+    let knows_the_past = matches!(
+        subcommand,
+        None | Some(
+            Subcommand::Topology(_)
+                | Subcommand::Counters(_)
+                | Subcommand::Check(_)
+                | Subcommand::Hosts(_)
+                | Subcommand::Events(_)
+        )
+    );
+    if session.options.at.is_some() && !knows_the_past {
+        bail!("--at is for the console, topology, counters, check, hosts and events");
+    }
     match subcommand {
         None => console::run(session).await,
         Some(Subcommand::Daemon(args)) => daemon::run(args, session).await,
@@ -105,6 +121,7 @@ async fn dispatch(subcommand: Option<Subcommand>, session: &Session) -> Result<O
         Some(Subcommand::Cables(args)) => cables::run(args, session).await,
         Some(Subcommand::Inventory(args)) => inventory::run(args, session).await,
         Some(Subcommand::Partitions(args)) => partitions::run(args, session).await,
+        Some(Subcommand::Events(args)) => events::run(args, session).await,
         Some(Subcommand::Mute(args)) => mute::mute(args, session).await,
         Some(Subcommand::Unmute(args)) => mute::unmute(args, session).await,
         Some(Subcommand::Forget(args)) => mute::forget(args, session).await,

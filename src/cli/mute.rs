@@ -112,7 +112,7 @@ fn target(fabric: &Fabric, words: &[String]) -> Result<MuteTarget> {
     let mut ports = Vec::new();
     for word in words {
         let named = fabric.select_ports(word).map_err(|why| anyhow!("{why}; nor is it a kind of finding"))?;
-        ports.extend(MuteTarget::with_whole_switches(fabric, named));
+        ports.extend(fabric.with_whole_switches(named));
     }
     Ok(MuteTarget::of_ports(ports))
 }

@@ -1,10 +1,12 @@
 //! The options that all subcommands share.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use anyhow::{Result, bail};
 
 use crate::types::FabricKind;
+use crate::types::time;
 
 /// Accepted before or after the subcommand. Subcommands must not reuse these fields' names.
 #[derive(Debug, clap::Args)]
@@ -33,6 +35,9 @@ pub struct Options {
     #[arg(long, global = true, value_name = "SOCKET", num_args = 0..=1, require_equals = true)]
     pub attach: Option<Option<PathBuf>>,
 
+    /// Show the fabric as it was then: a span back from now (2h), or a local time (03:12, '2026-01-31 03:12')
+    #[arg(long, global = true, value_name = "TIME", value_parser = time::parse_back_from_now)]
+    pub at: Option<SystemTime>,
     /// Be a subnet manager
     #[arg(long, global = true)]
     pub sm: bool,

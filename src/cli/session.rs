@@ -10,10 +10,11 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use super::engine_thread::EngineThread;
 use super::options::Options;
+use super::state_folder::{self, default_state_dir};
 use super::{output, simulated};
 use crate::api::Handle;
 use crate::api::status::Origin;
-use crate::config::{self, Config, Sources};
+use crate::config::{Config, Sources};
 use crate::engine::{self, Role};
 use crate::model::fabric::Fabric;
 use crate::sim::Simulator;
@@ -23,18 +24,12 @@ use crate::transport::{Transport, umad};
 
 /// Where the systemd unit puts it, which has no XDG_RUNTIME_DIR.
 const SYSTEM_SOCKET: &str = "/run/fabtop/socket";
-/// A simulated fabric's folder is named after its file, whose path can be longer than a folder's name may be.
-const LONGEST_FOLDER_NAME: usize = 100;
 
 pub fn default_socket() -> PathBuf {
     if let Some(runtime_dir) = std::env::var_os("XDG_RUNTIME_DIR") {
         return Path::new(&runtime_dir).join("fabtop/socket");
     }
     default_state_dir().map_or(SYSTEM_SOCKET.into(), |state_dir| state_dir.join("socket"))
-}
-
-fn default_state_dir() -> Option<PathBuf> {
-    config::xdg_dir("XDG_STATE_HOME", ".local/state")
 }
 
 pub struct Session {
@@ -105,7 +100,7 @@ impl Session {
         let (capture, transport) = Capture::wrap(transport, capture_file, &self.config.capture)
             .with_context(|| format!("cannot write the capture {}", capture_file.unwrap_or(Path::new("")).display()))?;
         self.spawn(engine::Options {
-            state_dir: self.state_dir(&origin),
+            state_dir: state_folder::of(options, &origin),
             transport,
             origin,
             role,
@@ -115,6 +110,17 @@ impl Session {
             capture: Some(capture),
             metrics: needs.metrics,
         })
+    }
+
+    /// For questions about the past: a daemon if one is attached to, or else the history's file, which takes no adapter
+    /// and answers nothing else. `needs` says whether a daemon must send its fabric.
+    pub async fn history(&self, needs: Needs) -> Result<Handle> {
+        if self.options.attach.is_some() {
+            return self.start(needs).await;
+        }
+        let (folder, origin) = state_folder::with_history(&self.options)?;
+        let opened = engine::recorded::open(&folder, origin, self.config.health.clone());
+        opened.with_context(|| format!("cannot read the history in {}", folder.display()))
     }
 
     /// The engine of the daemon at `socket`, or else of this user's or the system's.
@@ -153,7 +159,7 @@ impl Session {
     async fn open_simulated(&self, role: Role) -> Result<OpenPort> {
         let fabric = self.options.sim.as_deref();
         let simulator = simulated::open(fabric, &self.options, &self.config.names)?;
-        let origin = Origin { simulated: true, name: fabric.unwrap_or("demo").into() };
+        let origin = state_folder::simulated_origin(&self.options);
         if role == Role::ReadOnly {
             // Somebody has to bring the simulated fabric up, and it must not be the read-only engine.
             let manager = engine::Options::new(simulator.attach(None)?, origin.clone(), Role::Manager);
@@ -170,18 +176,6 @@ impl Session {
         let port = transport.local_port();
         let origin = Origin { simulated: false, name: format!("{}:{}", port.device, port.number).into() };
         Ok(OpenPort { transport, origin, simulator: None })
-    }
-
-    /// A simulated fabric starts afresh on every run, so it stores something only in a folder that the user names,
-    /// and there apart from real fabrics.
-    fn state_dir(&self, origin: &Origin) -> Option<PathBuf> {
-        let named = self.options.state_dir.clone();
-        let folder = origin.name.raw().replace(|c: char| !c.is_ascii_alphanumeric() && !"_.".contains(c), "-");
-        if origin.simulated {
-            let tail = &folder[folder.len().saturating_sub(LONGEST_FOLDER_NAME)..];
-            return Some(named?.join("simulated").join(tail.trim_start_matches(['.', '-'])));
-        }
-        Some(named.or_else(default_state_dir)?.join(folder))
     }
 
     fn spawn(&self, options: engine::Options) -> Result<Handle> {

@@ -37,13 +37,14 @@ impl Service {
     pub async fn handle(&self, command: Command) -> Result<Answer, Failure> {
         Ok(match command {
             Command::Sweep(request) => Answer::Sweep(self.sweep(request).await?),
-            Command::PlanAction(request) => Answer::PlanAction(self.actions.plan(request.action, request.port)?),
+            Command::PlanAction(request) => Answer::PlanAction(self.actions.plan(request)?),
             Command::Act(request) => {
                 // In a task of its own, so that it is finished and logged even if the caller leaves.
                 let done = spawn_local(self.actions.clone().act(request)).await;
                 Answer::Act(done.map_err(|_| HostFailure::EngineStopped)??)
             }
             Command::ListDisabled(_) => Answer::ListDisabled(self.actions.disabled().await),
+            Command::ListDrained(_) => Answer::ListDrained(self.actions.drained()),
             Command::ReadStats(_) => Answer::ReadStats(Stats {
                 rows: self.meter.rows(&self.driver.packet_stats()),
                 sweeps: self.reports.borrow().clone().into(),

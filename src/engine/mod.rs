@@ -20,6 +20,7 @@ pub mod metrics;
 mod options;
 mod partitions;
 mod parts;
+pub mod recorded;
 pub mod rehearsal;
 pub mod runtime;
 pub mod sa;
@@ -27,6 +28,7 @@ mod services;
 pub mod sm;
 pub mod subnet;
 pub mod sweep;
+pub mod table;
 pub mod telemetry;
 
 use std::rc::Rc;

@@ -10,7 +10,7 @@ use super::options::Role;
 use super::parts::Parts;
 use super::runtime::tasks::{EssentialTask, spawn_essential};
 use super::{
-    actions, control, counters, device, health, history, local, metrics, partitions, rehearsal, sa, sm, sweep,
+    actions, control, counters, device, health, history, local, metrics, partitions, rehearsal, sa, sm, sweep, table,
     telemetry,
 };
 use crate::api::{Answer, Asker, Call, Command, Failure};
@@ -33,6 +33,7 @@ pub struct Services {
     local: local::Service,
     partitions: partitions::Service,
     sa: sa::Service,
+    table: table::Service,
     telemetry: telemetry::Service,
     rehearsal: rehearsal::Service,
 }
@@ -46,10 +47,12 @@ impl Services {
         if let Some(listener) = equipment.metrics {
             start_metrics(parts, &counters, &telemetry, listener);
         }
+        let history = start_history(parts, &counters, &health);
         Self {
             sa: start_sa(parts),
+            table: table::Service::new(parts.handle.clone(), counters.clone(), history.clone()),
             device: device::Service { driver: parts.driver.clone(), engine: parts.handle.clone() },
-            history: start_history(parts, &counters, &health),
+            history,
             control: start_control(parts, memory),
             local: start_local(parts, equipment.capture),
             rehearsal: rehearsal::Service::start(equipment.simulator, parts.events.clone()),
@@ -81,6 +84,7 @@ impl Services {
             }
             Command::Sa(command) => self.sa.handle(command, asker).await.map(Answer::Sa),
             Command::Sim(command) => self.rehearsal.handle(command).await.map(Answer::Sim),
+            Command::Table(command) => self.table.handle(command).await.map(Answer::Table),
             Command::Telemetry(command) => self.telemetry.handle(command).await.map(Answer::Telemetry),
         }
     }
@@ -214,8 +218,10 @@ fn start_sa(parts: &Parts) -> sa::Service {
 fn start_control(parts: &Parts, memory: Memory) -> control::Service {
     let quarantine = sm::Quarantine::new(parts.clock.clone(), parts.events.clone(), parts.meter.clone());
     let quarantine = Rc::new(RefCell::new(quarantine));
+    let drains = Rc::<RefCell<sm::Drains>>::default();
     let reports = sweep::Reports::default();
-    spawn_essential(EssentialTask::Sweeper, run_sweeps(parts.clone(), memory, quarantine.clone(), reports.clone()));
+    let sweeps = run_sweeps(parts.clone(), memory, quarantine.clone(), drains.clone(), reports.clone());
+    spawn_essential(EssentialTask::Sweeper, sweeps);
     let actions = actions::Handles {
         driver: parts.driver.clone(),
         handle: parts.handle.clone(),
@@ -223,6 +229,7 @@ fn start_control(parts: &Parts, memory: Memory) -> control::Service {
         events: parts.events.clone(),
         sweeps: parts.sweeps.clone(),
         quarantine,
+        drains,
     };
     control::Service {
         driver: parts.driver.clone(),
@@ -237,8 +244,14 @@ fn start_control(parts: &Parts, memory: Memory) -> control::Service {
     }
 }
 
-async fn run_sweeps(parts: Parts, memory: Memory, quarantine: Rc<RefCell<sm::Quarantine>>, reports: sweep::Reports) {
-    let manager = start_manager(&parts, quarantine).await;
+async fn run_sweeps(
+    parts: Parts,
+    memory: Memory,
+    quarantine: Rc<RefCell<sm::Quarantine>>,
+    drains: Rc<RefCell<sm::Drains>>,
+    reports: sweep::Reports,
+) {
+    let manager = start_manager(&parts, quarantine, drains).await;
     let handles = sweep::Handles {
         driver: parts.driver.clone(),
         settings: parts.settings.clone(),
@@ -256,7 +269,11 @@ async fn run_sweeps(parts: Parts, memory: Memory, quarantine: Rc<RefCell<sm::Qua
 }
 
 /// None for a watcher.
-async fn start_manager(parts: &Parts, quarantine: Rc<RefCell<sm::Quarantine>>) -> Option<sm::Manager> {
+async fn start_manager(
+    parts: &Parts,
+    quarantine: Rc<RefCell<sm::Quarantine>>,
+    drains: Rc<RefCell<sm::Drains>>,
+) -> Option<sm::Manager> {
     let mode = match parts.role {
         Role::ReadOnly | Role::Observer => return None,
         Role::Manager if parts.continuous => sm::Mode::Resident,
@@ -275,6 +292,7 @@ async fn start_manager(parts: &Parts, quarantine: Rc<RefCell<sm::Quarantine>>) -
         subnet: parts.subnet.clone(),
         notices: parts.notices.clone(),
         quarantine,
+        drains,
     };
     Some(sm::Manager::start(mode, handles).await)
 }

@@ -9,6 +9,7 @@ pub mod opensm;
 pub mod partitions;
 pub mod plan;
 pub mod scenario;
+pub mod spreadsheet;
 pub mod text;
 pub mod topology;
 

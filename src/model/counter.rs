@@ -335,6 +335,11 @@ impl Counter {
         })
     }
 
+    /// The value at which it sticks. `is_wide` says that it was read as 64 bits.
+    pub const fn maximum(self, is_wide: bool) -> u64 {
+        if is_wide { u64::MAX } else { u64::MAX >> (64 - self.spec().narrow_bits) }
+    }
+
     pub fn is_cable_error(self) -> bool {
         self.spec().class == CounterClass::CableError
     }

@@ -158,15 +158,6 @@ finding_kinds! {
         explanation: "Several hosts lack the same rail, which their peers have.",
         advice: "Check that rail's leaf and its power, then the hosts' adapters. Until then, keep large jobs off these hosts.",
     }
-    MissingAdapter {
-        name: "missing_adapter",
-        severity: Error,
-        area: Nodes,
-        title: "No adapter",
-        tally: Some("short"),
-        explanation: "A host has fewer adapters than its peers.",
-        advice: "Run ibstat on the host. If the adapter is there, check its cable; if not, its slot and driver.",
-    }
     CreditLoop {
         name: "credit_loop",
         severity: Error,
@@ -202,6 +193,15 @@ finding_kinds! {
         tally: Some("flapping"),
         explanation: "A link keeps going down.",
         advice: "Disable the port, so that routes settle, and then replace the cable.",
+    }
+    MissingAdapter {
+        name: "missing_adapter",
+        severity: Error,
+        area: Nodes,
+        title: "No adapter",
+        tally: Some("short"),
+        explanation: "A host has fewer adapters than its peers.",
+        advice: "Run ibstat on the host. If the adapter is there, check its cable; if not, its slot and driver.",
     }
     LinkDown {
         name: "link_down",
@@ -409,6 +409,15 @@ finding_kinds! {
         tally: Some("disabled"),
         explanation: "A port is disabled.",
         advice: "To see who disabled it and why: fabtop port disabled",
+    }
+    Drained {
+        name: "drained",
+        severity: Note,
+        area: Links,
+        title: "Drained",
+        tally: Some("drained"),
+        explanation: "An operator has moved the routes off a link.",
+        advice: "To see whether it is safe to pull: fabtop port drained. To use it again: fabtop port undrain",
     }
     Discards {
         name: "discards",

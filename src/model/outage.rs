@@ -74,7 +74,9 @@ fn outage(fabric: &Fabric, cables: &[(&KnownEnd, &KnownEnd, SystemTime)]) -> Opt
         let hosts = if host.is_present() { &mut weakened } else { &mut cut_off };
         hosts.insert(host.name.to_string());
     }
-    let is_taken_out = !border.is_empty() && border.iter().all(|(near, far, _)| near.is_disabled || far.is_disabled);
+    let is_drained = |end: &KnownEnd| fabric.find(end.port).is_some_and(|at| fabric[at].drain.is_some());
+    let is_taken_out = !border.is_empty()
+        && border.iter().all(|(near, far, _)| near.is_disabled || far.is_disabled || is_drained(far));
     if is_taken_out && cut_off.is_empty() && weakened.is_empty() {
         return None;
     }

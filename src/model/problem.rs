@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::counter::Counter;
-use super::fabric::GapReason;
+use super::fabric::{Drain, GapReason};
 use super::finding::{FindingKind, Severity};
 use super::outage::Outage;
 use super::peers::Oddity;
@@ -112,6 +112,11 @@ pub enum Problem {
     },
     Disabled {
         link: String,
+    },
+    Drained {
+        link: String,
+        drain: Drain,
+        is_up: bool,
     },
     KeptOutOfRoutes {
         link: String,
@@ -242,6 +247,7 @@ impl Problem {
             Self::LinkQuality { .. } => FindingKind::LinkQuality,
             Self::Degraded { .. } => FindingKind::Degraded,
             Self::Disabled { .. } => FindingKind::Disabled,
+            Self::Drained { .. } => FindingKind::Drained,
             Self::KeptOutOfRoutes { quarantined: true, .. } => FindingKind::Quarantined,
             Self::KeptOutOfRoutes { quarantined: false, .. } => FindingKind::Excluded,
             Self::Drops { kind: DropKind::Discards, .. } => FindingKind::Discards,
@@ -260,7 +266,7 @@ impl Problem {
             Self::CableErrors { severe: true, .. } => Severity::Error,
             Self::LinkDown { far_end: FarEnd::SwitchGone | FarEnd::HostRuns { .. }, .. } => Severity::Error,
             Self::Unexplored { is_active: true, .. } => Severity::Error,
-            Self::LikelyFlapping { .. } => Severity::Warning,
+            Self::LikelyFlapping { .. } | Self::Drained { drain: Drain::StillNeeded, .. } => Severity::Warning,
             Self::Physical(problem) => problem.severity(),
             // Hosts restart.
             Self::Bounced { may_be_reboot: true, .. } | Self::Restarted { is_switch: false, .. } => Severity::Note,
@@ -356,6 +362,11 @@ impl fmt::Display for Problem {
             }
             Self::Degraded { link, rate, best } => write!(f, "{link} runs at {rate}, though both ends can do {best}"),
             Self::Disabled { link } => write!(f, "{link} is disabled"),
+            Self::Drained { link, drain: Drain::StillNeeded, .. } => {
+                write!(f, "{link} is drained, but is the only way left between some hosts: do not pull it")
+            }
+            Self::Drained { link, is_up: true, .. } => write!(f, "{link} is drained"),
+            Self::Drained { link, is_up: false, .. } => write!(f, "{link} is drained, and down"),
             Self::KeptOutOfRoutes { link, reason, .. } => write!(f, "{link} is kept out of the routes: {reason}"),
             Self::Drops { link, port, rises, span, .. } => {
                 write!(f, "{link}: {} at {port} in {}", list(rises), units::span(*span))

@@ -49,8 +49,7 @@ impl Sample {
 
     /// Whether the counter is stuck at its maximum.
     pub fn is_saturated(&self, counter: Counter) -> bool {
-        let bits = if self.wide.contains(counter) { u64::BITS } else { counter.spec().narrow_bits };
-        self.supported.contains(counter) && self.values[counter] == u64::MAX >> (u64::BITS - bits)
+        self.supported.contains(counter) && self.values[counter] == counter.maximum(self.wide.contains(counter))
     }
 
     /// Whether both samples took the counter from the same register.

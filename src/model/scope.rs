@@ -3,6 +3,7 @@
 use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::fabric::Drain;
 use super::fabric::{Fabric, NodeId, PortRef};
 use super::hosts::HostId;
 use crate::types::PortId;
@@ -66,7 +67,7 @@ impl Scope {
                             && fabric.lost_cable(fabric.id(at), far).is_some_and(|cable| cable.ends[1].is_switch())
                     }
                 };
-                if !is_uplink {
+                if !is_uplink || port.drain == Some(Drain::RoutesOff) {
                     continue;
                 }
                 let is_new = self.ports.insert(fabric.id(at));
@@ -93,9 +94,14 @@ impl Scope {
             || (self.takes_any_trunk && is_on_trunks())
     }
 
-    /// The ports in it, in no order. None in a mesh, where a route may take any.
+    /// The ports in it, in no order, with port 0 of each switch. None in a mesh, where a route may take any.
     pub fn ports(&self) -> Option<Vec<PortId>> {
-        (!self.takes_any_trunk).then(|| self.ports.iter().copied().filter(|port| port.port != 0).collect())
+        (!self.takes_any_trunk).then(|| self.ports.iter().copied().collect())
+    }
+
+    /// As [`Self::ports`], less those that take no cable.
+    pub fn cable_ends(&self) -> Option<Vec<PortId>> {
+        Some(self.ports()?.into_iter().filter(|port| port.port != 0).collect())
     }
 }
 

@@ -163,6 +163,14 @@ pub enum SweepFailure {
 }
 
 impl SweepReport {
+    /// Whether every switch has taken its routes.
+    pub fn has_set_routes(&self) -> bool {
+        let may_leave_routes = |problem: &SweepProblem| {
+            matches!(problem, SweepProblem::StepFailed { step: Step::Program, .. } | SweepProblem::More(_))
+        };
+        !self.problems.iter().any(may_leave_routes)
+    }
+
     pub fn packets(&self) -> u64 {
         self.stages.iter().map(|stage| stage.packets).sum()
     }

@@ -39,6 +39,10 @@ pub fn parse(text: &str, now: SystemTime) -> Result<SystemTime, TimeError> {
     parsed.ok_or_else(|| TimeError(text.chars().take(60).collect()))
 }
 
+pub fn parse_back_from_now(text: &str) -> Result<SystemTime, TimeError> {
+    parse(text, SystemTime::now())
+}
+
 /// `90s`, `2h` or `1h 30m`.
 pub fn parse_span(text: &str) -> Option<Duration> {
     humantime::parse_duration(text.trim()).ok()

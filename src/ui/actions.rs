@@ -3,11 +3,14 @@
 use std::time::SystemTime;
 
 use super::console::{Console, TerminalRequest};
+use super::dialogs::times;
 use super::dialogs::{Confirm, FilterLine, Help, Palette, QuitQuestion, ViewMenu, known_faults};
 use super::keys::Action;
+use super::keys::Motion;
 use super::theme::Theme;
 use super::view::View;
 use super::{text, views};
+use crate::api::control::PlanAction;
 use crate::api::control::Sweep;
 use crate::api::counters::Window;
 use crate::api::status::Connection;
@@ -34,7 +37,13 @@ impl Console {
             Action::ViewMenu => self.open_dialog(ViewMenu::new(&self.tabs)),
             Action::NextTab => self.tabs.show_next(),
             Action::PreviousTab => self.tabs.show_previous(),
-            Action::Inspect | Action::Peer | Action::Pin | Action::Port(_) => {
+            Action::Port(action) => {
+                let ports = self.cx.state.targets(selected);
+                self.open_dialog(Confirm::new(action, ports, &self.cx));
+            }
+            Action::MarkAll => self.mark_all(),
+            Action::AskForTime => self.open_dialog(times::go_to()),
+            Action::Inspect | Action::Peer | Action::Pin | Action::Mark | Action::Graph => {
                 if let Some(port) = selected {
                     self.run_on_port(action, port);
                 }
@@ -60,7 +69,7 @@ impl Console {
             }
             Action::Help => self.open_dialog(Help::new(&self.tabs)),
             Action::Sweep => self.sweep(),
-            Action::Disabled => self.tabs.open_page(Box::<views::Disabled>::default()),
+            Action::Disabled => self.tabs.open_page(Box::<views::OutOfServicePage>::default()),
             Action::Faults => self.open_dialog(views::Faults::new(selected, &self.cx)),
             Action::Window => self.next_window(),
             Action::Zero => {
@@ -93,7 +102,8 @@ impl Console {
             Action::Inspect => self.inspect(port),
             Action::Peer => self.jump_to_peer(port),
             Action::Pin => self.toggle_pin(port),
-            Action::Port(action) => self.open_dialog(Confirm::new(action, port, &self.cx)),
+            Action::Mark => self.toggle_mark(port),
+            Action::Graph => self.tabs.open_page(Box::new(views::Graph::new(port, self.tabs.page().view.column()))),
             _ => {}
         }
     }
@@ -116,6 +126,8 @@ impl Console {
             self.tabs.page_mut().clear_filter();
         } else if self.tabs.has_open_page() {
             self.tabs.close_page();
+        } else if !self.cx.state.marks.is_empty() {
+            self.cx.state.marks.clear();
         } else if self.cx.state.zoomed {
             self.cx.state.zoomed = false;
         } else {
@@ -204,6 +216,26 @@ impl Console {
             pins.push(port);
             self.cx.say(Level::Info, format!("Pinned {label} at the top of the Fabric view"));
         }
+    }
+
+    /// It moves on, so that a run of rows takes one key for each.
+    fn toggle_mark(&mut self, port: PortId) {
+        let marks = &mut self.cx.state.marks;
+        if !marks.remove(&port) {
+            marks.insert(port);
+        }
+        let (view, cx) = self.focus();
+        view.go(Motion::Down, cx);
+    }
+
+    fn mark_all(&mut self) {
+        let ports = self.tabs.page().view.passing(&self.cx.state);
+        if ports.len() > PlanAction::MOST {
+            let too_many =
+                format!("{} pass, and an action takes at most {}", text::plural(ports.len(), "port"), PlanAction::MOST);
+            return self.cx.say(Level::Warning, too_many);
+        }
+        self.cx.state.marks.extend(ports);
     }
 
     fn sweep(&mut self) {

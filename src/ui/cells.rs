@@ -24,6 +24,13 @@ pub fn mark(theme: &Theme, severity: Option<Severity>) -> Span<'static> {
     severity.map_or_else(|| " ".into(), |severity| theme.mark(severity))
 }
 
+/// The sign of a port that the operator has marked, or a blank. An adapter's port counts for its switch's.
+pub fn tick(state: &State, port: PortId) -> Span<'static> {
+    let adapter = state.fabric.find(port).and_then(|at| state.adapter_end(at)).map(|at| state.fabric.id(at));
+    let is_marked = [Some(port), adapter].into_iter().flatten().any(|end| state.marks.contains(&end));
+    if is_marked { Span::styled("●", state.theme.key) } else { " ".into() }
+}
+
 pub fn name(node: &Node) -> String {
     node.label()
 }
@@ -148,7 +155,7 @@ pub fn wait(theme: &Theme, traffic: Traffic) -> Line<'static> {
 
 pub fn link_style(theme: &Theme, link: LinkState) -> Style {
     match link {
-        LinkState::Disabled => theme.accent,
+        LinkState::Disabled | LinkState::Drained => theme.accent,
         LinkState::Lost => theme.bad,
         LinkState::Unused => theme.dim,
         LinkState::Active => theme.good,

@@ -150,6 +150,11 @@ impl Console {
         self.cx.redraw();
     }
 
+    /// Shows the fabric as it was then.
+    pub fn go_to(&mut self, time: SystemTime) {
+        self.feed.go_to(time, &self.cx);
+    }
+
     pub fn take_terminal_requests(&mut self) -> Vec<TerminalRequest> {
         std::mem::take(&mut self.terminal_requests)
     }
@@ -280,6 +285,7 @@ impl Console {
                 Effect::Run(action) => self.run(action),
                 Effect::MovePage(motion) => self.tabs.page_mut().view.go(motion, &mut self.cx),
                 Effect::Reveal(port) => self.reveal(port),
+                Effect::GoTo(time) => self.go_to(time),
                 Effect::Dialog(dialog) => self.dialog = Some(dialog),
                 Effect::CloseDialog => self.dialog = None,
                 Effect::SetFilter(text) => self.tabs.page_mut().set_filter(text),

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::time::SystemTime;
 
 use tokio::sync::Notify;
 
@@ -28,10 +29,13 @@ pub struct Context {
     /// The screen no longer shows the state.
     pub needs_drawing: bool,
     wake: Rc<Notify>,
-    jobs: Vec<Remote<String>>,
+    jobs: Vec<Remote<Ending>>,
     /// It waits for its cable's serial number.
     ticket: Remote<String>,
 }
+
+/// What a job does in the console when it has ended well.
+type Ending = Box<dyn FnOnce(&mut Context)>;
 
 /// A line at the foot of the screen.
 pub struct Message {
@@ -47,6 +51,8 @@ pub enum Effect {
     MovePage(Motion),
     /// Selects a port in the Fabric tree.
     Reveal(PortId),
+    /// Shows the fabric as it was then.
+    GoTo(SystemTime),
     Dialog(Box<dyn View>),
     CloseDialog,
     SetFilter(String),
@@ -120,8 +126,20 @@ impl Context {
 
     /// Starts work that outlives the view. How it ends is shown as a message.
     pub fn spawn_job(&mut self, work: impl Future<Output = Result<String, Failure>> + 'static) {
+        self.spawn_job_then(work, |done, cx| cx.say(Level::Info, done));
+    }
+
+    /// As [`Self::spawn_job`], with `then` taking what comes of it.
+    pub fn spawn_job_then<T: 'static>(
+        &mut self,
+        work: impl Future<Output = Result<T, Failure>> + 'static,
+        then: impl FnOnce(T, &mut Self) + 'static,
+    ) {
         let mut job = Remote::default();
-        job.start(self, work);
+        job.start(self, async move {
+            let done = work.await?;
+            Ok(Box::new(move |cx: &mut Self| then(done, cx)) as Ending)
+        });
         self.jobs.push(job);
     }
 
@@ -129,7 +147,7 @@ impl Context {
     pub fn update(&mut self) {
         for mut job in std::mem::take(&mut self.jobs) {
             match job.take(self) {
-                Some(Ok(done)) => self.say(Level::Info, done),
+                Some(Ok(ending)) => ending(self),
                 Some(Err(failure)) => self.say(Level::Error, failure),
                 None => self.jobs.push(job),
             }

@@ -153,9 +153,13 @@ impl Feed {
             (Step::FarLater, _) => next_record.map(|next| next.max(shown + FAR_STEP)).filter(|&time| time < now),
         };
         match time {
-            Some(time) => self.past.ask(cx, ReadPast { time, window: cx.state.window() }),
+            Some(time) => self.go_to(time, cx),
             None => self.resume(cx),
         }
+    }
+
+    pub fn go_to(&mut self, time: SystemTime, cx: &Context) {
+        self.past.ask(cx, ReadPast { time, window: cx.state.window() });
     }
 
     /// Goes back to the present, and follows it.

@@ -27,6 +27,7 @@ mod views;
 mod widgets;
 
 use std::io;
+use std::time::SystemTime;
 
 use crossterm::event::EventStream;
 use futures::StreamExt;
@@ -40,8 +41,8 @@ pub use terminal::restore as restore_terminal;
 pub use view::{ViewGroup, ViewSpec};
 pub use views::VIEWS;
 
-/// Takes over the terminal until the operator quits.
-pub async fn run(engine: Handle, settings: &config::Console) -> io::Result<()> {
+/// Takes over the terminal until the operator quits. With `at`, it starts in the past.
+pub async fn run(engine: Handle, settings: &config::Console, at: Option<SystemTime>) -> io::Result<()> {
     let mut settings = settings.clone();
     if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
         settings.theme = config::Theme::Colorless;
@@ -55,6 +56,9 @@ pub async fn run(engine: Handle, settings: &config::Console) -> io::Result<()> {
 
     let mut screen = Screen::open()?;
     let mut console = Console::new(engine, &settings);
+    if let Some(time) = at {
+        console.go_to(time);
+    }
     let mut events = EventStream::new();
     loop {
         let changed = console.update();

@@ -1,5 +1,6 @@
 //! What every view draws from: the engine's latest snapshots, and the operator's choices that hold for all views.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
@@ -30,6 +31,8 @@ pub struct State {
     /// Views show their main pane alone.
     pub zoomed: bool,
     pub pins: Vec<PortId>,
+    /// While there are any, actions are for these and not for the selection. Port 0 stands for all links of its switch.
+    pub marks: BTreeSet<PortId>,
     /// The port that was last selected, in any view.
     pub last_port: Option<PortId>,
 }
@@ -65,6 +68,7 @@ impl State {
             frozen: false,
             zoomed: false,
             pins: Vec::new(),
+            marks: BTreeSet::new(),
             last_port: None,
         }
     }
@@ -126,6 +130,16 @@ impl State {
         let is_far_end = |&at: &PortRef| self.fabric.far_id(at) == Some(id);
         let as_far_end = self.fabric.find(beside).filter(is_far_end).and_then(|at| self.fabric.far_label(at));
         as_far_end.unwrap_or_else(|| self.fabric.label_id(id))
+    }
+
+    /// The ports that an action is for.
+    pub fn targets(&self, selected: Option<PortId>) -> Vec<PortId> {
+        let named = self.marks.iter().copied().chain(selected.filter(|_| self.marks.is_empty()));
+        let links_of = |port: PortId| match port.port {
+            0 => self.fabric.select_ports(&port.guid.to_string()).unwrap_or_default(),
+            _ => vec![port],
+        };
+        named.flat_map(links_of).collect()
     }
 
     /// The findings about a port's cable, worst first.

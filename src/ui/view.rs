@@ -9,6 +9,7 @@ use super::keys::{Action, Binding, Motion};
 use super::state::State;
 use super::widgets::Cursor;
 use crate::api::health::Finding;
+use crate::api::table::Column;
 use crate::types::PortId;
 
 /// The declaration of a view that has a tab. Its key, its tab, and its rows in the menu of views, the help and the
@@ -110,7 +111,22 @@ pub trait View: AnyKeys {
     }
 
     /// The port that the shared actions work on. Port 0 stands for its switch.
-    fn port(&self, _scene: &State) -> Option<PortId> {
+    fn port(&self, _state: &State) -> Option<PortId> {
+        None
+    }
+
+    /// The ports that pass the view's filter, for marking them.
+    fn passing(&self, _state: &State) -> Vec<PortId> {
+        Vec::new()
+    }
+
+    /// Whether it has [`Self::passing`], which may take long.
+    fn lists_ports(&self) -> bool {
+        false
+    }
+
+    /// The counter that is selected, which a graph starts with.
+    fn column(&self) -> Option<Column> {
         None
     }
 
@@ -130,12 +146,12 @@ pub trait View: AnyKeys {
     }
 
     /// Moves the selection to a port, if this view has a place for it.
-    fn reveal(&mut self, _port: PortId, _scene: &State) -> bool {
+    fn reveal(&mut self, _port: PortId, _state: &State) -> bool {
         false
     }
 
     /// What `y` copies, if that is not the line about the port's cable.
-    fn text_to_copy(&self, _scene: &State) -> Option<String> {
+    fn text_to_copy(&self, _state: &State) -> Option<String> {
         None
     }
 

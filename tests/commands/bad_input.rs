@@ -34,7 +34,7 @@ fn ports_that_are_not_there_or_not_one() {
         ("leaf:1", "matches 4 nodes"),
         ("leaf001:5", "has no port 5"),
         ("leaf001:99999999999", "has no port"),
-        ("leaf001", "management port"),
+        ("leaf001:0", "management port"),
     ] {
         home.refuses(&format!("--sim fat-tree2:4 port reset --yes {port}"), cause);
     }

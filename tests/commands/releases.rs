@@ -62,12 +62,15 @@ async fn stored_actions_and_history_open() {
     let stored = fs::read(sample(&actions)).unwrap();
     assert!(fs::read(home.path(&actions)).unwrap().starts_with(&stored));
     home.write(&actions, stored);
-    assert_eq!(home.json("--attach=socket port disabled"), read_json(&sample("json/port-disabled.json")));
+    let mut disabled = read_json(&sample("json/port-disabled.json"));
+    disabled["ports"][0]["name"] = "leaf005".into();
+    disabled["ports"][0]["label"] = Value::Null;
+    assert_eq!(home.json("--attach=socket port disabled"), disabled);
 
     let engine =
         fabtop::socket::attach(&home.path("socket"), true, fabtop::socket::Interest::Everything).await.unwrap();
     let end_of_sample: SystemTime = humantime::parse_rfc3339("2026-12-29T14:00:00Z").unwrap();
-    let events = engine.ask(ReadEvents { before: end_of_sample, limit: 1000 }).await.unwrap();
+    let events = engine.ask(ReadEvents::within(SystemTime::UNIX_EPOCH..end_of_sample)).await.unwrap();
     assert!(events.iter().any(|event| event.message() == "root: disable leaf005:8 <-> spine003:6 (ticket 4711)"));
     let log = daemon.log();
     let about_files: Vec<&str> = log.lines().filter(|line| line.contains(STATE)).collect();

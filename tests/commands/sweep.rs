@@ -9,7 +9,7 @@ use crate::commands::home::Home;
 #[test]
 fn a_sweep_sums_up_what_it_did() {
     let report = Home::new().json("sweep --sim fat-tree2:4");
-    assert_eq!(report["fabric"], json!({"switches": 6, "hosts": 8, "routers": 0, "cables": 16}));
+    assert_eq!(report["fabric"], json!({"switches": 6, "hosts": 8, "adapters": 8, "routers": 0, "cables": 16}));
     assert_eq!(report["simulated"], true);
     assert_eq!(report["configured"], true);
     assert_eq!(report["done"]["lids_assigned"], 14);

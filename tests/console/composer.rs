@@ -58,11 +58,11 @@ async fn results_sort_filter_export_and_jump_to_the_tree() {
     let mut ui = TestConsole::new(&engine, LARGE).await;
     let folder = tempfile::tempdir().unwrap();
     choose(&mut ui, "preset All switches").await;
-    ui.sees("1 of 18").await;
+    ui.sees("1 of 26").await;
     ui.press("o o o O /").await;
     ui.type_text("leaf0").await;
     ui.press("enter").await;
-    ui.sees("1 of 9 that pass, of 18").await;
+    ui.sees("1 of 9 that pass, of 26").await;
     ui.assert_selects("leaf09");
 
     let file = folder.path().join("leaves.json");
@@ -78,7 +78,7 @@ async fn results_sort_filter_export_and_jump_to_the_tree() {
     ui.sees("Switch, port and peer").await;
     ui.assert_selects("leaf09");
     ui.press("6 esc esc").await;
-    assert!(ui.selected().starts_with("history") && ui.selected().contains("18 records"), "{}", ui.screen());
+    assert!(ui.selected().starts_with("history") && ui.selected().contains("26 records"), "{}", ui.screen());
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

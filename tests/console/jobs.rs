@@ -44,7 +44,6 @@ fn the_first_screen_says_whether_the_fabric_is_healthy() {
 #[test]
 fn see_both_ends_of_the_worst_cable_and_copy_it() {
     job(|pty| {
-        pty.press("j");
         selects(pty, "spine03:11 -> leaf04:30");
         pty.press("y");
         let ticket = pty.clipboard();
@@ -73,7 +72,7 @@ fn reset_the_narrow_link_and_watch_it_return() {
 #[test]
 fn disable_the_flapping_link_with_a_reason_and_enable_it_later() {
     job(|pty| {
-        pty.press("j j");
+        pty.press("j");
         selects(pty, "leaf09:35");
         pty.press("d");
         pty.sees("No adapter is cut off");
@@ -184,7 +183,82 @@ fn watch_sweep_reset_query_and_quit() {
     pty.press("tab enter");
     pty.sees("leaf02:1 is Active at 4x HDR");
     pty.press("6 j j enter");
-    pty.sees("18 records");
+    pty.sees("26 records");
     pty.press("q");
     assert_eq!(pty.exit_status(), 0);
+}
+
+#[test]
+fn rank_the_ports_by_their_errors_since_friday_and_export_them() {
+    job(|pty| {
+        pty.press("T");
+        pty.sees("S span");
+        pty.press("S");
+        pty.type_text("friday");
+        pty.press("enter enter");
+        pty.sees("▼Errors");
+        selects(pty, "leaf04:30");
+        pty.press("x enter");
+        pty.sees("Exported ");
+        let files = std::fs::read_dir(pty.home.path()).unwrap().map(|entry| entry.unwrap().path());
+        let exported: Vec<_> = files.filter(|file| file.extension().is_some_and(|end| end == "csv")).collect();
+        let text = std::fs::read_to_string(&exported[0]).unwrap();
+        assert!(text.lines().nth(1).unwrap().contains(",30,leaf04,spine03:11,fresh,"), "{text}");
+    });
+}
+
+#[test]
+fn learn_what_happened_to_a_jobs_hosts_and_graph_the_link() {
+    job(|pty| {
+        pty.press("7");
+        pty.sees("t time");
+        pty.press("/");
+        pty.type_text("cn[067-068] kind=link_down");
+        pty.press("enter");
+        selects(pty, "leaf09:35");
+        pty.sees("v graph");
+        pty.press("v");
+        pty.sees("Errors at ");
+        pty.until("the downs on the graph", |pty| line_with(&pty.screen(), "0└").contains('✗'));
+        pty.press("t");
+        pty.type_text("now");
+        pty.press("enter");
+        pty.sees(" PAST ");
+    });
+}
+
+#[test]
+fn drain_a_spine_until_it_is_safe_to_pull_and_undrain_it() {
+    job(|pty| {
+        pty.press("2 /");
+        pty.type_text("spine02");
+        pty.press("enter");
+        pty.sees("n drain");
+        pty.press("n");
+        pty.sees("Drain these 60 links?");
+        pty.press("tab enter");
+        pty.sees("✓ Safe to pull: 60 drained links");
+        pty.presses = 0;
+        pty.press("A U");
+        pty.sees("Undrain these 60 links?");
+        pty.press("tab enter");
+        pty.sees("Undrain: 60 done");
+    });
+}
+
+#[test]
+fn disable_the_ports_that_pass_a_filter_at_once() {
+    job(|pty| {
+        pty.press("2 /");
+        pty.type_text("cn[001-012]");
+        pty.press("enter");
+        pty.sees("A mark all");
+        pty.press("A");
+        pty.sees("12 marked");
+        pty.press("d");
+        pty.sees("This cuts off 12 adapters, of cn[001-012]");
+        pty.press("tab enter");
+        pty.sees("Disable: 12 done");
+        pty.sees("leaf06:1 is Down (Disabled)");
+    });
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use fabtop::api::control::{self, ActionNote, DisabledPort};
+use fabtop::api::control::{self, ActionNote, OutOfService};
 use fabtop::api::counters::{self, Counter, Detail, Freshness, PortCounters, Value};
 use fabtop::api::{Answer, Command, Handle, history};
 use fabtop::model::event::{Event, EventKind, Fact, Level};
@@ -147,9 +147,12 @@ async fn disabled_ports_are_listed_with_who_and_why() {
     let fake = FakeEngine::demo();
     let port = fake.port("leaf09:35");
     fake.answer(move |command| {
+        if let Command::Control(control::Command::ListDrained(_)) = command {
+            return Some(Answer::Control(control::Answer::ListDrained(Vec::new())));
+        }
         let Command::Control(control::Command::ListDisabled(_)) = command else { return None };
         let note = ActionNote { time: SystemTime::now(), user: "ops".into(), reason: Some("ticket 4711".into()) };
-        let listed = |note| DisabledPort { port, label: "leaf09:35 <-> spine05:25".into(), note };
+        let listed = |note| OutOfService { port, label: "leaf09:35 <-> spine05:25".into(), note };
         Some(Answer::Control(control::Answer::ListDisabled(vec![listed(Some(note)), listed(None)])))
     });
     let mut ui = TestConsole::new(&fake.handle, SMALL).await;

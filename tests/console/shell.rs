@@ -24,9 +24,8 @@ fn with_plans(danger: Option<Danger>) -> FakeEngine {
         let Command::Control(control::Command::PlanAction(ask)) = command else { return None };
         Some(Answer::Control(control::Answer::PlanAction(ActionPlan {
             action: ask.action,
-            port: ask.port,
-            peer: None,
-            question: "Do that to leaf07:20 <-> cn042 mlx5_0:1?".into(),
+            steps: vec![control::Step { port: ask.ports[0], peer: None, label: "leaf07:20 <-> cn042 mlx5_0:1".into() }],
+            skipped: Vec::new(),
             cut_off: (42..50).map(|number| format!("cn0{number}").into()).collect(),
             danger,
         })))
@@ -56,7 +55,7 @@ async fn an_action_is_sent_only_once_it_is_confirmed() {
     ui.type_text("quite dead").await;
     ui.press("enter enter r → enter").await;
     let [disable, reset] = &acts(&fake)[..] else { panic!("{:?}", acts(&fake)) };
-    assert_eq!(disable.plan.port, fake.port("leaf07:20"));
+    assert_eq!(disable.plan.steps[0].port, fake.port("leaf07:20"));
     assert_eq!(disable.plan.action, control::Action::Disable);
     assert_eq!(disable.reason.as_deref(), Some("quite dead"));
     assert!(!disable.force);
@@ -82,7 +81,7 @@ async fn a_confirmation_names_both_ends_and_the_adapter_cut_off() {
     ui.type_text("gpu001").await;
     ui.press("enter d").await;
     ui.sees("Disable the link leaf02:1 <-> gpu001 mlx5_0:1?").await;
-    ui.sees("This cuts off 1 adapter until it is enabled: gpu001").await;
+    ui.sees("This cuts off 1 adapter: gpu001").await;
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

@@ -8,13 +8,14 @@ use crate::console::fake_engine::FakeEngine;
 use crate::console::harness::{LARGE, SMALL, TestConsole};
 
 /// The keys of the manual in the order of the Tab key, each with words that only its view shows.
-const MANUAL: [(&str, &str); 13] = [
+const MANUAL: [(&str, &str); 14] = [
     ("1", "╭ Findings"),
     ("2", "Switch, port and peer"),
     ("H", "╭ Hosts"),
     ("B", "╭ Cables"),
     ("3", "Load of each port"),
     ("4", "╭ Congestion"),
+    ("T", "╭ Counters"),
     ("5", "choose a sender"),
     ("6", "╭ Ask the SA"),
     ("7", "╭ Events"),
@@ -26,11 +27,7 @@ const MANUAL: [(&str, &str); 13] = [
 
 /// Today's views, made up to sixteen by some that only borrow the first one's logic.
 fn sixteen_views() -> &'static [ViewSpec] {
-    let more = [
-        ("Counters", "N", ViewGroup::Traffic),
-        ("Report", "T", ViewGroup::Diagnose),
-        ("Inventory", "I", ViewGroup::Manage),
-    ];
+    let more = [("Report", "W", ViewGroup::Diagnose), ("Inventory", "I", ViewGroup::Manage)];
     let mut views = VIEWS.to_vec();
     for (title, key, group) in more.into_iter().filter(|(_, key, _)| VIEWS.iter().all(|spec| spec.key != *key)) {
         views.push(ViewSpec { title, key, group, about: "a further view", ..VIEWS[0] });
@@ -97,7 +94,7 @@ async fn tab_passes_sixteen_views_and_a_small_screen_always_hints_at_the_rest() 
     }
     assert_eq!(
         visited.join(", "),
-        "1 Health, 2 Fabric, H Hosts, B Cables, 3 Map, 4 Load, N Counters, 5 Trace, 6 Query, 7 Events, T Report, \
+        "1 Health, 2 Fabric, H Hosts, B Cables, 3 Map, 4 Load, T Counters, 5 Trace, 6 Query, 7 Events, W Report, \
          8 SM, 9 Local, 0 Packets, P Partitions, I Inventory"
     );
     assert_eq!(current_tab(&ui), "1 Health");

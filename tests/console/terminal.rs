@@ -60,7 +60,7 @@ async fn a_panic_on_any_thread_restores_the_terminal() {
             tokio::time::sleep(Duration::from_millis(100)).await;
             std::thread::spawn(|| panic!("the engine broke"));
         });
-        return fabtop::ui::run(FakeEngine::demo().handle, &config::Console::default()).await.unwrap();
+        return fabtop::ui::run(FakeEngine::demo().handle, &config::Console::default(), None).await.unwrap();
     }
     let this = std::env::current_exe().unwrap();
     // The test's name is its path within the binary, which leaves out the crate.

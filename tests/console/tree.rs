@@ -62,7 +62,7 @@ async fn the_filter_takes_names_guids_lids_and_fields() {
         ("leaf04:30", "1 match ", "30 spine03:11"),
         ("tier=2", "6 matches", "▸ spine01"),
         ("tier=spine", "6 matches", "▸ spine01"),
-        ("tier=leaf", "12 matches", "▸ leaf01"),
+        ("tier=leaf", "20 matches", "▸ leaf01"),
         ("peer=leaf04", "18 matches", "10 leaf04:23"),
         ("width<4x", "1 match ", "1x HDR↓"),
         ("speed<NDR oss !oss0", "7 matches", "oss10"),

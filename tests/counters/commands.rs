@@ -134,7 +134,9 @@ fn the_subcommands_answer_attached_and_check_knows_what_the_daemon_has_seen() {
     let _daemon = home.daemon("unlimited");
     until("the daemon has seen the errors", || home.logged("symbol errors") && home.records() > 2);
     home.assert_answers("--attach=socket");
-    assert!(home.run("--attach=socket check", 1).ends_with("1 error and 0 warnings on 16 cables in 5 min.\n"));
+    let verdict = home.run("--attach=socket check", 1);
+    assert!(verdict.contains("\n1 error and 0 warnings on 8 hosts and 16 cables in "), "{verdict}");
+    assert!(!verdict.contains("in 5 min"), "it has not run for so long: {verdict}");
 }
 
 #[test]

@@ -75,7 +75,7 @@ async fn a_host_that_takes_packets_slowly_is_the_root_though_its_link_has_room()
     assert_eq!(kinds(&findings), ["congestion"]);
     assert_eq!(&findings[0].evidence.victims[..], &path[..3]);
     let message = "congestion starts at leaf002:2 -> node00006 mlx5_0:1, which waits for its receiver; 3 ports behind it \
-                   stall, up to 6.4% of the time";
+                   stall, up to 9.6% of the time";
     assert_eq!(findings[0].message, message);
 }
 
@@ -86,9 +86,12 @@ async fn exactly_the_demos_faults_are_found_at_every_moment() {
     lab.sim.play(&scenario).unwrap();
     let engine = lab.manager().await;
     let expected = [
+        ("missing_adapter", lab.port("dgx05 ", 1)),
         ("cable_errors", lab.port("leaf04", 30)),
         ("flapping", lab.port("leaf09", 35)),
         ("degraded", lab.peer(lab.port("cn042", 1))),
+        ("few_uplinks", lab.port("pod2-rail3", 0)),
+        ("swapped_rails", lab.port("pod2-rail2", 3)),
         ("congestion", lab.peer(lab.port("oss07", 1))),
         ("host_down", lab.peer(lab.port("cn150", 1))),
     ];

@@ -121,7 +121,7 @@ async fn resets_by_an_operator_are_no_flaps_and_a_disabled_port_is_a_note() {
     let engine = lab.manager().await;
     let port = lab.port("leaf001", 3);
     let act = async |action| {
-        let plan = engine.ask(PlanAction { action, port }).await.unwrap();
+        let plan = engine.ask(PlanAction::on(action, port)).await.unwrap();
         engine.ask(plan.confirm(None, false)).await.unwrap();
         wait(25).await;
     };

@@ -113,7 +113,7 @@ async fn history_outlives_the_engine() {
 
     let second = recording(&lab, dir.path(), "").await;
     assert_eq!(kinds(&past(&second, time).await.health.findings), ["link_down"]);
-    let events = second.ask(ReadEvents { before: time, limit: 100 }).await.unwrap();
+    let events = second.ask(ReadEvents::within(SystemTime::UNIX_EPOCH..time)).await.unwrap();
     assert!(events.iter().any(|event| event.kind == EventKind::LinkDown && event.ports.contains(&port)));
     assert_eq!(second.logged("history"), 0);
 }
@@ -278,7 +278,8 @@ async fn a_disk_that_does_not_answer_holds_up_neither_the_engine_nor_its_threads
     // While this is held, each read or write of the history takes seconds. There are more reads than tokio has threads.
     let db = Connection::open(file(dir.path())).unwrap();
     db.execute_batch("BEGIN EXCLUSIVE").unwrap();
-    let reads = (0..600).map(|_| engine.ask(ReadEvents { before: SystemTime::now(), limit: 1 }));
+    let reads = (0..600)
+        .map(|_| engine.ask(ReadEvents { limit: 1, ..ReadEvents::within(SystemTime::UNIX_EPOCH..SystemTime::now()) }));
     let other_work = async {
         sleep(Duration::from_millis(500)).await;
         timeout(Duration::from_secs(4), engine.ask(ReadSummary { window: Window::DAY })).await

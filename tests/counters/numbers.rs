@@ -187,7 +187,7 @@ async fn watching_sends_no_set() {
     engine.ask(Check::over(Duration::from_secs(1))).await.unwrap();
     engine.ask(CheckRoutes).await.unwrap();
     engine.ask(Trace { from: lab.peer(port), to: lab.sim.origin(), window }).await.unwrap();
-    engine.ask(PlanAction { action: Action::Reset, port }).await.unwrap();
+    engine.ask(PlanAction::on(Action::Reset, port)).await.unwrap();
     engine.ask(ListDisabled).await.unwrap();
     engine.ask(ReadStats).await.unwrap();
     engine.ask(Sweep::NOW).await.unwrap();

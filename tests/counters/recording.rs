@@ -6,10 +6,12 @@ use std::time::{Duration, SystemTime};
 
 use fabtop::api::counters::Counter;
 use fabtop::engine::counters::Store;
+use fabtop::engine::counters::timeline::TimedEvents;
 use fabtop::engine::counters::timeline::{Moment, Now};
 use fabtop::engine::health::Circumstances;
 use fabtop::engine::health::observed::Observed;
 use fabtop::engine::history::{Archive, Snapshot};
+use fabtop::model::event::{Event, EventKind, EventLog, Level, SweepEvent};
 use fabtop::model::fabric::Fabric;
 use fabtop::model::sample::Sample;
 use fabtop::types::PortId;
@@ -22,6 +24,8 @@ pub struct Recording {
     fabric: Arc<Fabric>,
     store: Store,
     size_mb: u32,
+    log: EventLog,
+    events: TimedEvents,
     random: fastrand::Rng,
 }
 
@@ -36,6 +40,8 @@ impl Recording {
             fabric,
             store: Store::default(),
             size_mb,
+            log: EventLog::default(),
+            events: TimedEvents::default(),
             random: fastrand::Rng::with_seed(1),
         }
     }
@@ -43,6 +49,25 @@ impl Recording {
     pub fn pass(&mut self, span: Duration) {
         self.now.moment = self.now.moment + span;
         self.now.time += span;
+    }
+
+    /// Logs that so many links, picked at random, have gone down.
+    pub fn bounce_links(&mut self, count: usize) {
+        for _ in 0..count {
+            let port = self.ports[self.random.usize(..self.ports.len())];
+            let ports = [port].into_iter().chain(self.fabric.other_end(port)).collect();
+            let fact = SweepEvent::LinkDown { cable: self.fabric.label_id(port) }.into();
+            self.log.push(Event {
+                sequence: 0,
+                time: self.now.time,
+                level: Level::Warning,
+                kind: EventKind::LinkDown,
+                fact,
+                ports,
+            });
+        }
+        self.events.catch_up(&self.log, self.now);
+        self.archive.add_events(&self.events, self.now, self.size_mb).unwrap();
     }
 
     /// Samples every port, with traffic that does not compress and with these totals of symbol errors.
@@ -66,6 +91,7 @@ impl Recording {
                 warnings: Vec::new(),
                 observed: Observed::default(),
                 unsteady: Vec::new(),
+                is_first_run: false,
                 physical: Arc::default(),
             },
         };

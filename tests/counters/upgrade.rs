@@ -6,9 +6,10 @@ use std::time::{Duration, SystemTime};
 
 use fabtop::api::control::Action;
 use fabtop::api::counters::{Counter, ReadPorts, Window};
+use fabtop::api::history::ReadEvents;
 use fabtop::api::history::ReadPastPorts;
 use fabtop::engine::Options;
-use fabtop::engine::history::{Archive, EventFilter};
+use fabtop::engine::history::Archive;
 use fabtop::model::event::EventKind;
 use fabtop::types::{Guid, PortId};
 use rusqlite::Connection;
@@ -34,7 +35,9 @@ fn released() -> TempDir {
 
 /// An engine that records nothing.
 async fn reader(lab: &Lab, dir: &Path) -> Running {
-    Running::start(Options { state_dir: Some(dir.into()), continuous: false, ..lab.watching("") }).await
+    // That release judged a stall by its ticks, and its simulator had ticks of another length.
+    let options = lab.watching("[health]\nwait_ticks_per_second = 10000000");
+    Running::start(Options { state_dir: Some(dir.into()), continuous: false, ..options }).await
 }
 
 /// The findings, the size of the fabric, and sums over all ports' counters.
@@ -103,7 +106,7 @@ fn a_reader_finds_the_operators_actions_and_leaves_the_file_as_it_is() {
     let dir = released();
     let archive = Archive::open_read_only(&file(dir.path()), true).unwrap();
     let ever = SystemTime::UNIX_EPOCH..SystemTime::UNIX_EPOCH + Duration::from_secs(1 << 33);
-    let events = archive.events(&EventFilter::within(ever)).unwrap();
+    let events = archive.events(&ReadEvents::within(ever)).unwrap();
     let actions: Vec<Action> = events.iter().filter_map(|stored| stored.action).collect();
     assert_eq!(events.len(), 62);
     assert_eq!(actions, [Action::Disable, Action::Reset]);

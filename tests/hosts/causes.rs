@@ -14,7 +14,8 @@ use crate::support::shorthands::{TREE, wait};
 use crate::support::{Lab, Running};
 
 /// Keeps a day of a paused clock quick.
-const SLOWLY: &str = "[counters]\ninterval = '1m'\n[sweep]\ninterval = '1m'\n[history]\nsize_mb = 0\n";
+const SLOWLY: &str =
+    "[counters]\ninterval = '5m'\n[sweep]\ninterval = '5m'\n[history]\nsize_mb = 0\n[telemetry]\nenabled = false\n";
 
 async fn watched(shape: &str) -> (Lab, Running) {
     let lab = Lab::shape(shape);
@@ -35,7 +36,7 @@ async fn a_dead_leaf_is_one_finding_that_lists_the_hosts_cut_off() {
     lab.fault(Fault::PowerOff { node: lab.switch("leaf002").guid });
     wait(30).await;
     let gone = "switch_down: leaf002 is gone, which cuts off 4 hosts: node[00009-00012]; 4 links down";
-    assert_faults(&engine.faults().await, &[gone]);
+    assert_faults(&engine.all_faults().await, &[gone]);
     assert_faults(&engine.faults_of("node00010").await, &["host_absent: node00010 has left the fabric", gone]);
     assert_faults(&engine.faults_of("node[00001-00008]").await, &[]);
 }
@@ -46,7 +47,7 @@ async fn a_dead_leaf_of_a_rail_names_the_hosts_that_it_weakens() {
     lab.fault(Fault::PowerOff { node: lab.switch("leaf001-r2").guid });
     wait(30).await;
     let gone = "switch_down: leaf001-r2 is gone, and with it adapters of 4 hosts: gpu[0005-0008]";
-    assert_faults(&engine.faults().await, &[gone]);
+    assert_faults(&engine.all_faults().await, &[gone]);
     assert_faults(&engine.faults_of("gpu0006").await, &[gone]);
 }
 
@@ -60,12 +61,12 @@ async fn a_host_that_is_off_is_one_note_and_one_dead_adapter_an_error() {
     let findings = engine.findings().await;
     assert_eq!(findings.len(), 1, "{findings:#?}");
     assert!(findings[0].message.starts_with("gpu0003 is off or unplugged: its 4 links are down"));
-    assert_faults(&engine.faults().await, &[]);
+    assert_faults(&engine.all_faults().await, &[]);
 
     lab.fault(Fault::Pull { port: lab.port("gpu0006 mlx5_1", 1) });
     wait(30).await;
     let dead = "link_down: leaf001-r1:2 <-> gpu0006 mlx5_1:1 is down, while the host has 3 of its 4 links up";
-    assert_faults(&engine.faults().await, &[dead]);
+    assert_faults(&engine.all_faults().await, &[dead]);
     assert_eq!(engine.health.borrow().errors, 1);
 }
 
@@ -74,7 +75,7 @@ async fn a_bounce_is_a_fault_if_the_hosts_other_links_stayed_up() {
     let (lab, engine) = watched(POD).await;
     bounce(&lab, lab.port("gpu0002 mlx5_3", 1)).await;
     wait(30).await;
-    assert_faults(&engine.faults().await, &["bounced: leaf000-r3:2 <-> gpu0002 mlx5_3:1 went down once"]);
+    assert_faults(&engine.all_faults().await, &["bounced: leaf000-r3:2 <-> gpu0002 mlx5_3:1 went down once"]);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -85,12 +86,15 @@ async fn two_downs_in_a_day_are_a_finding_until_the_day_is_over() {
     let uplink = lab.port("leaf000-r1", 6);
     bounce(&lab, uplink).await;
     wait(3 * 3600).await;
-    assert_faults(&engine.faults().await, &[]);
+    assert_faults(&engine.all_faults().await, &[]);
     bounce(&lab, uplink).await;
     wait(3600).await;
-    assert_faults(&engine.faults().await, &["repeated_downs: leaf000-r1:6 <-> spine001:2 went down 2 times in 24 h"]);
+    assert_faults(
+        &engine.all_faults().await,
+        &["repeated_downs: leaf000-r1:6 <-> spine001:2 went down 2 times in 24 h"],
+    );
     wait(21 * 3600).await;
-    assert_faults(&engine.faults().await, &[]);
+    assert_faults(&engine.all_faults().await, &[]);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -106,7 +110,7 @@ async fn reboots_and_an_operators_resets_do_not_count() {
             engine.act(Action::Reset, lab.port("spine001", 1)).await.unwrap();
             wait(1800).await;
         }
-        assert_faults(&engine.faults().await, &[]);
+        assert_faults(&engine.all_faults().await, &[]);
     }
 }
 

@@ -30,16 +30,16 @@ async fn a_dead_link_outlasts_a_restart_with_its_time_until_it_returns() {
     let engine = lab.manager_in(dir.path(), None, "").await;
     lab.fault(Fault::Pull { port });
     wait(30).await;
-    let before = engine.faults().await;
+    let before = engine.all_faults().await;
     assert_faults(&before, &[DEAD_UPLINK]);
     stop(engine).await;
 
-    assert_eq!(one_shot(&lab, dir.path()).await.faults().await.iter().filter(|it| before.contains(it)).count(), 1);
+    assert_eq!(one_shot(&lab, dir.path()).await.all_faults().await.iter().filter(|it| before.contains(it)).count(), 1);
     let engine = lab.manager_in(dir.path(), None, "").await;
-    assert_eq!(engine.faults().await, before);
+    assert_eq!(engine.all_faults().await, before);
     lab.fault(Fault::Plug { port });
     wait(30).await;
-    assert_faults(&engine.faults().await, &[]);
+    assert_faults(&engine.all_faults().await, &[]);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -49,7 +49,10 @@ async fn a_leaf_that_dies_while_nothing_runs_is_missed_with_its_hosts() {
     stop(lab.manager_in(dir.path(), None, "").await).await;
     lab.fault(Fault::PowerOff { node: lab.switch("leaf005").guid });
     let engine = lab.manager_in(dir.path(), None, "").await;
-    assert_faults(&engine.faults().await, &["switch_down: leaf005 is gone, which cuts off 4 hosts: node[00021-00024]"]);
+    assert_faults(
+        &engine.all_faults().await,
+        &["switch_down: leaf005 is gone, which cuts off 4 hosts: node[00021-00024]"],
+    );
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -62,11 +65,11 @@ async fn what_is_forgotten_stays_so_and_is_not_found_wanting_by_its_peers() {
     assert!(engine.ask(forget.clone()).await.unwrap_err().to_string().contains("nothing to forget"));
     ports.iter().for_each(|&port| lab.fault(Fault::Pull { port }));
     wait(30).await;
-    assert_eq!(engine.faults().await.len(), 2);
+    assert_eq!(engine.all_faults().await.len(), 2);
     assert_eq!(engine.ask(forget).await.unwrap().len(), 2);
-    assert_faults(&engine.faults().await, &[]);
+    assert_faults(&engine.all_faults().await, &[]);
     stop(engine).await;
-    assert_faults(&lab.manager_in(dir.path(), None, "").await.faults().await, &[]);
+    assert_faults(&lab.manager_in(dir.path(), None, "").await.all_faults().await, &[]);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -82,7 +85,7 @@ async fn the_first_down_of_a_day_outlasts_a_restart() {
         wait(5).await;
         lab.fault(Fault::Plug { port });
         wait(400).await;
-        faults.push(engine.faults().await);
+        faults.push(engine.all_faults().await);
         stop(engine).await;
     }
     assert_faults(&faults[0], &[]);
@@ -99,7 +102,7 @@ async fn a_file_that_cannot_be_read_is_named_and_left_alone() {
             let engine = lab.manager_in(dir.path(), None, "").await;
             lab.fault(Fault::Pull { port: lab.port("leaf001-r2", 7) });
             wait(30).await;
-            assert_faults(&engine.faults().await, &[DEAD_UPLINK]);
+            assert_faults(&engine.all_faults().await, &[DEAD_UPLINK]);
             assert_eq!(engine.logged(file), 1, "{file}");
             stop(engine).await;
             assert_eq!(std::fs::read_to_string(dir.path().join(file)).unwrap(), text);

@@ -19,7 +19,7 @@ const POD: &str = "rails:2,4,4";
 
 impl Running {
     /// Each finding that is no note, as `kind: message`.
-    async fn faults(&self) -> Vec<String> {
+    async fn all_faults(&self) -> Vec<String> {
         worded(&self.ask(Check::default()).await.unwrap().findings)
     }
 

@@ -39,7 +39,7 @@ async fn a_muted_fault_is_counted_and_returns_when_its_time_is_up() {
     assert!(health.muted_findings[0].muted.as_ref().unwrap().to_string().starts_with("muted by ops until"));
     assert_faults(&engine.faults_of("gpu[0001-0008]").await, &[]);
     wait(1830).await;
-    assert_faults(&engine.faults().await, &["degraded: leaf000-r0:5"]);
+    assert_faults(&engine.all_faults().await, &["degraded: leaf000-r0:5"]);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -49,9 +49,9 @@ async fn a_muted_fault_returns_if_it_gets_worse() {
     let engine = lab.manager_with(None, "[health]\ndowns_per_day = 9").await;
     narrow(&lab, port, Width::X2).await;
     mute(&engine, MuteTarget::of_ports(vec![port])).await;
-    assert_faults(&engine.faults().await, &[]);
+    assert_faults(&engine.all_faults().await, &[]);
     narrow(&lab, port, Width::X1).await;
-    let faults = engine.faults().await;
+    let faults = engine.all_faults().await;
     assert!(faults.len() == 1 && faults[0].ends_with("(muted, but it has got worse)"), "{faults:?}");
 }
 
@@ -64,10 +64,10 @@ async fn errors_return_at_a_hundred_times_their_pace_and_not_at_the_same() {
     wait(60).await;
     mute(&engine, MuteTarget::of_ports(vec![port])).await;
     wait(600).await;
-    assert!(engine.faults().await.iter().all(|fault| !fault.starts_with("cable_errors")));
+    assert!(engine.all_faults().await.iter().all(|fault| !fault.starts_with("cable_errors")));
     lab.fault(Fault::BitErrors { port, rate: 1e-9 });
     wait(120).await;
-    assert!(engine.faults().await.iter().any(|fault| fault.starts_with("cable_errors")));
+    assert!(engine.all_faults().await.iter().any(|fault| fault.starts_with("cable_errors")));
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

@@ -31,6 +31,8 @@ suites! {
     takeover: "needs ibsim, OpenSM and infiniband-diags",
     migration: "needs ibsim, OpenSM and infiniband-diags",
     routing: "needs ibsim and infiniband-diags",
+    maintenance: "needs ibsim, OpenSM and infiniband-diags",
+    real_clusters: "needs slurmctld and its clients",
     counters: "needs ibsim, OpenSM, infiniband-diags and Prometheus",
     sa: "needs ibsim, OpenSM with osmtest, and infiniband-diags",
     devices: "needs ibsim, OpenSM, infiniband-diags and libibumad's header",

@@ -3,7 +3,6 @@
 import difflib
 import json
 import re
-import shutil
 import signal
 import unittest
 from collections.abc import Callable
@@ -150,12 +149,20 @@ class SameFabric(unittest.TestCase):
             ("bentwire", "", "partitions-bentwire.conf"),
             ("gillon-qos", "", None),
             ("gillon-qos", "qos TRUE", "partitions-esos.conf"),
-            ("scinet10", "qos TRUE\nevent_plugin_name (null)\nconsole off\nperfmgr FALSE", "partitions-esos.conf"),
         ]:
             conf = (CONFIGS / f"opensm-{name}.conf").read_text() + "\n" + added
             for new_lab in (on_ibsim, on_our_simulator):
                 with self.subTest(name=name, added=added, simulator=new_lab.__name__):
                     self.compare(new_lab, conf, partitions and (CONFIGS / partitions).read_text())
+
+    def test_a_whole_file_as_opensm_writes_it(self) -> None:
+        with on_ibsim() as lab:
+            lab.run("opensm", "--qos", "--create-config", "opensm.conf")
+            conf = (lab.dir / "opensm.conf").read_text()
+        self.assertIn("qos TRUE", conf)
+        for new_lab in (on_ibsim, on_our_simulator):
+            with self.subTest(simulator=new_lab.__name__):
+                self.compare(new_lab, conf, (CONFIGS / "partitions-esos.conf").read_text())
 
     def test_every_setting_of_a_port(self) -> None:
         for new_lab in (on_ibsim, on_our_simulator):
@@ -210,7 +217,8 @@ class Defaults(unittest.TestCase):
             lab.run("opensm", "--create-config", "opensm.conf")
             self.assertEqual(self.notes(lab, lab.dir / "opensm.conf"), set())
 
-    def test_the_file_that_nvidias_writes_loses_its_own_features(self) -> None:
+    def test_a_file_of_nvidias_build_loses_the_features_that_are_on_by_default(self) -> None:
         with on_ibsim() as lab:
-            file = Path(shutil.copy(CONFIGS / "opensm-nvidia-5.21.conf", lab.dir))
+            file = lab.dir / "opensm.conf"
+            file.write_text("ar_mode 3\nsweep_interval 10\n")
             self.assertEqual(self.notes(lab, file), {"routing_engine", "virt_enabled", "sharp_enabled"})

@@ -16,8 +16,8 @@ async fn master_and_observer(lab: &Lab) -> (Running, Running) {
 }
 
 async fn act(engine: &Running, action: Action, port: PortId, force: bool) -> Result<ActionOutcome, String> {
-    let plan = engine.ask(PlanAction { action, port }).await.map_err(|why| why.to_string())?;
-    engine.ask(plan.confirm(Some("ticket 7".into()), force)).await.map_err(|why| why.to_string())
+    let plan = engine.ask(PlanAction::on(action, port)).await.map_err(|why| why.to_string())?;
+    engine.carry_out(plan.confirm(Some("ticket 7".into()), force)).await
 }
 
 fn sets_sent(engine: &Running) -> u64 {
@@ -32,12 +32,12 @@ async fn a_reset_is_one_set_to_the_switch_end_and_the_link_returns() {
     lab.fault(Fault::Degrade { port: host, width: Some(Width::X1), speed: None, until_reset: true });
     wait(1).await;
     let (_sm, observer) = master_and_observer(&lab).await;
-    let plan = observer.ask(PlanAction { action: Action::Reset, port: host }).await.unwrap();
-    assert_eq!(plan.question, "Reset the link node00010 mlx5_0:1 <-> leaf002:2?");
+    let plan = observer.ask(PlanAction::on(Action::Reset, host)).await.unwrap();
+    assert_eq!(plan.question(), "Reset the link node00010 mlx5_0:1 <-> leaf002:2?");
     assert_eq!(plan.cut_off, ["node00010 mlx5_0".into()]);
 
     let bounces = lab.bounces();
-    let done = observer.ask(plan.confirm(None, false)).await.unwrap();
+    let done = observer.carry_out(plan.confirm(None, false)).await.unwrap();
     assert_eq!(done.port, lab.peer(host));
     assert_eq!(done.message, "leaf002:2 is Active at 4x HDR");
     assert_eq!(sets_sent(&observer), 1);
@@ -93,7 +93,7 @@ async fn our_own_link_and_an_only_uplink_are_disabled_only_by_force_and_can_be_e
     let uplink = plan.link(far, near).a;
     let lab = Lab::new(plan.build());
     let sm = lab.manager().await;
-    assert_eq!(sm.ask(PlanAction { action: Action::Disable, port: uplink }).await.unwrap().cut_off, ["remote".into()]);
+    assert_eq!(sm.ask(PlanAction::on(Action::Disable, uplink)).await.unwrap().cut_off, ["remote".into()]);
     for (port, why) in [(uplink, "only link"), (lab.peer(lab.sim.origin()), "own link")] {
         let bounces = lab.bounces();
         assert!(act(&sm, Action::Disable, port, false).await.unwrap_err().contains(why));
@@ -113,7 +113,7 @@ async fn nothing_is_sent_if_the_cable_has_moved_since_the_confirmation() {
         let (_sm, observer) = master_and_observer(&lab).await;
         let port = lab.port("leaf004", 1);
         let other = lab.port("leaf004", 2);
-        let plan = observer.ask(PlanAction { action: Action::Disable, port }).await.unwrap();
+        let plan = observer.ask(PlanAction::on(Action::Disable, port)).await.unwrap();
         lab.fault(Fault::Pull { port });
         lab.fault(Fault::Pull { port: other });
         lab.fault(Fault::Connect { port, peer: lab.peer(other) });
@@ -121,7 +121,7 @@ async fn nothing_is_sent_if_the_cable_has_moved_since_the_confirmation() {
         if noticed {
             observer.ask(Sweep::NOW).await.unwrap();
         }
-        let why = observer.ask(plan.confirm(None, false)).await.unwrap_err().to_string();
+        let why = observer.carry_out(plan.confirm(None, false)).await.unwrap_err();
         assert_eq!(why, "leaf004:1 now leads to node00018 mlx5_0:1; nothing was sent");
         assert_eq!(sets_sent(&observer), 0);
     }
@@ -140,15 +140,15 @@ async fn a_link_that_returns_during_the_confirmation_is_disabled_unless_that_cut
         ] {
             lab.fault(Fault::Pull { port });
             observer.ask(Sweep::NOW).await.unwrap();
-            let plan = observer.ask(PlanAction { action: Action::Disable, port }).await.unwrap();
+            let plan = observer.ask(PlanAction::on(Action::Disable, port)).await.unwrap();
             assert_eq!(plan.cut_off, []);
             lab.fault(Fault::Plug { port });
             wait(5).await;
             if noticed {
                 observer.ask(Sweep::NOW).await.unwrap();
             }
-            let outcome = observer.ask(plan.confirm(None, false)).await;
-            assert_eq!(outcome.map(|done| done.message).map_err(|why| why.to_string()), expected);
+            let outcome = observer.carry_out(plan.confirm(None, false)).await;
+            assert_eq!(outcome.map(|done| done.message), expected);
         }
     }
 }
@@ -164,10 +164,10 @@ async fn a_clear_zeroes_one_port_and_a_read_only_engine_does_nothing() {
     let errors = || ports.map(|port| lab.sim.counter(port, Counter::SymbolErrors).unwrap());
 
     let read_only = lab.engine(Role::ReadOnly, None).await;
-    let plan = observer.ask(PlanAction { action: Action::Clear, port: ports[0] }).await.unwrap();
+    let plan = observer.ask(PlanAction::on(Action::Clear, ports[0])).await.unwrap();
     assert!(read_only.ask(plan.clone().confirm(None, true)).await.unwrap_err().to_string().contains("read-only"));
     assert_eq!(errors(), [9, 9]);
-    observer.ask(plan.confirm(None, false)).await.unwrap();
+    observer.carry_out(plan.confirm(None, false)).await.unwrap();
     assert_eq!(errors(), [0, 9]);
     assert_eq!(observer.logged(": clear leaf004:1"), 1);
 }

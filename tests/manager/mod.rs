@@ -2,9 +2,11 @@
 
 mod actions;
 mod audit;
+mod batches;
 mod bring_up;
 mod changes;
 mod discovery;
+mod drain;
 mod election;
 mod features;
 mod gentleness;

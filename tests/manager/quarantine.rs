@@ -78,11 +78,11 @@ async fn the_operator_can_release_a_link() {
     flap(&lab, port, 3);
     wait(15).await;
     assert!(!carries_routes(&lab, port));
-    let plan = sm.ask(PlanAction { action: Action::Release, port }).await.unwrap();
+    let plan = sm.ask(PlanAction::on(Action::Release, port)).await.unwrap();
     sm.ask(plan.clone().confirm(None, false)).await.unwrap();
     wait(1).await;
     assert!(carries_routes(&lab, port));
-    assert!(sm.ask(plan.confirm(None, false)).await.unwrap_err().to_string().contains("not in quarantine"));
+    assert!(sm.carry_out(plan.confirm(None, false)).await.unwrap_err().contains("not in quarantine"));
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

@@ -125,8 +125,8 @@ async fn every_action_works_and_says_why_the_link_went_down() {
     let operator = lab.engine(Role::Observer, Some(lab.port("node00002", 1))).await;
     let port = lab.port("leaf001", 3);
     let act = async |action| {
-        let plan = operator.ask(PlanAction { action, port }).await.unwrap();
-        operator.ask(plan.confirm(Some("test".into()), false)).await.unwrap().state
+        let plan = operator.ask(PlanAction::on(action, port)).await.unwrap();
+        operator.carry_out(plan.confirm(Some("test".into()), false)).await.unwrap().state
     };
     assert_eq!(act(Action::Reset).await, Some((PortState::ACTIVE, PhysicalState::LINK_UP)));
     assert_eq!(lab.bounces(), 1);

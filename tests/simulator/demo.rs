@@ -60,14 +60,16 @@ async fn show_faults(kind: FabricKind) {
         sleep(Duration::from_secs(5)).await;
         assert_eq!(findings(&engine), faults);
     }
-    for end in lab.topology.cables.iter().flat_map(|cable| [cable.a, cable.b]).filter(|end| end.port > 22) {
+    let racks: Vec<_> = (1..=12).map(|number| lab.port(&format!("leaf{number:02}"), 0).guid).collect();
+    let uplinks = lab.topology.cables.iter().filter(|cable| racks.contains(&cable.a.guid) && cable.a.port > 22);
+    for end in uplinks.flat_map(|cable| [cable.a, cable.b]) {
         assert!(lab.sim.counter(end, Counter::XmitData).unwrap() > 1 << 30, "the uplink at {end} idles");
     }
 
     let trace = Trace { from: lab.port("cn001", 1), to: lab.port("cn150", 1), window: Window::default() };
     assert!(engine.ask(trace).await.unwrap().failure().is_some());
 
-    let plan = engine.ask(PlanAction { action: Action::Reset, port: lab.port("cn042", 1) }).await.unwrap();
+    let plan = engine.ask(PlanAction::on(Action::Reset, lab.port("cn042", 1))).await.unwrap();
     engine.ask(plan.confirm(None, false)).await.unwrap();
     until("the link is wide", || !findings(&engine).contains(&faults[2])).await;
 }

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-use fabtop::api::control::{Action, ActionOutcome, PlanAction, ReadStats, Reload};
+use fabtop::api::control::{Act, Action, ActionOutcome, PlanAction, ReadStats, Reload};
 use fabtop::config::{Config, Sources};
 use fabtop::engine::driver::Driver;
 use fabtop::engine::driver::ib::InfiniBand;
@@ -132,8 +132,15 @@ impl Running {
 
     /// Plans an action on one port, confirms it, and returns what came of it.
     pub async fn act(&self, action: Action, port: PortId) -> Result<ActionOutcome, String> {
-        let plan = self.ask(PlanAction { action, port }).await.map_err(|why| why.to_string())?;
-        self.ask(plan.confirm(None, false)).await.map_err(|why| why.to_string())
+        let plan = self.ask(PlanAction::on(action, port)).await.map_err(|why| why.to_string())?;
+        self.carry_out(plan.confirm(None, false)).await
+    }
+
+    /// What came of a plan with one step.
+    pub async fn carry_out(&self, act: Act) -> Result<ActionOutcome, String> {
+        let outcomes = self.ask(act).await.map_err(|why| why.to_string())?;
+        let [outcome]: [_; 1] = outcomes.try_into().unwrap();
+        outcome.result.unwrap().map_err(|why| why.to_string())
     }
 
     pub fn logged(&self, text: &str) -> usize {

@@ -20,6 +20,23 @@ pub enum ActionFailure {
     NotDisabled { port: String },
     #[error("{0}, so it is disabled only when forced")]
     NotForced(Danger),
+    #[error("no port was named")]
+    NoPorts,
+    #[error("an action takes at most {most} ports")]
+    TooManyPorts { most: usize },
+    #[error("only the master can move routes, and {}. If that is a fabtop, drain there, with --attach. \
+         Otherwise use `port disable`, which loses packets until the master has routed round the link", master.as_ref().map_or("there is none".into(), |master| format!("that is {master}")))]
+    NotMaster { master: Option<String> },
+    #[error("nothing was drained, since that would cut off {adapters}")]
+    DrainCutsOff { adapters: String },
+    #[error("{cable} is the only way to what is on it, so it cannot be drained")]
+    NotBetweenSwitches { cable: String },
+    #[error("{port} has no cable")]
+    NoCable { port: String },
+    #[error("{cable} is already drained")]
+    AlreadyDrained { cable: String },
+    #[error("{cable} is not drained here")]
+    NotDrained { cable: String },
     #[error("{cable} is not in quarantine here")]
     NotQuarantined { cable: String },
 

@@ -11,6 +11,8 @@ pub enum HostFailure {
     EngineFailed { cause: String },
     #[error("the engine answered another question")]
     WrongAnswer,
+    #[error("the stored history does not tell that")]
+    OnlyHistory,
     #[error("fabtop is running read-only")]
     ReadOnly,
     #[error("this socket is read-only")]

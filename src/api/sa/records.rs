@@ -6,6 +6,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::formats::spreadsheet;
 use crate::wire::field::{Field, Kind};
 use crate::wire::sa::{McMemberRecord, RecordType};
 
@@ -83,18 +84,9 @@ impl Records {
     }
 
     pub fn write_csv<'a>(&self, rows: impl Iterator<Item = &'a [u8]>, out: &mut dyn Write) -> io::Result<()> {
-        // A spreadsheet would run a description that starts like a formula.
-        let inert = |text: String| if text.starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text };
-        let to_io_error = |error: csv::Error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => error,
-            other => io::Error::other(format!("{other:?}")),
-        };
-        let mut csv = csv::Writer::from_writer(out);
-        csv.write_record(self.fields().map(|field| field.name)).map_err(to_io_error)?;
-        for row in rows {
-            csv.write_record(self.fields().map(|field| inert(field.value(row).to_string()))).map_err(to_io_error)?;
-        }
-        csv.flush()
+        let headings = self.fields().map(|field| field.name.into()).collect();
+        let cells = |row| self.fields().map(|field| field.value(row).to_string()).collect();
+        spreadsheet::write(out, [headings].into_iter().chain(rows.map(cells)))
     }
 }
 

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::outcome::Outcome;
 use super::output;
+use super::past;
 use super::session::Session;
 use crate::formats::topology::{Topology, dot, ibnetdiscover, json, slurm};
 use crate::types::Guid;
@@ -37,7 +38,7 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         (Some(_), true) => bail!("--json and --format ask for different things: give one of them"),
         (format, false) => format.unwrap_or(Format::Tree),
     };
-    let (engine, fabric) = session.survey().await?;
+    let (engine, fabric) = past::survey(session).await?;
     if let Some(gap) = fabric.gaps.first() {
         let count = fabric.gaps.len();
         let port = fabric.label_id(gap.port);

@@ -5,17 +5,20 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::reach::Reach;
-use crate::api::control::{Act, Action};
+use crate::api::control::{Act, Action, Step};
 use crate::api::failure::ActionFailure;
 use crate::engine::driver::port_actions::{LinkCommand, LinkCommandError, LinkEnd, LinkStatus};
 use crate::engine::driver::{Driver, RequestError};
 use crate::engine::runtime::triggers::Triggers;
 use crate::model::event::ActionEffect;
 use crate::model::fabric::{Fabric, PortRef};
+use crate::types::Guid;
 use crate::types::{DirectedRoute, PhysicalState, PortId, PortState};
 
-/// How long a link gets to return before its state is reported. Slow cables take longer, and show in the console.
+/// How long a link gets to return before its state is reported.
 const TRAINING_TIME: Duration = Duration::from_secs(5);
+/// One that was up and is still training gets this long, since HDR and later take their time.
+const LONGEST_TRAINING: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 pub struct LinkAction<'a> {
@@ -25,6 +28,7 @@ pub struct LinkAction<'a> {
     /// The end that the operator named.
     pub port: PortRef,
     pub act: &'a Act,
+    pub step: &'a Step,
 }
 
 impl LinkAction<'_> {
@@ -36,7 +40,7 @@ impl LinkAction<'_> {
 
         let command = if self.action() == Action::Disable { LinkCommand::Disable } else { LinkCommand::Retrain };
         let answer = self.driver.command_link(target, command).await;
-        self.sweep_both_ends();
+        self.sweeps.light(&self.reason_to_sweep(), self.nodes());
         answer.map_err(|error| match error {
             LinkCommandError::Sent(RequestError::TimedOut) => {
                 ActionFailure::SetUnanswered { port: self.fabric.label(end) }
@@ -49,7 +53,8 @@ impl LinkAction<'_> {
             Some(LinkStatus { state, physical_state, .. }) => ActionEffect::LinkDown { state, physical_state },
             None => ActionEffect::Silent,
         };
-        self.sweep_both_ends();
+        // The next step, and the next action, must not go by routes that this one has broken.
+        let _ = self.sweeps.light_sweep(&self.reason_to_sweep(), self.nodes()).await;
         Ok((end, effect))
     }
 
@@ -72,8 +77,12 @@ impl LinkAction<'_> {
         let fabric = self.fabric;
         let mut ends = self.ends();
         ends.sort_by_key(|&end| (fabric[end].physical_state != PhysicalState::DISABLED, !fabric[end.node].is_switch()));
-        let reach = Reach::without_cable_at(fabric, self.port);
-        let reachable = ends.into_iter().find_map(|end| Some((end, reach.route_to(end)?)));
+        let first_within = |reach: Reach| ends.iter().find_map(|&end| Some((end, reach.route_to(end)?)));
+        // An end that stays in reach without any of the plan's cables can be enabled again by itself.
+        let planned = self.act.plan.steps.iter().filter_map(|step| fabric.find(step.port));
+        let planned = planned.filter(|_| self.action() == Action::Disable).chain([self.port]);
+        let reachable = first_within(Reach::without_cables_at(fabric, planned))
+            .or_else(|| first_within(Reach::without_cables_at(fabric, [self.port])));
         reachable.ok_or_else(|| ActionFailure::Unreachable { port: fabric.label(self.port) })
     }
 
@@ -113,7 +122,7 @@ impl LinkAction<'_> {
 
     /// Where the confirmed plan says that the cable at `end` leads.
     fn confirmed_peer_of(&self, end: PortRef) -> Option<PortId> {
-        let plan = &self.act.plan;
+        let plan = self.step;
         if end == self.port {
             plan.peer
         } else if plan.peer == Some(self.fabric.id(end)) {
@@ -125,12 +134,14 @@ impl LinkAction<'_> {
 
     /// None if the port no longer answers.
     async fn await_status(&self, target: LinkEnd<'_>) -> Option<LinkStatus> {
-        let deadline = Instant::now() + TRAINING_TIME;
+        let started = Instant::now();
+        let was_up = self.fabric[self.port].peer.is_some();
         loop {
             sleep(POLL_INTERVAL).await;
             let status = self.driver.link_status(target).await.ok()?;
             let is_back = status.state == PortState::ACTIVE && status.physical_state == PhysicalState::LINK_UP;
-            if is_back || self.action() == Action::Disable || Instant::now() >= deadline {
+            let patience = if was_up && !status.is_up { LONGEST_TRAINING } else { TRAINING_TIME };
+            if is_back || self.action() == Action::Disable || started.elapsed() >= patience {
                 return Some(status);
             }
             // With no trap to go by, an observer or a one-off SM would not see the link return.
@@ -140,9 +151,12 @@ impl LinkAction<'_> {
         }
     }
 
-    fn sweep_both_ends(&self) {
-        let nodes = self.ends().into_iter().map(|end| self.fabric[end.node].guid);
-        self.sweeps.light(&format!("port {}", self.action()), nodes);
+    fn nodes(&self) -> impl Iterator<Item = Guid> {
+        self.ends().into_iter().map(|end| self.fabric[end.node].guid)
+    }
+
+    fn reason_to_sweep(&self) -> String {
+        format!("port {}", self.action())
     }
 
     fn request_failed(&self, end: PortRef, why: &RequestError) -> ActionFailure {

@@ -99,7 +99,7 @@ impl ActionLog {
             match entry.action {
                 Action::Disable => disablings.insert(entry.port, entry),
                 Action::Enable => disablings.remove(&entry.port),
-                Action::Reset | Action::Clear | Action::Release => None,
+                Action::Reset | Action::Clear | Action::Release | Action::Drain | Action::Undrain => None,
             };
         }
         disablings

@@ -1,28 +1,33 @@
-//! Resetting, disabling and enabling ports, and clearing their counters.
+//! Resetting, disabling, enabling and draining ports, and clearing their counters.
 //!
 //! An action is first planned, which changes nothing, and is carried out once the operator has confirmed the plan.
+//! A plan has a `step` for each link, and the steps are taken one after the other.
 
 mod link;
+mod listing;
 pub mod log;
 mod plan;
 mod reach;
+mod step;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::driver::{Driver, RequestError};
+use tokio::sync::Mutex;
+
+use self::log::ActionLog;
+use self::plan::Planner;
+use self::step::StepTaker;
+use super::driver::Driver;
 use super::runtime::triggers::Triggers;
 use super::runtime::{Clock, Events, StateFiles, user};
-use super::sm::Quarantine;
-use crate::api::control::{Act, Action, ActionNote, ActionOutcome, ActionPlan, DisabledPort};
+use super::sm::{Drains, Quarantine};
+use crate::api::control::{Act, Action, ActionNote, ActionPlan, PlanAction, StepOutcome};
 use crate::api::failure::{ActionFailure, HostFailure};
 use crate::api::{Failure, Handle};
-use crate::model::event::{ActionEffect, ActionEvent, EventKind, Level};
-use crate::model::fabric::{Fabric, PortRef};
-use crate::types::{Name, PhysicalState, PortId};
-use link::LinkAction;
-use log::{ActionLog, Entry};
+use crate::model::fabric::Fabric;
+use crate::types::{Name, SmState};
 
 /// What actions need of the engine.
 pub struct Handles {
@@ -32,153 +37,83 @@ pub struct Handles {
     pub events: Events,
     pub sweeps: Arc<Triggers>,
     pub quarantine: Rc<RefCell<Quarantine>>,
+    pub drains: Rc<RefCell<Drains>>,
+}
+
+impl Handles {
+    fn with_planner<T>(&self, fabric: &Fabric, action: Action, work: impl FnOnce(Planner) -> T) -> T {
+        let is_master = self.handle.status.borrow().sm == Some(SmState::MASTER);
+        work(Planner { fabric, drains: &self.drains.borrow(), action, is_master })
+    }
 }
 
 pub struct Actions {
     engine: Handles,
     log: ActionLog,
+    /// Held by the action that is being carried out. The next is judged on the fabric as that leaves it.
+    turn: Mutex<()>,
 }
 
 impl Actions {
     pub fn new(engine: Handles, state_files: &StateFiles) -> Self {
-        Self { engine, log: ActionLog::new(state_files.path(log::FILE)) }
+        Self { engine, log: ActionLog::new(state_files.path(log::FILE)), turn: Mutex::default() }
     }
 
-    pub fn plan(&self, action: Action, port: PortId) -> Result<ActionPlan, Failure> {
-        let fabric = self.engine.handle.snapshot();
-        let port = self.find_target(&fabric, action, port)?;
-        Ok(plan::plan(&fabric, action, port))
+    pub fn plan(&self, PlanAction { action, ports }: PlanAction) -> Result<ActionPlan, Failure> {
+        self.check_allowed()?;
+        Ok(self.engine.with_planner(&self.engine.handle.snapshot(), action, |planner| planner.plan(&ports))?)
     }
 
-    pub async fn act(self: Rc<Self>, act: Act) -> Result<ActionOutcome, Failure> {
+    /// It fails only if nothing has been tried.
+    pub async fn act(self: Rc<Self>, mut act: Act) -> Result<Vec<StepOutcome>, Failure> {
+        self.check_allowed()?;
+        if act.plan.steps.len() > PlanAction::MOST {
+            return Err(ActionFailure::TooManyPorts { most: PlanAction::MOST }.into());
+        }
         let user = user(act.user.as_deref()).await;
-        let fabric = self.engine.handle.snapshot();
+        let _turn = self.turn.lock().await;
         let action = act.plan.action;
-        let port = self.find_target(&fabric, action, act.plan.port)?;
         // The plan came from outside, and the fabric may have changed since, so the danger is judged again.
-        if !act.force
-            && let Some(danger) = plan::plan(&fabric, action, port).danger
-        {
+        self.engine.with_planner(&self.engine.handle.snapshot(), action, |planner| planner.judge(&mut act.plan))?;
+        if let Some(danger) = act.plan.danger.filter(|_| !act.force) {
             return Err(ActionFailure::NotForced(danger).into());
         }
 
         let reason = act.reason.as_deref().filter(|reason| !reason.trim().is_empty()).map(Name::from);
-        let note = ActionNote { time: self.engine.clock.now(), user, reason };
-        let (label, ports) = match (action, act.plan.peer) {
-            (Action::Clear, _) => (fabric.label(port), vec![act.plan.port]),
-            (_, None) => (fabric.cable_label(port), vec![act.plan.port]),
-            (_, Some(peer)) => (fabric.cable_label(port), vec![act.plan.port, peer]),
+        let mut outcomes = Vec::new();
+        let mut has_stopped = false;
+        for step in &act.plan.steps {
+            let note = ActionNote { time: self.engine.clock.now(), user: user.clone(), reason: reason.clone() };
+            let taker = StepTaker { engine: &self.engine, log: &self.log, act: &act, step, note };
+            let result = if has_stopped { None } else { Some(taker.take().await) };
+            // After a surprise no further link is taken down. That includes a link that a reset has not brought back.
+            has_stopped |= match &result {
+                Some(Err(_)) => matches!(action, Action::Reset | Action::Disable),
+                Some(Ok(outcome)) => action == Action::Reset && outcome.falls_short && outcome.rate.is_none(),
+                None => false,
+            };
+            outcomes.push(StepOutcome { step: step.clone(), result });
+        }
+        if matches!(action, Action::Drain | Action::Undrain) {
+            self.move_routes(action, &mut outcomes).await;
+        }
+        Ok(outcomes)
+    }
+
+    fn check_allowed(&self) -> Result<(), HostFailure> {
+        if self.engine.handle.status.borrow().read_only { Err(HostFailure::ReadOnly) } else { Ok(()) }
+    }
+
+    /// One sweep for all the links, so that no route moves twice.
+    async fn move_routes(&self, action: Action, outcomes: &mut [StepOutcome]) {
+        let trouble = match self.engine.sweeps.light_sweep(&format!("port {action}"), []).await {
+            Ok(report) if report.has_set_routes() => return,
+            Ok(_) => "some switch could not be set".into(),
+            Err(why) => why.to_string(),
         };
-        let started = ActionEvent::Started {
-            user: note.user.clone(),
-            action,
-            port: act.plan.port,
-            label: label.clone(),
-            reason: note.reason.clone(),
-        };
-        self.emit(Level::Info, started, ports.clone());
-
-        match self.carry_out(&fabric, port, &act).await {
-            Ok((end, effect)) => {
-                self.emit(Level::Info, ActionEvent::Done { action, label: fabric.label(end), effect }, ports);
-                let mut outcome = outcome(&fabric, end, effect);
-                let entry = Entry::new(note, action, outcome.port, label, outcome.message.clone());
-                if let Err(not_logged) = self.record(entry).await {
-                    outcome.message = format!("{}, but {not_logged}", outcome.message);
-                }
-                Ok(outcome)
-            }
-            Err(failure) => {
-                self.emit(Level::Warning, ActionEvent::Failed { action, cause: failure.to_string() }, ports);
-                let _ = self.record(Entry::new(note, action, act.plan.port, label, format!("failed: {failure}"))).await;
-                Err(failure.into())
-            }
+        for outcome in outcomes.iter_mut().filter_map(|outcome| outcome.result.as_mut()?.as_mut().ok()) {
+            outcome.message += &format!(", but its routes may not have moved yet: {trouble}");
+            outcome.falls_short = true;
         }
     }
-
-    /// The ports that are disabled. The log only adds who did it, so they are listed even if it cannot be read.
-    pub async fn disabled(&self) -> Vec<DisabledPort> {
-        let disablings = self.log.disablings().await;
-        let fabric = self.engine.handle.snapshot();
-        let mut listed = Vec::new();
-        for (at, _) in fabric.ports().filter(|(_, port)| port.physical_state == PhysicalState::DISABLED) {
-            let port = fabric.id(at);
-            listed.push(match disablings.get(&port) {
-                Some(entry) => DisabledPort { port, label: entry.cable.clone(), note: Some(entry.note()) },
-                None => DisabledPort { port, label: fabric.cable_label(at), note: None },
-            });
-        }
-        listed
-    }
-
-    fn find_target(&self, fabric: &Fabric, action: Action, port: PortId) -> Result<PortRef, Failure> {
-        if self.engine.handle.status.borrow().read_only {
-            return Err(HostFailure::ReadOnly.into());
-        }
-        Ok(plan::find_target(fabric, action, port)?)
-    }
-
-    /// Returns the end of the cable that was acted on, which need not be `port`.
-    async fn carry_out(
-        &self,
-        fabric: &Fabric,
-        port: PortRef,
-        act: &Act,
-    ) -> Result<(PortRef, ActionEffect), ActionFailure> {
-        let Handles { driver, sweeps, .. } = &self.engine;
-        match act.plan.action {
-            Action::Clear => self.clear(fabric, port).await.map(|()| (port, ActionEffect::Cleared)),
-            Action::Release => self.release(fabric, port).map(|()| (port, ActionEffect::Released)),
-            Action::Reset | Action::Disable | Action::Enable => {
-                LinkAction { driver, sweeps, fabric, port, act }.run().await
-            }
-        }
-    }
-
-    fn release(&self, fabric: &Fabric, port: PortRef) -> Result<(), ActionFailure> {
-        if !self.engine.quarantine.borrow_mut().release(fabric, port) {
-            return Err(ActionFailure::NotQuarantined { cable: fabric.cable_label(port) });
-        }
-        self.engine.sweeps.light("quarantine released", []);
-        Ok(())
-    }
-
-    async fn clear(&self, fabric: &Fabric, port: PortRef) -> Result<(), ActionFailure> {
-        let driver = &self.engine.driver;
-        let failed = |why: RequestError| ActionFailure::NotCleared { port: fabric.label(port), cause: why.to_string() };
-        let lid = fabric.lid(port);
-        if !lid.is_assigned() {
-            return Err(ActionFailure::NoLid { port: fabric.label(port) });
-        }
-        // Counters are reached by LID, and an SM may have given it to another node since the last sweep.
-        if !fabric.from_sa {
-            let owner = driver.owner_of_lid(lid).await.map_err(failed)?;
-            if owner != fabric[port.node].guid {
-                return Err(ActionFailure::LidMoved { lid, owner });
-            }
-        }
-        driver.clear_port_counters(lid, port.number).await.map_err(failed)
-    }
-
-    /// A failure is both emitted and returned: whoever ran a subcommand sees no events.
-    async fn record(&self, entry: Entry) -> Result<(), ActionEvent> {
-        self.log.append(entry).await.map_err(|failure| {
-            let event = ActionEvent::NotLogged { file: failure.file, cause: failure.cause.to_string() };
-            self.emit(Level::Warning, event.clone(), Vec::new());
-            event
-        })
-    }
-
-    fn emit(&self, level: Level, event: ActionEvent, ports: Vec<PortId>) {
-        self.engine.events.emit(level, EventKind::Action, event, ports);
-    }
-}
-
-fn outcome(fabric: &Fabric, end: PortRef, effect: ActionEffect) -> ActionOutcome {
-    let (state, rate) = match effect {
-        ActionEffect::LinkUp { state, rate } => (Some((state, PhysicalState::LINK_UP)), Some(rate)),
-        ActionEffect::LinkDown { state, physical_state } => (Some((state, physical_state)), None),
-        ActionEffect::Silent | ActionEffect::Cleared | ActionEffect::Released => (None, None),
-    };
-    ActionOutcome { port: fabric.id(end), state, rate, message: format!("{} {effect}", fabric.label(end)) }
 }

@@ -1,22 +1,25 @@
-//! What can still be reached when one cable is out of use.
+//! What can still be reached when some cables are out of use.
 
 use std::collections::VecDeque;
+
+use rustc_hash::FxHashSet;
 
 use crate::model::fabric::{Fabric, PortRef};
 use crate::types::{DirectedRoute, Name};
 
-/// The fabric as seen from our own port, without one cable.
+/// The fabric as seen from our own port, without some cables.
 pub struct Reach<'a> {
     fabric: &'a Fabric,
-    /// The cable's ends, or one port twice if its link is down.
-    ends: [PortRef; 2],
+    /// The cables' ends. One whose link is down has only one.
+    ends: FxHashSet<PortRef>,
     /// By node. Only switches and our own node have a route.
     routes: Vec<Option<DirectedRoute>>,
 }
 
 impl<'a> Reach<'a> {
-    pub fn without_cable_at(fabric: &'a Fabric, port: PortRef) -> Self {
-        let ends = [port, fabric[port].peer.unwrap_or(port)];
+    pub fn without_cables_at(fabric: &'a Fabric, ports: impl IntoIterator<Item = PortRef>) -> Self {
+        let ends: FxHashSet<PortRef> =
+            ports.into_iter().flat_map(|port| [Some(port), fabric[port].peer]).flatten().collect();
         let mut routes = vec![None; fabric.nodes().len()];
         routes[fabric.local.node.index()] = Some(DirectedRoute::LOCAL);
         let mut queue = VecDeque::from([(fabric.local.node, DirectedRoute::LOCAL)]);
@@ -40,25 +43,30 @@ impl<'a> Reach<'a> {
         Self { fabric, ends, routes }
     }
 
-    /// A route to one end of the cable that does not cross it. An adapter has none, unless it is our own.
+    /// A route to an end that crosses none of the cables. An adapter has none, unless it is our own.
     pub fn route_to(&self, end: PortRef) -> Option<DirectedRoute> {
         if self.fabric[end.node].is_switch() || end == self.fabric.local { self.routes[end.node.index()] } else { None }
     }
 
-    /// Whether we would lose our own link, or sight of some switch.
-    pub fn is_split(&self) -> bool {
-        let is_up = self.ends[0] != self.ends[1];
-        let is_lost_switch = |end: &PortRef| self.fabric[end.node].is_switch() && self.route_to(*end).is_none();
-        is_up && (self.ends.contains(&self.fabric.local) || self.ends.iter().any(is_lost_switch))
+    pub fn loses_own_link(&self) -> bool {
+        self.ends.contains(&self.fabric.local) && self.fabric[self.fabric.local].peer.is_some()
     }
 
-    /// The adapters on the smaller side, if the cable is the only one between two sides.
+    pub fn loses_a_switch(&self) -> bool {
+        let is_up_on_a_switch = |end: &&PortRef| self.fabric[end.node].is_switch() && self.fabric[**end].peer.is_some();
+        self.ends.iter().filter(is_up_on_a_switch).any(|&end| self.route_to(end).is_none())
+    }
+
+    /// The adapters that would lose us. If ours is the lesser part of the fabric, it is that part which is cut off.
     pub fn adapters_cut_off(&self) -> Vec<Name> {
         let fabric = self.fabric;
         let adapter_ports = fabric.end_ports().map(|(at, _)| at).filter(|at| fabric[at.node].is_adapter());
         let (near, far): (Vec<PortRef>, Vec<PortRef>) = adapter_ports.partition(|&port| self.is_on_our_side(port));
-        let smaller = if far.len() <= near.len() { far } else { near };
-        smaller.into_iter().map(|port| self.name(port)).collect()
+        // Those whose own links go are cut off whichever part is the lesser.
+        let (unplugged, beyond): (Vec<PortRef>, Vec<PortRef>) =
+            far.into_iter().partition(|port| self.ends.contains(port));
+        let smaller = if beyond.len() <= near.len() { beyond } else { near };
+        unplugged.into_iter().chain(smaller).map(|port| self.name(port)).collect()
     }
 
     fn is_on_our_side(&self, port: PortRef) -> bool {

@@ -12,6 +12,8 @@ use crate::model::problem::CongestionCause;
 
 /// An exit with less utilisation than this is not taken to be full at times.
 const LEAST_FOR_BURSTS: f32 = 0.1;
+/// A port that waits for a smaller share of its time is not taken to be held up.
+const LEAST_WAIT: f64 = 0.02;
 
 /// Where a stall starts, and why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -64,10 +66,16 @@ impl<'a> Congestion<'a> {
     /// The exit of the next switch that holds this port up.
     fn blocked_by(&self, port: PortRef) -> Option<PortRef> {
         let next = self.view.fabric[port].peer?.node;
-        if !self.view.fabric[next].is_switch() || !self.is_stalled(port) {
+        if !self.view.fabric[next].is_switch() {
             return None;
         }
         let exits = self.onward_exits(port.node, next);
+        if !self.is_stalled(port) {
+            // A stall grows on its way back, so the hop nearest to a full link may wait too little to be reported.
+            let passes_it_on = !self.is_full(port) && self.view.traffic(port).stall() >= LEAST_WAIT;
+            let full = exits.filter(|&exit| passes_it_on && self.is_full(exit));
+            return full.max_by(|&a, &b| self.bytes_sent(a).total_cmp(&self.bytes_sent(b)));
+        }
         let held_up = exits.clone().filter(|&exit| self.is_stalled(exit) || self.is_full(exit));
         let worst = held_up.max_by(|&a, &b| {
             let by_wait = self.stall(a).total_cmp(&self.stall(b));

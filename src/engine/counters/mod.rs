@@ -6,6 +6,7 @@
 mod collector;
 pub mod congestion;
 mod plan;
+pub mod readings;
 pub mod record;
 mod rounds;
 mod scores;

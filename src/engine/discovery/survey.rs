@@ -166,7 +166,7 @@ impl Survey {
 }
 
 fn unlinked(port: &Port) -> Port {
-    Port { peer: None, lost: None, excluded: None, keeps_routes: false, ..port.clone() }
+    Port { peer: None, lost: None, excluded: None, drain: None, keeps_routes: false, ..port.clone() }
 }
 
 impl Index<NodeId> for Survey {

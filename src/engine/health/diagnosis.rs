@@ -9,6 +9,7 @@ use super::judged::Judged;
 use super::link_events::LinkEvents;
 use super::observed::Observed;
 use super::report::Report;
+use crate::api::coverage::BlindSpot;
 use crate::engine::memory::Unsteady;
 use crate::engine::telemetry::Verdicts;
 use crate::model::fabric::Fabric;
@@ -25,6 +26,8 @@ pub struct Circumstances {
     pub warnings: Vec<Warning>,
     pub observed: Observed,
     pub unsteady: Vec<Unsteady>,
+    /// No cables of an earlier run are known.
+    pub is_first_run: bool,
     pub physical: Arc<Verdicts>,
 }
 
@@ -89,7 +92,9 @@ pub fn diagnose(
     diagnosis.silence();
     diagnosis.congestion();
     diagnosis.report.sort_worst_first();
-    Judged::new(fabric, view, diagnosis.report, circumstances.physical.clone())
+    let mut judged = Judged::new(fabric, view, diagnosis.report, circumstances.physical.clone());
+    judged.blind_spots.extend(circumstances.is_first_run.then_some(BlindSpot::NoEarlierRun));
+    judged
 }
 
 impl Diagnosis<'_> {

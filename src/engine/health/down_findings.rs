@@ -87,6 +87,12 @@ impl<'a> Diagnosis<'a> {
 
     /// A counter misses the downs of a device that restarts, and the log misses those between two sweeps.
     fn count_downs(&self, link: Link) -> u64 {
+        let fabric = self.view.fabric;
+        let is_forgotten = link.far_id.is_none() && fabric.known_end(link.near_id).is_some();
+        if is_forgotten || fabric[link.near].drain.is_some() {
+            return 0;
+        }
+
         let rises = self.rises(link.ends(), |counter| counter == Counter::LinkDowned);
         let counted = rises.iter().map(|rise| rise.by).max().unwrap_or(0);
         let logged = self.transitions(link).iter().filter(|transition| !transition.up).count() as u64;

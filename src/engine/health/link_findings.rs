@@ -13,7 +13,10 @@ impl Diagnosis<'_> {
         let ends = || link.ends().filter_map(|end| fabric.find(end));
         // That a flapping link is down just now is no news.
         let is_down = port.known && !port.is_up() && !is_flapping;
-        if let Some(exclusion) = ends().find_map(|end| fabric[end].excluded.as_deref()) {
+        if let Some(drain) = port.drain {
+            let problem = Problem::Drained { link: self.label(link), drain, is_up: port.is_up() };
+            self.report.add(problem, link.ends().collect());
+        } else if let Some(exclusion) = ends().find_map(|end| fabric[end].excluded.as_deref()) {
             let problem = Problem::KeptOutOfRoutes {
                 link: self.label(link),
                 quarantined: exclusion.until.is_some(),

@@ -116,6 +116,7 @@ impl Service {
             warnings: status.all_warnings(),
             observed: self.observed.borrow().clone(),
             unsteady: self.unsteady.borrow().clone(),
+            is_first_run: !self.handles.memory.has_earlier_run(),
             physical: self.handles.telemetry.verdicts().borrow().clone(),
         }
     }
@@ -216,7 +217,7 @@ impl Service {
 
         let failure = engine.status.borrow().failure.clone();
         judged.blind_spots.extend(failure.map(|why| BlindSpot::SweepsFail { cause: why.to_string() }));
-        judged.blind_spots.extend((!memory.has_earlier_run()).then_some(BlindSpot::NoEarlierRun));
+
         Arc::new(judged)
     }
 
@@ -248,7 +249,12 @@ impl Service {
         let judged = match check.window {
             Some(span) if span > LONGEST_CHECK => return Err(CountersFailure::WindowTooLong.into()),
             Some(span) => self.sample_twice(span, hosts.as_deref()).await?,
-            None if !self.has_been_watching() => self.sample_twice(Check::DEFAULT_WINDOW, hosts.as_deref()).await?,
+            None if !self.handles.continuous => self.sample_twice(Check::DEFAULT_WINDOW, hosts.as_deref()).await?,
+            // What a daemon has seen in its first round counts too.
+            None if !self.has_been_watching() => {
+                self.sample_twice(Check::DEFAULT_WINDOW, hosts.as_deref()).await?;
+                self.judge_over(Window::Last(self.handles.settings.get().health.window)).await
+            }
             None if hosts.is_some() => self.as_it_stands().await?,
             None => {
                 self.handles.counters.collect_all(Coverage::Cabled).await;
@@ -281,7 +287,7 @@ impl Service {
         let hosts = hosts.map(<[String]>::to_vec);
         let prepared = off_thread(move || {
             observed.update(&fabric, now);
-            (observed, hosts.and_then(|names| Scope::of_named(&fabric, &names).ports()))
+            (observed, hosts.and_then(|names| Scope::of_named(&fabric, &names).cable_ends()))
         });
         let (observed, ports) = prepared.await;
         self.observed.replace(observed);

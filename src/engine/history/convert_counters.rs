@@ -63,12 +63,10 @@ fn to_cell(record: &Record, counter: Counter) -> Cell {
 /// The record that the engine had then, on the history's timeline. None if it had none.
 pub fn to_record(row: &PortRow) -> Option<Record> {
     let mut record = Record::default();
-    record.freshness = match row.status {
-        status::FRESH => Freshness::Fresh,
-        status::STALE => Freshness::Stale,
-        status::UNSUPPORTED => Freshness::Unsupported,
-        _ => return None,
-    };
+    record.freshness = to_freshness(row.status);
+    if record.freshness == Freshness::Unread {
+        return None;
+    }
     record.misses = row.misses;
     if row.inherited {
         return Some(record);
@@ -93,4 +91,17 @@ pub fn to_record(row: &PortRow) -> Option<Record> {
     record.faults = row.checkpoints.iter().map(checkpoint).collect();
     record.restore_traffic(CHARTED.map(|counter| row.counters[counter].unrated));
     Some(record)
+}
+
+pub fn to_freshness(status: u8) -> Freshness {
+    match status {
+        status::FRESH => Freshness::Fresh,
+        status::STALE => Freshness::Stale,
+        status::UNSUPPORTED => Freshness::Unsupported,
+        _ => Freshness::Unread,
+    }
+}
+
+pub fn is_saturated(counter: Counter, cell: Cell) -> bool {
+    cell.flags & flag::SUPPORTED != 0 && cell.value >= counter.maximum(cell.flags & flag::WIDE != 0)
 }

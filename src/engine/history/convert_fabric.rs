@@ -16,6 +16,7 @@ use crate::engine::health::observed::Observed;
 use crate::engine::memory::Unsteady;
 use crate::engine::telemetry::{Fault, Verdicts};
 use crate::model::event::HistoryError;
+use crate::model::fabric::Drain;
 use crate::model::fabric::{
     Duplicate, Exclusion, ExclusionReason, Fabric, Gap, GapReason, LostPeer, Manager, Node, NodeId, Port, PortRef,
 };
@@ -193,6 +194,8 @@ fn store_port(port: &Port) -> stored::Port {
             name: lost.name.raw().into(),
             since: store_time(lost.since),
         }),
+        drained: port.drain.is_some(),
+        still_needed: port.drain == Some(Drain::StillNeeded),
         excluded: port.excluded.as_ref().map(|exclusion| stored::Exclusion {
             until: exclusion.until.map(store_time),
             reason: exclusion.reason.to_string(),
@@ -231,6 +234,7 @@ fn load_port(number: PortNumber, port: stored::Port) -> Port {
         peer: port.peer.map(load_index),
         lost: lost.map(Box::new),
         excluded: excluded.map(Box::new),
+        drain: port.drained.then_some(if port.still_needed { Drain::StillNeeded } else { Drain::RoutesOff }),
         ..Port::default()
     }
 }
@@ -242,7 +246,7 @@ pub fn store_heading(
     fabric: &Fabric,
     to_history: impl Fn(Moment) -> Moment,
 ) -> Heading {
-    let Circumstances { managing, warnings, observed, unsteady, physical } = circumstances;
+    let Circumstances { managing, warnings, observed, is_first_run, unsteady, physical } = circumstances;
     let warning = |warning: &Warning| heading::Warning {
         kind: warning.kind.name().into(),
         message: warning.message.clone(),
@@ -255,6 +259,7 @@ pub fn store_heading(
         packet_rate: summary.packet_rate,
         packet_cap: summary.packet_cap,
         managing: *managing,
+        first_run: *is_first_run,
         physical: physical.faults.iter().map(store_fault).collect(),
         warnings: warnings.iter().map(warning).collect(),
         inactive: observed.inactive_since.iter().map(|(&port, &since)| (store_id(port), to_history(since).0)).collect(),
@@ -274,6 +279,7 @@ pub fn load_circumstances(heading: Heading) -> Circumstances {
     };
     Circumstances {
         managing: heading.managing,
+        is_first_run: heading.first_run,
         physical: Arc::new(Verdicts {
             faults: heading.physical.into_iter().filter_map(load_fault).collect(),
             unseen: Vec::new(),

@@ -1,14 +1,12 @@
 //! The table of events. Its columns are plain text, which other programs can query.
 
-use std::ops::Range;
-use std::time::SystemTime;
-
 use rusqlite::{Connection, Params, params};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::stored::blob;
+use crate::api::history::ReadEvents;
 use crate::engine::counters::timeline::{Moment, from_unix_micros, unix_micros};
 use crate::engine::health::link_events::action_started;
 use crate::model::event::{Action, Event, EventKind, Fact, HistoryError, Level};
@@ -42,24 +40,6 @@ pub struct StoredEvent {
     pub moment: Moment,
     /// The action that it announces. By this, a link that an operator took down is told from one that failed.
     pub action: Option<Action>,
-}
-
-/// Which events to read. An empty list allows everything.
-#[derive(Clone, Debug)]
-pub struct EventFilter {
-    pub span: Range<SystemTime>,
-    pub kinds: Vec<EventKind>,
-    /// Those about one of these ports, or about any port of one of these nodes. A host is its adapters' nodes.
-    pub ports: Vec<PortId>,
-    pub nodes: Vec<Guid>,
-    /// Only the latest so many.
-    pub limit: usize,
-}
-
-impl EventFilter {
-    pub fn within(span: Range<SystemTime>) -> Self {
-        Self { span, kinds: Vec::new(), ports: Vec::new(), nodes: Vec::new(), limit: usize::MAX }
-    }
 }
 
 impl EventRow {
@@ -108,7 +88,7 @@ pub fn up_to(db: &Connection, last_id: i64, limit: usize) -> Result<Vec<StoredEv
 }
 
 /// In the order in which they happened, whatever the clock showed.
-pub fn matching(db: &Connection, filter: &EventFilter) -> Result<Vec<StoredEvent>, HistoryError> {
+pub fn matching(db: &Connection, filter: &ReadEvents) -> Result<Vec<StoredEvent>, HistoryError> {
     let start = unix_micros(filter.span.start);
     let end = unix_micros(filter.span.end);
     let kinds = json!(filter.kinds).to_string();

@@ -210,6 +210,7 @@ pub fn convert_heading(blob: &[u8]) -> Result<Vec<u8>, HistoryError> {
         round_micros: old.round_took.micros().cast_unsigned(),
         packet_rate: old.packet_rate,
         unsteady: Vec::new(),
+        first_run: true,
         physical: Vec::new(),
         packet_cap: old.packet_cap,
         managing,
@@ -388,5 +389,7 @@ fn convert_port(old: Port) -> topology::Port {
         peer: old.peer.map(|peer| (peer.node, peer.number)),
         lost: old.lost.map(|it| topology::LostPeer { port: it.port.into(), name: it.name, since: it.since.duration() }),
         excluded: old.excluded.map(|it| topology::Exclusion { until: it.until.map(Time::duration), reason: it.reason }),
+        drained: false,
+        still_needed: false,
     }
 }

@@ -5,6 +5,7 @@
 //! describes the format.
 
 mod archive;
+mod between;
 mod convert_counters;
 mod convert_fabric;
 mod events;
@@ -23,7 +24,6 @@ mod upgrade;
 mod writing;
 
 pub use archive::Archive;
-pub use events::{EventFilter, StoredEvent};
-pub use queries::{Rises, Stretch};
-pub use service::{Handles, Service};
+pub use events::StoredEvent;
+pub use service::{FILE, Handles, Service, answer};
 pub use writing::Snapshot;

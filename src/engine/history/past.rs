@@ -1,6 +1,6 @@
 //! The fabric as it was. A record becomes a fabric and a store again, and is then looked at as the present is.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -10,13 +10,17 @@ use super::archive::Archive;
 use super::convert_counters::to_record;
 use super::convert_fabric::{load_circumstances, unpack_fabric};
 use super::events;
+use super::events::StoredEvent;
 use super::records::{self, RecordInfo};
+use super::stored::heading::Heading;
 use super::stored::ports;
 use crate::api::counters::{Loads, PortCounters, ReadLoads, ReadPorts, Summary, Window};
 use crate::api::history::{Past, ReadPast};
+use crate::api::history::{PastCheck, PastFabric, ReadEvents};
 use crate::config::health::Settings;
 use crate::engine::counters::timeline::{Moment, Now};
 use crate::engine::counters::{SHORTEST_CHART, Store, View};
+use crate::engine::health::Judged;
 use crate::engine::health::diagnose;
 use crate::engine::health::link_events::LinkEvents;
 use crate::model::event::HistoryError;
@@ -51,18 +55,31 @@ impl Archive {
         let db = self.db.transaction()?;
         let records = records::all(&db)?;
         let index = records::index_at(&records, time, present)?;
-        let row = records[index].topology;
-        let fabric = match &self.last_loaded {
-            Some((loaded, fabric)) if *loaded == row => fabric.clone(),
-            _ => {
-                let mut fabric = unpack_fabric(&records::topology(&db, row)?)?;
-                fabric.generation = PAST_GENERATIONS | row.cast_unsigned();
-                Arc::new(fabric)
-            }
-        };
-        self.last_loaded = Some((row, fabric.clone()));
+        let fabric = load_fabric(&db, records[index].topology, &mut self.last_loaded)?;
         Ok(Replay { db, limits, records, index, fabric })
     }
+
+    /// The topology of the record that tells of `time`.
+    pub fn fabric_at(&mut self, time: SystemTime, present: SystemTime) -> Result<Arc<Fabric>, HistoryError> {
+        let db = self.db.transaction()?;
+        let records = records::all(&db)?;
+        load_fabric(&db, records[records::index_at(&records, time, present)?].topology, &mut self.last_loaded)
+    }
+}
+
+fn load_fabric(
+    db: &Transaction,
+    row: i64,
+    last_loaded: &mut Option<(i64, Arc<Fabric>)>,
+) -> Result<Arc<Fabric>, HistoryError> {
+    if let Some((loaded, fabric)) = last_loaded
+        && *loaded == row
+    {
+        return Ok(fabric.clone());
+    }
+    let mut fabric = unpack_fabric(&records::topology(db, row)?)?;
+    fabric.generation = PAST_GENERATIONS | row.cast_unsigned();
+    Ok(last_loaded.insert((row, Arc::new(fabric))).1.clone())
 }
 
 impl Replay<'_> {
@@ -80,19 +97,12 @@ impl Replay<'_> {
             ..view.summary()
         };
 
-        let events = events::up_to(&self.db, record.last_event, MOST_EVENTS)?;
-        let mut link_events = LinkEvents::new(view.start, view.now);
-        for stored in &events {
-            link_events.add(stored.moment, &stored.event, stored.action);
-        }
-        let judged = diagnose(
-            self.fabric.clone(),
-            view,
-            &mut load_circumstances(heading),
-            &link_events,
-            self.limits.stuck_after,
-        );
-        let health = judged.health(&[], summary.round >= 2);
+        let mut events = events::up_to(&self.db, record.last_event, MOST_EVENTS)?;
+        let health = self.judge(view, heading, &events).health(&[], summary.round >= 2);
+        // Where records are thinned, what was asked about may have happened well after this one.
+        let since = ReadEvents { limit: MOST_EVENTS, ..ReadEvents::within(record.at.time..read.time) };
+        let later = events::matching(&self.db, &since)?.into_iter();
+        events.extend(later.filter(|stored| stored.event.sequence > record.last_event.cast_unsigned()));
 
         let time_of = |index: usize| self.records.get(index).map(|record| record.at.time);
         Ok(Past {
@@ -105,6 +115,31 @@ impl Replay<'_> {
             health: health.into(),
             events: events.into_iter().map(|stored| stored.event).collect(),
         })
+    }
+
+    /// `hosts` are names. Nothing is muted in the past.
+    pub fn check(&self, window: Window, hosts: Option<&[String]>) -> Result<PastCheck, HistoryError> {
+        let record = self.records[self.index];
+        let store = self.store(record, None)?;
+        let events = events::up_to(&self.db, record.last_event, MOST_EVENTS)?;
+        let judged = self.judge(self.view(&store, window), records::heading(&self.db, record)?, &events);
+        let checked = match hosts {
+            Some(names) => judged.check_hosts(names, &[]),
+            None => judged.check_all(&[]),
+        };
+        Ok(PastCheck { time: record.at.time, checked })
+    }
+
+    fn judge(&self, view: View, heading: Heading, events: &[StoredEvent]) -> Judged {
+        let mut link_events = LinkEvents::new(view.start, view.now);
+        for stored in events {
+            link_events.add(stored.moment, &stored.event, stored.action);
+        }
+        diagnose(self.fabric.clone(), view, &mut load_circumstances(heading), &link_events, self.limits.stuck_after)
+    }
+
+    pub fn topology(&self) -> PastFabric {
+        PastFabric { time: self.records[self.index].at.time, fabric: self.fabric.clone() }
     }
 
     pub fn loads(&self, read: &ReadLoads) -> Result<Loads, HistoryError> {
@@ -154,13 +189,8 @@ impl Replay<'_> {
 
     /// The counters of at least these nodes, or of all.
     fn store(&self, record: RecordInfo, nodes: Option<&[Guid]>) -> Result<Store, HistoryError> {
-        let keys = records::block_keys(&self.db, record)?;
-        let wanted: BTreeSet<Guid> = match nodes {
-            Some(nodes) => nodes.iter().filter_map(|&node| records::key_of(&keys, node)).collect(),
-            None => keys.into_iter().collect(),
-        };
         let mut store = Store::default();
-        for key in wanted {
+        for key in records::keys_for(&self.db, record, nodes)? {
             for row in ports::unpack(&records::block(&self.db, record, key)?, record.at.moment)? {
                 if let Some(record) = to_record(&row) {
                     *store.entry(row.port) = record;

@@ -1,5 +1,7 @@
 //! The tables of records and of their blocks: finding, reading and adding rows.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
@@ -64,6 +66,14 @@ pub fn index_at(records: &[RecordInfo], time: SystemTime, present: SystemTime) -
     Ok(if is_since_latest && records[nearest].at.time != time { latest } else { nearest })
 }
 
+/// At least one record: from that which tells of the span's start to that which tells of its end.
+pub fn within(db: &Connection, span: &Range<SystemTime>, present: SystemTime) -> Result<Vec<RecordInfo>, HistoryError> {
+    let records = all(db)?;
+    let last = index_at(&records, span.end, present)?;
+    let first = index_at(&records, span.start, present)?.min(last);
+    Ok(records[first..=last].to_vec())
+}
+
 pub fn heading(db: &Connection, record: RecordInfo) -> Result<Heading, HistoryError> {
     let select = "SELECT heading FROM records WHERE moment = ?";
     let data: Vec<u8> = db.query_row(select, [record.at.moment.0], |row| row.get(0))?;
@@ -84,9 +94,12 @@ pub fn block_keys(db: &Connection, record: RecordInfo) -> Result<Vec<Guid>, Hist
     if keys.len() == record.blocks as usize { Ok(keys) } else { Err(HistoryError::RecordInconsistent) }
 }
 
-/// The key of the only block that can hold the node.
-pub fn key_of(keys: &[Guid], node: Guid) -> Option<Guid> {
-    keys[..keys.partition_point(|&key| key <= node)].last().copied()
+/// The keys of the only blocks that can hold these nodes, or of all blocks.
+pub fn keys_for(db: &Connection, record: RecordInfo, nodes: Option<&[Guid]>) -> Result<Vec<Guid>, HistoryError> {
+    let keys = block_keys(db, record)?;
+    let Some(nodes) = nodes else { return Ok(keys) };
+    let key_of = |&node: &Guid| keys[..keys.partition_point(|&key| key <= node)].last().copied();
+    Ok(nodes.iter().filter_map(key_of).collect::<BTreeSet<_>>().into_iter().collect())
 }
 
 pub fn block(db: &Connection, record: RecordInfo, key: Guid) -> rusqlite::Result<Vec<u8>> {

@@ -92,8 +92,8 @@ impl DownLog {
         self.0.is_empty()
     }
 
-    pub fn fell(&mut self, cable: CableId, time: SystemTime) {
-        push_capped(&mut self.0.entry(cable).or_default().downs, Down { time, back: None, by_operator: false });
+    pub fn fell(&mut self, cable: CableId, time: SystemTime, by_operator: bool) {
+        push_capped(&mut self.0.entry(cable).or_default().downs, Down { time, back: None, by_operator });
     }
 
     pub fn rose(&mut self, cable: CableId, time: SystemTime) {
@@ -103,9 +103,9 @@ impl DownLog {
     }
 
     /// It went down `times`, and was back before a sweep looked.
-    pub fn flapped(&mut self, cable: CableId, times: u64, time: SystemTime) {
+    pub fn flapped(&mut self, cable: CableId, times: u64, time: SystemTime, by_operator: bool) {
         for _ in 0..times.min(MOST_KEPT as u64) {
-            self.fell(cable, time);
+            self.fell(cable, time, by_operator);
             self.rose(cable, time);
         }
     }

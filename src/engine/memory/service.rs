@@ -175,7 +175,7 @@ impl Memory {
         let now = self.0.handles.clock.now();
         let mut flaps = self.0.flaps.borrow_mut();
         for cable in fallen.iter().copied().map(cable_id) {
-            self.change_downs(|log| log.fell(cable, now));
+            self.change_downs(|log| log.fell(cable, now, self.is_drained(cable)));
             flaps.seen_falling(cable, now);
         }
         for cable in risen.iter().copied().map(cable_id) {
@@ -202,6 +202,12 @@ impl Memory {
                 self.0.flaps.borrow_mut().counted(cable, times, now);
             }
         }
+    }
+
+    /// If so, it is an operator who takes it down.
+    fn is_drained(&self, cable: CableId) -> bool {
+        let fabric = self.0.handles.engine.snapshot();
+        cable.iter().filter_map(|&end| fabric.find(end)).any(|at| fabric[at].drain.is_some())
     }
 
     fn excuse_own_actions(&self) {
@@ -238,7 +244,7 @@ impl Memory {
         let Handles { engine, events, .. } = &self.0.handles;
         let fabric = engine.snapshot();
         for (index, &(ends, times, time)) in flaps.iter().enumerate() {
-            self.change_downs(|log| log.flapped(ends, times, time));
+            self.change_downs(|log| log.flapped(ends, times, time, self.is_drained(ends)));
             let on_a_switch = ends.iter().filter_map(|&end| fabric.find(end)).find(|end| fabric[end.node].is_switch());
             let Some(near) = on_a_switch.filter(|_| index < MOST_ANNOUNCED) else { continue };
             let cable = fabric.cable_label(near);

@@ -50,14 +50,28 @@ impl Triggers {
         self.add(reason, depth, |pending| pending.suspects.extend(suspects));
     }
 
+    /// As [`Self::light`], and waits for it.
+    pub async fn light_sweep(
+        &self,
+        reason: &str,
+        suspects: impl IntoIterator<Item = Guid>,
+    ) -> Result<SweepReport, SweepFailure> {
+        self.light(reason, suspects);
+        self.wait_for(reason, Depth::Suspects).await
+    }
+
     pub fn at_depth(&self, reason: &str, depth: Depth) {
         self.add(reason, depth, |_| {});
     }
 
     /// Asks for a full sweep, and waits for it.
     pub async fn sweep(&self, reason: &str) -> Result<SweepReport, SweepFailure> {
+        self.wait_for(reason, Depth::Everything).await
+    }
+
+    async fn wait_for(&self, reason: &str, depth: Depth) -> Result<SweepReport, SweepFailure> {
         let (caller, report) = oneshot::channel();
-        self.add(reason, Depth::Everything, |pending| pending.waiting.push(caller));
+        self.add(reason, depth, |pending| pending.waiting.push(caller));
         report.await.map_err(|_| SweepFailure::Stopped)?
     }
 

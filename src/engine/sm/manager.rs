@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use tokio::sync::watch;
 
 use super::configure::Configurator;
+use super::drains::Drains;
 use super::election::{self, Census, Election, Fitness, Leader, judge_fitness, take_census};
 use super::lid_store::LidStore;
 use super::partitions::Partitions;
@@ -57,6 +58,7 @@ pub struct Handles {
     pub subnet: watch::Sender<Option<Arc<Subnet>>>,
     pub notices: NoticeSender,
     pub quarantine: Rc<RefCell<Quarantine>>,
+    pub drains: Rc<RefCell<Drains>>,
 }
 
 pub struct Manager {
@@ -96,6 +98,8 @@ impl Manager {
             spawn_essential(EssentialTask::Responder, listen(handles.driver.manager_inbox(), election.clone(), traps));
             spawn_essential(EssentialTask::Election, election::poll(election.clone(), handles.fabric.clone()));
         }
+        let drains = Drains::open(&handles.state_files, &handles.events).await;
+        handles.drains.replace(drains);
         let configurator = Configurator {
             lids: LidStore::open(&handles.state_files, &handles.events).await,
             partitions: Partitions::open(&handles.state_files, &handles.events).await,
@@ -254,13 +258,18 @@ impl Manager {
     }
 
     /// `fallen` are the cables that have gone down since `previous`, and `mute` the ports whose cables lose requests.
-    pub fn apply_quarantine(&self, previous: &Fabric, fabric: &mut Fabric, fallen: &[[PortId; 2]], mute: &[PortId]) {
+    pub fn exclude_links(&self, previous: &Fabric, fabric: &mut Fabric, fallen: &[[PortId; 2]], mute: &[PortId]) {
+        let drains = self.handles.drains.borrow();
+        if self.is_master() || self.is_dry_run() {
+            drains.apply(fabric);
+        }
         if !self.is_master() {
             return;
         }
         let settings = &self.handles.settings.get().sm.quarantine;
         let mut quarantine = self.handles.quarantine.borrow_mut();
-        for &ends in fallen {
+        // A drained link is there to be pulled.
+        for &ends in fallen.iter().filter(|ends| !drains.holds_any(&ends[..])) {
             quarantine.bounced(previous, ends, settings);
         }
         for &port in mute {

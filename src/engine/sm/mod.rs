@@ -5,6 +5,7 @@
 
 mod addresses;
 mod configure;
+mod drains;
 mod effects;
 mod election;
 mod lid_store;
@@ -18,6 +19,7 @@ mod setter;
 mod switches;
 mod traps;
 
+pub use drains::Drains;
 pub use election::{Census, take_census};
 pub use manager::{Handles, Manager, Mode};
 pub use partitions::{IndexedPartition, pkey_slots};

@@ -143,14 +143,15 @@ pub fn exclude(fabric: &mut Fabric, ports: Vec<(PortRef, Exclusion)>) {
 /// The excluded cables that routes must use all the same.
 fn indispensable(fabric: &Fabric) -> Vec<Cable> {
     let between_switches = |cable: &Cable| fabric[cable.a.node].is_switch() && fabric[cable.b.node].is_switch();
-    let failed_to_come_up = |cable: &Cable| fabric[cable.a].excluded.as_ref().is_some_and(|why| why.until.is_none());
+    let has_failed = |why: &Exclusion| why.until.is_none() && why.reason != ExclusionReason::Drained;
+    let failed_to_come_up = |cable: &Cable| fabric[cable.a].excluded.as_deref().is_some_and(has_failed);
     let (mut excluded, sound): (Vec<Cable>, Vec<Cable>) =
         fabric.cables().partition(|cable| fabric[cable.a].excluded.is_some());
     let mut joined = UnionFind::new(fabric.nodes().len());
     for cable in sound.into_iter().filter(between_switches) {
         joined.union(cable.a.node.index(), cable.b.node.index());
     }
-    // A quarantined link carries traffic, which one that failed to come up does not, so it is called on first.
+    // A quarantined or drained link carries traffic, which one that failed to come up does not, so it is called on first.
     excluded.sort_by_key(failed_to_come_up);
     excluded.retain(|cable| {
         if between_switches(cable) {

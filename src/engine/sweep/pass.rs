@@ -190,7 +190,7 @@ impl Passes {
         elected?;
         let Some(manager) = &mut self.manager else { return Ok(false) };
 
-        manager.apply_quarantine(previous, fabric, &fallen_cables, mute_cables);
+        manager.exclude_links(previous, fabric, &fallen_cables, mute_cables);
         let is_unchanged = changes::same(previous, fabric);
         if !manager.has_work(fabric, is_full, is_unchanged) {
             return Ok(false);

@@ -19,6 +19,9 @@ pub enum Action {
     Clear,
     /// End the quarantine of the port's cable.
     Release,
+    /// Move the routes off the link, and leave it up.
+    Drain,
+    Undrain,
 }
 
 impl fmt::Display for Action {
@@ -29,6 +32,8 @@ impl fmt::Display for Action {
             Self::Enable => "enable",
             Self::Clear => "clear",
             Self::Release => "release",
+            Self::Drain => "drain",
+            Self::Undrain => "undrain",
         })
     }
 }
@@ -48,6 +53,8 @@ pub enum ActionEffect {
     Silent,
     Cleared,
     Released,
+    Drained,
+    Undrained,
 }
 
 /// Reads on from the port's label.
@@ -59,6 +66,8 @@ impl fmt::Display for ActionEffect {
             Self::Silent => f.write_str("took the Set, and has not answered since"),
             Self::Cleared => f.write_str("has had its counters cleared"),
             Self::Released => f.write_str("has left quarantine"),
+            Self::Drained => f.write_str("is drained"),
+            Self::Undrained => f.write_str("is back in the routes"),
         }
     }
 }

@@ -109,6 +109,15 @@ impl Fabric {
         Some(&self.lost_cables[cable].ends[side])
     }
 
+    /// As [`Self::far_id`], for a port that may itself have left the fabric.
+    pub fn other_end(&self, port: PortId) -> Option<PortId> {
+        if let Some(at) = self.find(port) {
+            return self.far_id(at);
+        }
+        let &(cable, side) = self.lost_ends().get(&port)?;
+        Some(self.lost_cables[cable].ends[1 - side].port)
+    }
+
     /// The lost cable with these two ends.
     pub fn lost_cable(&self, a: PortId, b: PortId) -> Option<&LostCable> {
         let search = |ports: [PortId; 2]| self.lost_cables.binary_search_by_key(&ports, LostCable::ports).ok();

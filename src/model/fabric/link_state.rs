@@ -9,6 +9,7 @@ use crate::types::{PhysicalState, PortState};
 pub enum LinkState {
     Unknown,
     Disabled,
+    Drained,
     Quarantined,
     /// Kept out of the routes, with no time set for its return.
     Unrouted,
@@ -22,9 +23,10 @@ pub enum LinkState {
 }
 
 impl LinkState {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Unknown,
         Self::Disabled,
+        Self::Drained,
         Self::Quarantined,
         Self::Unrouted,
         Self::Lost,
@@ -42,6 +44,10 @@ impl LinkState {
             Self::Unknown
         } else if port.physical_state == PhysicalState::DISABLED {
             Self::Disabled
+        } else if port.drain.is_some() && port.is_up() {
+            Self::Drained
+        } else if port.drain.is_some() {
+            Self::Lost
         } else if let Some(exclusion) = ends().find_map(|end| fabric[end].excluded.as_ref()) {
             if exclusion.until.is_some() { Self::Quarantined } else { Self::Unrouted }
         } else if !port.is_up() {
@@ -61,6 +67,7 @@ impl LinkState {
         match self {
             Self::Unknown => "Unknown",
             Self::Disabled => "Disabled",
+            Self::Drained => "Drained",
             Self::Quarantined => "Quarantined",
             Self::Unrouted => "Unrouted",
             Self::Lost | Self::Unused => "Down",

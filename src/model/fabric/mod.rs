@@ -18,7 +18,7 @@ pub use link_state::LinkState;
 pub use lost::{KnownEnd, LostCable};
 pub use node::{LostPeer, Node, NodeId, Port, PortRef, RawNode};
 pub use readings::{Description, Identity, LinkReport, PortReading, Raw, SwitchReading};
-pub use reasons::{DeviceError, Exclusion, ExclusionReason, Gap, GapReason, Step};
+pub use reasons::{DeviceError, Drain, Exclusion, ExclusionReason, Gap, GapReason, Step};
 pub use setup::{MKeyState, PortCapabilities, PortSetup, SwitchSetup};
 pub use snapshot::{Cable, Counts, Duplicate, Fabric, Manager};
 pub use tiers::tier_name;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::features::FeatureSet;
 use super::readings::{Description, Identity, LinkReport, PortReading, Raw, SwitchReading};
-use super::reasons::Exclusion;
+use super::reasons::{Drain, Exclusion};
 use super::setup::{MKeyState, PortCapabilities, PortSetup, SwitchSetup};
 use crate::types::description;
 use crate::types::faceplate::Faceplate;
@@ -96,6 +96,7 @@ pub struct Port {
     pub lost: Option<Box<LostPeer>>,
     /// Why the SM keeps routes off this port's cable.
     pub excluded: Option<Box<Exclusion>>,
+    pub drain: Option<Drain>,
     /// Its link is down, but bounces so often that the routes to the adapter beyond it are left in place.
     #[serde(skip)]
     pub keeps_routes: bool,

@@ -75,7 +75,7 @@ impl fmt::Display for GapReason {
 /// Why the SM keeps routes off a cable.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Exclusion {
-    /// Quarantined until then. Without it the port is marked down, and the next sweep tries again.
+    /// Quarantined until then. Without it the link is drained, or it is marked down and the next sweep tries again.
     pub until: Option<SystemTime>,
     pub reason: ExclusionReason,
 }
@@ -84,6 +84,8 @@ pub struct Exclusion {
 pub enum ExclusionReason {
     #[error("bounced {times} times within {}", humantime::format_duration(*within))]
     Bounced { times: usize, within: Duration },
+    #[error("an operator has drained it")]
+    Drained,
     #[error("requests across it time out")]
     TimesOut,
     #[error("a switch on it could not be programmed")]
@@ -93,6 +95,14 @@ pub enum ExclusionReason {
     /// Read back from the history, as it was worded then.
     #[error("{0}")]
     Recorded(String),
+}
+
+/// How a link stands that an operator has drained.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Drain {
+    RoutesOff,
+    /// Other links have failed since, and routes use it so that nobody is cut off.
+    StillNeeded,
 }
 
 /// What the SM does to a port or a switch. It reads as a verb, to be followed by its object.

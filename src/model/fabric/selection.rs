@@ -1,5 +1,8 @@
 //! Reads PORTS, as an operator types them: ports, nodes, hosts, and lists of any of these.
 
+use std::collections::BTreeSet;
+
+use super::LostCable;
 use super::node::PortRef;
 use super::snapshot::Fabric;
 use crate::types::PortNumber;
@@ -35,6 +38,22 @@ impl Fabric {
         let mut seen = rustc_hash::FxHashSet::default();
         ports.retain(|&port| seen.insert(port));
         Ok(ports)
+    }
+
+    /// Adds port 0 of each switch whose cables are all among the ports, which stands for it as a whole.
+    pub fn with_whole_switches(&self, mut ports: Vec<PortId>) -> Vec<PortId> {
+        let named: BTreeSet<PortId> = ports.iter().copied().collect();
+        let present = self.ports().filter(|(_, port)| port.peer.is_some()).map(|(at, _)| self.id(at));
+        let cabled = present.chain(self.missing_cables().flat_map(LostCable::ports));
+        let partly_named: BTreeSet<Guid> = cabled.filter(|port| !named.contains(port)).map(|port| port.guid).collect();
+        let nodes: BTreeSet<Guid> = named.iter().map(|port| port.guid).collect();
+        ports.extend(
+            nodes
+                .difference(&partly_named)
+                .filter(|&&guid| self.is_or_was_switch(guid))
+                .map(|&guid| PortId { guid, port: 0 }),
+        );
+        ports
     }
 
     fn select_one(&self, text: &str) -> Result<Vec<PortId>, String> {

@@ -15,6 +15,7 @@ use super::node::{Node, NodeId, Port, PortRef};
 use super::reasons::Gap;
 use super::tiers::tiers;
 use crate::model::hosts::Hosts;
+use crate::model::wait;
 use crate::types::Name;
 use crate::types::description::Managed;
 use crate::types::{DirectedRoute, FabricKind, Guid, Lid, PortId, SmState};
@@ -230,6 +231,11 @@ impl Fabric {
     /// The port that holds `lid`, perhaps as one of several.
     pub fn port_at(&self, lid: Lid) -> Option<PortRef> {
         self.by_lid.get(lid.index()).copied().flatten()
+    }
+
+    /// The length of a tick of PortXmitWait, where the port's chip alone tells it.
+    pub fn tick_nanoseconds(&self, port: PortRef) -> Option<f64> {
+        wait::tick_nanoseconds(self[port.node].device_id, self[port].rate?, None)
     }
 
     /// The highest LID in use.

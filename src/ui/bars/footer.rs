@@ -21,13 +21,21 @@ pub fn draw(frame: &mut Frame, area: Rect, cx: &Context, offered: &[Binding<Acti
     let width = usize::from(area.width);
     // The keys of the views are on their tabs.
     let hinted = offered.iter().filter(|row| !row.hint.is_empty() && !matches!(row.action, Action::Show(_)));
-    let (general, particular): (Vec<_>, Vec<_>) = hinted.partition(|row| keys::GENERAL.rows.contains(row));
+    let (general, mut particular): (Vec<_>, Vec<&Binding<Action>>) =
+        hinted.partition(|row| keys::GENERAL.rows.contains(row));
 
     let mut upper = Line::default();
     if let Some(why) = &page.filter_error {
         upper.push_span(Span::styled(format!("{}{HINT_GAP}", printable(why)), theme.warning));
     } else if !page.filter.is_empty() && !has_dialog {
         upper.extend([Span::styled(format!(" /{} ", page.filter), theme.badge), Span::raw(HINT_GAP)]);
+    }
+    if !cx.state.marks.is_empty() && !has_dialog {
+        upper.extend([Span::styled(format!(" {} marked ", cx.state.marks.len()), theme.notice), Span::raw(HINT_GAP)]);
+        // What can be done with the marks comes first.
+        particular.sort_by_key(|row| !matches!(row.action, Action::Port(_) | Action::Mark));
+    } else if !page.filter.is_empty() {
+        particular.sort_by_key(|row| row.action != Action::MarkAll);
     }
     upper.extend(hints(theme, particular, width.saturating_sub(upper.width())));
 

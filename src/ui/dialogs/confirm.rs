@@ -6,20 +6,30 @@ use ratatui::text::Line;
 use tui_input::Input;
 
 use super::buttons::{Button, buttons};
+use super::outcomes::Outcomes;
+use super::prompt::Prompt;
+use crate::api::Failure;
+use crate::api::control::StepOutcome;
 use crate::api::control::{Action, ActionPlan, PlanAction};
+use crate::api::failure::ActionFailure;
 use crate::model::event::Level;
 use crate::types::PortId;
+use crate::types::name::printable;
 use crate::ui::context::Context;
+use crate::ui::context::Effect;
+use crate::ui::keys;
 use crate::ui::keys::{Binding, bind};
 use crate::ui::remote::Remote;
 use crate::ui::state::State;
 use crate::ui::text;
 use crate::ui::theme::Theme;
 use crate::ui::view::{Keys, View};
+use crate::ui::widgets::clip;
 use crate::ui::widgets::{labelled_field, lines, popup, take_rows, wrap};
 
 const WIDTH: u16 = 68;
-const ADAPTERS_NAMED: usize = 6;
+/// Of the links, and of the lines that name who is cut off. More would push the buttons off a small screen.
+const MOST_LISTED: usize = 5;
 
 pub struct Confirm {
     action: Action,
@@ -38,18 +48,34 @@ pub enum Key {
 }
 
 impl Confirm {
-    pub fn new(action: Action, port: PortId, cx: &Context) -> Self {
+    pub fn new(action: Action, ports: Vec<PortId>, cx: &Context) -> Self {
         let mut plan = Remote::default();
-        plan.ask(cx, PlanAction { action, port });
+        plan.ask(cx, PlanAction { action, ports });
         Self { action, plan, reason: Input::default(), focus: Some(Button::Cancel) }
     }
 
     fn explanation(&self, theme: &Theme, width: u16) -> Vec<Line<'static>> {
         let Some(plan) = self.plan.get() else { return wrap("Working out what this would do…", width, theme.dim) };
-        let mut text = wrap(&plan.question, width, theme.strong);
+        let mut text = wrap(&plan.question(), width, theme.strong);
+        if plan.steps.len() > 1 {
+            let listed = plan.steps.iter().take(MOST_LISTED);
+            text.extend(listed.map(|step| clip(format!("  {}", step.label).into(), width.into())));
+        }
+        let unlisted = plan.steps.len().saturating_sub(MOST_LISTED);
+        let more = (unlisted > 0).then(|| format!("and {unlisted} more"));
+        let skipped = (!plan.skipped.is_empty()).then(|| format!("{} left alone", plan.skipped.len()));
+        if let remarks @ [_, ..] = &Vec::from_iter(more.into_iter().chain(skipped))[..] {
+            text.push(Line::styled(format!("  {}", remarks.join("; ")), theme.dim));
+        }
         text.push(Line::default());
         text.extend(match self.action {
-            _ if !plan.cut_off.is_empty() => wrap(&cut_off_warning(plan), width, theme.warning),
+            _ if !plan.cut_off.is_empty() => {
+                wrap(&cut_off_warning(plan), width, theme.warning).into_iter().take(MOST_LISTED - 2).collect()
+            }
+            Action::Drain => {
+                wrap("✓ No adapter is cut off. The routes move off, and nothing goes down.", width, theme.good)
+            }
+            Action::Undrain => wrap("Routes are spread over it again.", width, theme.dim),
             Action::Reset | Action::Disable => wrap("✓ No adapter is cut off.", width, theme.good),
             Action::Clear => {
                 wrap("▲ Other tools lose these totals too. Z zeroes only your view.", width, theme.warning)
@@ -70,19 +96,44 @@ impl Confirm {
         let request = plan.clone().confirm(reason, force);
         let engine = cx.engine.clone();
         cx.say(Level::Info, format!("Sending the {}…", self.action));
-        cx.spawn_job(async move { Ok(engine.ask(request).await?.message) });
+        let plan = plan.clone();
+        cx.spawn_job_then(async move { engine.ask(request).await }, move |outcomes, cx| tell(&plan, &outcomes, cx));
+    }
+}
+
+fn tell(plan: &ActionPlan, outcomes: &[StepOutcome], cx: &mut Context) {
+    let is_all_good = outcomes.iter().all(StepOutcome::is_good);
+    if outcomes.iter().all(StepOutcome::is_done) {
+        cx.state.marks.clear();
+    }
+    if plan.action == Action::Drain && is_all_good {
+        cx.say(
+            Level::Info,
+            format!("Drained {}. Pull nothing until it says safe to pull.", text::plural(outcomes.len(), "link")),
+        );
+        return cx.effects.push_back(Effect::Run(keys::Action::Disabled));
+    }
+    match outcomes {
+        [only] if plan.skipped.is_empty() => {
+            let level = if is_all_good {
+                Level::Info
+            } else if only.is_done() {
+                Level::Warning
+            } else {
+                Level::Error
+            };
+            cx.say(level, only.message());
+        }
+        _ => {
+            cx.message = None;
+            cx.open_dialog(Outcomes::new(plan.action, outcomes, &plan.skipped));
+        }
     }
 }
 
 fn cut_off_warning(plan: &ActionPlan) -> String {
-    let named: Vec<String> = plan.cut_off.iter().take(ADAPTERS_NAMED).map(ToString::to_string).collect();
-    let more = match plan.cut_off.len() - named.len() {
-        0 => String::new(),
-        more => format!(" and {more} more"),
-    };
-    let until = if plan.action == Action::Reset { "until the link is back" } else { "until it is enabled" };
-    let adapters = text::plural(plan.cut_off.len(), "adapter");
-    format!("▲ This cuts off {adapters} {until}: {}{more}", named.join(", "))
+    let for_how_long = if plan.action == Action::Reset { ", until it has trained again" } else { "" };
+    format!("▲ This cuts off {}{for_how_long}", ActionPlan::list_adapters(&plan.cut_off))
 }
 
 impl Keys for Confirm {
@@ -123,8 +174,17 @@ impl View for Confirm {
     fn update(&mut self, cx: &mut Context) {
         self.plan.receive(cx);
         if let Some(failure) = self.plan.failure() {
-            cx.say(Level::Error, failure);
-            cx.close_dialog();
+            // The foot of the screen has room for two lines, and a refusal may go on to say what can be done instead.
+            match failure {
+                Failure::Action(ActionFailure::NotMaster { .. } | ActionFailure::DrainCutsOff { .. }) => {
+                    let why = text::capitalised(&printable(&failure.to_string()));
+                    cx.open_dialog(Prompt::new("Not drained", why, |_, _| Ok(())));
+                }
+                _ => {
+                    cx.say(Level::Error, failure);
+                    cx.close_dialog();
+                }
+            }
         }
     }
 

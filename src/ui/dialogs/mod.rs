@@ -6,9 +6,11 @@ mod filter;
 mod help;
 mod import;
 pub mod known_faults;
+mod outcomes;
 mod palette;
 mod prompt;
 mod quit;
+pub mod times;
 mod view_menu;
 
 pub use confirm::Confirm;
@@ -16,5 +18,6 @@ pub use filter::FilterLine;
 pub use help::Help;
 pub use import::ImportDialog;
 pub use palette::Palette;
+pub use prompt::Prompt;
 pub use quit::QuitQuestion;
 pub use view_menu::ViewMenu;

@@ -1,17 +1,19 @@
 //! The table of views, and a file or folder for each view and page.
 
 mod cables;
+mod counters;
 mod describe;
-mod disabled;
 mod events;
 mod fabric;
 mod faults;
+mod graph;
 mod health;
 mod hosts;
 mod load;
 mod local;
 mod manager;
 mod map;
+mod out_of_service;
 mod packets;
 mod pages;
 mod partitions;
@@ -25,8 +27,9 @@ mod trace;
 use super::composer::Composer;
 use super::view::{ViewGroup, ViewSpec};
 pub use describe::ticket;
-pub use disabled::Disabled;
 pub use faults::Faults;
+pub use graph::Graph;
+pub use out_of_service::OutOfServicePage;
 pub use pages::page;
 
 /// The key of the view to which searches and jumps lead.
@@ -75,6 +78,13 @@ pub const VIEWS: &[ViewSpec] = &[
         group: ViewGroup::Traffic,
         about: "congestion and the busiest ports",
         create: || Box::<load::LoadView>::default(),
+    },
+    ViewSpec {
+        title: "Counters",
+        key: "T",
+        group: ViewGroup::Traffic,
+        about: "any counter of every port, over any span",
+        create: || Box::<counters::CountersView>::default(),
     },
     ViewSpec {
         title: "Trace",

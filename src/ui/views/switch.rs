@@ -243,8 +243,12 @@ impl View for SwitchPage {
         }
         let row = |index: usize| {
             let at = PortRef::new(node, self.ports[index]);
-            let number = format!("{:>4}", at.number);
-            let number = Line::from(vec![cells::mark(theme, state.fault(at)), Span::styled(number, theme.accent)]);
+            let number = format!("{:>3}", at.number);
+            let number = Line::from(vec![
+                cells::mark(theme, state.fault(at)),
+                cells::tick(state, state.fabric.id(at)),
+                Span::styled(number, theme.accent),
+            ]);
             let mut row = vec![number, cells::peer(state, at)];
             row.extend(PortRow::new(state, &self.readings, at).cells());
             row
@@ -269,6 +273,14 @@ impl View for SwitchPage {
 
     fn port(&self, _: &State) -> Option<PortId> {
         self.ports.get(self.cursor.index()).map(|&port| PortId { guid: self.guid, port })
+    }
+
+    fn lists_ports(&self) -> bool {
+        true
+    }
+
+    fn passing(&self, _: &State) -> Vec<PortId> {
+        self.ports.iter().map(|&port| PortId { guid: self.guid, port }).collect()
     }
 
     fn subject(&self) -> Option<PortId> {

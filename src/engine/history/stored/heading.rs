@@ -14,6 +14,8 @@ pub struct Heading {
     pub packet_rate: u32,
     pub packet_cap: Option<u32>,
     pub managing: bool,
+    /// No cables of an earlier run were known.
+    pub first_run: bool,
     pub warnings: Vec<Warning>,
     /// The ports that were up but not Active, each with the moment since which.
     pub inactive: Vec<(PortId, i64)>,

@@ -122,9 +122,7 @@ pub fn unpack(blob: &[u8], record: Moment) -> Result<Vec<PortRow>, HistoryError>
     fill(&columns, "first_read_age", &mut rows, |row, age| row.first_read_at = from_age(age, record))?;
     fill(&columns, "read_age", &mut rows, |row, age| row.read_at = from_age(age, record))?;
     fill(&columns, "cleared_age", &mut rows, |row, age| row.cleared_at = from_age(age, record))?;
-    fill(&columns, "wait_tick_plus_1", &mut rows, |row, stored: u16| {
-        row.wait_tick = stored.checked_sub(1).and_then(|tick| tick.try_into().ok());
-    })?;
+    fill(&columns, "wait_tick_plus_1", &mut rows, |row, stored| row.wait_tick = from_tick_plus_1(stored))?;
     for counter in Counter::ALL {
         for (row, cell) in rows.iter_mut().zip(cells(&columns, counter)?) {
             row.counters[counter] = cell;
@@ -134,19 +132,38 @@ pub fn unpack(blob: &[u8], record: Moment) -> Result<Vec<PortRow>, HistoryError>
     Ok(rows)
 }
 
-/// For each port that has or had any of these counters, the sum of their totals. It decodes nothing else.
-pub fn unpack_totals(blob: &[u8], counters: &[Counter]) -> Result<Vec<(PortId, u64)>, HistoryError> {
+/// As much of a block as spans of time need.
+pub struct Totals {
+    pub heads: Vec<Head>,
+    /// For each counter that was asked for, a cell for each port. Only `flags`, `value` and `total` are filled in.
+    pub by_counter: Vec<Vec<Cell>>,
+}
+
+/// Those fields of a [`PortRow`].
+#[derive(Default)]
+pub struct Head {
+    pub port: PortId,
+    pub status: u8,
+    pub first_read_at: Option<Moment>,
+    pub read_at: Option<Moment>,
+    pub wait_tick: Option<u8>,
+}
+
+/// It decodes no other counter.
+pub fn unpack_totals(blob: &[u8], counters: &[Counter], record: Moment) -> Result<Totals, HistoryError> {
     let bytes = blob::decompress(blob)?;
     let columns = Columns::parse(&bytes)?;
-    let mut sums: Vec<Option<u64>> = vec![None; columns.rows];
-    for &counter in counters {
-        for (sum, cell) in sums.iter_mut().zip(cells_with_totals(&columns, counter)?) {
-            if cell.flags & flag::SUPPORTED != 0 || cell.total > 0 {
-                *sum = Some(sum.unwrap_or(0).saturating_add(cell.total));
-            }
-        }
-    }
-    Ok(ports(&columns)?.into_iter().zip(sums).filter_map(|(port, sum)| Some((port, sum?))).collect())
+    let mut heads: Vec<Head> = ports(&columns)?.into_iter().map(|port| Head { port, ..Head::default() }).collect();
+    fill(&columns, "status", &mut heads, |head, status| head.status = status)?;
+    fill(&columns, "first_read_age", &mut heads, |head, age| head.first_read_at = from_age(age, record))?;
+    fill(&columns, "read_age", &mut heads, |head, age| head.read_at = from_age(age, record))?;
+    fill(&columns, "wait_tick_plus_1", &mut heads, |head, stored| head.wait_tick = from_tick_plus_1(stored))?;
+    let by_counter = counters.iter().map(|&counter| cells_with_totals(&columns, counter)).collect::<Result<_, _>>()?;
+    Ok(Totals { heads, by_counter })
+}
+
+fn from_tick_plus_1(stored: u16) -> Option<u8> {
+    stored.checked_sub(1)?.try_into().ok()
 }
 
 fn ports(columns: &Columns) -> Result<Vec<PortId>, HistoryError> {
@@ -261,8 +278,9 @@ mod tests {
         let row = unpack(&blob, RECORD).unwrap().remove(0);
         assert_eq!(row.counters[Counter::SymbolErrors].total, 42);
         assert_eq!(row.counters[Counter::XmitData], Cell::default());
-        assert_eq!(unpack_totals(&blob, &Counter::ALL).unwrap(), [(row.port, 42)]);
-        assert_eq!(unpack_totals(&blob, &[Counter::XmitData]).unwrap(), []);
+        let totals = unpack_totals(&blob, &[Counter::SymbolErrors, Counter::XmitData], RECORD).unwrap();
+        assert_eq!(totals.by_counter[0][0].total, 42);
+        assert_eq!(totals.by_counter[1], [Cell::default()]);
     }
 
     #[test]

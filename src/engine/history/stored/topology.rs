@@ -121,6 +121,11 @@ pub struct Port {
     pub lost: Option<LostPeer>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub excluded: Option<Exclusion>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub drained: bool,
+    /// It is drained, and routes use it all the same.
+    #[serde(skip_serializing_if = "is_default")]
+    pub still_needed: bool,
 }
 
 /// Such as `4x` or `HDR`, or the device's own code if fabtop had no name for it.

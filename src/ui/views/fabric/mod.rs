@@ -8,6 +8,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::{describe, pages, port_row};
 use crate::api::counters::{Loads, Summary};
+use crate::api::filter::Subject;
 use crate::api::filter::{self, Filter};
 use crate::api::health::Health;
 use crate::model::fabric::Fabric;
@@ -55,6 +56,7 @@ enum CursorTarget {
 #[derive(Clone, Copy)]
 pub enum Key {
     Toggle,
+    CloseParent,
     ToggleGroup,
     ToggleAll,
     FaultsOnly,
@@ -149,12 +151,19 @@ impl Keys for Tree {
     const KEYS: &[Binding<Key>] = &[
         bind(Key::ToggleGroup, &["enter"], "", "Open or close the tier"),
         bind(Key::Toggle, &["space"], "expand", "Open or close the branch"),
+        bind(Key::CloseParent, &["space"], "", "Close the branch that this is in"),
         bind(Key::FaultsOnly, &["f"], "faults", "Show only what is faulty, or all"),
         bind(Key::ToggleAll, &["E"], "", "Expand every switch, or close them all"),
     ];
 
     fn offers(&self, key: Key) -> bool {
-        !matches!(key, Key::ToggleGroup) || matches!(self.row(), Some(Row::Group(_)))
+        let is_on_port = self.row().is_some_and(|row| row.port().is_some());
+        match key {
+            Key::ToggleGroup => matches!(self.row(), Some(Row::Group(_))),
+            Key::Toggle => !is_on_port,
+            Key::CloseParent => is_on_port,
+            Key::FaultsOnly | Key::ToggleAll => true,
+        }
     }
 
     fn act(&mut self, key: Key, _: &mut Context) {
@@ -261,6 +270,18 @@ impl View for Tree {
             }
             row => row.port(),
         }
+    }
+
+    fn lists_ports(&self) -> bool {
+        true
+    }
+
+    fn passing(&self, state: &State) -> Vec<PortId> {
+        let mut ports =
+            self.filter.select(Subject { fabric: &state.fabric, health: &state.health, loads: &self.loads.loads });
+        // An adapter is in the row of its switch's port.
+        ports.retain(|port| state.fabric.is_or_was_switch(port.guid));
+        ports
     }
 
     fn reveal(&mut self, port: PortId, state: &State) -> bool {

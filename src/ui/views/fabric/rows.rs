@@ -13,6 +13,7 @@ use super::outline::{Group, Outline, Row};
 use crate::api::counters::Rollup;
 use crate::api::health::Severity;
 use crate::model::fabric::{Node, PortRef};
+use crate::types::PortId;
 use crate::ui::convert::to_cells;
 use crate::ui::counters::PortReadings;
 use crate::ui::state::State;
@@ -43,7 +44,7 @@ impl Rows<'_> {
 
         let [mut gutter, body] = split(area);
         let shown = cursor.show(area, rows.len());
-        lines(frame, &mut gutter, rows[shown.clone()].iter().map(|&row| cells::mark(theme, self.worst(row)).into()));
+        lines(frame, &mut gutter, rows[shown.clone()].iter().map(|&row| self.signs(row)));
         let mut opened = TreeState::default();
         let items = self.branch(&mut shown.peekable(), &mut Vec::new(), &mut opened, &columns);
         let tree = Tree::new(&items).expect("each row has its own index");
@@ -90,6 +91,14 @@ impl Rows<'_> {
             items.push(TreeItem::new(index, text, children).expect("each row has its own index"));
         }
         items
+    }
+
+    fn signs(&self, row: Row) -> Line<'static> {
+        let port = if let Row::Node(guid) = row { Some(PortId { guid, port: 0 }) } else { row.port() };
+        [cells::mark(&self.state.theme, self.worst(row))]
+            .into_iter()
+            .chain(port.map(|port| cells::tick(self.state, port)))
+            .collect()
     }
 
     fn worst(&self, row: Row) -> Option<Severity> {

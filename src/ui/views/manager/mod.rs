@@ -108,7 +108,7 @@ impl ManagerView {
 /// A cable that is marked at both ends is listed by its lower one.
 fn excluded(fabric: &Fabric) -> Vec<PortId> {
     let mut listed = Vec::new();
-    for (at, port) in fabric.ports().filter(|(_, port)| port.excluded.is_some()) {
+    for (at, port) in fabric.ports().filter(|(_, port)| port.excluded.is_some() && port.drain.is_none()) {
         let peer_is_listed = port.peer.is_some_and(|peer| peer < at && fabric[peer].excluded.is_some());
         if !peer_is_listed {
             listed.push(fabric.id(at));

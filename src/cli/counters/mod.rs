@@ -1,36 +1,49 @@
-//! `fabtop counters`.
+//! `fabtop counters`. This file shows ports as their devices hold them now.
+
+mod graph;
+mod table;
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use tokio::time::{Instant, sleep_until};
 
 use super::outcome::Outcome;
 use super::output;
+use super::past::SpanArgs;
 use super::session::Session;
 use crate::api::counters::{
     Collect, Counter, Detail, Freshness, PortCounters, ReadDetails, ReadPorts, Scores, Value, Window, units,
 };
+use crate::api::table::Column;
 use crate::api::{Failure, Handle};
-use crate::model::fabric::{Fabric, NodeId};
+use crate::model::fabric::Fabric;
 use crate::types::{FabricKind, PortId};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// NODE:NUMBER, or a NODE for all its cabled ports [default: every cabled port]
-    port: Option<String>,
+    /// Ports, or nodes or hosts for all their cabled ports [default: every cabled port]
+    #[arg(value_name = "PORTS")]
+    ports: Vec<String>,
 
     /// Read twice, this far apart, and add rates
     #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
     interval: Option<Duration>,
 
     /// Also read why packets were rejected or discarded
-    #[arg(long, requires = "port")]
+    #[arg(long, requires = "ports", conflicts_with_all = ["since", "until"])]
     details: bool,
+    #[command(flatten)]
+    span: SpanArgs,
+    #[command(flatten)]
+    table: table::Args,
+    /// Draw one port's counter over the span, with its link-downs and actions
+    #[arg(long, value_name = "COLUMN", requires_all = ["ports", "since"])]
+    graph: Option<Column>,
 }
 
 /// Reads the time between two samples: a number of seconds, or a duration such as `5m`.
@@ -63,8 +76,20 @@ pub enum Figures {
 }
 
 pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
+    let is_about_a_span = args.span.since.is_some() || args.span.end(session)?.is_some();
+    ensure!(
+        !is_about_a_span || args.interval.is_none(),
+        "--interval is for the present; --since gives rises by itself"
+    );
+    if let Some(column) = args.graph {
+        return graph::run(&args, column, session).await;
+    }
+    if is_about_a_span || args.table.is_given() {
+        ensure!(!args.details, "--details are read from single ports, and fit no table");
+        return table::run(&args, session).await;
+    }
     let (engine, fabric) = session.survey().await?;
-    let ids = select(&fabric, args.port.as_deref())?;
+    let ids = select(&fabric, &args.ports)?.unwrap_or_else(|| cabled_ports(&fabric));
     let read = output::with_progress(&engine, "reading counters", read(&engine, &ids, &args)).await?;
     let figures = if args.interval.is_some() { Figures::Rates } else { Figures::Totals };
     let rows: Vec<Row> =
@@ -99,26 +124,20 @@ fn report_unanswered(fabric: &Fabric, rows: &[Row]) -> Result<()> {
     Ok(())
 }
 
-fn select(fabric: &Fabric, text: Option<&str>) -> Result<Vec<PortId>> {
-    let Some(text) = text else { return Ok(cabled_ports(fabric, None)) };
-    match (fabric.resolve_port(text), fabric.resolve_node(text)) {
-        // A bare name means all ports of a switch, not its port 0.
-        (Ok(port), Ok(node)) if port.number == 0 && port.node == node => Ok(cabled_ports(fabric, Some(node))),
-        (Ok(port), _) => Ok(vec![fabric.id(port)]),
-        (Err(_), Ok(node)) => Ok(cabled_ports(fabric, Some(node))),
-        (Err(why), Err(_)) => Err(anyhow!(why)),
-    }
+/// None if no port is named.
+fn select(fabric: &Fabric, words: &[String]) -> Result<Option<Vec<PortId>>> {
+    let ports = fabric.select_all(words).map_err(|why| anyhow!(why))?;
+    Ok((!words.is_empty()).then_some(ports))
 }
 
-/// The ports that have or had a cable, of one node or of all.
-fn cabled_ports(fabric: &Fabric, node: Option<NodeId>) -> Vec<PortId> {
+/// The ports that have or had a cable.
+fn cabled_ports(fabric: &Fabric) -> Vec<PortId> {
     let cabled = fabric.ports().filter(|(_, port)| port.peer.is_some() || port.lost.is_some());
-    let wanted = cabled.filter(|(at, _)| node.is_none_or(|node| at.node == node));
-    wanted.map(|(at, _)| fabric.id(at)).collect()
+    cabled.map(|(at, _)| fabric.id(at)).collect()
 }
 
 async fn read(engine: &Handle, ids: &[PortId], args: &Args) -> Result<Vec<(PortCounters, Vec<Detail>)>, Failure> {
-    let collect = Collect { ports: args.port.is_some().then(|| ids.to_vec()) };
+    let collect = Collect { ports: (!args.ports.is_empty()).then(|| ids.to_vec()) };
     let started = Instant::now();
     let window = Window::Since(engine.ask(collect.clone()).await?);
     let ask = |ports: &[PortId]| engine.ask(ReadPorts { ports: ports.to_vec(), window, watch: false, charts: 0 });
