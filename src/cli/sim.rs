@@ -15,7 +15,7 @@ use super::session::Session;
 use super::{output, simulated};
 use crate::formats::text::LONGEST_LINE;
 use crate::sim::Simulator;
-use crate::sim::serve::{HELP, Reply, Server, StreamServer};
+use crate::sim::serve::{GuestServer, HELP, Reply, Server, StreamServer};
 use crate::types::name::printable;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
@@ -32,6 +32,9 @@ pub struct Args {
     /// With --omni-path, the Unix socket to serve on
     #[arg(long, value_name = "SOCKET")]
     listen: Option<PathBuf>,
+    /// The Unix socket on which to serve the test adapters of a guest kernel
+    #[arg(long, value_name = "SOCKET", hide = true, conflicts_with = "listen")]
+    guest: Option<PathBuf>,
     /// Read no commands, as a background job must not
     #[arg(long)]
     no_console: bool,
@@ -50,9 +53,10 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         bail!("--omni-path and --listen SOCKET go together: ibsim's sockets cannot carry Omni-Path's MADs");
     }
     let simulator = simulated::open(fabric, options, &session.config.names)?;
-    let (server, how_to_connect) = match &args.listen {
-        Some(socket) => listen_on(socket, &simulator)?,
-        None => listen_as_ibsim(&simulator)?,
+    let (server, how_to_connect) = match (&args.listen, &args.guest) {
+        (Some(socket), _) => listen_on(socket, &simulator)?,
+        (None, Some(socket)) => listen_for_guest(socket, &simulator)?,
+        (None, None) => listen_as_ibsim(&simulator)?,
     };
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
@@ -89,6 +93,12 @@ fn listen_on(socket: &Path, simulator: &Simulator) -> Result<Listening> {
     let shown = socket.display();
     let server = StreamServer::bind(simulator.clone(), socket).with_context(|| format!("cannot listen on {shown}"))?;
     Ok((Box::pin(server.run(output::warn)), format!("run programs with opa-run {shown} NODE PROGRAM")))
+}
+
+fn listen_for_guest(socket: &Path, simulator: &Simulator) -> Result<Listening> {
+    let shown = socket.display();
+    let server = GuestServer::bind(simulator.clone(), socket).with_context(|| format!("cannot listen on {shown}"))?;
+    Ok((Box::pin(server.run()), format!("connect the guest's port for simhca to {shown}")))
 }
 
 fn print(stdout: &Log, line: &str) {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::world::{Event, Frame, Journey, PortIx, ServiceKeys, World};
 use crate::formats::scenario::Counter;
 use crate::transport::{Address, GlobalRoute};
-use crate::types::{Gid, PKey};
+use crate::types::{Gid, Lid, PKey};
+use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::notice::Trap;
 use crate::wire::ib::smp::SmInfo;
 use crate::wire::mad::{Class, Header, MAD_SIZE, Method, OPA_MAD_SIZE, Status, base_version};
@@ -18,8 +19,7 @@ impl World {
         if !self.node_of(from).powered {
             return;
         }
-        let packets = mad.len().div_ceil(MAD_SIZE) as u64;
-        let mut journey = Journey { frame, packets, delay: Duration::ZERO };
+        let mut journey = Journey::of_mad(frame, mad);
         let arrival = match header.class {
             Class::DIRECTED => self.follow_directions(from, &header, mad, &mut journey),
             _ => self.follow_tables(from, &mut journey),
@@ -47,6 +47,9 @@ impl World {
         if header.class.is_smp() && header.method == Method::TRAP_REPRESS {
             return self.repress(end, header.transaction);
         }
+        if self.hosts.contains_key(&end) && (header.method.is_response() || !self.is_for_an_agent(end, &header)) {
+            return self.pass_mad_to_host(end, &frame, sender, &header, mad);
+        }
         if header.method.is_response() {
             return self.deliver_response(end, sender, &header, mad);
         }
@@ -65,6 +68,23 @@ impl World {
         let Some(status) = self.serve(arrival, header, mad) else { return };
         header.reply(status).encode(mad);
         self.send_reply(end, self.reply_frame(end, frame, sender), mad, wait);
+    }
+
+    /// Overwrites a request that a host makes of its own port with the reply. None if there is no reply.
+    pub fn answer_locally(&mut self, end: PortIx, mad: &mut [u8]) -> Option<()> {
+        let header = Header::decode(mad).ok()?;
+        if header.class.is_smp() && !self.passes_m_key_check(end, &header, mad, Lid::PERMISSIVE) {
+            return None;
+        }
+        let status = self.serve(end, header, mad)?;
+        header.reply(status).encode(mad);
+        Some(())
+    }
+
+    /// Whether the device itself answers the request.
+    fn is_for_an_agent(&self, port: PortIx, header: &Header) -> bool {
+        let is_vendors = header.class == Class::VENDOR && self.node_of(port).info.is_nvidia();
+        !is_for_a_client(header) && (has_agent(header) || is_vendors)
     }
 
     /// The reply has a length of its own, so it cannot take the request's place.
@@ -103,8 +123,7 @@ impl World {
 
     /// Lets an agent overwrite the request's data with its answer. Gives the status, or None if there is no reply.
     fn serve(&mut self, arrival: PortIx, header: Header, mad: &mut [u8]) -> Option<Status> {
-        let is_vendors = header.class == Class::VENDOR && self.node_of(arrival).info.is_nvidia();
-        if is_for_a_client(&header) || !(has_agent(&header) || is_vendors) {
+        if !self.is_for_an_agent(arrival, &header) {
             return unmatched_status(&header);
         }
         match header.base_version {
@@ -142,9 +161,8 @@ impl World {
 
     /// Checks the keys of a packet for QP1, and gives the sender's address as a client here would see it.
     fn admit(&mut self, end: PortIx, frame: &Frame) -> Option<Address> {
-        let port = &mut self.ports[end];
-        let [dlid_low_byte, ..] = frame.dlid.0.to_le_bytes();
-        let path_bits = if port.has_lid(frame.dlid) { dlid_low_byte & port.path_bits_mask() } else { 0 };
+        let port = &self.ports[end];
+        let path_bits = port.path_bits_of(frame.dlid);
         let sender = Address { lid: frame.slid, sl: frame.sl, path_bits, grh: frame.grh, ..Address::default() };
         let Some(ServiceKeys { pkey, qkey }) = frame.service else {
             // On Omni-Path even SMPs travel in the management partition.
@@ -152,6 +170,19 @@ impl World {
             return Some(Address { pkey_index, ..sender });
         };
 
+        let pkey_index = self.check_pkey(end, frame, pkey)?;
+        if qkey != Address::GSI_QKEY {
+            let port = &mut self.ports[end];
+            port.info.q_key_violations = port.info.q_key_violations.saturating_add(1);
+            self.raise_bad_key(end, Trap::BAD_Q_KEY, frame, qkey);
+            return None;
+        }
+        Some(Address { qp: 1, qkey, pkey_index, ..sender })
+    }
+
+    /// Where the port's table has a key that admits the packet's. A packet that none admits is counted and reported.
+    pub fn check_pkey(&mut self, end: PortIx, frame: &Frame, pkey: PKey) -> Option<u16> {
+        let port = &mut self.ports[end];
         // Where the port is both a full and a limited member, it answers as a full one.
         let matching = (0..=u16::MAX).zip(port.pkeys()).filter(|(_, own)| own.admits(pkey));
         let Some((pkey_index, _)) = matching.min_by_key(|(_, own)| !own.is_full()) else {
@@ -159,12 +190,7 @@ impl World {
             self.raise_bad_key(end, Trap::BAD_P_KEY, frame, pkey.0.into());
             return None;
         };
-        if qkey != Address::GSI_QKEY {
-            port.info.q_key_violations = port.info.q_key_violations.saturating_add(1);
-            self.raise_bad_key(end, Trap::BAD_Q_KEY, frame, qkey);
-            return None;
-        }
-        Some(Address { qp: 1, qkey, pkey_index, ..sender })
+        Some(pkey_index)
     }
 
     fn reply_frame(&self, end: PortIx, request: Frame, sender: Address) -> Frame {

@@ -12,16 +12,19 @@
 //! | `directed` | directed routes |
 //! | `delivery` | takes a MAD to its node, and hands it to a client or to the agents of its base version |
 //! | `attachment`, `kernel` | a client's port, and the rules by which the kernel treats what the client sends |
+//! | `host_adapter`, `datagrams` | a port whose host has a real kernel, and that host's own packets |
 //! | `traffic` | data flows, which make counters grow |
 //! | `faults` | faults, quirks and scenarios |
-//! | `serve` | ibsim's sockets and console, and the socket for Omni-Path's tools |
+//! | `serve` | ibsim's sockets and console, and the sockets for Omni-Path's tools and for a guest kernel |
 
 mod attachment;
+mod datagrams;
 mod delivery;
 pub mod demo;
 mod directed;
 mod error;
 mod faults;
+mod host_adapter;
 mod ib;
 mod inspect;
 mod kernel;
@@ -35,4 +38,6 @@ mod world;
 pub use crate::formats::scenario::{Counter, Fault, Offer, Pattern, Scenario, Step, Traffic};
 pub use error::SimError;
 pub use faults::Quirk;
+pub use host_adapter::HostAdapter;
 pub use simulator::Simulator;
+pub use world::{Datagram, DatagramHeader, HostEvent, PortStatus};

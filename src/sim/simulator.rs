@@ -102,6 +102,7 @@ impl Simulator {
         let mut world = self.0.world.lock().unwrap_or_else(PoisonError::into_inner);
         world.advance(self.0.started.elapsed());
         let result = act(&mut world);
+        world.tell_statuses();
         if world.timers.take_rescheduled() {
             self.0.rescheduled.notify_one();
         }
@@ -124,6 +125,7 @@ impl World {
         match event {
             Event::Arrive { port, frame, mut mad } => self.receive(port, frame, &mut mad),
             Event::Depart { port, frame, mut mad } => self.transmit(port, frame, &mut mad),
+            Event::Datagram { port, frame, datagram } => self.receive_datagram(port, frame, *datagram),
             Event::Timeout { client, request } => self.time_out(client, request),
             Event::Trained { cable, attempt } => self.finish_training(cable, attempt),
             Event::Flap { cable, series } => self.flap(cable, series),

@@ -5,6 +5,7 @@ mod counters;
 mod demo;
 mod faults;
 mod forwarding;
+mod hosts;
 mod kernel;
 mod m_keys;
 mod ports;

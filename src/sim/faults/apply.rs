@@ -224,7 +224,7 @@ impl World {
         "repaired".into()
     }
 
-    fn power(&mut self, node: NodeIx, on: bool) -> String {
+    pub fn power(&mut self, node: NodeIx, on: bool) -> String {
         if self.nodes[node].powered != on {
             self.nodes[node].powered = on;
             for cable in self.cables_of(node) {

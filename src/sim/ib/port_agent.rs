@@ -2,7 +2,7 @@
 
 use super::request::{Request, Served, ensure};
 use crate::formats::scenario::TRAINING_TIME;
-use crate::sim::world::{PortIx, World};
+use crate::sim::world::{HostEvent, PortIx, World};
 use crate::types::link::phy::DownReason;
 use crate::types::{Key, Lid, Mtu, PhysicalState, PortState, Speed};
 use crate::wire::ib::lids::LidRanges;
@@ -18,6 +18,10 @@ impl World {
             Some(new) => self.set_port_info(index, new),
             None => Ok(()),
         };
+
+        if outcome.is_ok() && new.is_some_and(|new| new.client_reregister) {
+            self.tell_host(index, HostEvent::Reregister);
+        }
 
         let node = self.node_of(index);
         let mut info = self.ports[index].info;

@@ -111,7 +111,7 @@ async fn converse(simulator: &Simulator, stream: &mut UnixStream) -> Conversatio
 }
 
 /// A node, perhaps with a colon and a port's number. A name may itself end that way.
-fn port_named(world: &World, name: &str) -> Result<PortId, SimError> {
+pub fn port_named(world: &World, name: &str) -> Result<PortId, SimError> {
     match world.node_named(name) {
         Ok(node) => Ok(world.port_id(world.usual_port(node))),
         Err(_) if name.contains(':') => world.port_named(name),

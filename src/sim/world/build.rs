@@ -76,6 +76,7 @@ impl World {
             by_guid: FxHashMap::default(),
             origin: PortIx(0),
             clients: BTreeMap::new(),
+            hosts: FxHashMap::default(),
             load: Load::default(),
             phy: Phy::default(),
             now: Duration::ZERO,

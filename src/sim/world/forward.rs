@@ -8,6 +8,7 @@ use super::state::World;
 use super::table::PortIx;
 use crate::formats::scenario::Counter;
 use crate::types::{Lid, PKey};
+use crate::wire::mad::MAD_SIZE;
 
 /// A MAD with its packet headers and checksum, in words of 4 bytes.
 const MAD_WORDS: u64 = 72;
@@ -15,12 +16,31 @@ const MAD_WORDS: u64 = 72;
 pub const MAX_HOPS: usize = 256;
 
 /// One message on its way.
+#[derive(Clone, Copy)]
 pub struct Journey {
     pub frame: Frame,
     /// How many packets carry it.
     pub packets: u64,
+    /// The length of each with its headers and checksum, in words of 4 bytes.
+    pub packet_words: u64,
+    /// The part of each that must fit a link's MTU.
+    pub payload_bytes: usize,
+    pub is_multicast: bool,
     /// What the cables so far have added.
     pub delay: Duration,
+}
+
+impl Journey {
+    pub fn of_mad(frame: Frame, mad: &[u8]) -> Self {
+        Self {
+            frame,
+            packets: mad.len().div_ceil(MAD_SIZE) as u64,
+            packet_words: MAD_WORDS,
+            payload_bytes: MAD_SIZE,
+            is_multicast: false,
+            delay: Duration::ZERO,
+        }
+    }
 }
 
 impl World {
@@ -69,19 +89,29 @@ impl World {
         {
             return None;
         }
+        if self.ports[exit].info.neighbor_mtu.bytes().is_some_and(|mtu| journey.payload_bytes > mtu.into()) {
+            self.count_discard(exit, &[Counter::XmitDiscards, Counter::NeighborMtuDiscards]);
+            return None;
+        }
+        let words = journey.packet_words * journey.packets;
+        let (sent_by_kind, received_by_kind) = if journey.is_multicast {
+            (Counter::MulticastXmitPackets, Counter::MulticastRcvPackets)
+        } else {
+            (Counter::UnicastXmitPackets, Counter::UnicastRcvPackets)
+        };
         let counters = &mut self.ports[exit].counters;
-        counters.add(Counter::XmitData, MAD_WORDS * journey.packets);
+        counters.add(Counter::XmitData, words);
         counters.add(Counter::XmitPackets, journey.packets);
-        counters.add(Counter::UnicastXmitPackets, journey.packets);
+        counters.add(sent_by_kind, journey.packets);
         if !self.survives_cable(exit, journey) {
             self.count_discard(exit, &[Counter::XmitDiscards]);
             self.count_discard(entry, &[Counter::RcvErrors, Counter::LocalPhysicalErrors]);
             return None;
         }
         let counters = &mut self.ports[entry].counters;
-        counters.add(Counter::RcvData, MAD_WORDS * journey.packets);
+        counters.add(Counter::RcvData, words);
         counters.add(Counter::RcvPackets, journey.packets);
-        counters.add(Counter::UnicastRcvPackets, journey.packets);
+        counters.add(received_by_kind, journey.packets);
         Some(entry)
     }
 
@@ -128,7 +158,7 @@ impl World {
             faults.burst_left -= 1;
             return false;
         }
-        let chance_of_damage = faults.bit_errors[receiving_side] * (MAD_WORDS * 32) as f64;
+        let chance_of_damage = faults.bit_errors[receiving_side] * (journey.packet_words * 32) as f64;
         self.random.f64() >= chance_of_damage
     }
 

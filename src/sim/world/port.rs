@@ -86,6 +86,12 @@ impl Port {
         u8::MAX.checked_shr(8_u32.saturating_sub(self.info.lmc.into())).unwrap_or(0)
     }
 
+    /// Which of the port's LIDs a packet was sent to.
+    pub fn path_bits_of(&self, dlid: Lid) -> u8 {
+        let [low_byte, ..] = dlid.0.to_le_bytes();
+        if self.has_lid(dlid) { low_byte & self.path_bits_mask() } else { 0 }
+    }
+
     pub fn is_active(&self) -> bool {
         self.info.state == PortState::ACTIVE
     }

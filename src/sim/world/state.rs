@@ -9,6 +9,7 @@ use tokio::sync::broadcast;
 use super::cable::Cable;
 use super::client::{Client, ClientId, SmpsInFlight};
 use super::flows::Load;
+use super::host::Host;
 use super::node::Node;
 use super::phy::Phy;
 use super::port::Port;
@@ -31,6 +32,8 @@ pub struct World {
     /// Where a client attaches unless it names a port.
     pub origin: PortIx,
     pub clients: BTreeMap<ClientId, Client>,
+    /// The ports that a real kernel drives.
+    pub hosts: FxHashMap<PortIx, Host>,
     pub load: Load,
     pub phy: Phy,
 

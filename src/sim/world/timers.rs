@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::client::{ClientId, RequestId};
 use super::frame::Frame;
+use super::host::Datagram;
 use super::table::{CableIx, PortIx};
 use crate::formats::scenario::Step;
 
@@ -12,6 +13,7 @@ use crate::formats::scenario::Step;
 pub enum Event {
     Arrive { port: PortIx, frame: Frame, mad: Vec<u8> },
     Depart { port: PortIx, frame: Frame, mad: Vec<u8> },
+    Datagram { port: PortIx, frame: Frame, datagram: Box<Datagram> },
     Timeout { client: ClientId, request: RequestId },
     Trained { cable: CableIx, attempt: u32 },
     Flap { cable: CableIx, series: u32 },
