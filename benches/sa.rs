@@ -28,8 +28,14 @@ async fn main() {
     let subnet = engine.parts.subnet.borrow().clone().unwrap();
     let top_lid = subnet.fabric.top_lid();
     let driver = engine.parts.driver.clone();
-    let mut admin =
-        Admin::new(subnet, driver, engine.parts.settings.get(), &Registrations::default(), Default::default());
+    let mut admin = Admin::new(
+        subnet,
+        driver,
+        engine.parts.settings.get(),
+        &Registrations::default(),
+        Default::default(),
+        &Default::default(),
+    );
     let mut rng = fastrand::Rng::with_seed(1);
     let mut rates: Vec<f64> = (0..RUNS).map(|_| paths_per_second(&mut admin, top_lid, &mut rng)).collect();
     rates.sort_by(f64::total_cmp);

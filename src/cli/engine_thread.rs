@@ -14,6 +14,8 @@ use crate::engine::{self, Engine, Role};
 /// Far longer than any work on the engine's thread takes, and shorter than the 40 s for which a standby OpenSM polls a
 /// silent master (sminfo_polling_timeout times polling_retry_number).
 const HANG_LIMIT: Duration = Duration::from_secs(30);
+/// For the SA to hand over what it knows. It may be waiting for a disk.
+const PREPARATION_LIMIT: Duration = Duration::from_secs(1);
 /// For work on other threads, such as a write to the history, once the engine has stopped.
 const LAST_WORK_LIMIT: Duration = Duration::from_secs(3);
 /// For everything that a stop involves, even if the engine or a disk hangs.
@@ -57,9 +59,14 @@ impl Drop for EngineThread {
 
 async fn run_until(engine: Engine, stopped: oneshot::Receiver<()>) {
     let state_files = engine.state_files();
+    let preparation = engine.preparation_to_stop();
+    let ready_to_stop = async {
+        let _ = stopped.await;
+        let _ = tokio::time::timeout(PREPARATION_LIMIT, preparation).await;
+    };
     tokio::select! {
         () = engine.run() => {}
-        _ = stopped => {}
+        () = ready_to_stop => {}
     }
     state_files.flush().await;
 }

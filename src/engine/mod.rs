@@ -67,6 +67,12 @@ impl Engine {
         self.parts.clone()
     }
 
+    /// To be awaited, beside [`Self::run`], before an orderly stop.
+    pub fn preparation_to_stop(&self) -> impl Future<Output = ()> + use<> {
+        let parts = self.parts.clone();
+        async move { parts.prepare_to_stop().await }
+    }
+
     /// Whoever stops the engine flushes these afterwards.
     pub fn state_files(&self) -> runtime::StateFiles {
         self.parts.state_files.clone()

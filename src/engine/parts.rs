@@ -39,9 +39,17 @@ pub struct Parts {
     pub subnet: watch::Sender<Option<Arc<Subnet>>>,
     pub notices: NoticeSender,
     pub found_ports: broadcast::Sender<Arc<FoundPorts>>,
+    /// Tells the SA that the engine is about to stop.
+    pub stopping: watch::Sender<()>,
 }
 
 impl Parts {
+    /// Lets a master's SA store all that it knows, after which it answers nothing. The engine must still be running.
+    pub async fn prepare_to_stop(&self) {
+        self.stopping.send_replace(());
+        self.stopping.closed().await;
+    }
+
     /// Also returns the requests that users will send through the handle.
     pub(super) fn new(options: &Options) -> (Self, mpsc::Receiver<Call>) {
         let access = options.role.access();
@@ -71,6 +79,7 @@ impl Parts {
             subnet: watch::Sender::default(),
             notices: broadcast::Sender::new(MESSAGES_FOR_THE_SA),
             found_ports: broadcast::Sender::new(MESSAGES_FOR_THE_SA),
+            stopping: watch::Sender::default(),
         };
         (parts, calls)
     }

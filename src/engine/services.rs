@@ -209,6 +209,7 @@ fn start_sa(parts: &Parts) -> sa::Service {
             subnet: parts.subnet.subscribe(),
             found_ports: parts.found_ports.subscribe(),
             notices: parts.notices.subscribe(),
+            stopping: parts.stopping.subscribe(),
         };
         spawn_essential(EssentialTask::Sa, sa::serve(handles, inputs));
     }

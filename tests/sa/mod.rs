@@ -7,6 +7,7 @@ mod host;
 mod limits;
 mod multicast;
 mod notices;
+mod orderly_stop;
 mod paths;
 mod properties;
 mod records;

@@ -298,6 +298,14 @@ impl Groups {
         self.by_lid.keys().chain(self.inherited.keys()).map(|&mlid| self.usable_lids.block_of(mlid))
     }
 
+    /// Each LID with each port that has joined to receive it.
+    pub fn receivers(&self) -> impl Iterator<Item = (Lid, Guid)> {
+        self.iter().flat_map(|group| {
+            let receiving = group.members.values().filter(|member| member.join_state & join::RECEIVING != 0);
+            receiving.map(|member| (group.record.mlid, member.port))
+        })
+    }
+
     /// A port may be listed more than once.
     pub fn tree_members(&self, mlid: Lid) -> Vec<TreeMember> {
         let mut members = Vec::new();

@@ -7,6 +7,7 @@ pub(super) mod dispatch;
 pub(super) mod groups;
 mod guid_tables;
 mod joins;
+pub(super) mod last_word;
 mod omni_path;
 mod paths;
 mod pkey_set;

@@ -41,7 +41,7 @@ impl Registrations {
     }
 
     pub fn parse(mut bytes: &[u8]) -> Result<Self, RecordsFault> {
-        let version = take_version(&mut bytes).ok_or(RecordsFault::Damaged)?;
+        let version = take_version(&mut bytes, HEADING).ok_or(RecordsFault::Damaged)?;
         if version > VERSION {
             return Err(RecordsFault::Newer(version));
         }
@@ -67,7 +67,7 @@ impl Registrations {
     }
 }
 
-fn put_table<R: Layout>(bytes: &mut Vec<u8>, records: &[R]) {
+pub(super) fn put_table<R: Layout>(bytes: &mut Vec<u8>, records: &[R]) {
     // The config's limits keep every table far shorter.
     let count = u32::try_from(records.len()).unwrap_or(u32::MAX);
     bytes.extend(count.to_be_bytes());
@@ -76,13 +76,13 @@ fn put_table<R: Layout>(bytes: &mut Vec<u8>, records: &[R]) {
     }
 }
 
-fn take_version(rest: &mut &[u8]) -> Option<u32> {
+pub(super) fn take_version(rest: &mut &[u8], heading: &str) -> Option<u32> {
     let line_end = rest.iter().position(|&byte| byte == b'\n')?;
     let line = str::from_utf8(rest.split_off(..=line_end)?).ok()?;
-    line.strip_prefix(HEADING)?.trim_end().parse().ok()
+    line.strip_prefix(heading)?.trim_end().parse().ok()
 }
 
-fn take_table<R: Layout>(rest: &mut &[u8]) -> Result<Vec<R>, RecordsFault> {
+pub(super) fn take_table<R: Layout>(rest: &mut &[u8]) -> Result<Vec<R>, RecordsFault> {
     let (count, records) = rest.split_first_chunk().ok_or(RecordsFault::Damaged)?;
     let length = (u32::from_be_bytes(*count) as usize).saturating_mul(R::SIZE);
     let (table, after) = records.split_at_checked(length).ok_or(RecordsFault::Damaged)?;

@@ -40,6 +40,15 @@ impl Reregistration {
         self.deadlines.remove(&port);
     }
 
+    /// For a port that need not be asked. Its branches of the last master's trees still end as if it had been.
+    pub fn excuse(&mut self, port: Guid) {
+        self.deadlines.insert(port, Instant::now() + GRACE_PERIOD);
+    }
+
+    pub fn has_yet_to_ask(&self, port: Guid) -> bool {
+        self.to_ask.contains_key(&port)
+    }
+
     pub fn is_idle(&self) -> bool {
         self.to_ask.is_empty()
     }

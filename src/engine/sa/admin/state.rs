@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use super::configured_groups;
 use super::groups::{Groups, Member, Origin};
 use super::guid_tables::GuidTables;
+use super::last_word::LastWord;
 use super::pkey_set::PKeySet;
 use super::refused_joins::RefusedJoins;
 use super::registrations::{Registrations, StoredAlias};
@@ -53,17 +54,23 @@ pub struct Admin {
     brought_up: FxHashSet<Guid>,
     /// The ports that another SM had until the sweep in progress.
     taken_back: FxHashSet<Guid>,
+    /// The ports that are not asked to register again, unless the switches' tables belie their records.
+    excused: FxHashSet<Guid>,
+    /// What those ports receive by their records: each is a LID and a port.
+    excused_receivers: Vec<(Lid, Guid)>,
     ignored_service_levels: Vec<PKey>,
 }
 
 impl Admin {
-    /// Starts from what an earlier master knew. `brought_up` are the ports that the first sweep found below Active.
+    /// Starts from what an earlier master knew. `brought_up` are the ports that the first sweep found below Active,
+    /// and `settled` those of which `earlier` has everything.
     pub fn new(
         subnet: Arc<Subnet>,
         driver: Driver,
         config: Arc<Config>,
         earlier: &Registrations,
         brought_up: FxHashSet<Guid>,
+        settled: &FxHashSet<Guid>,
     ) -> Self {
         let index = Arc::new(SubnetIndex::new(subnet, driver, &config));
         let mut admin = Self {
@@ -82,6 +89,8 @@ impl Admin {
             absent: FxHashMap::default(),
             brought_up,
             taken_back: FxHashSet::default(),
+            excused: FxHashSet::default(),
+            excused_receivers: Vec::new(),
             ignored_service_levels: Vec::new(),
         };
         admin.restore(earlier);
@@ -89,9 +98,22 @@ impl Admin {
         admin.groups.remove_unowned();
         admin.groups.notices.clear();
         let strangers = index.ports.iter().map(|port| port.guid).filter(|port| !admin.brought_up.contains(port));
-        admin.ask_to_reregister(strangers.collect());
+        let (excused, strangers) = strangers.partition(|port| settled.contains(port));
+        admin.excuse(excused);
+        admin.ask_to_reregister(strangers);
         admin.forget_absent_newcomers();
         admin
+    }
+
+    /// A member of a group whose settings have changed is asked all the same.
+    fn excuse(&mut self, ports: FxHashSet<Guid>) {
+        for &port in &ports {
+            if self.can_reregister(port) && !self.reregistration.has_yet_to_ask(port) {
+                self.reregistration.excuse(port);
+            }
+        }
+        self.excused_receivers = self.groups.receivers().filter(|(_, port)| ports.contains(port)).collect();
+        self.excused = ports;
     }
 
     fn restore(&mut self, earlier: &Registrations) {
@@ -149,6 +171,30 @@ impl Admin {
             services: self.services.records(),
             subscriptions: self.subscriptions.records(&self.index).collect(),
             aliases: self.guid_tables.aliases.iter().map(stored).collect(),
+        }
+    }
+
+    /// Nothing may be answered after this.
+    pub fn last_word(&mut self) -> LastWord {
+        let ports = self.index.ports.iter().filter(|port| self.index.details(port).is_active()).map(|port| port.guid);
+        let settled: FxHashSet<Guid> = ports.filter(|&port| !self.reregistration.has_yet_to_ask(port)).collect();
+        // A port that has been asked has forgotten whatever it has not joined again.
+        self.groups.update_members(|_, _, member| {
+            let forgotten = if settled.contains(&member.port) { member.unconfirmed } else { 0 };
+            Member { join_state: member.join_state & !forgotten, ..member }
+        });
+        LastWord { settled_ports: settled.into_iter().collect(), registrations: self.registrations() }
+    }
+
+    /// Another SM may have run on our own port since the last word, which no port would show. The switches would: each
+    /// of `receivers` is a LID and a port that they deliver it to.
+    pub fn check_excused(&mut self, receivers: &FxHashSet<(Lid, Guid)>) {
+        let excused = std::mem::take(&mut self.excused);
+        let is_belied =
+            std::mem::take(&mut self.excused_receivers).iter().any(|expected| !receivers.contains(expected));
+        if is_belied {
+            self.ask_to_reregister(excused);
+            self.note_change();
         }
     }
 

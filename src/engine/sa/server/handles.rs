@@ -43,6 +43,8 @@ pub struct Inputs {
     pub found_ports: broadcast::Receiver<Arc<FoundPorts>>,
     /// The devices' traps, each with its issuer.
     pub notices: broadcast::Receiver<(Notice, Gid)>,
+    /// Changes when the engine is about to stop. Dropping it says that the SA is ready for that.
+    pub stopping: watch::Receiver<()>,
 }
 
 impl Handles {

@@ -4,6 +4,7 @@ mod alias_writer;
 mod device_tables;
 mod findings;
 mod handles;
+mod last_word_file;
 mod multicast_writer;
 mod queue;
 mod reports;

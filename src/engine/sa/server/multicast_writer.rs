@@ -87,6 +87,7 @@ impl MulticastWriter {
         let index = self.index.clone();
         let lids = index.driver.multicast_lids();
         let switches = answering_switches(index.fabric());
+        let mut receivers = FxHashSet::default();
         for block in 0..lids.block_count() {
             self.read(&switches, &[block]).await;
             if self.held.switches(block).all(|(_, held)| held.is_empty()) {
@@ -104,11 +105,14 @@ impl MulticastWriter {
                         && let Some(port) = end_port_behind(index.fabric(), switch, exit)
                     {
                         admin.inherit_receiver(mlid, port);
+                        receivers.insert((mlid, port));
                     }
                 }
             }
         }
         self.note_read(&switches);
+        self.term.admin.borrow_mut().check_excused(&receivers);
+        self.term.wake_tasks();
     }
 
     async fn round(&mut self, mut check_everything: bool) {

@@ -12,6 +12,7 @@ use tokio::time::{MissedTickBehavior, interval};
 
 use super::findings::Findings;
 use super::handles::{Handles, Inputs};
+use super::last_word_file::LastWordFile;
 use super::queue::{OpenRequest, RequestQueue};
 use super::standby;
 use super::store::Store;
@@ -20,6 +21,7 @@ use super::workers::{QUERY_LIFETIME, Workers};
 use crate::engine::found_ports::FoundPorts;
 use crate::engine::runtime::meter::{DropReason, Peak};
 use crate::engine::sa::admin::dispatch::Outcome;
+use crate::engine::sa::admin::last_word::LastWord;
 use crate::engine::sa::admin::registrations::Registrations;
 use crate::engine::sa::admin::state::Admin;
 use crate::engine::subnet::Subnet;
@@ -37,6 +39,7 @@ struct Server {
     handles: Rc<Handles>,
     queue: Rc<RequestQueue>,
     store: Rc<Store>,
+    last_word: LastWordFile,
     findings: Findings,
     /// Some while we serve.
     workers: Option<Workers>,
@@ -47,6 +50,8 @@ struct Server {
     earlier: Rc<RefCell<Registrations>>,
     /// The ports that the next term's first sweep has found below Active.
     brought_up: FxHashSet<Guid>,
+    /// Whether that sweep has found any port under another SM.
+    follows_another_sm: bool,
 }
 
 /// Listens at once, so that no request is missed, and returns the task that serves.
@@ -60,6 +65,7 @@ pub fn serve(handles: Handles, inputs: Inputs) -> impl Future<Output = ()> {
         let server = Server {
             queue: Rc::new(RequestQueue::new(handles.clone())),
             store: Rc::new(store),
+            last_word: LastWordFile::open(handles.state_files.clone()).await,
             findings: Findings::new(handles.clone()),
             handles,
             workers: None,
@@ -67,6 +73,7 @@ pub fn serve(handles: Handles, inputs: Inputs) -> impl Future<Output = ()> {
             parked: Vec::new(),
             earlier,
             brought_up: FxHashSet::default(),
+            follows_another_sm: false,
         };
         tokio::select! {
             biased;
@@ -88,6 +95,7 @@ impl Server {
             // What a sweep has found comes before its outcome, and both come before the requests that they cause.
             tokio::select! {
                 biased;
+                Ok(()) = inputs.stopping.changed() => break,
                 Ok(found) = inputs.found_ports.recv() => self.note_found(&found),
                 Ok(()) = inputs.subnet.changed() => {
                     let subnet = inputs.subnet.borrow_and_update().clone();
@@ -113,6 +121,20 @@ impl Server {
             if worked_since_rest >= TIME_SLICE {
                 self.handles.give_way(std::mem::take(&mut worked_since_rest)).await;
             }
+        }
+        self.leave_last_word();
+        drop(inputs);
+        // A task that ended before the engine did would count as a failure.
+        std::future::pending().await
+    }
+
+    fn leave_last_word(&mut self) {
+        if let Some(workers) = self.workers.take()
+            && self.handles.continuous
+        {
+            let word = workers.term.admin.borrow_mut().last_word();
+            self.store.store(&word.registrations);
+            self.last_word.store(&word);
         }
     }
 
@@ -159,6 +181,7 @@ impl Server {
             return;
         }
         self.brought_up.extend(&found.below_active);
+        self.follows_another_sm |= !found.with_other_sm.is_empty();
     }
 
     fn follow(&mut self, subnet: Arc<Subnet>) {
@@ -167,11 +190,24 @@ impl Server {
             workers.term.admin.borrow_mut().follow(subnet, config);
         } else {
             let brought_up = std::mem::take(&mut self.brought_up);
-            let admin = Admin::new(subnet, self.handles.driver.clone(), config, &self.earlier.take(), brought_up);
+            let LastWord { settled_ports, registrations } = self.take_inheritance();
+            let settled = settled_ports.into_iter().collect();
+            let admin = Admin::new(subnet, self.handles.driver.clone(), config, &registrations, brought_up, &settled);
             self.workers = Some(Workers::start(Term::new(self.handles.clone(), admin), &self.store));
         }
         for parked in self.parked.drain(..).rev() {
             self.waiting.push_front(parked);
+        }
+    }
+
+    /// What a term starts from: our own last word if no other SM has had the fabric since, or else mere records.
+    fn take_inheritance(&mut self) -> LastWord {
+        let registrations = self.earlier.take();
+        // A manager that sweeps once leaves it to the next that stays.
+        let word = if self.handles.continuous { self.last_word.take() } else { None };
+        match word {
+            Some(word) if !self.follows_another_sm => word,
+            _ => LastWord { settled_ports: Vec::new(), registrations },
         }
     }
 

@@ -57,11 +57,18 @@ impl Store {
             let current = term.admin.borrow().registrations();
             let members = u32::try_from(current.members.len()).unwrap_or(u32::MAX);
             if current != stored {
-                self.handles.state_files.store(FILE, current.to_bytes());
+                self.store(&current);
                 stored = current;
             }
             sleep(STORE_PAUSE + PAUSE_PER_MEMBER * members).await;
             let _ = revision.changed().await;
+        }
+    }
+
+    /// Stores them now, unless the file could not be read.
+    pub fn store(&self, registrations: &Registrations) {
+        if self.fault.borrow().is_none() {
+            self.handles.state_files.store(FILE, registrations.to_bytes());
         }
     }
 
