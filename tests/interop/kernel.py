@@ -6,8 +6,6 @@ tests/kernel/init is what the guest does. .ci/kernel-setup installs what this ne
 import base64
 import io
 import json
-import os
-import re
 import shutil
 import subprocess
 import tarfile
@@ -16,11 +14,9 @@ import unittest
 from pathlib import Path
 from typing import Any
 
+import qemu
 from harness import FABTOP, ROOT
 
-CACHE_HOME = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-DEBIAN = Path(os.environ.get("FABTOP_KERNEL_DIR", CACHE_HOME / "fabtop-kernel")) / "root"
-LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 MODULES = ["crc32_generic", "udp_tunnel", "ip6_udp_tunnel", "ib_core", "ib_uverbs", "rdma_rxe", "ib_umad", "dummy"]
 
 
@@ -39,44 +35,26 @@ def build_with_verbs(scratch: Path) -> Path:
     return built
 
 
-def make_initramfs(scratch: Path) -> Path:
+def make_root(scratch: Path) -> Path:
     root = scratch / "root"
-    for folder in ["bin", "lib", "lib64", "modules", "proc", "sys", "dev", "tmp", "out", "etc/libibverbs.d"]:
-        (root / folder).mkdir(parents=True)
-    programs = [build_with_verbs(scratch), Path(shutil.which("rdma", path="/usr/bin:/usr/sbin:/sbin") or "rdma")]
-    libraries = [LIBRARIES / "libibumad.so.3", *LIBRARIES.glob("libibverbs/librxe-*.so")]
-    needed = subprocess.check_output(["ldd", *programs, *libraries], text=True)
-    for library in [*libraries, *re.findall(r"=> (/\S+)", needed)]:
-        shutil.copy(library, root / "lib")
-    for program in [*programs, *DEBIAN.glob("**/bin/busybox")]:
-        shutil.copy(program, root / "bin")
+    programs = [build_with_verbs(scratch), qemu.installed("rdma")]
+    libraries = [qemu.LIBRARIES / "libibumad.so.3", *qemu.LIBRARIES.glob("libibverbs/librxe-*.so")]
+    qemu.make_root(root, ROOT / "tests/kernel/init", programs, libraries)
     for module in MODULES:
-        shutil.copy(next(DEBIAN.glob(f"lib/modules/*/kernel/**/{module}.ko")), root / "modules")
-    shutil.copy("/lib64/ld-linux-x86-64.so.2", root / "lib64")
+        shutil.copy(qemu.kernel_module(module), root / "modules")
+    for folder in ["out", "etc/libibverbs.d"]:
+        (root / folder).mkdir()
     shutil.copy("/etc/libibverbs.d/rxe.driver", root / "etc/libibverbs.d")
-    shutil.copy(ROOT / "tests/kernel/init", root)
-    (root / "etc/passwd").write_text("root:x:0:0::/tmp:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n")
-    names = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
-    archive = scratch / "initramfs"
-    subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-O", archive], input=names, cwd=root, text=True, check=True)
-    return archive
+    return root
 
 
 def boot(scratch: Path) -> dict[str, str]:
     """What the guest left in its folder of results, by file name."""
-    if not DEBIAN.is_dir():
-        raise AssertionError(f"{DEBIAN} is missing: run .ci/kernel-setup")
     console = scratch / "console"
     results = scratch / "results"
-    command: list[str | Path] = [DEBIAN / "usr/bin/qemu-system-x86_64"]
-    command += ["-accel", "tcg", "-m", "768", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
-    command += ["-L", DEBIAN / "usr/share/qemu", "-L", DEBIAN / "usr/share/seabios"]
-    command += ["-kernel", next(DEBIAN.glob("boot/vmlinuz-*")), "-initrd", make_initramfs(scratch)]
-    command += ["-append", "console=ttyS0 quiet panic=-1", "-serial", f"file:{console}", "-serial", f"file:{results}"]
-    unpacked = DEBIAN / "usr/lib/x86_64-linux-gnu"
-    paths = {"LD_LIBRARY_PATH": f"{unpacked}:{DEBIAN}/lib/x86_64-linux-gnu", "QEMU_MODULE_DIR": f"{unpacked}/qemu"}
+    command = [*qemu.command(make_root(scratch), console, 768), "-serial", f"file:{results}"]
     try:
-        subprocess.run(command, env=os.environ | paths, stdin=subprocess.DEVNULL, timeout=420, check=True)
+        subprocess.run(command, env=qemu.ENVIRONMENT, stdin=subprocess.DEVNULL, timeout=420, check=True)
         with tarfile.open(fileobj=io.BytesIO(base64.b64decode(results.read_bytes()))) as archive:
             files = {Path(member.name).name: archive.extractfile(member) for member in archive}
             return {name: file.read().decode() for name, file in files.items() if file}
