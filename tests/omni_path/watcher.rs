@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use fabtop::api::control::{Action, PlanAction};
-use fabtop::api::counters::{Counter, Window};
+use fabtop::api::counters::{Counter, ReadPorts, Window};
 use fabtop::api::device::{Attribute as Asked, Content, Get, Target};
+use fabtop::api::history::{ReadPast, ReadPastPorts};
 use fabtop::api::telemetry::Topic;
 use fabtop::engine::Role;
 use fabtop::model::phy::Unavailable;
@@ -210,4 +211,30 @@ async fn each_cable_is_identified_once_and_then_only_its_sensors_are_read() {
     lab.fault(Fault::Pull { port: copper });
     wait(60).await;
     assert_eq!(watcher.end(copper).await.phy.link.module, Err(Unavailable::Unplugged));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn the_past_has_the_quality_the_lanes_and_the_reasons_that_were_shown_then() {
+    let lab = Lab::omni_path(SMALL);
+    let engine = lab.manager().await;
+    let poor = lab.port("leaf001", 3);
+    wait(20).await;
+    lab.fault(Fault::LinkQuality { port: poor, quality: 2 });
+    lab.fault(Fault::Degrade { port: lab.port("leaf002", 3), width: Some(Width::X3), speed: None, until_reset: true });
+    lab.fault(Fault::Pull { port: lab.port("leaf003", 4) });
+    wait(45).await;
+    let time = engine.parts.clock.now();
+    let shown = engine.findings().await;
+    assert_eq!(kinds(&shown), ["link_down", "degraded", "link_quality"]);
+    assert!(shown[0].message.contains("(no cable installed)"), "{}", shown[0].message);
+    let scores = engine.read(poor, Window::FIVE_MINUTES).await.scores.unwrap();
+    lab.fault(Fault::Repair { port: poor });
+    wait(60).await;
+
+    let past = engine.ask(ReadPast { time, window: Window::FIVE_MINUTES }).await.unwrap();
+    assert_eq!(past.health.findings, shown);
+    assert_eq!(past.fabric.hosts().present(), 8);
+    let read = ReadPorts { ports: vec![poor], window: Window::FIVE_MINUTES, watch: false, charts: 0 };
+    let then = engine.ask(ReadPastPorts { time, read }).await.unwrap()[0].scores.unwrap();
+    assert_eq!((then.quality, then.integrity), (2, scores.integrity));
 }

@@ -43,7 +43,7 @@ pub async fn run(args: &Args, column: Column, session: &Session) -> Result<Outco
         graph["events"] = events.iter().map(|event| event_json(&fabric, event)).collect();
         output::json(&graph)?;
     } else {
-        let tick = fabric.find(port).and_then(|at| fabric.tick_nanoseconds(at));
+        let tick = fabric.find(port).and_then(|at| fabric.tick_nanoseconds(at, None));
         print(&engine, |out| {
             writeln!(out, "{} at {label}\n", column.name())?;
             write_bars(out, column, tick, &stretches, &events)

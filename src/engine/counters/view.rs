@@ -9,8 +9,7 @@ use super::timeline::{Moment, Now};
 use crate::api::counters::{Loads, PortCounters, PortLoad, ReadPorts, Scores, Traffic, Window};
 use crate::config::health;
 use crate::model::fabric::{Fabric, NodeId, Port, PortRef};
-use crate::model::wait::{omni_path_tick_nanoseconds, tick_nanoseconds};
-use crate::types::{FabricKind, Guid, PortId};
+use crate::types::{Guid, PortId};
 
 /// A chart reaches at least this far back, however short the window.
 pub const SHORTEST_CHART: Duration = Duration::from_secs(300);
@@ -69,12 +68,7 @@ impl<'a> View<'a> {
             if ticks == 0.0 {
                 return Some(0.0);
             }
-            let node = &self.fabric[port.node];
-            let rate = self.fabric[port].rate?;
-            let tick = match self.fabric.kind() {
-                FabricKind::InfiniBand => tick_nanoseconds(node.device_id, rate, record.last.wait_tick)?,
-                FabricKind::OmniPath => omni_path_tick_nanoseconds(node.is_switch(), rate)?,
-            };
+            let tick = self.fabric.tick_nanoseconds(port, record.last.wait_tick)?;
             Some((ticks * tick / 1e9).min(1.0) as f32)
         };
         Traffic { wait_share: traffic.wait.and_then(share_of), ..traffic }

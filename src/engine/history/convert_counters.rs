@@ -9,6 +9,7 @@ use crate::engine::counters::record::CHARTED;
 use crate::engine::counters::series::Checkpoint;
 use crate::engine::counters::timeline::Moment;
 use crate::model::counter::{Counter, PerCounter};
+use crate::model::sample::OmniPathSample;
 use crate::types::PortId;
 
 /// Its totals are those of this run. `to_history` takes a moment from the engine's timeline to the history's.
@@ -39,6 +40,7 @@ pub fn to_row(port: PortId, record: &Record, to_history: impl Fn(Moment) -> Mome
         read_at: record.read_at.map(&to_history),
         cleared_at: record.cleared_at.map(&to_history),
         wait_tick: record.last.wait_tick,
+        link_quality: record.last.omni_path.as_ref().map(|sample| sample.quality),
         counters,
         checkpoints,
     }
@@ -75,6 +77,8 @@ pub fn to_record(row: &PortRow) -> Option<Record> {
     record.read_at = row.read_at;
     record.cleared_at = row.cleared_at;
     record.last.wait_tick = row.wait_tick;
+    record.last.omni_path =
+        row.link_quality.map(|quality| Box::new(OmniPathSample { quality, ..OmniPathSample::default() }));
     for (counter, cell) in row.counters.iter() {
         record.last.values[counter] = cell.value;
         record.last.supported.set(counter, cell.flags & flag::SUPPORTED != 0);

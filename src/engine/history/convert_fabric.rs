@@ -16,17 +16,17 @@ use crate::engine::health::observed::Observed;
 use crate::engine::memory::Unsteady;
 use crate::engine::telemetry::{Fault, Verdicts};
 use crate::model::event::HistoryError;
-use crate::model::fabric::Drain;
 use crate::model::fabric::{
-    Duplicate, Exclusion, ExclusionReason, Fabric, Gap, GapReason, LostPeer, Manager, Node, NodeId, Port, PortRef,
+    Drain, Duplicate, Exclusion, ExclusionReason, Fabric, Gap, GapReason, KnownEnd, LinkReport, LostCable, LostPeer,
+    Manager, Node, NodeId, Port, PortRef,
 };
-use crate::model::fabric::{KnownEnd, LostCable};
-use crate::model::finding::FindingKind;
-use crate::model::finding::Severity;
+use crate::model::finding::{FindingKind, Severity};
 use crate::model::phy::PhyProblem;
 use crate::types::faceplate::Faceplate;
 use crate::types::link::Abilities;
-use crate::types::{Guid, Lid, NodeType, PhysicalState, PortId, PortNumber, PortState, Rate, SmState, Speed, Width};
+use crate::types::{
+    Guid, Lid, LinkDownReason, NodeType, PhysicalState, PortId, PortNumber, PortState, Rate, SmState, Speed, Width,
+};
 
 pub fn pack_fabric(fabric: &Fabric) -> io::Result<Vec<u8>> {
     let gap = |gap: &Gap| stored::Gap { port: store_id(gap.port), why: gap.why.to_string() };
@@ -194,6 +194,10 @@ fn store_port(port: &Port) -> stored::Port {
             name: lost.name.raw().into(),
             since: store_time(lost.since),
         }),
+        link: port.link.map(|link| stored::Link {
+            lanes: [link.lanes, link.lanes_sending, link.lanes_receiving],
+            down_reasons: [link.down_reason.0, link.neighbor_down_reason.0],
+        }),
         drained: port.drain.is_some(),
         still_needed: port.drain == Some(Drain::StillNeeded),
         excluded: port.excluded.as_ref().map(|exclusion| stored::Exclusion {
@@ -201,6 +205,12 @@ fn store_port(port: &Port) -> stored::Port {
             reason: exclusion.reason.to_string(),
         }),
     }
+}
+
+fn load_link(link: stored::Link) -> LinkReport {
+    let [lanes, lanes_sending, lanes_receiving] = link.lanes;
+    let [down_reason, neighbor_down_reason] = link.down_reasons.map(LinkDownReason);
+    LinkReport { lanes, lanes_sending, lanes_receiving, down_reason, neighbor_down_reason }
 }
 
 fn load_port(number: PortNumber, port: stored::Port) -> Port {
@@ -234,6 +244,7 @@ fn load_port(number: PortNumber, port: stored::Port) -> Port {
         peer: port.peer.map(load_index),
         lost: lost.map(Box::new),
         excluded: excluded.map(Box::new),
+        link: port.link.map(load_link),
         drain: port.drained.then_some(if port.still_needed { Drain::StillNeeded } else { Drain::RoutesOff }),
         ..Port::default()
     }

@@ -86,6 +86,7 @@ impl PortCounters {
             misses: self.misses,
             inherited: false,
             wait_tick: None,
+            link_quality: None,
             first_read_at: self.first_read_at.map(moment),
             read_at: self.read_at.map(moment),
             cleared_at: self.cleared_at.map(moment),
@@ -390,6 +391,7 @@ fn convert_port(old: Port) -> topology::Port {
         lost: old.lost.map(|it| topology::LostPeer { port: it.port.into(), name: it.name, since: it.since.duration() }),
         excluded: old.excluded.map(|it| topology::Exclusion { until: it.until.map(Time::duration), reason: it.reason }),
         drained: false,
+        link: None,
         still_needed: false,
     }
 }

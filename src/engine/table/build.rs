@@ -13,7 +13,6 @@ use crate::engine::counters::readings::{Readings, Wanted};
 use crate::model::counter::Counter;
 use crate::model::event::HistoryError;
 use crate::model::fabric::{Fabric, PortRef};
-use crate::model::wait::tick_nanoseconds;
 use crate::types::name::natural_order;
 use crate::types::{Guid, PortId, PortNumber};
 
@@ -99,7 +98,7 @@ fn with_link(mut reading: Reading, tick: Option<u8>, fabric: &Fabric) -> Reading
         && let Some(rate) = fabric[at].rate
     {
         reading.bits_per_second = rate.bits_per_second();
-        reading.tick_nanoseconds = tick_nanoseconds(fabric[at.node].device_id, rate, tick);
+        reading.tick_nanoseconds = fabric.tick_nanoseconds(at, tick);
     }
     reading
 }

@@ -16,9 +16,8 @@ use super::reasons::Gap;
 use super::tiers::tiers;
 use crate::model::hosts::Hosts;
 use crate::model::wait;
-use crate::types::Name;
 use crate::types::description::Managed;
-use crate::types::{DirectedRoute, FabricKind, Guid, Lid, PortId, SmState};
+use crate::types::{DirectedRoute, FabricKind, Guid, Lid, Name, PortId, SmState};
 
 /// An edge of the graph. `a` is the lesser end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -233,9 +232,15 @@ impl Fabric {
         self.by_lid.get(lid.index()).copied().flatten()
     }
 
-    /// The length of a tick of PortXmitWait, where the port's chip alone tells it.
-    pub fn tick_nanoseconds(&self, port: PortRef) -> Option<f64> {
-        wait::tick_nanoseconds(self[port.node].device_id, self[port].rate?, None)
+    /// The length of a tick of PortXmitWait. `reported` is the Tick of PortSamplesControl, without which only some
+    /// chips tell it.
+    pub fn tick_nanoseconds(&self, port: PortRef, reported: Option<u8>) -> Option<f64> {
+        let node = &self[port.node];
+        let rate = self[port].rate?;
+        match self.kind {
+            FabricKind::InfiniBand => wait::tick_nanoseconds(node.device_id, rate, reported),
+            FabricKind::OmniPath => wait::omni_path_tick_nanoseconds(node.is_switch(), rate),
+        }
     }
 
     /// The highest LID in use.

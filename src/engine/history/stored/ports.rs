@@ -41,6 +41,8 @@ pub struct PortRow {
     pub cleared_at: Option<Moment>,
     /// The Tick of PortSamplesControl.
     pub wait_tick: Option<u8>,
+    /// Omni-Path's LinkQualityIndicator.
+    pub link_quality: Option<u8>,
     pub counters: PerCounter<Cell>,
     /// When fault counters rose, oldest first, each with by how much every counter has risen since.
     pub checkpoints: Vec<(Moment, PerCounter<u64>)>,
@@ -71,6 +73,11 @@ fn to_age(moment: Option<Moment>, record: Moment) -> u64 {
     moment.map_or(0, |moment| record.0.saturating_sub(moment.0).max(0).cast_unsigned() + 1)
 }
 
+/// 0 is none.
+fn plus_1(value: Option<u8>) -> u64 {
+    value.map_or(0, |value| u64::from(value) + 1)
+}
+
 fn from_age(age: u64, record: Moment) -> Option<Moment> {
     Some(Moment(record.0.saturating_sub_unsigned(age.checked_sub(1)?)))
 }
@@ -89,7 +96,8 @@ pub fn pack(rows: &[PortRow], record: Moment) -> io::Result<Vec<u8>> {
     out.integers("read_age", rows.iter().map(|row| to_age(row.read_at, record)))?;
     out.integers("cleared_age", rows.iter().map(|row| to_age(row.cleared_at, record)))?;
 
-    out.integers("wait_tick_plus_1", rows.iter().map(|row| row.wait_tick.map_or(0, |tick| u64::from(tick) + 1)))?;
+    out.integers("wait_tick_plus_1", rows.iter().map(|row| plus_1(row.wait_tick)))?;
+    out.integers("link_quality_plus_1", rows.iter().map(|row| plus_1(row.link_quality)))?;
 
     // The columns of checkpoints have a row for each checkpoint, port after port.
     let checkpoints: Vec<_> = rows.iter().flat_map(|row| &row.checkpoints).collect();
@@ -122,7 +130,8 @@ pub fn unpack(blob: &[u8], record: Moment) -> Result<Vec<PortRow>, HistoryError>
     fill(&columns, "first_read_age", &mut rows, |row, age| row.first_read_at = from_age(age, record))?;
     fill(&columns, "read_age", &mut rows, |row, age| row.read_at = from_age(age, record))?;
     fill(&columns, "cleared_age", &mut rows, |row, age| row.cleared_at = from_age(age, record))?;
-    fill(&columns, "wait_tick_plus_1", &mut rows, |row, stored| row.wait_tick = from_tick_plus_1(stored))?;
+    fill(&columns, "wait_tick_plus_1", &mut rows, |row, stored| row.wait_tick = minus_1(stored))?;
+    fill(&columns, "link_quality_plus_1", &mut rows, |row, stored| row.link_quality = minus_1(stored))?;
     for counter in Counter::ALL {
         for (row, cell) in rows.iter_mut().zip(cells(&columns, counter)?) {
             row.counters[counter] = cell;
@@ -157,12 +166,12 @@ pub fn unpack_totals(blob: &[u8], counters: &[Counter], record: Moment) -> Resul
     fill(&columns, "status", &mut heads, |head, status| head.status = status)?;
     fill(&columns, "first_read_age", &mut heads, |head, age| head.first_read_at = from_age(age, record))?;
     fill(&columns, "read_age", &mut heads, |head, age| head.read_at = from_age(age, record))?;
-    fill(&columns, "wait_tick_plus_1", &mut heads, |head, stored| head.wait_tick = from_tick_plus_1(stored))?;
+    fill(&columns, "wait_tick_plus_1", &mut heads, |head, stored| head.wait_tick = minus_1(stored))?;
     let by_counter = counters.iter().map(|&counter| cells_with_totals(&columns, counter)).collect::<Result<_, _>>()?;
     Ok(Totals { heads, by_counter })
 }
 
-fn from_tick_plus_1(stored: u16) -> Option<u8> {
+fn minus_1(stored: u16) -> Option<u8> {
     stored.checked_sub(1)?.try_into().ok()
 }
 
@@ -258,6 +267,7 @@ mod tests {
             read_at: Some(RECORD),
             cleared_at: Some(Moment(17)),
             wait_tick: Some(255),
+            link_quality: Some(0),
             counters: PerCounter::from_fn(cell),
             checkpoints: vec![(Moment(1), PerCounter::from_fn(|_| 4)), (Moment(2), PerCounter::default())],
         };

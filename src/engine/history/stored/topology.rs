@@ -121,11 +121,23 @@ pub struct Port {
     pub lost: Option<LostPeer>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub excluded: Option<Exclusion>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link: Option<Link>,
     #[serde(skip_serializing_if = "is_default")]
     pub drained: bool,
     /// It is drained, and routes use it all the same.
     #[serde(skip_serializing_if = "is_default")]
     pub still_needed: bool,
+}
+
+/// What an Omni-Path port tells of its link. The reasons are the codes of PortInfo.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Link {
+    /// Those that it trained with, those that still send, and those that still receive.
+    pub lanes: [u8; 3],
+    /// Its own, and its neighbour's.
+    pub down_reasons: [u8; 2],
 }
 
 /// Such as `4x` or `HDR`, or the device's own code if fabtop had no name for it.

@@ -149,7 +149,7 @@ impl View for Graph {
             Line::from(vec![sign_of(theme, event), when, event.message().into()])
         };
         lines(frame, &mut take_last_rows(&mut area, listed), events[events.len() - listed..].iter().map(event_line));
-        let tick = state.fabric.find(read.port).and_then(|at| state.fabric.tick_nanoseconds(at));
+        let tick = state.fabric.find(read.port).and_then(|at| state.fabric.tick_nanoseconds(at, None));
         Plot { read, stretches, events, tick }.draw(frame, area, theme);
     }
 
