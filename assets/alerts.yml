@@ -26,7 +26,7 @@ groups:
           description: "`fabtop --attach` on {{ $labels.instance }} shows the evidence."
 
       - alert: InfinibandWarning
-        expr: fabtop_finding_info{severity="warning", kind!~"congestion|repeated_downs|few_uplinks|uneven_cabling|swapped_rails|wrong_leaf|slow_link"}
+        expr: fabtop_finding_info{severity="warning", kind!~"congestion|repeated_downs|few_uplinks|uneven_cabling|swapped_rails|wrong_leaf|slow_link|bit_error_rate|fec_margin|ber_climbing|fan|power_supply"}
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -64,6 +64,32 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} at {{ $labels.place }}, unlike its peers"
           description: "If it is built so, `fabtop --attach mute` on {{ $labels.instance }} silences it."
+
+      # FEC still hides these from the jobs, so there is time to plan the repair.
+      - alert: InfinibandCableFailing
+        expr: fabtop_finding_info{severity="warning", kind=~"bit_error_rate|fec_margin|ber_climbing"}
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The cable at {{ $labels.place }} is failing: {{ $labels.kind }}"
+          description: "`fabtop --attach cables --top 10` on {{ $labels.instance }} gives its part and serial number."
+
+      - alert: InfinibandSwitchHardware
+        expr: fabtop_finding_info{kind=~"fan|power_supply"}
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.place }} has lost a spare: {{ $labels.kind }}"
+          description: "`fabtop --attach inventory` on {{ $labels.instance }} gives its model and serial number."
+
+      # Longer than the hour for which a silent device is left alone.
+      - alert: FabtopPhysicalLayerUnread
+        expr: fabtop_phy_link_ends{state="failed"} > 0
+        for: 90m
+        labels: { severity: info }
+        annotations:
+          summary: "fabtop on {{ $labels.instance }} cannot read the bit errors of {{ $value }} ports"
+          description: "`fabtop --attach check` says why. The devices may want a VS_Key."
 
       # Jobs cause bursts of congestion all day. Only a root that stays in one place needs a person.
       - alert: InfinibandCongestion

@@ -17,7 +17,7 @@ pub fn open(fabric: Option<&str>, options: &Options, names: &NameMap) -> anyhow:
     let in_file = |error: crate::formats::Error| error.in_file(file.unwrap_or(Path::new("the demo")));
     let scenario = match file {
         Some(file) => Scenario::parse(&text::read(file, text::SMALL_FILE)?).map_err(in_file)?,
-        None if fabric.is_none() => Scenario::parse(demo::SCENARIO).map_err(in_file)?,
+        None if fabric.is_none() => Scenario::parse(&demo::scenario(kind)).map_err(in_file)?,
         None => Scenario::default(),
     };
     let topology = match fabric {

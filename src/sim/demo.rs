@@ -4,8 +4,8 @@ use crate::formats::topology::{Builder, Topology};
 use crate::types::faceplate::QUANTUM_2;
 use crate::types::{FabricKind, Guid, Rate, Speed, Width};
 
-/// Its traffic, and the faults that are not in its cabling.
-pub const SCENARIO: &str = include_str!("../../assets/demo.toml");
+const SCENARIO: &str = include_str!("../../assets/demo.toml");
+const ONLY_ON_INFINIBAND: &str = include_str!("../../assets/demo-infiniband.toml");
 
 const LEAF_PORTS: u8 = 40;
 const HOSTS_PER_LEAF: usize = 22;
@@ -40,6 +40,14 @@ const HOST_KINDS: [HostKind; 6] = [
     HostKind { prefix: "gpu", count: 88, digits: 3 },
     HostKind { prefix: "cn", count: 154, digits: 3 },
 ];
+
+/// Its traffic, and the faults that are not in its cabling.
+pub fn scenario(kind: FabricKind) -> String {
+    match kind {
+        FabricKind::InfiniBand => [SCENARIO, ONLY_ON_INFINIBAND].join("\n"),
+        FabricKind::OmniPath => SCENARIO.into(),
+    }
+}
 
 /// A fat tree of two levels under 6 spines: 264 hosts on 12 leaves, and a pod of 16 hosts with four rails each.
 pub fn topology() -> Topology {

@@ -8,6 +8,7 @@ use fabtop::config;
 use fabtop::engine::{Options, Role};
 use fabtop::sim::{Scenario, demo};
 use fabtop::transport::capture::Capture;
+use fabtop::types::FabricKind;
 use fabtop::ui::{Console, TerminalRequest};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
@@ -30,7 +31,7 @@ pub struct TestConsole {
 /// The demo's fabric and scenario under a manager that has swept once. Keep both alive.
 pub async fn demo() -> (Lab, Running) {
     let lab = Lab::new(demo::topology());
-    lab.sim.play(&Scenario::parse(demo::SCENARIO).unwrap()).unwrap();
+    lab.sim.play(&Scenario::parse(&demo::scenario(FabricKind::InfiniBand)).unwrap()).unwrap();
     let options = lab.options(Role::Manager, None);
     let (capture, transport) = Capture::wrap(options.transport.clone(), None, &options.config.capture).unwrap();
     (lab, Running::start(Options { capture: Some(capture), transport, ..options }).await)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fabtop::api::counters::{ReadLoads, Window};
 use fabtop::api::health::Check;
 use fabtop::sim::{Pattern, Scenario, Step, Traffic, demo};
-use fabtop::types::PortId;
+use fabtop::types::{FabricKind, PortId};
 
 use crate::counters::helpers::{SMALL, kinds};
 use crate::support::Lab;
@@ -82,7 +82,7 @@ async fn a_host_that_takes_packets_slowly_is_the_root_though_its_link_has_room()
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn exactly_the_demos_faults_are_found_at_every_moment() {
     let lab = Lab::new(demo::topology());
-    let scenario = Scenario::parse(demo::SCENARIO).unwrap();
+    let scenario = Scenario::parse(&demo::scenario(FabricKind::InfiniBand)).unwrap();
     lab.sim.play(&scenario).unwrap();
     let engine = lab.manager().await;
     let expected = [

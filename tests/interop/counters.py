@@ -120,6 +120,8 @@ class Metrics(unittest.TestCase):
                 self.assertEqual((lint.returncode, lint.stdout + lint.stderr), (0, ""))
                 with running("prometheus", *flags):
                     until("an alert is up", lambda: query('ALERTS{alertname="InfinibandFault",kind="cable_errors"}'))
+                    failing = 'ALERTS{alertname="InfinibandCableFailing",place=~"leaf07:27.*"}'
+                    until("the failing cable has its alert", lambda: query(failing))
                     rising = "rate(infiniband_switch_port_symbol_error_total[1m]) > 0"
                     joined = f"({rising}) * on (guid, port) group_left (switch, uplink) infiniband_switch_uplink_info"
                     until("errors rise", lambda: query(joined))

@@ -128,7 +128,7 @@ async fn a_file_that_cannot_be_read_is_reported_and_left_alone() {
 async fn the_past_has_the_findings_and_the_rates_of_its_time() {
     let lab = one_leaf();
     let port = lab.leaf(0, 2);
-    let engine = lab.manager_with(None, "[counters]\ninterval = \"1m\"").await;
+    let engine = lab.manager_with(None, "[counters]\ninterval = \"5m\"\n[sweep]\ninterval = \"10m\"").await;
     wait(HOUR).await;
     let sound = engine.parts.clock.now() - Duration::from_secs(6 * MINUTE);
     lab.decay(port, 1.4e-5, 0);

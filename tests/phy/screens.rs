@@ -78,3 +78,19 @@ async fn the_list_filters_keeps_its_selection_and_fits_any_screen() {
     }
     ui.assert_shows("Raw BER");
 }
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_switchs_page_has_its_hardware_and_the_labels_on_its_box() {
+    let mut topology = ndr("fat-tree2:4");
+    topology.nodes.iter_mut().filter(|node| node.is_switch()).for_each(|switch| switch.port_count = 64);
+    let lab = Lab::new(topology);
+    let engine = lab.manager().await;
+    wait(MINUTE).await;
+    let serial = engine.device(lab.port("spine000", 0)).await.device.label.unwrap().serial;
+    let mut ui = TestConsole::new(&engine, SMALL).await;
+    ui.press("2 enter").await;
+    ui.sees(serial.raw()).await;
+    for words in ["31.2012.1068", "power 2/2", "fans 6/6", " 4 (2/2)"] {
+        ui.assert_shows(words);
+    }
+}

@@ -32,7 +32,7 @@ async fn it_shows_the_same_on_omni_path() {
 
 async fn show_faults(kind: FabricKind) {
     let topology = demo::topology_of(kind);
-    let scenario = Scenario::parse(demo::SCENARIO).unwrap();
+    let scenario = Scenario::parse(&demo::scenario(kind)).unwrap();
     let lab = Lab { kind, sim: Simulator::of_kind(kind, &topology, scenario.seed).unwrap(), topology };
     lab.sim.play(&scenario).unwrap();
     tokio::spawn(lab.sim.clone().run());
@@ -53,8 +53,10 @@ async fn show_faults(kind: FabricKind) {
     if kind == FabricKind::OmniPath {
         // The bad cable's own port says so too.
         faults.push(("link_quality".into(), lab.port("leaf04", 30)));
-        faults.sort();
+    } else {
+        faults.push(("bit_error_rate".into(), lab.port("leaf07", 27)));
     }
+    faults.sort();
     until("all are found", || findings(&engine) == faults).await;
     for _ in 0..20 {
         sleep(Duration::from_secs(5)).await;
@@ -71,5 +73,5 @@ async fn show_faults(kind: FabricKind) {
 
     let plan = engine.ask(PlanAction::on(Action::Reset, lab.port("cn042", 1))).await.unwrap();
     engine.ask(plan.confirm(None, false)).await.unwrap();
-    until("the link is wide", || !findings(&engine).contains(&faults[2])).await;
+    until("the link is wide", || findings(&engine).iter().all(|(kind, _)| kind != "degraded")).await;
 }

@@ -2,7 +2,7 @@
 
 use fabtop::formats::Error;
 use fabtop::sim::{Counter, Scenario, Simulator, demo};
-use fabtop::types::Width;
+use fabtop::types::{FabricKind, Width};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -90,7 +90,7 @@ proptest! {
 
     #[test]
     fn odd_values_never_panic(line: prop::sample::Index, value in prop::sample::select(ODD_VALUES)) {
-        let mut lines: Vec<String> = demo::SCENARIO.lines().map(String::from).collect();
+        let mut lines: Vec<String> = demo::scenario(FabricKind::InfiniBand).lines().map(String::from).collect();
         let mut settings: Vec<_> = lines.iter_mut().filter(|line| line.contains(" = ")).collect();
         let setting = line.get_mut(&mut settings);
         **setting = format!("{} = {value}", setting.split(' ').next().unwrap());

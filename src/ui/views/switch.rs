@@ -22,6 +22,9 @@ use crate::ui::{cells, text};
 
 const COLUMNS: [Column; 9] = columns![Column::right("Port", 5), Column::left("Peer", 16).up_to(44).keeping_end()];
 
+/// In place of the first, where the box has labels such as `19/2`.
+const LABELLED_PORT: Column = Column::left("  Port", 12);
+
 /// In the order of the columns.
 #[derive(Clone, Copy, PartialEq)]
 enum Order {
@@ -236,6 +239,10 @@ impl View for SwitchPage {
         let arrow = if self.is_descending() { "▼" } else { "▲" };
         let sorted = self.order as usize;
         let mut columns = COLUMNS;
+        let faceplate = state.fabric[node].faceplate();
+        if faceplate.is_some() {
+            columns[0] = LABELLED_PORT;
+        }
         let title = format!("{}{arrow}", columns[sorted].title);
         if self.placement == Placement::FullScreen {
             columns[sorted] = columns[sorted].optional(0);
@@ -244,10 +251,12 @@ impl View for SwitchPage {
         let row = |index: usize| {
             let at = PortRef::new(node, self.ports[index]);
             let number = format!("{:>3}", at.number);
+            let label = faceplate.and_then(|faceplate| faceplate.label(at.number)).map(|label| format!(" ({label})"));
             let number = Line::from(vec![
                 cells::mark(theme, state.fault(at)),
                 cells::tick(state, state.fabric.id(at)),
                 Span::styled(number, theme.accent),
+                Span::styled(label.unwrap_or_default(), theme.dim),
             ]);
             let mut row = vec![number, cells::peer(state, at)];
             row.extend(PortRow::new(state, &self.readings, at).cells());
