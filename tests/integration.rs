@@ -12,6 +12,7 @@ mod local;
 mod manager;
 mod omni_path;
 mod phy;
+mod report;
 mod routing;
 mod sa;
 mod simulator;

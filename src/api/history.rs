@@ -7,11 +7,9 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::counters::{Loads, PortCounters, ReadLoads, ReadPorts, Summary, Window};
-use super::health::Checked;
-use super::health::Health;
+use super::health::{Checked, Health};
 use super::table::Column;
-use crate::model::event::Event;
-use crate::model::event::EventKind;
+use crate::model::event::{Event, EventKind};
 use crate::model::fabric::Fabric;
 use crate::types::{Guid, PortId};
 
@@ -23,6 +21,7 @@ super::requests!(History {
     ReadPastPorts => Vec<PortCounters>,
     ReadPastLoads => Loads,
     ReadEvents => Vec<Event>,
+    ReadTakedowns => Vec<(SystemTime, Vec<PortId>)>,
 });
 
 /// The fabric as it was at the last record at or before `time`, or at the first record of all.
@@ -172,6 +171,12 @@ impl ReadEvents {
             && (self.kinds.is_empty() || self.kinds.contains(&event.kind))
             && (is_anywhere || event.ports.iter().any(is_named))
     }
+}
+
+/// When operators have reset or disabled a link through the engine that recorded, and at which ports. Oldest first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReadTakedowns {
+    pub span: Range<SystemTime>,
 }
 
 /// Reads a kind of event by its name in JSON. `link` stands for both `link_down` and `link_up`.

@@ -18,6 +18,7 @@ pub mod hosts;
 pub mod local;
 pub mod mutes;
 pub mod partitions;
+pub mod report;
 pub mod sa;
 pub mod seats;
 pub mod sim;
@@ -114,6 +115,7 @@ areas! {
     Local(local),
     Mutes(mutes),
     Partitions(partitions),
+    Report(report),
     Sa(sa),
     Sim(sim),
     Table(table),

@@ -50,6 +50,8 @@ pub enum Subcommand {
     Partitions(super::partitions::Args),
     /// List what has happened, or follow it as it happens
     Events(super::events::Args),
+    /// Judge a burn-in from the history, and list each cable to replace
+    Report(super::report::Args),
     /// Silence a known fault for a time, or list what is muted
     Mute(super::mute::MuteArgs),
     /// End a mute

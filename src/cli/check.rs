@@ -148,8 +148,8 @@ pub fn compare_with(plan: &plan::Plan, fabric: &Fabric) -> Result<Checked> {
     let comparison = compare::with_fabric(plan, fabric)?;
     let mut checked =
         Checked { findings: comparison.differences.into_iter().map(from_plan).collect(), ..Checked::default() };
-    if comparison.outside_the_plan > 0 {
-        checked.coverage.blind_spots.push(BlindSpot::OutsideThePlan { cables: comparison.outside_the_plan });
+    if let cables @ 1.. = comparison.cables_outside.len() {
+        checked.coverage.blind_spots.push(BlindSpot::OutsideThePlan { cables });
     }
     Ok(checked)
 }
@@ -224,16 +224,8 @@ fn write_findings<'a>(out: &mut dyn Write, findings: impl Iterator<Item = &'a Fi
 
 fn from_plan(difference: Difference) -> Finding {
     let Difference { kind, message, ports, .. } = difference;
-    let kind = match kind {
-        compare::Kind::Missing => FindingKind::PlanMissing,
-        compare::Kind::Swapped => FindingKind::PlanSwapped,
-        compare::Kind::Moved => FindingKind::PlanMoved,
-        compare::Kind::Degraded => FindingKind::PlanDegraded,
-        compare::Kind::Replaced => FindingKind::PlanReplaced,
-        compare::Kind::Extra => FindingKind::PlanExtra,
-        compare::Kind::Unknown => FindingKind::PlanUnknown,
-    };
-    Finding::new(kind, &message, ports)
+
+    Finding::new(kind.finding_kind(), &message, ports)
 }
 
 fn write_verdict(out: &mut dyn Write, checked: &Checked, lists_notes: bool) -> io::Result<()> {

@@ -22,7 +22,7 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     let old = plan::load(&args.old)?;
     old.warnings.iter().for_each(output::warn);
     let mut is_partial = !old.value.unexplored.is_empty();
-    let compare::Comparison { differences, outside_the_plan } = match args.new {
+    let compare::Comparison { differences, cables_outside } = match args.new {
         Some(new) => {
             let new = topology::load(&new)?;
             new.warnings.iter().for_each(output::warn);
@@ -39,8 +39,8 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         output::warn("a discovery was partial: what lies behind its unexplored ports could not be compared");
     }
 
-    if outside_the_plan > 0 {
-        output::warn(format_args!("the table leaves out {outside_the_plan} cables, which were not compared"));
+    if let count @ 1.. = cables_outside.len() {
+        output::warn(format_args!("the table leaves out {count} cables, which were not compared"));
     }
     if session.options.json {
         output::json(&serde_json::json!({ "partial": is_partial, "differences": differences }))?;

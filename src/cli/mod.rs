@@ -28,6 +28,7 @@ mod past;
 mod port;
 mod probe;
 mod query;
+mod report;
 mod session;
 mod sim;
 mod simulated;
@@ -122,6 +123,7 @@ async fn dispatch(subcommand: Option<Subcommand>, session: &Session) -> Result<O
         Some(Subcommand::Inventory(args)) => inventory::run(args, session).await,
         Some(Subcommand::Partitions(args)) => partitions::run(args, session).await,
         Some(Subcommand::Events(args)) => events::run(args, session).await,
+        Some(Subcommand::Report(args)) => report::run(args, session).await,
         Some(Subcommand::Mute(args)) => mute::mute(args, session).await,
         Some(Subcommand::Unmute(args)) => mute::unmute(args, session).await,
         Some(Subcommand::Forget(args)) => mute::forget(args, session).await,

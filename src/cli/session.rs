@@ -119,7 +119,7 @@ impl Session {
             return self.start(needs).await;
         }
         let (folder, origin) = state_folder::with_history(&self.options)?;
-        let opened = engine::recorded::open(&folder, origin, self.config.health.clone());
+        let opened = engine::recorded::open(&folder, origin, self.config.clone());
         opened.with_context(|| format!("cannot read the history in {}", folder.display()))
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::checks::{checked, second_to_day};
+use crate::model::phy::Measure;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -34,6 +35,17 @@ impl Default for Settings {
             raw_ber: None,
             effective_ber: None,
             symbol_ber: None,
+        }
+    }
+}
+
+impl Settings {
+    pub fn limit_of(&self, measure: Measure) -> Option<f64> {
+        match measure {
+            Measure::Raw => self.raw_ber,
+            Measure::Effective => self.effective_ber,
+            Measure::Symbol => self.symbol_ber,
+            Measure::NearFecLimit => None,
         }
     }
 }

@@ -22,6 +22,7 @@ mod partitions;
 mod parts;
 pub mod recorded;
 pub mod rehearsal;
+pub mod report;
 pub mod runtime;
 pub mod sa;
 mod services;

@@ -10,10 +10,10 @@ use super::options::Role;
 use super::parts::Parts;
 use super::runtime::tasks::{EssentialTask, spawn_essential};
 use super::{
-    actions, control, counters, device, health, history, local, metrics, partitions, rehearsal, sa, sm, sweep, table,
-    telemetry,
+    actions, control, counters, device, health, history, local, metrics, partitions, rehearsal, report, sa, sm, sweep,
+    table, telemetry,
 };
-use crate::api::{Answer, Asker, Call, Command, Failure};
+use crate::api::{Answer, Asker, Call, Command, Failure, Handle};
 use crate::sim::Simulator;
 use crate::transport::capture::Capture;
 
@@ -34,6 +34,8 @@ pub struct Services {
     partitions: partitions::Service,
     sa: sa::Service,
     table: table::Service,
+    /// A report is made from the answers of other areas.
+    engine: Handle,
     telemetry: telemetry::Service,
     rehearsal: rehearsal::Service,
 }
@@ -50,6 +52,7 @@ impl Services {
         let history = start_history(parts, &counters, &health);
         Self {
             sa: start_sa(parts),
+            engine: parts.handle.clone(),
             table: table::Service::new(parts.handle.clone(), counters.clone(), history.clone()),
             device: device::Service { driver: parts.driver.clone(), engine: parts.handle.clone() },
             history,
@@ -82,6 +85,7 @@ impl Services {
             Command::Partitions(command) => {
                 self.partitions.handle(command, asker, &self.sa).await.map(Answer::Partitions)
             }
+            Command::Report(command) => report::handle(&self.engine, command).await.map(Answer::Report),
             Command::Sa(command) => self.sa.handle(command, asker).await.map(Answer::Sa),
             Command::Sim(command) => self.rehearsal.handle(command).await.map(Answer::Sim),
             Command::Table(command) => self.table.handle(command).await.map(Answer::Table),

@@ -4,6 +4,7 @@ pub mod capture;
 mod error;
 pub mod guid2lid;
 pub mod guid2mkey;
+pub mod markdown;
 pub mod name_map;
 pub mod opensm;
 pub mod partitions;

@@ -2,6 +2,7 @@
 
 use crate::console::harness::{LARGE, SMALL, selected};
 use crate::console::pty::Pty;
+use crate::local::connections::three_calls;
 
 const MOST_KEYS: usize = 8;
 
@@ -12,7 +13,7 @@ fn job(keys: impl Fn(&mut Pty) + Sync) {
             let keys = &keys;
             scope.spawn(move || {
                 let mut pty = Pty::demo(size);
-                pty.until("the faults", |pty| pty.screen().contains("3 errors, 4 warnings, 1 note"));
+                pty.until("the faults", |pty| pty.screen().contains("3 errors, 5 warnings, 1 note"));
                 keys(&mut pty);
                 assert!(pty.presses <= MOST_KEYS, "it took {} keys", pty.presses);
             });
@@ -85,6 +86,97 @@ fn disable_the_flapping_link_with_a_reason_and_enable_it_later() {
         pty.sees("Enable the link");
         pty.press("tab enter");
         pty.sees("No port is disabled");
+    });
+}
+
+#[test]
+fn find_the_cable_that_will_fail_and_copy_its_serial_number() {
+    job(|pty| {
+        pty.press("B");
+        pty.sees("Cables by margin");
+        pty.press("/");
+        pty.type_text("leaf07");
+        pty.press("enter");
+        selects(pty, "leaf07:27");
+        pty.press("y");
+        let ticket = pty.clipboard();
+        assert!(["leaf07:27", "bit error rate", "S/N "].iter().all(|words| ticket.contains(words)), "{ticket}");
+        pty.press("enter");
+        pty.sees("Raw BER into leaf07:27");
+    });
+}
+
+#[test]
+fn write_a_burn_in_report() {
+    job(|pty| {
+        pty.press("B");
+        pty.sees("R report");
+        pty.press("R");
+        pty.type_text("soon");
+        pty.press("enter enter enter");
+        pty.sees("is no time");
+        pty.press("tab");
+        pty.type_text("\x7f\x7f\x7f\x7f1h\r\r\r");
+        pty.sees(".md. FAIL: ");
+        let files = std::fs::read_dir(pty.home.path()).unwrap().map(|entry| entry.unwrap().path());
+        let written: Vec<_> = files.filter(|file| file.extension().is_some_and(|end| end == "md")).collect();
+        let text = std::fs::read_to_string(&written[0]).unwrap();
+        for words in ["SIMULATED", "## Cables to replace", "| leaf04 | 30 |", "symbol errors", "SIM-QSFP"] {
+            assert!(text.contains(words), "{words} in\n{text}");
+        }
+    });
+}
+
+#[test]
+fn see_who_is_in_a_partition() {
+    job(|pty| {
+        pty.press("P");
+        selects(pty, "0x7fff");
+        pty.sees("cn[001-149,151-154]");
+        pty.press("enter");
+        selects(pty, "cn001 mlx5_0:1");
+    });
+}
+
+#[test]
+fn make_a_config_from_an_opensm_conf() {
+    job(|pty| {
+        std::fs::write(pty.home.path().join("opensm.conf"), "lmc 2\nm_key 0x5ec2e7\nrouting_engine lash\n").unwrap();
+        pty.press("8");
+        pty.sees("i import");
+        pty.press("i");
+        pty.type_text("opensm.conf");
+        pty.press("enter");
+        assert!(!pty.sees("routing_engine lash").contains("5ec2e7"));
+        pty.press("w");
+        pty.sees("Wrote fabtop.toml and a file of keys");
+        assert!(std::fs::read_to_string(pty.home.path().join("fabtop.toml")).unwrap().contains("lmc = 2"));
+    });
+}
+
+#[test]
+fn ask_a_device_itself() {
+    job(|pty| {
+        pty.press("6");
+        pty.sees("i ask a device");
+        pty.press("i");
+        pty.type_text("leaf04:30");
+        pty.press("enter");
+        pty.sees("fabtop get portinfo leaf04:30");
+        pty.sees("sm_lid");
+    });
+}
+
+#[test]
+fn read_the_connections_in_a_capture() {
+    job(|pty| {
+        std::fs::write(pty.home.path().join("calls.pcap"), three_calls()).unwrap();
+        pty.press("0");
+        pty.sees("o open file");
+        pty.press("o");
+        pty.type_text("calls.pcap");
+        pty.press("enter");
+        pty.sees("Send ConnectRequest to 192.0.2.5:4420");
     });
 }
 

@@ -5,6 +5,6 @@ mod findings;
 mod gentleness;
 mod guard;
 mod hardware_changes;
-mod helpers;
+pub mod helpers;
 mod screens;
 mod unavailable;

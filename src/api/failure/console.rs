@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 pub enum ConsoleFailure {
     #[error("{path} is incomplete: {error}")]
     ExportIncomplete { path: String, error: String },
+    #[error("{cause}")]
+    File { cause: String },
     /// Work on another thread panicked, or was cancelled as the program ended.
     #[error("the console's background work stopped: {error}")]
     WorkerStopped { error: String },

@@ -7,6 +7,7 @@ mod device;
 mod host;
 mod memory;
 mod reload;
+mod report;
 mod sa;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,7 @@ pub use device::*;
 pub use host::*;
 pub use memory::*;
 pub use reload::*;
+pub use report::*;
 pub use sa::*;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -39,6 +41,8 @@ pub enum Failure {
     Sweep(#[from] SweepFailure),
     #[error(transparent)]
     Reload(#[from] ReloadFailure),
+    #[error(transparent)]
+    Report(#[from] ReportFailure),
     #[error(transparent)]
     Console(#[from] ConsoleFailure),
 }

@@ -2,12 +2,14 @@
 
 mod words;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::phy::{Concern, Device, Limit, Measure, PortPhy, Unavailable};
+use crate::model::phy::{Concern, Device, Limit, Measure, ModuleId, PortPhy, Stretch, Unavailable};
+use crate::types::phy::FecMode;
 use crate::types::{Guid, PortId};
 pub use words::{Topic, not_available};
 
@@ -15,6 +17,7 @@ super::requests!(Telemetry {
     ReadRanking => Option<Arc<Ranking>>,
     ReadEnds => Vec<End>,
     ReadDevices => Vec<DeviceReport>,
+    ReadSpan => Span,
     CollectPhy => (),
 });
 
@@ -124,6 +127,30 @@ pub struct DeviceReport {
     pub guid: Guid,
     pub device: Device,
     pub concerns: Vec<Concern>,
+}
+
+/// What each port that was ever read has counted within a span of the last week.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReadSpan {
+    pub span: Range<SystemTime>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    pub ends: Vec<EndOverSpan>,
+    /// The config's limits for a warning, by [`Measure`].
+    pub configured_limits: [Option<f64>; Measure::ALL.len()],
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EndOverSpan {
+    pub port: PortId,
+    /// What it held at the end of the span. None also if that has been replaced since.
+    pub module: Option<ModuleId>,
+    /// When it last got another cable. Nothing from before then is counted.
+    pub module_since: Option<SystemTime>,
+    pub fec: Option<FecMode>,
+    pub counted: Stretch,
 }
 
 /// Reads from the devices now.

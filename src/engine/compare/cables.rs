@@ -9,8 +9,8 @@ use super::extent::Extent;
 use super::sides::{Cable, CableIndex, Label, NodeIndex, Port, Side, Sides};
 use crate::types::PortId;
 
-/// With how many cables were found in parts that the plan does not cover.
-pub fn explain(sides: &Sides) -> (Vec<Difference>, usize) {
+/// With the cables that were found in parts that the plan does not cover.
+pub fn explain(sides: &Sides) -> (Vec<Difference>, Vec<[PortId; 2]>) {
     let mut explanation = Explanation {
         sides,
         lacking: (0..sides.expected.cables.len()).collect(),
@@ -22,9 +22,9 @@ pub fn explain(sides: &Sides) -> (Vec<Difference>, usize) {
     explanation.swapped();
     explanation.moved();
     explanation.missing();
-    let outside_the_plan = explanation.pass_over_unplanned_parts();
+    let cables_outside = explanation.pass_over_unplanned_parts();
     explanation.extra();
-    (explanation.differences, outside_the_plan)
+    (explanation.differences, cables_outside)
 }
 
 struct Explanation<'a> {
@@ -223,13 +223,15 @@ impl Explanation<'_> {
         absent.map(|end| nodes[end.node].shown.clone()).collect()
     }
 
-    fn pass_over_unplanned_parts(&mut self) -> usize {
-        let before = self.surplus.len();
-        if self.sides.is_table {
-            let extent = Extent::of(self.sides);
-            self.surplus.retain(|&cable| extent.includes(self.sides.found.cables[cable].ends));
+    fn pass_over_unplanned_parts(&mut self) -> Vec<[PortId; 2]> {
+        if !self.sides.is_table {
+            return Vec::new();
         }
-        before - self.surplus.len()
+        let Sides { nodes, found, .. } = self.sides;
+        let extent = Extent::of(self.sides);
+        let id = |port: Port| Some(PortId { guid: nodes[port.node].guid?, port: port.number });
+        let outside = self.surplus.extract_if(.., |&cable| !extent.includes(found.cables[cable].ends));
+        outside.map(|cable| found.cables[cable].ends).filter_map(|[a, b]| Some([id(a)?, id(b)?])).collect()
     }
 
     fn extra(&mut self) {

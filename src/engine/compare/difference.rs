@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::model::finding::FindingKind;
 use crate::types::{Guid, Name, PortId, PortNumber};
 
 /// Worst first.
@@ -22,6 +23,20 @@ pub enum Kind {
     Extra,
     /// One side has the cable, and the other was not explored that far.
     Unknown,
+}
+
+impl Kind {
+    pub fn finding_kind(self) -> FindingKind {
+        match self {
+            Self::Missing => FindingKind::PlanMissing,
+            Self::Swapped => FindingKind::PlanSwapped,
+            Self::Moved => FindingKind::PlanMoved,
+            Self::Degraded => FindingKind::PlanDegraded,
+            Self::Replaced => FindingKind::PlanReplaced,
+            Self::Extra => FindingKind::PlanExtra,
+            Self::Unknown => FindingKind::PlanUnknown,
+        }
+    }
 }
 
 impl fmt::Display for Kind {

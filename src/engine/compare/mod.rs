@@ -16,6 +16,7 @@ use crate::formats::name_map::NameMap;
 use crate::formats::plan::Plan;
 use crate::formats::topology::Topology;
 use crate::model::fabric::Fabric;
+use crate::types::PortId;
 pub use difference::{Difference, End, Kind, Link};
 use found::Found;
 
@@ -23,8 +24,8 @@ use found::Found;
 pub struct Comparison {
     /// Worst kind first.
     pub differences: Vec<Difference>,
-    /// How many cables of the fabric lie in parts that the plan does not cover.
-    pub outside_the_plan: usize,
+    /// The cables of the fabric that lie in parts that the plan does not cover.
+    pub cables_outside: Vec<[PortId; 2]>,
 }
 
 /// The plan may call a node by its description or by its name in `names`.
@@ -35,9 +36,9 @@ pub fn compare(plan: &Plan, found: &Topology, names: &NameMap) -> Result<Compari
     let found = Found::new(found, names);
     let matching = identify::identify(plan, &found).map_err(in_plan)?;
     let sides = align::align(&matching, found, names).map_err(in_plan)?;
-    let (mut differences, outside_the_plan) = cables::explain(&sides);
+    let (mut differences, cables_outside) = cables::explain(&sides);
     differences.sort_by(|a, b| (a.kind, &a.message).cmp(&(b.kind, &b.message)));
-    Ok(Comparison { differences, outside_the_plan })
+    Ok(Comparison { differences, cables_outside })
 }
 
 pub fn with_fabric(plan: &Plan, fabric: &Fabric) -> Result<Comparison, Error> {

@@ -7,15 +7,13 @@ use super::archive::Archive;
 use super::recorder::{Recorder, Sources};
 use super::storage::Storage;
 use crate::api::failure::CountersFailure;
-use crate::api::history::ReadEvents;
-use crate::api::history::{Answer, Command};
+use crate::api::history::{Answer, Command, ReadEvents};
 use crate::api::{Failure, Handle};
 use crate::engine::counters::timeline::unix_micros;
 use crate::engine::runtime::tasks::spawn_local;
 use crate::engine::runtime::{Events, Settings, StateFiles};
 use crate::engine::{counters, health};
-use crate::model::event::Event;
-use crate::model::event::HistoryError;
+use crate::model::event::{Action, Event, EventKind, HistoryError};
 use crate::types::hostlist;
 
 pub const FILE: &str = "history.sqlite";
@@ -127,6 +125,13 @@ pub fn answer(
         }
         Command::ReadGraph(read) => Answer::ReadGraph(archive.stretches(&read, present)?),
         Command::ReadEvents(read) => Answer::ReadEvents(stored_events(archive, read)?),
+        Command::ReadTakedowns(read) => {
+            let actions =
+                archive.events(&ReadEvents { kinds: vec![EventKind::Action], ..ReadEvents::within(read.span) })?;
+            let takedowns =
+                actions.into_iter().filter(|stored| matches!(stored.action, Some(Action::Reset | Action::Disable)));
+            Answer::ReadTakedowns(takedowns.map(|stored| (stored.event.time, stored.event.ports)).collect())
+        }
     })
 }
 

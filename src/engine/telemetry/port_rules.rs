@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::api::telemetry::Margin;
 use crate::config::telemetry::Settings;
-use crate::model::phy::{Concern, Direction, Light, Limit, LimitSource, Measure, PortPhy, dbm};
+use crate::model::phy::{Concern, Direction, Light, Limit, Measure, PortPhy, dbm};
 use crate::types::Speed;
 use crate::types::phy::CableKind;
 
@@ -34,18 +34,7 @@ const CELSIUS_BELOW_ALARM: f64 = 5.0;
 pub type Limits = [Limit; Measure::ALL.len()];
 
 pub fn limits(phy: &PortPhy, speed: Speed, settings: &Settings) -> Limits {
-    Measure::ALL.map(|measure| {
-        let configured = match measure {
-            Measure::Raw => settings.raw_ber,
-            Measure::Effective => settings.effective_ber,
-            Measure::Symbol => settings.symbol_ber,
-            Measure::NearFecLimit => None,
-        };
-        match configured {
-            Some(warning) => Limit::tenfold(warning, LimitSource::Configured),
-            None => measure.limit(speed, phy.link.fec.ok()),
-        }
-    })
+    Measure::ALL.map(|measure| measure.limit_unless(settings.limit_of(measure), speed, phy.link.fec.ok()))
 }
 
 /// The raw rates that are usual among ports with the same speed and kind of cable.
@@ -102,13 +91,7 @@ pub fn concerns(phy: &PortPhy, speed: Speed, limits: &Limits, peers: &Peers) -> 
 
 /// An error comes before a warning, and among equals the measure that is nearest to lost packets.
 fn over_limit(phy: &PortPhy, limits: &Limits) -> Option<Concern> {
-    let by_measure = |measure: Measure| {
-        let rate = phy.rate(measure).ok()?;
-        let limit = limits[measure as usize];
-        let judged = rate.spread_over(measure.bits_needed());
-        let is_severe = limit.error.is_some_and(|error| judged >= error);
-        (judged >= limit.warning).then_some(Concern::OverLimit { measure, rate, limit, is_severe })
-    };
+    let by_measure = |measure: Measure| Concern::over_limit(measure, phy.rate(measure).ok()?, limits[measure as usize]);
     Measure::BIT_ERRORS.into_iter().filter_map(by_measure).max_by_key(Concern::is_severe)
 }
 

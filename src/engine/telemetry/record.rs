@@ -105,6 +105,7 @@ impl Record {
     /// What came before says nothing of another cable.
     pub fn forget_cable(&mut self, now: SystemTime) {
         self.phy.trend = Trend::default();
+        self.phy.module_since = unix_seconds(now);
         self.start_afresh(now);
     }
 

@@ -10,15 +10,17 @@ use tokio::sync::{Mutex, Notify, OnceCell, watch};
 use tokio::time::{Instant, sleep};
 
 use super::assessment::{Assessment, Inputs};
-use super::plan;
 use super::poller::{Poller, Purpose};
 use super::record::LEAST_READING_GAP;
 use super::store::Store;
 use super::stored::{self, Saved};
 use super::verdicts::Verdicts;
+use super::{plan, span};
 use crate::api::counters::ReadPorts;
 use crate::api::failure::CountersFailure;
-use crate::api::telemetry::{Answer, CollectPhy, Command, DeviceReport, End, Ranking, ReadEnds, ReadRanking};
+use crate::api::telemetry::{
+    Answer, CollectPhy, Command, DeviceReport, End, Ranking, ReadEnds, ReadRanking, ReadSpan, Span,
+};
 use crate::api::{Failure, Handle};
 use crate::engine::counters;
 use crate::engine::driver::Driver;
@@ -95,6 +97,7 @@ impl Service {
             Command::ReadRanking(read) => Answer::ReadRanking(self.ranking(read).await),
             Command::ReadEnds(read) => Answer::ReadEnds(self.ends(&read)?),
             Command::ReadDevices(read) => Answer::ReadDevices(self.devices(read.nodes)),
+            Command::ReadSpan(read) => Answer::ReadSpan(self.over_span(read).await),
             Command::CollectPhy(what) => {
                 self.collect(what).await;
                 Answer::CollectPhy(())
@@ -198,6 +201,14 @@ impl Service {
         }
         let ranking = self.assessment().ranking.clone();
         (read.known != Some(ranking.revision)).then_some(ranking)
+    }
+
+    async fn over_span(&self, read: ReadSpan) -> Span {
+        self.restore().await;
+        let config = self.poller.handles.settings.get();
+        let store = self.snapshot();
+        let ledger = self.poller.ledger.borrow().clone();
+        off_thread(move || span::over(&store, &ledger, &config.telemetry, &read)).await
     }
 
     fn ends(&self, read: &ReadEnds) -> Result<Vec<End>, CountersFailure> {

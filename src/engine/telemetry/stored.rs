@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
 use super::store::Store;
-use crate::model::phy::{ModuleId, Stretch, Trend, unix_seconds};
+use crate::model::phy::{ModuleId, Stretch, Trend, Unavailable, unix_seconds};
+use crate::types::phy::FecMode;
 use crate::types::{Guid, PortId};
 
 pub const FILE: &str = "cables.records";
@@ -25,6 +26,9 @@ struct StoredPort {
     /// All times are seconds since 1970.
     seen_at: u32,
     judged_from: u32,
+    module_since: u32,
+    /// As PDDR codes it.
+    fec: Option<u16>,
     /// Vendor, part and serial number.
     module: Option<[String; 3]>,
     trend: Vec<StoredStretch>,
@@ -57,6 +61,8 @@ pub fn pack(store: &Store, ledger: &Ledger) -> Option<Vec<u8>> {
             port: port.port,
             seen_at: store.seen_at(port.guid).or(phy.read_at).map_or(0, unix_seconds),
             judged_from: phy.judged_from,
+            module_since: phy.module_since,
+            fec: phy.link.fec.ok().map(|fec| fec.0),
             module,
             trend: phy.trend.0.iter().map(stored_stretch).collect(),
         });
@@ -89,6 +95,8 @@ pub fn read(file: &Path) -> Result<Saved, String> {
         let phy = &mut saved.store.record_mut(port).phy;
         phy.trend = Trend(trend);
         phy.judged_from = stored.judged_from;
+        phy.module_since = stored.module_since;
+        phy.link.fec = stored.fec.map(FecMode).ok_or(Unavailable::NotRead);
         saved.store.note_seen(port.guid, SystemTime::UNIX_EPOCH + Duration::from_secs(stored.seen_at.into()));
         if let Some([vendor, part, serial]) = stored.module {
             let module = ModuleId { vendor: vendor.into(), part: part.into(), serial: serial.into() };

@@ -88,6 +88,13 @@ pub enum Concern {
 }
 
 impl Concern {
+    /// None if the rate is within its limit, or has too few bits behind it to say otherwise.
+    pub fn over_limit(measure: Measure, rate: ErrorRate, limit: Limit) -> Option<Self> {
+        let judged = rate.spread_over(measure.bits_needed());
+        let is_severe = limit.error.is_some_and(|error| judged >= error);
+        (judged >= limit.warning).then_some(Self::OverLimit { measure, rate, limit, is_severe })
+    }
+
     /// Whether it is an error, and no mere warning.
     pub fn is_severe(&self) -> bool {
         match *self {

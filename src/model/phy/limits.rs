@@ -36,6 +36,11 @@ impl Measure {
         if self == Self::Raw { BITS_FOR_A_RAW_VERDICT } else { BITS_FOR_A_VERDICT }
     }
 
+    /// As [`Self::limit`], unless the config has a limit for a warning.
+    pub fn limit_unless(self, configured: Option<f64>, speed: Speed, fec: Option<FecMode>) -> Limit {
+        configured.map_or_else(|| self.limit(speed, fec), |warning| Limit::tenfold(warning, LimitSource::Configured))
+    }
+
     /// The limit on a link of this speed.
     pub fn limit(self, speed: Speed, fec: Option<FecMode>) -> Limit {
         let from_bring_up = |applies: bool| if applies { LimitSource::BringUp } else { LimitSource::Own };

@@ -73,6 +73,8 @@ pub struct PortPhy {
     /// When the link was last seen to train or its counters to be cleared, as the trend has its times. Errors from
     /// before are shown, and not judged.
     pub judged_from: u32,
+    /// When the port was seen to hold another cable than before, in the same way. 0 is never.
+    pub module_since: u32,
 }
 
 impl PortPhy {
@@ -86,6 +88,7 @@ impl PortPhy {
             since_clear: ErrorRates::default(),
             trend: Trend::default(),
             judged_from: 0,
+            module_since: 0,
         }
     }
 

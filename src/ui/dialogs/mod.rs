@@ -10,6 +10,7 @@ mod outcomes;
 mod palette;
 mod prompt;
 mod quit;
+pub mod report;
 pub mod times;
 mod view_menu;
 

@@ -16,12 +16,12 @@ use crate::model::phy::{Known, Measure, dbm};
 use crate::types::PortId;
 use crate::ui::context::Context;
 use crate::ui::convert::to_cells;
-use crate::ui::keys::{Binding, Motion};
+use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::remote::Remote;
 use crate::ui::state::State;
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, Cursor, lines, padded, pane, placeholder, table, take_rows, wrap};
-use crate::ui::{cells, text};
+use crate::ui::{cells, dialogs, text};
 
 /// From this width on, the selected cable is shown beside the list.
 const ROOM_FOR_PREVIEW: u16 = 170;
@@ -67,11 +67,18 @@ pub struct CablesView {
     readings: PhyReadings,
 }
 
-impl Keys for CablesView {
-    type Action = ();
-    const KEYS: &[Binding<()>] = &[];
+#[derive(Clone, Copy)]
+pub enum Key {
+    Report,
+}
 
-    fn act(&mut self, (): (), _: &mut Context) {}
+impl Keys for CablesView {
+    type Action = Key;
+    const KEYS: &[Binding<Key>] = &[bind(Key::Report, &["R"], "report", "Write a burn-in report")];
+
+    fn act(&mut self, Key::Report: Key, cx: &mut Context) {
+        cx.open_dialog(dialogs::report::prompt());
+    }
 }
 
 impl CablesView {

@@ -22,7 +22,7 @@ use crate::ui::keys::{Binding, Motion, bind};
 use crate::ui::state::{Period, State};
 use crate::ui::view::{Keys, View};
 use crate::ui::widgets::{Column, Cursor, pane, placeholder, table, take_rows};
-use crate::ui::{cells, text};
+use crate::ui::{cells, dialogs, text};
 
 /// How long the selected finding stays on the list after it has cleared.
 const LINGER_SECONDS: u64 = 30;
@@ -54,6 +54,7 @@ struct Row {
 pub enum Key {
     FaultsOnly,
     CopyAll,
+    Report,
 }
 
 impl Keys for HealthView {
@@ -61,10 +62,11 @@ impl Keys for HealthView {
     const KEYS: &[Binding<Key>] = &[
         bind(Key::FaultsOnly, &["f"], "", "Hide or show the notes"),
         bind(Key::CopyAll, &["Y"], "", "Copy every finding on the list"),
+        bind(Key::Report, &["R"], "", "Write a burn-in report"),
     ];
 
     fn offers(&self, key: Key) -> bool {
-        matches!(key, Key::FaultsOnly) || self.current().next().is_some()
+        matches!(key, Key::FaultsOnly | Key::Report) || self.current().next().is_some()
     }
 
     fn act(&mut self, key: Key, cx: &mut Context) {
@@ -73,6 +75,7 @@ impl Keys for HealthView {
                 self.faults_only = !self.faults_only;
                 self.source = None;
             }
+            Key::Report => cx.open_dialog(dialogs::report::prompt()),
             Key::CopyAll => {
                 let lines: Vec<_> = self.current().map(|finding| ticket(&cx.state, finding)).collect();
                 cx.copy(lines.join("\n"));
