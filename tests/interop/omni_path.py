@@ -21,7 +21,6 @@ SMALL = "fat-tree2:4"
 # 256 HFIs on 16 leaves and 16 spines.
 LARGE = "fat-tree2:32,16"
 IRREGULAR = "random:12,4,2,seed=3"
-SET = "/Set/"
 
 Port = tuple[int, int]
 Link = frozenset[Port]
@@ -119,10 +118,10 @@ class Simulator(Judged):
             links = reported_links(lab, "-o", "links")
             self.assertEqual(len(links), 512)
 
-            sets = lab.arrived(SET)
+            sets = lab.sets()
             self.assertEqual(our_links(lab), links)
             self.assertEqual(lab.fabtop_json(OTHER, "check", "--routes", "--window", "1")["findings"], [])
-            self.assertEqual(lab.arrived(SET), sets)
+            self.assertEqual(lab.sets(), sets, lab.log("opa-fm.log"))
 
             lab.type(f"Unlink {switch_cable(lab)}")
             until("opa-fm has swept again", lambda: lab.opa_fm_sweeps() > 1)
@@ -134,7 +133,7 @@ class Watcher(unittest.TestCase):
     def test_it_finds_the_bad_links_that_opareport_does_and_sets_nothing(self) -> None:
         with OpaLab(FABTOP, "fat-tree2:8") as lab:
             lab.start_opa_fm(MANAGER, without_pm)
-            sets = lab.arrived(SET)
+            sets = lab.sets()
             lab.start_fabtop(OTHER)
             attach = f"--attach={lab.dir / f'{OTHER}.socket'}"
             until(
@@ -165,7 +164,7 @@ class Watcher(unittest.TestCase):
             commands = ["doctor", "sweep", f"trace {MANAGER} node00013", "get lft leaf001", "query node"]
             for command in [*commands, "cables", "partitions"]:
                 lab.output(OTHER, FABTOP, *command.split())
-            self.assertEqual(lab.arrived(SET), sets)
+            self.assertEqual(lab.sets(), sets, lab.log("opa-fm.log"))
 
     def test_each_counter_is_what_opapmaquery_reads(self) -> None:
         labels = {
@@ -382,12 +381,12 @@ class Manager(Judged):
     def test_it_refuses_a_fabric_to_which_opa_fm_has_given_qos(self) -> None:
         with OpaLab(FABTOP, SMALL) as lab:
             lab.stop(lab.start_opa_fm(MANAGER, lambda settings: with_qos(without_pm(settings))), signal.SIGKILL)
-            sets = lab.arrived(SET)
+            sets = lab.sets()
             lab.start_fabtop(MANAGER, "--sm")
             until("it says why", lambda: "qos" in lab.log(f"{MANAGER}.log"))
             time.sleep(2)
             self.assertNotIn("is now master", lab.log(f"{MANAGER}.log"))
-            self.assertEqual(lab.arrived(SET), sets)
+            self.assertEqual(lab.sets(), sets, lab.log("opa-fm.log"))
 
 
 class Sa(unittest.TestCase):

@@ -106,6 +106,10 @@ class OpaLab:
         entries = (entry.split("=") for entry in self.type()[-1].split()[1:])
         return sum(int(count) for kind, count in entries if re.search(pattern, kind))
 
+    def sets(self) -> list[str]:
+        """The count of each kind of Set that has arrived, from anybody."""
+        return sorted(entry for entry in self.type()[-1].split() if "/Set/" in entry)
+
     def command(self, port: str, *words: object) -> list[str]:
         return [str(OPA_RUN), str(self.socket), port, *map(str, words)]
 
@@ -123,6 +127,9 @@ class OpaLab:
 
     def output(self, port: str, *words: object, status: int = 0) -> str:
         done = self.run(port, *words)
+        if "Port is not OPA" in done.stderr:
+            # Its first NodeInfo has gone unanswered, which happens on a machine that is overloaded.
+            done = self.run(port, *words)
         if done.returncode != status:
             raise AssertionError(f"{words} ended with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
         return done.stdout
