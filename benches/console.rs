@@ -29,12 +29,15 @@ const LARGEST: &str = "fat-tree3:54";
 const SIZE: (u16, u16) = (200, 50);
 const FRAMES: usize = 300;
 /// What is measured, and the keys that lead there from the screen before.
-const SCREENS: [(&str, &str); 7] = [
+const SCREENS: [(&str, &str); 10] = [
     ("tree, all expanded", "2EG"),
     ("tree alone, zoomed", "z"),
     ("health", "z1"),
     ("map", "3"),
     ("load", "4"),
+    ("counters", "T"),
+    ("hosts", "H"),
+    ("cables", "B"),
     ("events", "7"),
     ("SM", "8"),
 ];

@@ -68,8 +68,8 @@ async fn the_filter_takes_names_guids_lids_and_fields() {
         ("speed<NDR oss !oss0", "7 matches", "oss10"),
         ("errors > 0", "1 match ", "30 spine03:11"),
         ("leaf01 load>=90%", "2 matches", ""),
-        ("state=down tier=1", "1 match ", "was cn150"),
-        ("state!=active spine01", "4 matches", "37"),
+        ("state=down tier=1 leaf", "1 match ", "was cn150"),
+        ("state!=active spine01", "4 matches", "61"),
         ("cn150 tier>0", "1 match ", "was cn150"),
         ("speed<HDR", "Nothing matches", ""),
     ];

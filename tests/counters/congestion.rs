@@ -86,9 +86,9 @@ async fn exactly_the_demos_faults_are_found_at_every_moment() {
     lab.sim.play(&scenario).unwrap();
     let engine = lab.manager().await;
     let expected = [
-        ("missing_adapter", lab.port("dgx05 ", 1)),
         ("cable_errors", lab.port("leaf04", 30)),
         ("flapping", lab.port("leaf09", 35)),
+        ("missing_adapter", lab.port("dgx05 ", 1)),
         ("degraded", lab.peer(lab.port("cn042", 1))),
         ("few_uplinks", lab.port("pod2-rail3", 0)),
         ("swapped_rails", lab.port("pod2-rail2", 3)),

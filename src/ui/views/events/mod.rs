@@ -93,6 +93,7 @@ pub enum Key {
     Shorter,
     FaultsOnly,
     Span,
+    Graph,
     Time,
 }
 
@@ -176,10 +177,11 @@ impl Events {
 impl Keys for Events {
     type Action = Key;
     const KEYS: &[Binding<Key>] = &[
+        bind(Key::Graph, &["v"], "graph", "Graph a counter of the event's port"),
+        bind(Key::Time, &["t"], "time", "Go to a time"),
         bind(Key::Changes, &["c"], "what changed", "Sum up what changed"),
         bind(Key::Log, &["c"], "all events", "Show every event"),
         bind(Key::FaultsOnly, &["f"], "faults", "Show only warnings and errors, or all"),
-        bind(Key::Time, &["t"], "time", "Go to a time"),
         bind(Key::Span, &["S"], "span", "List the events of any span"),
         bind(Key::Longer, &["+", "="], "longer", "Sum up a longer time"),
         bind(Key::Shorter, &["-"], "", "Sum up a shorter time"),
@@ -187,7 +189,7 @@ impl Keys for Events {
 
     fn offers(&self, key: Key) -> bool {
         match key {
-            Key::Changes => !self.choice.changes,
+            Key::Changes | Key::Graph => !self.choice.changes,
             Key::Log => self.choice.changes,
             Key::Longer | Key::Shorter => self.period.get().is_none(),
             Key::FaultsOnly | Key::Span | Key::Time => true,
@@ -201,6 +203,7 @@ impl Keys for Events {
             Key::Longer => choice.span = (choice.span + 1).min(SPAN_MINUTES.len() - 1),
             Key::Shorter => choice.span = choice.span.saturating_sub(1),
             Key::FaultsOnly => choice.faults_only = !choice.faults_only,
+            Key::Graph => cx.effects.push_back(Effect::Run(Action::Graph)),
             Key::Time => cx.effects.push_back(Effect::Run(Action::AskForTime)),
             Key::Span => {
                 let period = self.period.clone();
