@@ -92,6 +92,7 @@ async fn exactly_the_demos_faults_are_found_at_every_moment() {
         ("degraded", lab.peer(lab.port("cn042", 1))),
         ("few_uplinks", lab.port("pod2-rail3", 0)),
         ("swapped_rails", lab.port("pod2-rail2", 3)),
+        ("bit_error_rate", lab.port("leaf07", 27)),
         ("congestion", lab.peer(lab.port("oss07", 1))),
         ("host_down", lab.peer(lab.port("cn150", 1))),
     ];

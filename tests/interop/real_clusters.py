@@ -69,7 +69,7 @@ def short_of_uplinks(file: Path) -> set[str]:
 
 def adapters_by_host(file: Path) -> Counter[str]:
     named = (far for _, far in cables(file) if re.fullmatch(r"\S+ (HCA-|mlx5_)\d+\s*", far))
-    return Counter(name.split()[0] for name in named)
+    return Counter(name.split()[0] for name in named if not name.startswith("localhost"))
 
 
 class Findings(unittest.TestCase):

@@ -3,6 +3,7 @@
 use fabtop::sim::{Counter, Fault, Quirk};
 use fabtop::types::{Rate, Speed, Width};
 use fabtop::wire::Attribute;
+use fabtop::wire::ib::extended_speeds::HAS_RS_FEC_COUNTERS;
 use fabtop::wire::ib::perf::*;
 use fabtop::wire::mad::{Class, ClassPortInfo, Method, Status};
 
@@ -78,7 +79,7 @@ async fn older_devices_offer_less() {
         let info = bench.client.perf(node, Method::GET, &ClassPortInfo::default()).unwrap().unwrap();
         (info.capability_mask, info.capability_mask2)
     });
-    assert_eq!(masks, [(0, 0), (0x1400, 0), (0x9200, 2)]);
+    assert_eq!(masks, [(0, 0), (0x1400, 0), (0x9200 | HAS_RS_FEC_COUNTERS, 2)]);
     assert_eq!(extended(&bench, "beta", 1), Some(Err(Status::UNSUPPORTED_ATTRIBUTE)));
     let gamma = extended(&bench, "gamma", 1).unwrap().unwrap();
     assert!(gamma.rcv_packets > 0 && gamma.unicast_rcv_packets == 0);

@@ -8,12 +8,17 @@ const HDR_BITS: u64 = 200_000_000_000;
 
 /// The growth of some counters over a second, as a percentage of what an HDR link carries or can wait.
 async fn percent<const N: usize>(bench: &Bench, counter: Counter, ports: [(&str, u8); N]) -> [u64; N] {
-    let full = if counter == Counter::XmitWait { HDR_BITS / 256 } else { HDR_BITS / 32 };
+    let bits_counted_as_one = |node| match (counter, node) {
+        (Counter::XmitWait, "left" | "right") => 64,
+        (Counter::XmitWait, _) => 1024,
+        _ => 32,
+    };
+    let full = ports.map(|(node, _)| HDR_BITS / bits_counted_as_one(node));
     let read = || ports.map(|(node, port)| bench.counter(node, port, counter));
     let before = read();
     wait(1000).await;
     let after = read();
-    std::array::from_fn(|i| ((after[i] - before[i]) * 100 + full / 2) / full)
+    std::array::from_fn(|i| ((after[i] - before[i]) * 100 + full[i] / 2) / full[i])
 }
 
 fn start(bench: &Bench, traffic: Traffic) {
