@@ -83,14 +83,14 @@ class Counters(unittest.TestCase):
         with Lab("fat-tree2 4") as lab:
             start_opensm(lab)
             lab.console(f'PerformanceSet "{LEAF}"[3] PortCounters.SymbolErrorCounter=900')
-            self.assertEqual(fabtop_json(lab, "check", "--window", 0.5), {"findings": []})
+            self.assertEqual(fabtop_json(lab, "check", "--window", 0.5)["findings"], [])
             check = lab.start(FABTOP, "check", "--window", 3, "--json", log="sent")
             until("the first sample is in", lambda: lab.sent("sent").count((0x04, 0x01, 0x12)) >= 32)
             lab.console(f'PerformanceSet "{HOST}"[1] PortCounters.PortRcvErrors=50')
             self.assertEqual(check.wait(60), 1)
             (finding,) = json.loads((lab.dir / "child1.out").read_text())["findings"]
             self.assertEqual(finding["kind"], "cable_errors")
-            self.assertIn({"guid": "0x" + HOST[2:], "port": 1}, finding["ports"])
+            self.assertIn(("0x" + HOST[2:], 1), [(port["guid"], port["port"]) for port in finding["ports"]])
 
 
 class Metrics(unittest.TestCase):

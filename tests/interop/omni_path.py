@@ -13,7 +13,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from harness import FABTOP, until
-from opalab import OpaLab, Process
+from opalab import OPA_FM, OpaLab, Process
 
 MANAGER = "node00001"
 OTHER = "node00002"
@@ -99,6 +99,11 @@ def start_manager(lab: OpaLab, port: str = MANAGER, *flags: object) -> Process:
     return child
 
 
+def assert_only_opa_fm_has_set(test: unittest.TestCase, lab: OpaLab) -> None:
+    test.assertNotEqual(lab.sets_of(OPA_FM), [])
+    test.assertEqual(lab.sets_of(FABTOP), [])
+
+
 class Judged(unittest.TestCase):
     def assert_routes_are_sound(self, lab: OpaLab, *source: str) -> None:
         """`-m` reads the devices. Without it opareport asks the SA."""
@@ -111,6 +116,7 @@ class Judged(unittest.TestCase):
 class Simulator(Judged):
     def test_opa_fm_brings_256_hosts_up_and_mends_a_pulled_cable(self) -> None:
         with OpaLab(FABTOP, LARGE) as lab:
+            lab.log_sets()
             lab.start_opa_fm(MANAGER, without_pm, size=300)
             self.assertIn("32 SWs, 256 HFIs, 256 end ports", lab.log("opa-fm.log"))
             self.assertNotRegex(lab.log("opa-fm.log"), r"ERROR|FATAL|uarantin")
@@ -118,10 +124,9 @@ class Simulator(Judged):
             links = reported_links(lab, "-o", "links")
             self.assertEqual(len(links), 512)
 
-            sets = lab.sets()
             self.assertEqual(our_links(lab), links)
             self.assertEqual(lab.fabtop_json(OTHER, "check", "--routes", "--window", "1")["findings"], [])
-            self.assertEqual(lab.sets(), sets, lab.log("opa-fm.log"))
+            assert_only_opa_fm_has_set(self, lab)
 
             lab.type(f"Unlink {switch_cable(lab)}")
             until("opa-fm has swept again", lambda: lab.opa_fm_sweeps() > 1)
@@ -132,8 +137,8 @@ class Simulator(Judged):
 class Watcher(unittest.TestCase):
     def test_it_finds_the_bad_links_that_opareport_does_and_sets_nothing(self) -> None:
         with OpaLab(FABTOP, "fat-tree2:8") as lab:
+            lab.log_sets()
             lab.start_opa_fm(MANAGER, without_pm)
-            sets = lab.sets()
             lab.start_fabtop(OTHER)
             attach = f"--attach={lab.dir / f'{OTHER}.socket'}"
             until(
@@ -164,7 +169,7 @@ class Watcher(unittest.TestCase):
             commands = ["doctor", "sweep", f"trace {MANAGER} node00013", "get lft leaf001", "query node"]
             for command in [*commands, "cables", "partitions"]:
                 lab.output(OTHER, FABTOP, *command.split())
-            self.assertEqual(lab.sets(), sets, lab.log("opa-fm.log"))
+            assert_only_opa_fm_has_set(self, lab)
 
     def test_each_counter_is_what_opapmaquery_reads(self) -> None:
         labels = {
@@ -350,7 +355,6 @@ class Manager(Judged):
         with OpaLab(FABTOP, SMALL) as lab:
             opa_fm = lab.start_opa_fm(MANAGER, without_pm)
             before = lids(lab)
-            # opa-fm sweeps when a manager appears, so the simulator's count of Sets would have its too.
             capture = lab.dir / "sent.pcap"
             lab.start_fabtop("node00007", "--sm", "--priority", 15, "--capture", capture)
             until("it says why", lambda: "opa-fm" in lab.log("node00007.log"))
@@ -380,13 +384,13 @@ class Manager(Judged):
 
     def test_it_refuses_a_fabric_to_which_opa_fm_has_given_qos(self) -> None:
         with OpaLab(FABTOP, SMALL) as lab:
+            lab.log_sets()
             lab.stop(lab.start_opa_fm(MANAGER, lambda settings: with_qos(without_pm(settings))), signal.SIGKILL)
-            sets = lab.sets()
             lab.start_fabtop(MANAGER, "--sm")
             until("it says why", lambda: "qos" in lab.log(f"{MANAGER}.log"))
             time.sleep(2)
             self.assertNotIn("is now master", lab.log(f"{MANAGER}.log"))
-            self.assertEqual(lab.sets(), sets, lab.log("opa-fm.log"))
+            assert_only_opa_fm_has_set(self, lab)
 
 
 class Sa(unittest.TestCase):

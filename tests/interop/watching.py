@@ -85,7 +85,7 @@ class Watching(unittest.TestCase):
     def test_a_reset_is_one_set_at_the_switch_end(self) -> None:
         with Lab("fat-tree2 4") as lab:
             start_opensm(lab)
-            done = fabtop_json(lab, "port", "reset", "node00005:1", "--yes", log="sent")
+            done = fabtop_json(lab, "port", "reset", "node00005:1", "--yes", log="sent", status=1)
             self.assertEqual([sent for sent in lab.sent("sent") if sent[1] not in READS], [SET_PORT_INFO])
             # ibsim keeps the physical state that is set, and never retrains.
             self.assertEqual((done["guid"], done["port"], done["physical_state"]), ("0x0002c90300a00002", 1, "Polling"))

@@ -106,9 +106,14 @@ class OpaLab:
         entries = (entry.split("=") for entry in self.type()[-1].split()[1:])
         return sum(int(count) for kind, count in entries if re.search(pattern, kind))
 
-    def sets(self) -> list[str]:
-        """The count of each kind of Set that has arrived, from anybody."""
-        return sorted(entry for entry in self.type()[-1].split() if "/Set/" in entry)
+    def log_sets(self) -> None:
+        """For the programs that start from now on."""
+        self.environment["UMAD_SOCKET_SETS"] = str(self.dir / "sets")
+
+    def sets_of(self, program: object) -> list[str]:
+        """The class and attribute of each Set that a program has sent."""
+        lines = (line.split(maxsplit=1) for line in self.log("sets").splitlines())
+        return [sent for sender, sent in lines if sender == Path(str(program)).name]
 
     def command(self, port: str, *words: object) -> list[str]:
         return [str(OPA_RUN), str(self.socket), port, *map(str, words)]
