@@ -22,14 +22,9 @@ import outages
 from cluster import SPINES, UPLINKS, Cluster
 from outages import Fabtop, Manager, OpenSm, Outage, Outages, bring_up
 
-PACKET_INTERVAL_MS = 2
+PACKET_INTERVAL_MS = 5
 
 Case = Callable[[Cluster, type[Manager]], list[Outages]]
-
-
-def quiet(cluster: Cluster, kind: type[Manager]) -> list[Outages]:
-    bring_up(cluster, kind)
-    return [outages.measure(cluster, lambda: None)]
 
 
 def cable(cluster: Cluster, kind: type[Manager]) -> list[Outages]:
@@ -38,8 +33,7 @@ def cable(cluster: Cluster, kind: type[Manager]) -> list[Outages]:
 
 
 def drain(cluster: Cluster, kind: type[Manager]) -> list[Outages]:
-    master = bring_up(cluster, kind)
-    return [outages.drain_spine(master, spine) for spine in SPINES]
+    return [outages.drain_spine(bring_up(cluster, kind), SPINES[0])]
 
 
 def restart(cluster: Cluster, kind: type[Manager]) -> list[Outages]:
@@ -60,7 +54,7 @@ def takeover(cluster: Cluster, kind: type[Manager]) -> list[Outages]:
     return [found]
 
 
-CASES: dict[str, Case] = {case.__name__: case for case in [quiet, cable, drain, restart, crash, failover, takeover]}
+CASES: dict[str, Case] = {case.__name__: case for case in [cable, drain, restart, crash, failover, takeover]}
 
 
 def summary(rounds: list[list[Outage]]) -> str:

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-from guest import Guest, Job
-from harness import until
+from guest import Guest, Job, until
 
 LEAVES = 4
 PORTS_DOWN = 3
@@ -142,7 +141,7 @@ class Cluster(Guest):
             return bool(self.interface(host, name)["operstate"] == "UP")
 
         for host in hosts:
-            until(f"{name} of {host.name} is up", partial(is_up, host), 120)
+            until(f"{name} of {host.name} is up", partial(is_up, host))
 
     def port_file(self, node: Node, name: str) -> str:
         return self.run(f"cat /sys/class/infiniband/{node.device}/ports/1/{name}").strip()

@@ -10,12 +10,14 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import harness
 import qemu
-from harness import FABTOP, ROOT, until
+from harness import FABTOP, ROOT
 
 SOURCES = ROOT / "tests/kernel"
 # Each after those that it needs.
@@ -25,8 +27,13 @@ MODULES = [
 ]
 TOOLS = ["ip", "nice", "opensm", "saquery", "sminfo", "smpquery", "perfquery"]
 SERVICE_LOG = "/tmp/fabtop.log"
-COMMAND_SECONDS = 90
+# By the real clock, on a machine that may be busy.
+PATIENCE_SECONDS = 300
 END_OF_OUTPUT = "-- exit status "
+
+
+def until(what: str, done: Callable[[], object]) -> None:
+    harness.until(what, done, PATIENCE_SECONDS)
 
 
 def build_module(scratch: Path) -> Path:
@@ -93,12 +100,12 @@ class Job:
 
     def await_log(self, text: str, times: int = 1) -> None:
         try:
-            until(f"the log says {text!r}", lambda: self.log().count(text) >= times, 120)
+            until(f"the log says {text!r}", lambda: self.log().count(text) >= times)
         except AssertionError as error:
             raise AssertionError(f"{error}:\n{self.log()[-3000:]}") from None
 
     def wait(self) -> int | None:
-        until("the program ends", lambda: self.status() is not None, 120)
+        until("the program ends", lambda: self.status() is not None)
         return self.status()
 
     def stop(self, signal: str = "TERM") -> int | None:
@@ -133,8 +140,8 @@ class Guest:
         assert self.simulator.stdout and "simulator ready" in self.simulator.stdout.readline()
 
         listener = self.cleanup.enter_context(socket.create_server(str(scratch / "shell"), family=socket.AF_UNIX))
-        listener.settimeout(COMMAND_SECONDS)
-        # While the guest works, its clock counts a nanosecond for each instruction. So a slow or busy machine makes no
+        listener.settimeout(PATIENCE_SECONDS)
+        # While the guest works, its clock counts a nanosecond for each instruction. So slow emulation makes no
         # timeout expire, and the guest's figures are those of one processor at 1 GHz.
         command += ["-icount", "shift=0"]
         command += ["-device", "virtio-serial-pci"]
@@ -144,7 +151,7 @@ class Guest:
         self.end_later(subprocess.Popen(command, env=qemu.ENVIRONMENT, stdin=subprocess.DEVNULL))
 
         connection = self.cleanup.enter_context(listener.accept()[0])
-        connection.settimeout(COMMAND_SECONDS)
+        connection.settimeout(PATIENCE_SECONDS)
         self.shell = self.cleanup.enter_context(connection.makefile("rw", errors="replace"))
         self.run("true")
 

@@ -9,8 +9,7 @@ from typing import Any
 
 import outages
 from cluster import FIRST_SM, HOSTS, SECOND_SM, SPARE, SPINES, UPLINKS, Cluster, Node, field, route
-from guest import SERVICE_LOG, Job
-from harness import until
+from guest import SERVICE_LOG, Job, until
 from outages import Fabtop, Manager, OpenSm, bring_up
 
 PAIRS = list(itertools.permutations(HOSTS, 2))
@@ -81,7 +80,7 @@ class UnderOpenSm(HostsTest):
 
     def test_the_watcher_sees_the_fabric_and_reads_long_tables(self) -> None:
         self.assertIn("12 adapters, 24 cables, seen from node00006", CLUSTER.watch("topology"))
-        self.assertIn("No findings on 24 cables", CLUSTER.watch("check"))
+        self.assertIn("No findings on 12 hosts and 24 cables", CLUSTER.watch("check"))
         # Each pair of the 19 ports with a LID, in 116 segments of RMPP.
         paths = json.loads(CLUSTER.watch("query path --json"))
         ours = sorted((path["slid"], path["dlid"]) for path in paths)
@@ -238,6 +237,13 @@ class RunningTraffic(HostsTest):
         self.assertGreater(sum(pull.unicast.lost for pull in found), 0)
         self.assertGreater(sum(pull.multicast.lost for pull in found), 0)
 
+    def test_a_drained_spine_can_be_pulled_without_losing_a_unicast_packet(self) -> None:
+        master = bring_up(CLUSTER, Fabtop)
+        for spine in SPINES:
+            found = outages.drain_spine(master, spine)
+            self.assert_no_copies(found)
+            self.assertEqual(found.unicast.lost, 0, found)
+
     def test_it_survives_restarts_and_a_failover(self) -> None:
         master = bring_up(CLUSTER, Fabtop, priority=1)
         orderly = outages.restart(master, "TERM")
@@ -261,9 +267,10 @@ class RunningTraffic(HostsTest):
         self.assert_all_reach_each_other()
 
     def test_hosts_that_boot_while_the_sa_starts_come_up_by_themselves(self) -> None:
-        CLUSTER.stop_managers()
+        # With no SA, each adapter's removal would wait 12 s for its groups to be left.
         for host in HOSTS:
             CLUSTER.unplug(host)
+        CLUSTER.stop_managers()
         CLUSTER.boot_host(HOSTS[0])
         CLUSTER.start_fabtop(FIRST_SM)
         for host in HOSTS[1:]:
@@ -285,7 +292,7 @@ class Service(HostsTest):
         self.await_log("configured the fabric")
 
     def await_log(self, pattern: str) -> None:
-        until(f"the log has {pattern}", lambda: re.search(pattern, CLUSTER.run(f"cat {SERVICE_LOG}"), re.DOTALL), 120)
+        until(f"the log has {pattern}", lambda: re.search(pattern, CLUSTER.run(f"cat {SERVICE_LOG}"), re.DOTALL))
 
     def unit(self) -> Any:
         return dict(line.split("=", 1) for line in CLUSTER.run("systemctl show fabtop").splitlines())

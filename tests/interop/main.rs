@@ -43,5 +43,6 @@ suites! {
     captures: "needs ibsim and tshark",
     physical: "needs ibsim's client library, infiniband-diags and mstflint",
     omni_path: "needs opa-fm, its tools, tshark, and the headers of libibumad and libibverbs",
+    hosts: "needs QEMU, Debian's kernel with its headers, OpenSM and infiniband-diags: run .ci/kernel-setup",
     kernel: "needs QEMU, Debian's kernel and the verbs libraries: run .ci/kernel-setup",
 }

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from cluster import FIRST_LEAF_GUID, FIRST_SM, HOSTS, SECOND_SM, SPINES, UPLINKS, Cluster, Node, route
-from guest import Job
-from harness import until
+from guest import Job, until
 
 # Each host exchanges datagrams with one on another leaf.
 UNICAST = [f"udp,{route(host, HOSTS[(index + 4) % len(HOSTS)])}" for index, host in enumerate(HOSTS)]
@@ -115,10 +114,13 @@ class OpenSm(Manager):
     SUBNET_UP = "SUBNET UP"
     STANDING_BY = "Entering STANDBY"
     WEIGHTS = "/tmp/hop-weights"
+    # A standby would wait 40 s for a dead master. No traffic stops meanwhile, so a shorter wait only saves time.
+    CONFIG = f"hop_weights_file {WEIGHTS}\nsminfo_polling_timeout 1000\n"
 
     def start(self) -> Job:
         self.cluster.write(self.WEIGHTS, "")
-        return self.cluster.start_opensm(self.node, f"--priority {self.priority} --hop_weights_file {self.WEIGHTS}")
+        self.cluster.write("/tmp/opensm.conf", self.CONFIG)
+        return self.cluster.start_opensm(self.node, f"--config /tmp/opensm.conf --priority {self.priority}")
 
     def drain(self, spine: str) -> None:
         """It has no drain. The nearest thing is a high cost for each leaf's way to the spine."""
