@@ -107,7 +107,9 @@ class Files(unittest.TestCase):
         self.assertEqual((len(drawn["objects"]), len(drawn["edges"])), (5, 6))
 
     def test_the_package_holds_what_it_should_and_enables_nothing(self) -> None:
-        package = run(ROOT / "packaging" / "build-deb", "--binary", FABTOP, "--output", self.folder).strip()
+        # Compressing a debug build would take a minute.
+        build = ("env", "DPKG_DEB_COMPRESSOR_TYPE=none", ROOT / "packaging" / "build-deb")
+        package = run(*build, "--binary", FABTOP, "--output", self.folder).strip()
         root = self.folder / "root"
         run("dpkg-deb", "--raw-extract", package, root)
         for path in [

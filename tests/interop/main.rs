@@ -1,18 +1,21 @@
 //! fabtop against other people's programs. Each test runs the Python file of its name in this folder:
-//! `cargo test --test interop -- --ignored --test-threads 1`.
+//! `cargo test --test interop -- --ignored --test-threads 2`.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
 
+use std::io::{Write, stderr};
 use std::process::Command;
 
 fn run(file: &str) {
-    let status = Command::new("python3")
+    let done = Command::new("python3")
         .args(["-m", "unittest", "-v", file])
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop"))
         .env("FABTOP", env!("CARGO_BIN_EXE_fabtop"))
-        .status()
+        .output()
         .expect("python3 should be installed");
-    assert!(status.success(), "{file} failed");
+    // In one piece, since suites run side by side, and past the harness, which would hide the log of one that passes.
+    stderr().write_all(&[done.stdout, done.stderr].concat()).unwrap();
+    assert!(done.status.success(), "{file} failed");
 }
 
 macro_rules! suites {
