@@ -1,6 +1,6 @@
 //! What silent nodes cost the others, memory over a simulated day, and questions about a week of history.
 //!
-//! `cargo bench --bench counters`, or with `-- week` only the last
+//! `cargo bench --bench counters`, or with `-- week` only the last. `FABTOP` names another build to ask.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how this fails")]
 
@@ -113,6 +113,7 @@ async fn week_of_history() {
     drop(week);
 
     // The real program, with no daemon, as an operator would ask.
+    let program = std::env::var_os("FABTOP").unwrap_or_else(|| env!("CARGO_BIN_EXE_fabtop").into());
     let since = humantime::format_rfc3339(start);
     let at = humantime::format_rfc3339(start + 30 * STEP);
     for question in [
@@ -124,7 +125,7 @@ async fn week_of_history() {
         format!("--at {at} check --hosts node[00001-00032]"),
         format!("--at {at} hosts"),
     ] {
-        let mut fabtop = Command::new(env!("CARGO_BIN_EXE_fabtop"));
+        let mut fabtop = Command::new(&program);
         fabtop.args(["--sim", "week", "--state-dir"]).arg(folder.path()).args(question.split(' '));
         let started = Instant::now();
         let done = fabtop.output().unwrap();
