@@ -152,7 +152,7 @@ fn most_congested<'a>(tables: &WorkingTables, destinations: &[&'a Destination]) 
 /// The load of the busiest channel on each sender's route to a destination, summed.
 fn congestion(tables: &WorkingTables, destination: &Destination, tree: &mut SinkTree) -> f32 {
     let graph = tables.graph;
-    tree.trace(graph, destination, tables.columns.get(destination.lid));
+    tree.trace(graph, destination, &tables.columns.get(destination.lid));
     let mut bottleneck = vec![0.0; graph.switch_count()];
     let mut sum = 0.0;
     for &switch in tree.forwarders() {

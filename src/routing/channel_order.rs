@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use fastrand::Rng;
 
 use super::graph::Graph;
-use super::ids::ChannelId;
+use super::ids::{ChannelId, SwitchId};
 use super::load::Load;
 use super::up_down::UpDownOrder;
 
@@ -28,13 +28,16 @@ pub struct ChannelOrder {
 impl ChannelOrder {
     /// Allows every route that goes up and then down.
     pub fn up_down(graph: &Graph, up_down: &UpDownOrder) -> Self {
-        let ranks = graph.channels.iter().map(|channel| {
-            let position = f64::from(up_down.position[channel.from]);
-            if up_down.goes_up(channel.from, channel.to) { -position } else { position }
-        });
-        let mut order = Self { ranks: ranks.collect() };
-        order.renumber();
-        order
+        let leaving = |switch: SwitchId, upward: bool| {
+            graph.outgoing_ids(switch).filter(move |&id| up_down.goes_up(switch, graph.channels[id].to) == upward)
+        };
+        let upward = up_down.switches.iter().rev().flat_map(|&switch| leaving(switch, true));
+        let downward = up_down.switches.iter().flat_map(|&switch| leaving(switch, false));
+        let mut ranks = vec![0.0; graph.channels.len()];
+        for (rank, channel) in upward.chain(downward).enumerate() {
+            ranks[channel] = rank as f64;
+        }
+        Self { ranks }
     }
 
     #[inline]

@@ -1,94 +1,98 @@
-//! Forwarding tables as they are worked out, one LID at a time.
+//! Forwarding tables as they are changed, one LID at a time.
 //!
 //! Think of all tables as a matrix. A *row* is one switch's table, indexed by LID. A *column* is one LID's exit port on
-//! every switch, indexed by `SwitchId`.
+//! every switch, indexed by `SwitchId`. Only the columns that are worked on are copied out of the rows, so a small change
+//! costs little time and memory.
+
+use std::borrow::Cow;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::graph::{Destination, Graph};
-use super::tables::{BLOCK, NO_ROUTE, Routes, block_of};
+use super::ids::SwitchId;
+use super::tables::{NO_ROUTE, Routes, entry_of, resized};
 use crate::types::{Lid, PortNumber};
-
-/// Rows are made for this many switches at once: as many as share a cache line of each column.
-const SWITCHES_PER_BAND: usize = 64;
-
-/// Fills `columns` with the 64 columns of one block.
-pub fn transpose_block(rows: &[&[PortNumber]], block: usize, columns: &mut [PortNumber]) {
-    columns.fill(NO_ROUTE);
-    for (switch, row) in rows.iter().enumerate() {
-        for (column, &port) in columns.chunks_exact_mut(rows.len()).zip(block_of(row, block)) {
-            column[switch] = port;
-        }
-    }
-}
 
 #[derive(Clone)]
 pub struct Columns {
-    switch_count: usize,
-    ports: Vec<PortNumber>,
+    rows: Vec<Arc<[PortNumber]>>,
+    /// By LID. A column that is here holds instead of the rows' entries.
+    taken_out: Vec<Option<Box<[PortNumber]>>>,
 }
 
 impl Columns {
-    pub fn empty(graph: &Graph) -> Self {
-        let switch_count = graph.switch_count();
-        Self { switch_count, ports: vec![NO_ROUTE; switch_count * graph.table_length()] }
+    pub fn new(graph: &Graph, routes: &Routes) -> Self {
+        let rows = graph.switches.iter().map(|switch| routes.shared(switch.guid).unwrap_or_default()).collect();
+        Self { rows, taken_out: vec![None; graph.table_length()] }
     }
 
-    /// Leaves out the entries of LIDs that are no destination.
-    pub fn from_rows(graph: &Graph, rows: &[&[PortNumber]]) -> Self {
-        let mut columns = Self::empty(graph);
-        let blocks = columns.ports.par_chunks_mut(BLOCK * graph.switch_count()).enumerate();
-        blocks.for_each(|(block, ports)| transpose_block(rows, block, ports));
-        for (lid, column) in columns.ports.chunks_exact_mut(graph.switch_count()).enumerate() {
-            if graph.destination(lid).is_none() {
-                column.fill(NO_ROUTE);
-            }
+    #[inline]
+    pub fn entry(&self, lid: Lid, switch: SwitchId) -> PortNumber {
+        match &self.taken_out[lid.index()] {
+            Some(column) => column[switch],
+            None => entry_of(&self.rows[switch], lid),
         }
-        columns
     }
 
-    /// How many of the routed entries of `held` these would change.
-    pub fn entries_changed_from(&self, held: &Self) -> usize {
-        self.ports.iter().zip(&held.ports).filter(|&(&new, &old)| new != old && old != NO_ROUTE).count()
-    }
-
-    pub fn get(&self, lid: Lid) -> &[PortNumber] {
-        &self.ports[lid.index() * self.switch_count..][..self.switch_count]
+    pub fn get(&self, lid: Lid) -> Cow<'_, [PortNumber]> {
+        match &self.taken_out[lid.index()] {
+            Some(column) => Cow::Borrowed(column),
+            None => Cow::Owned(gather(&self.rows, lid)),
+        }
     }
 
     pub fn get_mut(&mut self, lid: Lid) -> &mut [PortNumber] {
-        &mut self.ports[lid.index() * self.switch_count..][..self.switch_count]
+        self.taken_out[lid.index()].get_or_insert_with(|| gather(&self.rows, lid).into())
+    }
+
+    /// Changes an entry that the switch has already.
+    pub fn set(&mut self, lid: Lid, switch: SwitchId, port: PortNumber) {
+        match &mut self.taken_out[lid.index()] {
+            Some(column) => column[switch] = port,
+            None => Arc::make_mut(&mut self.rows[switch])[lid.index()] = port,
+        }
     }
 
     pub fn copy(&mut self, from: Lid, to: Lid) {
-        let start = from.index() * self.switch_count;
-        self.ports.copy_within(start..start + self.switch_count, to.index() * self.switch_count);
+        self.taken_out[to.index()] = Some(self.get(from).into());
     }
 
     /// Each destination with its column, so that several can be changed at once.
-    pub fn split<'d>(
-        &mut self,
-        destinations: impl Iterator<Item = &'d Destination>,
-    ) -> Vec<(&'d Destination, &mut [PortNumber])> {
-        let mut by_lid: Vec<_> = self.ports.chunks_exact_mut(self.switch_count).map(Some).collect();
-        destinations.filter_map(|destination| Some((destination, by_lid[destination.lid.index()].take()?))).collect()
+    pub fn split<'d>(&mut self, destinations: &[&'d Destination]) -> Vec<(&'d Destination, &mut [PortNumber])> {
+        for destination in destinations {
+            self.get_mut(destination.lid);
+        }
+        let mut by_lid: Vec<_> = self.taken_out.iter_mut().map(Option::as_deref_mut).collect();
+        let with_column = |&destination: &&'d Destination| Some((destination, by_lid[destination.lid.index()].take()?));
+        destinations.iter().filter_map(with_column).collect()
     }
 
-    /// Tables that `held` has already are shared with it.
+    /// Leaves out the entries of LIDs that are no destination. Tables that `held` has already are shared with it.
     pub fn to_routes(&self, graph: &Graph, held: &Routes) -> Routes {
-        let bands = graph.switches.par_chunks(SWITCHES_PER_BAND).enumerate();
-        let tables = bands.flat_map_iter(|(band, switches)| {
-            let mut rows = vec![vec![NO_ROUTE; graph.table_length()]; switches.len()];
-            for (lid, column) in self.ports.chunks_exact(self.switch_count).enumerate() {
-                for (row, &port) in rows.iter_mut().zip(&column[band * SWITCHES_PER_BAND..]) {
-                    row[lid] = port;
+        let no_routes = vec![NO_ROUTE; graph.switch_count()];
+        let column_to_put_back = |(lid, column)| match graph.destination(lid) {
+            Some(_) => Some((lid, Option::as_deref(column)?)),
+            None => Some((lid, &no_routes[..])),
+        };
+        let columns: Vec<(usize, &[PortNumber])> =
+            self.taken_out.iter().enumerate().filter_map(column_to_put_back).collect();
+
+        let tables = graph.switches.par_iter().zip(&self.rows).enumerate().map(|(position, (switch, row))| {
+            let mut table = resized(row.clone(), graph.table_length());
+            if columns.iter().any(|&(lid, column)| table[lid] != column[position]) {
+                let entries = Arc::make_mut(&mut table);
+                for &(lid, column) in &columns {
+                    entries[lid] = column[position];
                 }
             }
-            switches.iter().zip(rows).map(|(switch, row)| {
-                let unchanged = held.shared(switch.guid).filter(|table| table[..] == row[..]);
-                (switch.guid, unchanged.unwrap_or_else(|| row.into()))
-            })
+            let same_as_held = held.shared(switch.guid).filter(|old| Arc::ptr_eq(old, &table) || *old == table);
+            (switch.guid, same_as_held.unwrap_or(table))
         });
         Routes::new(tables.collect())
     }
+}
+
+fn gather(rows: &[Arc<[PortNumber]>], lid: Lid) -> Vec<PortNumber> {
+    rows.iter().map(|row| entry_of(row, lid)).collect()
 }

@@ -5,21 +5,22 @@ use std::sync::Arc;
 use super::balance::{balance, is_even, rebalance};
 use super::channel_order::ChannelOrder;
 use super::columns::Columns;
-use super::damage::Damage;
+use super::damage::{BrokenLid, Damage};
 use super::graph::{Destination, Graph};
 use super::hidden::Hidden;
 use super::hot_links::unload_hot_links;
 use super::initial::initial_routes;
 use super::lmc;
 use super::load::Load;
+use super::proof::{Earlier, Followed, RoutingError, check_changes};
 use super::repair::repair;
 use super::search::NoAllowedPath;
 use super::sink_tree::SinkTree;
-use super::tables::{Basis, Routes, entry_of};
+use super::tables::{Basis, NO_ROUTE, Routes, entry_of};
 use super::up_down::UpDownOrder;
 use super::working_tables::WorkingTables;
 use crate::model::fabric::Fabric;
-use crate::types::{Lid, PortNumber};
+use crate::types::PortNumber;
 
 /// Working routes are replaced wholesale only for this many times their bandwidth, or if their busiest channel has
 /// this many times the load.
@@ -29,21 +30,6 @@ const WORTHWHILE_PEAK_RATIO: f32 = 1.1;
 const REVIEW_AFTER_ONE_IN: u64 = 8;
 /// The detours around one cable take at most about this many entries for each LID and each switch.
 const DETOUR_ENTRIES: usize = 4;
-
-/// Why there are no tables to send. Each is a fault of the router, since any fabric can be routed.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum RoutingError {
-    #[error("the computed routes do not deliver LID {0} from every switch")]
-    Lost(Lid),
-    #[error("the computed routes have a credit loop")]
-    CreditLoop,
-}
-
-impl From<NoAllowedPath> for RoutingError {
-    fn from(_: NoAllowedPath) -> Self {
-        Self::CreditLoop
-    }
-}
 
 /// Verified tables for a fabric whose switches hold `held`. The same arguments always give the same tables.
 ///
@@ -81,7 +67,7 @@ struct Router<'a> {
 impl<'a> Router<'a> {
     /// `basis` comes as for tables that are balanced over all cables, and is changed where these are not.
     fn route(&self, basis: &mut Basis) -> Result<Routes, RoutingError> {
-        let Some((mut kept, damage)) = self.tables_worth_keeping() else { return Ok(self.cold_tables()?.0) };
+        let Some((kept, damage)) = self.tables_worth_keeping() else { return Ok(self.cold_tables()?.0) };
         let before = self.held.basis.as_deref();
         let is_new = |cable: &u64| before.is_some_and(|before| before.cables.binary_search(cable).is_err());
         // Tables that were read from the switches have no basis, so only they themselves can tell what they lack.
@@ -102,8 +88,17 @@ impl<'a> Router<'a> {
         basis.cables.retain(|cable| !is_new(cable));
         basis.added_routes = added_routes;
         basis.provisional = needs_review;
+        self.repaired_routes(kept, &damage)
+    }
+
+    fn repaired_routes(&self, mut kept: WorkingTables, damage: &Damage) -> Result<Routes, RoutingError> {
+        let held_load = kept.load.clone();
         repair(&mut kept, &self.up_down, &damage.broken, &self.held_rows)?;
-        self.verified_routes(&kept.columns)
+        let routes = kept.columns.to_routes(self.graph, self.held);
+        drop(kept);
+        let broken = damage.broken.iter().map(|broken| broken.destination.lid).collect();
+        check_changes(self.graph, &routes, Earlier { rows: &self.held_rows, load: &held_load, broken })?;
+        Ok(routes)
     }
 
     /// The held tables and what is wrong with them.
@@ -115,7 +110,7 @@ impl<'a> Router<'a> {
         if damage.is_beyond_repair() {
             return None;
         }
-        let columns = Columns::from_rows(self.graph, &self.held_rows);
+        let columns = Columns::new(self.graph, self.held);
         Some((self.working_tables(columns, load), damage))
     }
 
@@ -126,7 +121,7 @@ impl<'a> Router<'a> {
         let same_load = cold.load.per_channel == kept.load.per_channel;
         // When a cable returns, the cold tables are those from before it left, which differ only in its detours.
         let detour_entries = new_cables * DETOUR_ENTRIES * (graph.table_length() + graph.switch_count());
-        if !same_load && cold.columns.entries_changed_from(&kept.columns) <= detour_entries {
+        if !same_load && self.entries_changed_by(&cold_routes) <= detour_entries {
             return Ok(cold_routes);
         }
         let cold_bandwidth = cold.bandwidth();
@@ -150,21 +145,35 @@ impl<'a> Router<'a> {
         self.verified_routes(&kept.columns)
     }
 
+    /// How many of the held routes' entries other tables would change.
+    fn entries_changed_by(&self, routes: &Routes) -> usize {
+        let graph = self.graph;
+        let changed_in = |(&old, new): (&&[PortNumber], &[PortNumber])| {
+            let differing = old.iter().zip(new).enumerate().filter(|&(_, (old, new))| old != new);
+            differing.filter(|&(lid, (&old, _))| old != NO_ROUTE && graph.destination(lid).is_some()).count()
+        };
+        self.held_rows.iter().zip(graph.rows(routes)).filter(|&(&old, new)| old != new).map(changed_in).sum()
+    }
+
     /// The tables that this fabric gets from cold. Only the hidden LIDs keep their held entries.
     fn cold_tables(&self) -> Result<(Routes, WorkingTables<'a>), RoutingError> {
         let graph = self.graph;
-        let mut columns = initial_routes(graph, &self.up_down);
+        let mut columns = Columns::new(graph, &initial_routes(graph, &self.up_down, self.held));
         lmc::copy_from_base_lids(graph, &mut columns);
         let routes = columns.to_routes(graph, self.held);
-        let (load, lost) = self.survey(&routes);
-        let mut tables = self.working_tables(columns, load);
-        let even = is_even(graph, &self.up_down, &tables.load);
+        // Tables are large, so each copy goes as soon as it has served.
+        drop(columns);
+        let followed = Followed::all(graph, &routes);
+        let even = is_even(graph, &self.up_down, &followed.load);
         let repeated = lmc::lids_with_repeated_paths(graph);
-        if even && repeated.is_empty() && graph.hidden_destinations().is_empty() {
-            self.check(&tables.load, &lost)?;
+        let is_final = even && repeated.is_empty() && graph.hidden_destinations().is_empty();
+        if is_final {
+            followed.check(graph)?;
+        }
+        let mut tables = self.working_tables(Columns::new(graph, &routes), followed.load);
+        if is_final {
             return Ok((routes, tables));
         }
-        drop(routes);
 
         if !even {
             lmc::with_base_lids_only(&mut tables, |tables| self.balance_base_lids(tables))?;
@@ -183,12 +192,12 @@ impl<'a> Router<'a> {
     /// Puts the held entries of the hidden LIDs into tables that lack them, and repairs what does not fit.
     fn restore_hidden_lids(&self, tables: &mut WorkingTables) -> Result<(), NoAllowedPath> {
         let graph = self.graph;
-        let hidden: Vec<&Destination> = graph.hidden_destinations().iter().collect();
+        let hidden: Vec<BrokenLid> = graph.hidden_destinations().iter().map(BrokenLid::anywhere).collect();
         if hidden.is_empty() {
             return Ok(());
         }
         let mut tree = SinkTree::new(graph);
-        for destination in &hidden {
+        for destination in graph.hidden_destinations() {
             let column = tables.columns.get_mut(destination.lid);
             for (port, row) in column.iter_mut().zip(&self.held_rows) {
                 *port = entry_of(row, destination.lid);
@@ -203,30 +212,9 @@ impl<'a> Router<'a> {
         WorkingTables { graph: self.graph, columns, load, order: ChannelOrder::up_down(self.graph, &self.up_down) }
     }
 
-    /// Verifies the very tables that will be sent, and relies on nothing that went into making them.
     fn verified_routes(&self, columns: &Columns) -> Result<Routes, RoutingError> {
         let routes = columns.to_routes(self.graph, self.held);
-        let (load, lost) = self.survey(&routes);
-        self.check(&load, &lost)?;
+        Followed::all(self.graph, &routes).check(self.graph)?;
         Ok(routes)
-    }
-
-    /// The load of tables, and the LIDs that some switch does not reach.
-    fn survey(&self, routes: &Routes) -> (Load, Vec<Lid>) {
-        let graph = self.graph;
-        Load::survey(graph, &graph.rows(routes), |destination, tree| {
-            let is_lost = tree.lost(graph, destination).next().is_some();
-            is_lost.then_some(destination.lid)
-        })
-    }
-
-    fn check(&self, load: &Load, lost: &[Lid]) -> Result<(), RoutingError> {
-        if let Some(&lid) = lost.first() {
-            return Err(RoutingError::Lost(lid));
-        }
-        if load.credit_loop(self.graph).is_some() {
-            return Err(RoutingError::CreditLoop);
-        }
-        Ok(())
     }
 }

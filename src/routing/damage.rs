@@ -1,15 +1,17 @@
 //! What is wrong with the tables that the switches hold.
 
+use super::detour;
 use super::graph::{Destination, Graph};
+use super::ids::SwitchId;
 use super::load::Load;
-use super::sink_tree::SinkTree;
+use super::survey::survey;
 use super::tables::{NO_ROUTE, entry_of};
 use crate::types::PortNumber;
 
 /// Routes are counted as pairs of a sender and a data LID.
 pub struct Damage<'a> {
-    /// The LIDs that some switch does not reach, by switch and port.
-    pub broken: Vec<&'a Destination>,
+    /// By switch and port.
+    pub broken: Vec<BrokenLid<'a>>,
     pub total_routes: u64,
     /// The routes that have no first entry, as to or from a newcomer.
     pub missing_routes: u64,
@@ -17,9 +19,11 @@ pub struct Damage<'a> {
     pub cut_routes: u64,
 }
 
-/// The same for one LID.
-struct BrokenLid<'a> {
-    destination: &'a Destination,
+/// A LID that some switch does not reach.
+pub struct BrokenLid<'a> {
+    pub destination: &'a Destination,
+    /// Those switches, if detours may do for them.
+    pub lost_nearby: Option<Vec<SwitchId>>,
     missing_routes: u64,
     cut_routes: u64,
 }
@@ -27,16 +31,15 @@ struct BrokenLid<'a> {
 impl<'a> Damage<'a> {
     /// Also counts the load of the routes that still arrive.
     pub fn survey(graph: &'a Graph, rows: &[&[PortNumber]]) -> (Self, Load) {
-        let (load, broken_lids) =
-            Load::survey(graph, rows, |destination, tree| inspect(graph, rows, destination, tree));
-        let mut broken: Vec<&Destination> = broken_lids.iter().map(|lid| lid.destination).collect();
-        broken.sort_by_key(|destination| (destination.egress.switch, destination.egress.port));
+        let inspect = |destination, unreached: &[SwitchId]| Some(BrokenLid::new(graph, rows, destination, unreached));
+        let (load, mut broken) = survey(graph, rows, &graph.all_lids(), inspect);
+        broken.sort_by_key(|lid| (lid.destination.egress.switch, lid.destination.egress.port));
         let data_lids = graph.destinations().iter().filter(|destination| destination.carries_data()).count();
         let damage = Self {
-            broken,
             total_routes: data_lids as u64 * u64::from(graph.sender_count()),
-            missing_routes: broken_lids.iter().map(|lid| lid.missing_routes).sum(),
-            cut_routes: broken_lids.iter().map(|lid| lid.cut_routes).sum(),
+            missing_routes: broken.iter().map(|lid| lid.missing_routes).sum(),
+            cut_routes: broken.iter().map(|lid| lid.cut_routes).sum(),
+            broken,
         };
         (damage, load)
     }
@@ -47,25 +50,25 @@ impl<'a> Damage<'a> {
     }
 }
 
-fn inspect<'a>(
-    graph: &Graph,
-    rows: &[&[PortNumber]],
-    destination: &'a Destination,
-    tree: &SinkTree,
-) -> Option<BrokenLid<'a>> {
-    if tree.all_arrive() {
-        return None;
+impl<'a> BrokenLid<'a> {
+    /// One of which it is not known where it is broken, if at all.
+    pub fn anywhere(destination: &'a Destination) -> Self {
+        Self { destination, lost_nearby: None, missing_routes: 0, cut_routes: 0 }
     }
-    let mut broken = BrokenLid { destination, missing_routes: 0, cut_routes: 0 };
-    if destination.carries_data() {
-        for from in tree.lost(graph, destination) {
-            let senders = u64::from(graph.switches[from].senders);
-            if entry_of(rows[from], destination.lid) == NO_ROUTE {
-                broken.missing_routes += senders;
-            } else {
-                broken.cut_routes += senders;
+
+    fn new(graph: &Graph, rows: &[&[PortNumber]], destination: &'a Destination, unreached: &[SwitchId]) -> Self {
+        let lost_nearby = detour::suits(graph, rows, destination, unreached).then(|| unreached.to_vec());
+        let mut broken = Self { lost_nearby, ..Self::anywhere(destination) };
+        if destination.carries_data() {
+            for &from in unreached.iter().filter(|&&from| graph.is_cabled_to(from, destination)) {
+                let senders = u64::from(graph.switches[from].senders);
+                if entry_of(rows[from], destination.lid) == NO_ROUTE {
+                    broken.missing_routes += senders;
+                } else {
+                    broken.cut_routes += senders;
+                }
             }
         }
+        broken
     }
-    Some(broken)
 }

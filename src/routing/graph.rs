@@ -164,6 +164,16 @@ impl Graph {
         self.by_lid.len()
     }
 
+    /// All that a table has entries for.
+    pub fn all_lids(&self) -> Vec<Lid> {
+        (0..count(self.table_length())).map(Lid).collect()
+    }
+
+    /// Whether any path leads from a switch to a LID.
+    pub fn is_cabled_to(&self, switch: SwitchId, destination: &Destination) -> bool {
+        self.switches[switch].island == self.switches[destination.egress.switch].island
+    }
+
     /// Each switch's table in `routes`. An unknown one is empty.
     pub fn rows<'r>(&self, routes: &'r Routes) -> Vec<&'r [PortNumber]> {
         self.switches.iter().map(|switch| routes.table(switch.guid).unwrap_or_default()).collect()
@@ -171,6 +181,11 @@ impl Graph {
 
     pub fn destination(&self, lid: usize) -> Option<&Destination> {
         self.destinations.get(*self.by_lid.get(lid)? as usize)
+    }
+
+    /// As [`Self::destination`], but None for a hidden LID.
+    pub fn known_destination(&self, lid: usize) -> Option<&Destination> {
+        self.known_destinations().get(*self.by_lid.get(lid)? as usize)
     }
 
     pub fn destinations(&self) -> &[Destination] {
@@ -194,12 +209,23 @@ impl Graph {
 
     /// The channels that leave a switch.
     pub fn outgoing(&self, switch: SwitchId) -> &[Channel] {
-        let ids = &self.switches[switch].channels;
-        &self.channels[ids.start as usize..ids.end as usize]
+        &self.channels[self.outgoing_range(switch)]
     }
 
     pub fn outgoing_ids(&self, switch: SwitchId) -> impl Iterator<Item = ChannelId> + Clone + use<> {
         self.switches[switch].channels.clone().map(ChannelId)
+    }
+
+    /// The same, as positions in a list by channel.
+    #[inline]
+    pub fn outgoing_range(&self, switch: SwitchId) -> Range<usize> {
+        let ids = &self.switches[switch].channels;
+        ids.start as usize..ids.end as usize
+    }
+
+    /// The most ports that a switch has, with its port 0.
+    pub fn most_ports(&self) -> usize {
+        self.hops_per_switch - 1
     }
 
     #[inline]
@@ -315,9 +341,12 @@ impl Graph {
     fn weigh_channels(&mut self, fabric: &Fabric) {
         let rate_of = |id: ChannelId| fabric[self.port(id)].rate?.bits_per_second().filter(|&bits| bits > 0);
         let rates: Vec<Option<u64>> = self.channel_ids().map(rate_of).collect();
-        let mut sorted: Vec<u64> = rates.iter().flatten().copied().collect();
-        sorted.sort_unstable();
-        let Some(&median) = sorted.get(sorted.len() / 2) else { return };
+        let mut known: Vec<u64> = rates.iter().flatten().copied().collect();
+        if known.is_empty() {
+            return;
+        }
+        let middle = known.len() / 2;
+        let (_, &mut median, _) = known.select_nth_unstable(middle);
         for (channel, rate) in self.channels.iter_mut().zip(rates) {
             channel.slowness = rate.map_or(1.0, |rate| median as f32 / rate as f32);
         }

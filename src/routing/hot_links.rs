@@ -44,14 +44,15 @@ pub fn unload_hot_links(
         let hot: Vec<(ChannelId, &Channel)> =
             graph.channel_ids().zip(&graph.channels).filter(|&(id, _)| mover.is_hot(id)).collect();
         for destination in destinations {
-            let column = tables.columns.get_mut(destination.lid);
             effort_left = effort_left.saturating_sub(hot.len() / CHECKS_PER_EFFORT);
-            let is_used_and_hot =
-                |&(id, channel): &(_, &Channel)| column[channel.from] == channel.port && mover.is_hot(id);
+            let is_used_and_hot = |&(id, channel): &(_, &Channel)| {
+                tables.columns.entry(destination.lid, channel.from) == channel.port && mover.is_hot(id)
+            };
             if effort_left == 0 || !hot.iter().any(is_used_and_hot) {
                 continue;
             }
             effort_left = effort_left.saturating_sub(graph.switch_count());
+            let column = tables.columns.get_mut(destination.lid);
             tree.trace(graph, destination, column);
             if mover.move_routes(&tree, &tables.order, column, |switch, port| is_movable(destination, switch, port)) {
                 tables.load.remove(graph, destination, &tree);

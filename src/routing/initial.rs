@@ -1,258 +1,287 @@
 //! First tables for any fabric, in time proportional to their size.
 //!
-//! Routes go up and then down. Each data LID gets a *main path*: the least used one between its leaf and the top.
-//! Switches steer onto the main path where that is no detour, and otherwise take their exits round-robin. On a
-//! complete fat tree every downward channel then serves one LID, as in D-mod-k, however it is cabled.
+//! Routes take the shortest way up and then down. Of ways that are as short, a switch takes the one that joins the LID's
+//! main path highest up, and of those that are still equal, each in turn.
+//!
+//! The 64 LIDs of a block are routed side by side, in loops that the compiler turns into vector instructions. The
+//! switches that can get to a LID going only down are done first, from the bottom, and then the others, from the top.
 
-use std::collections::VecDeque;
+use std::sync::Arc;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
-use super::columns::Columns;
-use super::graph::{Channel, Destination, Graph};
-use super::ids::{ChannelId, SwitchId, count};
+use super::graph::{Destination, Graph};
+use super::ids::SwitchId;
+use super::main_paths::{MOST_STEPS, Step, main_paths};
+use super::tables::{BLOCK, Block, NO_ROUTE, Routes, overwrite, resized};
 use super::up_down::UpDownOrder;
 use crate::types::PortNumber;
 
-/// The distance of a switch that has no path. One more still fits.
-const UNREACHABLE: u16 = u16::MAX - 1;
+/// So many blocks are routed before they are copied into the tables, each table's in one piece.
+const BLOCKS_PER_WAVE: usize = 32;
 
-/// Routes each known port's base LID.
-pub fn initial_routes(graph: &Graph, up_down: &UpDownOrder) -> Columns {
-    let main_paths = main_paths(graph, up_down);
-    let links = Links::new(graph, up_down);
-    let mut columns = Columns::empty(graph);
-    let base_lids = graph.known_destinations().iter().filter(|destination| destination.lmc_offset == 0);
-    let mut jobs = columns.split(base_lids);
-    let jobs_by_switch = jobs.par_chunk_by_mut(|(a, _), (b, _)| a.egress.switch == b.egress.switch);
-    jobs_by_switch.for_each_init(
-        || ShortestPaths::new(graph, up_down, &links),
-        |paths, jobs| {
-            let (first, _) = jobs[0];
-            paths.find(first.egress.switch);
-            for (destination, column) in jobs {
-                paths.assign_round_robin(column);
-                paths.steer(&main_paths[destination.lid.index()], column);
-                column[destination.egress.switch] = destination.egress.port;
-            }
-        },
+/// Routes each known port's base LID. Tables that `held` has already are shared with it.
+pub fn initial_routes(graph: &Graph, up_down: &UpDownOrder, held: &Routes) -> Routes {
+    let length = graph.table_length();
+    let (layout, mut tables): (Layout, Vec<Arc<[PortNumber]>>) = rayon::join(
+        || Layout::new(graph, up_down),
+        || graph.switches.iter().map(|switch| resized(held.shared(switch.guid).unwrap_or_default(), length)).collect(),
     );
-    columns
-}
-
-/// One channel of a main path, pointing down.
-struct Step {
-    channel: ChannelId,
-    /// How many main paths came through its upper switch before. It picks among parallel cables elsewhere.
-    serial: usize,
-}
-
-/// By LID, the main path of each base LID that carries data, from the bottom.
-fn main_paths(graph: &Graph, up_down: &UpDownOrder) -> Vec<Vec<Step>> {
-    let mut paths_on_channel = vec![0_u32; graph.channels.len()];
-    let mut paths_on_switch = vec![0_usize; graph.switch_count()];
-    let mut climb = |destination: &Destination| {
-        let mut at = destination.egress.switch;
-        let mut path = Vec::new();
-        loop {
-            let is_uplink = |channel: &&Channel| up_down.remoteness[channel.to] < up_down.remoteness[at];
-            let usage = |uplink: &&Channel| {
-                let weighted_paths = (paths_on_channel[uplink.reverse] + 1) as f32 * uplink.slowness;
-                (weighted_paths.to_bits(), paths_on_switch[uplink.to])
-            };
-            let Some(uplink) = graph.outgoing(at).iter().filter(is_uplink).min_by_key(usage) else { return path };
-            path.push(Step { channel: uplink.reverse, serial: paths_on_switch[uplink.to] });
-            paths_on_channel[uplink.reverse] += 1;
-            paths_on_switch[uplink.to] += 1;
-            at = uplink.to;
-        }
-    };
-    let mut paths = Vec::new();
-    paths.resize_with(graph.table_length(), Vec::new);
-    for destination in graph.base_destinations() {
-        paths[destination.lid.index()] = climb(destination);
+    let blocks: Vec<usize> = (0..length.div_ceil(BLOCK)).collect();
+    for wave in blocks.chunks(BLOCKS_PER_WAVE) {
+        let routed: Vec<Vec<Block>> =
+            wave.par_iter().map_init(|| BlockRouter::new(&layout), |router, &block| router.route(block)).collect();
+        tables.par_iter_mut().enumerate().for_each(|(switch, table)| {
+            for (block, by_switch) in wave.iter().zip(&routed) {
+                overwrite(table, block * BLOCK, &by_switch[switch]);
+            }
+        });
     }
-    paths
+    Routes::new(graph.switches.iter().map(|switch| switch.guid).zip(tables).collect())
 }
 
-/// Each switch's neighbours and the ports to them, split by direction.
-struct Links {
-    up: Vec<Vec<(SwitchId, PortNumber)>>,
-    down: Vec<Vec<(SwitchId, PortNumber)>>,
-}
-
-impl Links {
-    fn new(graph: &Graph, up_down: &UpDownOrder) -> Self {
-        let split = |switch: SwitchId| {
-            let neighbours = graph.outgoing(switch).iter().map(|channel| (channel.to, channel.port));
-            neighbours.partition(|&(to, _)| up_down.goes_up(switch, to))
-        };
-        let (up, down) = graph.switch_ids().map(split).unzip();
-        Self { up, down }
-    }
-}
-
-/// A switch's equally good exits: a range of `ShortestPaths::ports`, and the one whose turn it is.
-#[derive(Clone, Copy, Default)]
-struct Exits {
-    start: u32,
-    end: u32,
-    next: u32,
-}
-
-/// The shortest up*/down* paths from every switch to one.
-struct ShortestPaths<'a> {
+/// What all blocks have in common.
+struct Layout<'a> {
     graph: &'a Graph,
     up_down: &'a UpDownOrder,
-    links: &'a Links,
-    /// In hops.
-    distance: Vec<u16>,
-    farthest_sender: u16,
-    /// A switch that can get there going only down must do so, since packets may reach it on their way down.
-    descends: Vec<bool>,
-    ports: Vec<PortNumber>,
-    exits: Vec<Exits>,
-    /// For each switch, the number of the last call of `steer` that set its exit.
-    last_steered: Vec<u32>,
-    steer_calls: u32,
+    main_paths: Vec<Vec<Step>>,
+    /// By LID, whose turn it is among equal ways that join no main path. It differs for the LIDs of one switch.
+    turns: Vec<u32>,
+    up: Vec<Exits>,
+    down: Vec<Exits>,
+    /// For each switch, the first one with the same neighbours above it. The leaves of a pod choose alike, for example.
+    twins: Vec<SwitchId>,
 }
 
-impl<'a> ShortestPaths<'a> {
-    fn new(graph: &'a Graph, up_down: &'a UpDownOrder, links: &'a Links) -> Self {
-        let switches = graph.switch_count();
+/// A switch's cables in one direction.
+struct Exits {
+    neighbours: Vec<SwitchId>,
+    /// The port to each. All positions beyond the neighbours have no route.
+    ports: [PortNumber; 256],
+}
+
+impl<'a> Layout<'a> {
+    fn new(graph: &'a Graph, up_down: &'a UpDownOrder) -> Self {
+        let exits = |switch: SwitchId, upward: bool| {
+            let channels = graph.outgoing(switch).iter().filter(|out| up_down.goes_up(switch, out.to) == upward);
+            let mut exits = Exits { neighbours: Vec::new(), ports: [NO_ROUTE; 256] };
+            for (position, channel) in channels.enumerate() {
+                exits.neighbours.push(channel.to);
+                exits.ports[position] = channel.port;
+            }
+            exits
+        };
+        let up: Vec<Exits> = graph.switch_ids().map(|switch| exits(switch, true)).collect();
+        let down = graph.switch_ids().map(|switch| exits(switch, false)).collect();
+
+        let mut twins: Vec<SwitchId> = graph.switch_ids().collect();
+        let mut first_below = FxHashMap::default();
+        for &switch in &up_down.switches {
+            twins[switch] = *first_below.entry(&up[switch].neighbours).or_insert(switch);
+        }
+
+        let mut turns = vec![0; graph.table_length()];
+        for at_one_switch in graph.known_destinations().chunk_by(|a, b| a.egress.switch == b.egress.switch) {
+            let base_lids = at_one_switch.iter().filter(|destination| destination.lmc_offset == 0);
+            for (turn, destination) in (at_one_switch[0].egress.switch.0..).zip(base_lids) {
+                turns[destination.lid.index()] = turn;
+            }
+        }
+        Self { graph, up_down, main_paths: main_paths(graph, up_down), turns, up, down, twins }
+    }
+}
+
+/// How good a way to a LID is, and less is better: its hops, and then how high up it joins the main path.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rating(i16);
+
+impl Rating {
+    const PER_HOP: i16 = MOST_STEPS as i16 + 1;
+    const NO_WAY: Self = Self(i16::MAX);
+    const ARRIVED: Self = Self(MOST_STEPS as i16);
+
+    fn one_hop_further(self) -> Self {
+        Self(self.0.saturating_add(Self::PER_HOP))
+    }
+
+    /// The rating of the next switch up the main path.
+    fn one_step_higher(self) -> Self {
+        Self(self.one_hop_further().0 - 1)
+    }
+
+    fn hops(self) -> i16 {
+        self.0 / Self::PER_HOP
+    }
+
+    /// How many steps of the main path the way takes.
+    fn steps(self) -> usize {
+        usize::from((Self::ARRIVED.0 - self.0 % Self::PER_HOP).unsigned_abs())
+    }
+}
+
+type Ratings = [Rating; BLOCK];
+
+/// For each LID of a block, the best way through one of some neighbours.
+#[derive(Clone, Copy)]
+struct Choice {
+    ratings: Ratings,
+    /// The neighbour's position in their list.
+    exits: [u8; BLOCK],
+}
+
+impl Choice {
+    const NONE: Self = Self { ratings: [Rating::NO_WAY; BLOCK], exits: [u8::MAX; BLOCK] };
+}
+
+/// A step of the main path of one of the block's LIDs.
+struct StepOfSlot {
+    slot: usize,
+    /// How many steps lie below it.
+    height: usize,
+    step: Step,
+}
+
+/// One is reused for many blocks, to save allocations. All but `first_lid` is by switch.
+struct BlockRouter<'a> {
+    layout: &'a Layout<'a>,
+    first_lid: usize,
+    ratings: Vec<Ratings>,
+    entries: Vec<Block>,
+    /// Whether any of the LIDs is at or below the switch.
+    has_way: Vec<bool>,
+    steps: Vec<Vec<StepOfSlot>>,
+    /// Kept for the switch's twins.
+    upward_choices: Vec<Choice>,
+}
+
+impl<'a> BlockRouter<'a> {
+    fn new(layout: &'a Layout) -> Self {
+        let switches = layout.graph.switch_count();
         Self {
-            graph,
-            up_down,
-            links,
-            distance: vec![UNREACHABLE; switches],
-            farthest_sender: 0,
-            descends: vec![false; switches],
-            ports: vec![0; graph.channels.len() + 1],
-            exits: vec![Exits::default(); switches],
-            last_steered: vec![0; switches],
-            steer_calls: 0,
+            layout,
+            first_lid: 0,
+            ratings: vec![[Rating::NO_WAY; BLOCK]; switches],
+            entries: Vec::new(),
+            has_way: vec![false; switches],
+            steps: (0..switches).map(|_| Vec::new()).collect(),
+            upward_choices: vec![Choice::NONE; switches],
         }
     }
 
-    fn find(&mut self, goal: SwitchId) {
-        self.find_descents(goal);
-        self.find_exits(goal);
-        let switches = self.distance.iter().zip(&self.graph.switches);
-        let senders = switches.filter(|&(&distance, switch)| distance != UNREACHABLE && switch.senders > 0);
-        self.farthest_sender = senders.map(|(&distance, _)| distance).max().unwrap_or(0);
+    /// Each switch's entries.
+    fn route(&mut self, block: usize) -> Vec<Block> {
+        let layout = self.layout;
+        self.start(block);
+        // A switch that can get there going only down must do so, since packets may reach it on their way down.
+        for &switch in layout.up_down.switches.iter().rev() {
+            let exits = &layout.down[switch];
+            if exits.neighbours.iter().any(|&below| self.has_way[below]) {
+                self.take(switch, exits, self.choose(&exits.neighbours));
+            }
+        }
+        for &switch in &layout.up_down.switches {
+            let exits = &layout.up[switch];
+            let twin = layout.twins[switch];
+            if twin == switch {
+                self.upward_choices[switch] = self.choose(&exits.neighbours);
+            }
+            self.take(switch, exits, self.upward_choices[twin]);
+        }
+        std::mem::take(&mut self.entries)
     }
 
-    /// Finds the switches above the goal, and their distances.
-    fn find_descents(&mut self, goal: SwitchId) {
-        let distance = &mut self.distance[..];
-        let descends = &mut self.descends[..];
-        distance.fill(UNREACHABLE);
-        descends.fill(false);
-        distance[goal] = 0;
-        descends[goal] = true;
-        let mut queue = VecDeque::from([goal]);
-        while let Some(switch) = queue.pop_front() {
-            for &(above, _) in &self.links.up[switch] {
-                if !descends[above] {
-                    descends[above] = true;
-                    distance[above] = distance[switch] + 1;
-                    queue.push_back(above);
-                }
+    /// Leaves only the LIDs' own switches with a way.
+    fn start(&mut self, block: usize) {
+        let Layout { graph, main_paths, .. } = self.layout;
+        self.first_lid = block * BLOCK;
+        self.ratings.fill([Rating::NO_WAY; BLOCK]);
+        self.entries = vec![[NO_ROUTE; BLOCK]; graph.switch_count()];
+        self.has_way.fill(false);
+        self.steps.iter_mut().for_each(Vec::clear);
+        for slot in 0..BLOCK {
+            let lid = self.first_lid + slot;
+            let Some(&Destination { egress, lmc_offset: 0, .. }) = graph.known_destination(lid) else { continue };
+            self.ratings[egress.switch][slot] = Rating::ARRIVED;
+            self.entries[egress.switch][slot] = egress.port;
+            self.has_way[egress.switch] = true;
+            for (height, &step) in main_paths[lid].iter().enumerate() {
+                self.steps[graph.channels[step.channel].from].push(StepOfSlot { slot, height, step });
             }
         }
     }
 
-    /// From the top down, gives each switch the ports to its nearest neighbours in the direction that it must take.
-    fn find_exits(&mut self, goal: SwitchId) {
-        let distance = &mut self.distance[..];
-        let ports = &mut self.ports[..];
-        let mut end = 0;
-        for &switch in &self.up_down.switches {
-            // Lower switches have no distance yet unless they descend, so no other can be chosen on the way down.
-            let neighbours: &[_] = if switch == goal {
-                &[]
-            } else if self.descends[switch] {
-                &self.links.down[switch]
-            } else {
-                &self.links.up[switch]
-            };
-            let start = end;
-            let mut least = UNREACHABLE - 1;
-            for &(to, port) in neighbours {
-                let through = distance[to];
-                if through < least {
-                    least = through;
-                    end = start;
-                }
-                // Always written but only sometimes kept, which spares the processor a branch.
-                ports[end] = port;
-                end += usize::from(through == least);
-            }
-            if end > start {
-                distance[switch] = least + 1;
-            }
-            // Different goals start their round at different ports.
-            let first_turn = goal.0.checked_rem(count(end - start)).unwrap_or(0);
-            self.exits[switch] = Exits { start: count(start), end: count(end), next: count(start) + first_turn };
-        }
-    }
-
-    fn assign_round_robin(&mut self, column: &mut [PortNumber]) {
-        for (exits, port) in self.exits.iter_mut().zip(column) {
-            if exits.end > exits.start {
-                *port = self.ports[exits.next as usize];
-                exits.next = if exits.next + 1 == exits.end { exits.start } else { exits.next + 1 };
+    fn choose(&self, neighbours: &[SwitchId]) -> Choice {
+        let offers = || {
+            let with_way = (0..u8::MAX).zip(neighbours).filter(|&(_, &neighbour)| self.has_way[neighbour]);
+            with_way.map(|(exit, &neighbour)| (exit, &self.ratings[neighbour]))
+        };
+        let mut best = [Rating::NO_WAY; BLOCK];
+        for (_, offered) in offers() {
+            for slot in 0..BLOCK {
+                best[slot] = Rating(best[slot].0.min(offered[slot].0));
             }
         }
-    }
-
-    fn is_on_shortest_path(&self, from: SwitchId, to: SwitchId) -> bool {
-        let goes_down = self.up_down.goes_up(to, from);
-        self.distance[from] == self.distance[to] + 1
-            && goes_down == self.descends[from]
-            && (!goes_down || self.descends[to])
-    }
-
-    /// Points the main path's switches down it, and the others towards it, as high up as they can join it.
-    fn steer(&mut self, main_path: &[Step], column: &mut [PortNumber]) {
-        self.steer_calls += 1;
-        let channels = &self.graph.channels;
-        let is_usable = |step: &&Step| self.is_on_shortest_path(channels[step.channel].from, channels[step.channel].to);
-        let main_path = &main_path[..main_path.iter().take_while(is_usable).count()];
-        for step in main_path {
-            self.set_exit(&channels[step.channel], column);
-        }
-        for (height, step) in main_path.iter().enumerate().rev() {
-            let mut frontier = vec![channels[step.channel].from];
-            // Nothing beyond the farthest sender carries data.
-            for _ in height + 1..usize::from(self.farthest_sender) {
-                frontier = self.steer_neighbours(&frontier, step.serial, column);
+        let mut equals = [0_u8; BLOCK];
+        for (_, offered) in offers() {
+            for slot in 0..BLOCK {
+                equals[slot] += u8::from(offered[slot] == best[slot]);
             }
         }
-    }
 
-    /// Points those neighbours at `frontier` for which that is no detour, and returns them.
-    #[inline]
-    fn steer_neighbours(&mut self, frontier: &[SwitchId], serial: usize, column: &mut [PortNumber]) -> Vec<SwitchId> {
-        let graph = self.graph;
-        let mut steered = Vec::new();
-        for &near in frontier {
-            for parallel in graph.outgoing(near).chunk_by(|a, b| a.to == b.to) {
-                let far = parallel[0].to;
-                if self.last_steered[far] != self.steer_calls && self.is_on_shortest_path(far, near) {
-                    // Most neighbours have one cable, and a division is slow.
-                    let choice = if parallel.len() == 1 { 0 } else { serial % parallel.len() };
-                    self.set_exit(&graph.channels[parallel[choice].reverse], column);
-                    steered.push(far);
-                }
+        let mut to_pass = self.whose_turn(&best, &equals);
+        let mut exits = Choice::NONE.exits;
+        for (exit, offered) in offers() {
+            for slot in 0..BLOCK {
+                let is_best = offered[slot] == best[slot];
+                exits[slot] = if is_best & (to_pass[slot] == 0) { exit } else { exits[slot] };
+                to_pass[slot] = to_pass[slot].wrapping_sub(u8::from(is_best));
             }
         }
-        steered
+        for slot in 0..BLOCK {
+            exits[slot] = if best[slot] == Rating::NO_WAY { u8::MAX } else { exits[slot] };
+        }
+        Choice { ratings: best.map(Rating::one_hop_further), exits }
     }
 
-    #[inline]
-    fn set_exit(&mut self, exit: &Channel, column: &mut [PortNumber]) {
-        column[exit.from] = exit.port;
-        self.last_steered[exit.from] = self.steer_calls;
+    /// For each LID, how many of its `equals` best ways come before the one to take.
+    #[expect(clippy::cast_possible_truncation, reason = "a remainder is less than its divisor")]
+    fn whose_turn(&self, best: &Ratings, equals: &[u8; BLOCK]) -> [u8; BLOCK] {
+        let mut to_pass = [0; BLOCK];
+        for slot in (0..BLOCK).filter(|&slot| equals[slot] > 1 && best[slot] != Rating::NO_WAY) {
+            let lid = self.first_lid + slot;
+            let joined = self.layout.main_paths[lid][..best[slot].steps()].last();
+            let turn = joined.map_or(self.layout.turns[lid], |step| step.serial);
+            to_pass[slot] = (turn % u32::from(equals[slot])) as u8;
+        }
+        to_pass
+    }
+
+    /// Gives a switch the chosen ways to the LIDs that it has none to.
+    fn take(&mut self, switch: SwitchId, exits: &Exits, choice: Choice) {
+        let mut ratings = choice.ratings;
+        let mut ports = choice.exits.map(|exit| exits.ports[usize::from(exit)]);
+        for &StepOfSlot { slot, height, step } in &self.steps[switch] {
+            let channel = &self.layout.graph.channels[step.channel];
+            let below = self.ratings[channel.to][slot];
+            // A main path ends where it would be a detour, or go the wrong way.
+            let is_shortest = below != Rating::NO_WAY && below.hops() + 1 == ratings[slot].hops();
+            if is_shortest && below.steps() == height && exits.neighbours.contains(&channel.to) {
+                ratings[slot] = below.one_step_higher();
+                ports[slot] = channel.port;
+            }
+        }
+
+        if self.has_way[switch] {
+            let (old_ratings, old_ports) = (self.ratings[switch], self.entries[switch]);
+            for slot in 0..BLOCK {
+                let has_way = old_ratings[slot] != Rating::NO_WAY;
+                ratings[slot] = if has_way { old_ratings[slot] } else { ratings[slot] };
+                ports[slot] = if has_way { old_ports[slot] } else { ports[slot] };
+            }
+        }
+        self.ratings[switch] = ratings;
+        self.entries[switch] = ports;
+        self.has_way[switch] = true;
     }
 }

@@ -45,7 +45,7 @@ fn count_further_lids(tables: &mut WorkingTables, apply: fn(&mut Load, &Graph, &
     let graph = tables.graph;
     let mut tree = SinkTree::new(graph);
     for further in graph.known_destinations().iter().filter(|destination| destination.lmc_offset > 0) {
-        tree.trace(graph, further, tables.columns.get(further.lid));
+        tree.trace(graph, further, &tables.columns.get(further.lid));
         apply(&mut tables.load, graph, further, &tree);
     }
 }
@@ -87,7 +87,7 @@ fn load_of_earlier_lids(
     let mut passing = Vec::new();
     for back in 1..=usize::from(destination.lmc_offset) {
         let Some(earlier) = graph.destination(destination.lid.index() - back) else { continue };
-        tree.trace(graph, earlier, tables.columns.get(earlier.lid));
+        tree.trace(graph, earlier, &tables.columns.get(earlier.lid));
         tree.count_senders(graph, &mut passing);
         for &switch in tree.forwarders() {
             load.push((tree.hops[switch].channel, passing[switch] * SAME_PORT_WEIGHT));

@@ -4,17 +4,10 @@
 //! dependency graph, and a ring in it is a credit loop.
 
 use petgraph::graph::{DiGraph, NodeIndex};
-use rayon::prelude::*;
 
-use super::columns::transpose_block;
 use super::graph::{Destination, Graph};
 use super::ids::ChannelId;
 use super::sink_tree::SinkTree;
-use super::tables::BLOCK;
-use crate::types::PortNumber;
-
-/// Each thread of a survey has counts of its own, which are large.
-const MOST_SURVEY_THREADS: usize = 4;
 
 #[derive(Clone)]
 pub struct Load {
@@ -34,41 +27,23 @@ impl Load {
         }
     }
 
-    /// Counts the routes of whole tables, and collects what `inspect` finds in each LID's tree, in the order of LIDs.
-    pub fn survey<'a, T: Send>(
-        graph: &'a Graph,
-        rows: &[&[PortNumber]],
-        inspect: impl Fn(&'a Destination, &SinkTree) -> Option<T> + Sync,
-    ) -> (Self, Vec<T>) {
-        let threads = rayon::current_num_threads().min(MOST_SURVEY_THREADS);
-        let blocks = graph.table_length().div_ceil(BLOCK);
-        let parts = (0..threads).into_par_iter().map(|thread| {
-            let mut load = Self::new(graph);
-            let mut tree = SinkTree::new(graph);
-            let mut found = Vec::new();
-            let mut columns = vec![0; BLOCK * graph.switch_count()];
-            for block in blocks * thread / threads..blocks * (thread + 1) / threads {
-                transpose_block(rows, block, &mut columns);
-                for (lid, column) in (block * BLOCK..).zip(columns.chunks_exact(graph.switch_count().max(1))) {
-                    let Some(destination) = graph.destination(lid) else { continue };
-                    tree.trace(graph, destination, column);
-                    load.add(graph, destination, &tree);
-                    found.extend(inspect(destination, &tree));
-                }
-            }
-            (load, found)
-        });
-        let whole = parts.reduce_with(|(mut load, mut found), (more_load, more_found)| {
-            add_counts(&mut load.per_channel, &more_load.per_channel);
-            add_counts(&mut load.per_turn, &more_load.per_turn);
-            found.extend(more_found);
-            (load, found)
-        });
-        whole.unwrap_or_else(|| (Self::new(graph), Vec::new()))
+    pub fn add_all(&mut self, more: &Self) {
+        add_counts(&mut self.per_channel, &more.per_channel);
+        add_counts(&mut self.per_turn, &more.per_turn);
     }
 
     pub fn add(&mut self, graph: &Graph, destination: &Destination, tree: &SinkTree) {
         self.count(graph, destination, tree, |sum, routes| *sum += routes);
+    }
+
+    /// Counts routes that all take one path.
+    pub fn add_path(&mut self, graph: &Graph, path: &[ChannelId], routes: u32) {
+        for &channel in path {
+            self.per_channel[channel] += routes;
+        }
+        for turn in path.windows(2) {
+            self.per_turn[graph.turn(turn[0], turn[1])] += routes;
+        }
     }
 
     pub fn remove(&mut self, graph: &Graph, destination: &Destination, tree: &SinkTree) {

@@ -5,6 +5,8 @@ use std::collections::VecDeque;
 use fastrand::Rng;
 
 use super::channel_order::ChannelOrder;
+use super::damage::BrokenLid;
+use super::detour::Detours;
 use super::graph::{Channel, Destination, Graph};
 use super::hot_links::unload_hot_links;
 use super::search::{NoAllowedPath, Rules};
@@ -23,14 +25,19 @@ const FORBIDDEN_TURN_COSTS: [f32; 6] = [1.5, 2.0, 3.0, 5.0, 10.0, 30.0];
 pub fn repair(
     tables: &mut WorkingTables,
     up_down: &UpDownOrder,
-    broken: &[&Destination],
+    broken: &[BrokenLid],
     held_rows: &[&[PortNumber]],
 ) -> Result<(), NoAllowedPath> {
     let graph = tables.graph;
-    let broken_data: Vec<&Destination> = broken.iter().copied().filter(|broken| broken.carries_data()).collect();
     if !tables.is_in_order() && !tables.has_credit_loop() {
         tables.order.allow_all(graph, &tables.load);
     }
+    let mut detours = Detours::new(tables);
+    let mut is_mended =
+        |lid: &BrokenLid| lid.lost_nearby.as_ref().is_some_and(|lost| detours.lay(lid.destination, lost));
+    let broken: Vec<&Destination> = broken.iter().filter(|lid| !is_mended(lid)).map(|lid| lid.destination).collect();
+
+    let broken_data: Vec<&Destination> = broken.iter().copied().filter(|broken| broken.carries_data()).collect();
     tables.reroute(&broken_data, repair_rules(FORBIDDEN_TURN_COSTS[0]))?;
     if !tables.is_in_order() {
         restore_order(tables, up_down)?;

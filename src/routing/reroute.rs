@@ -20,7 +20,7 @@ impl WorkingTables<'_> {
         let Self { graph, columns, load, order } = self;
         let new_worker =
             || Worker { graph, order, rules, tree: SinkTree::new(graph), search: Search::new(graph, typical_load) };
-        let mut jobs = columns.split(destinations.iter().copied());
+        let mut jobs = columns.split(destinations);
         if rules.keep_working_routes || jobs.len() < FEWEST_LIDS_TO_SHARE {
             return new_worker().reroute(&mut jobs, load);
         }

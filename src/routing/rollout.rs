@@ -5,7 +5,7 @@
 
 use super::changes::{Change, blocks_to_write};
 use super::ids::{SwitchId, count};
-use super::tables::{BLOCK, Block, NO_ROUTE, Routes, block_of};
+use super::tables::{BLOCK, Block, NO_ROUTE, Routes, padded_block};
 use crate::model::fabric::{Fabric, NodeId, PortRef};
 use crate::types::{Guid, Lid, PortNumber};
 
@@ -137,13 +137,6 @@ impl Switch<'_> {
     fn peer(&self, port: PortNumber) -> Option<SwitchId> {
         self.peers.get(usize::from(port)).copied().filter(|&peer| peer != SwitchId::NONE)
     }
-}
-
-fn padded_block(table: &[PortNumber], block: usize) -> Block {
-    let known = block_of(table, block);
-    let mut ports = [NO_ROUTE; BLOCK];
-    ports[..known.len()].copy_from_slice(known);
-    ports
 }
 
 /// What one block of one switch holds.

@@ -16,7 +16,7 @@ use super::sink_tree::SinkTree;
 use crate::types::PortNumber;
 
 /// The cost of a hop over an idle channel, which keeps routes short.
-const IDLE_HOP_COST: f32 = 0.1;
+pub const IDLE_HOP_COST: f32 = 0.1;
 /// How much of a channel's cost grows with the square of its load, which keeps the busiest ones in check.
 const QUADRATIC_SHARE: f32 = 0.2;
 /// The tentative cost of a switch whose exit is final. Nothing can undercut it.

@@ -94,9 +94,8 @@ impl SinkTree {
     }
 
     /// The switches that have cables to the destination, but no route.
-    pub fn lost<'a>(&'a self, graph: &'a Graph, destination: &Destination) -> impl Iterator<Item = SwitchId> + use<'a> {
-        let island = graph.switches[destination.egress.switch].island;
+    pub fn lost<'a>(&'a self, graph: &'a Graph, destination: &'a Destination) -> impl Iterator<Item = SwitchId> {
         let suspects = if self.all_arrive() { 0 } else { graph.switch_count() };
-        SwitchId::all(suspects).filter(move |&switch| !self.arrives(switch) && graph.switches[switch].island == island)
+        SwitchId::all(suspects).filter(move |&switch| !self.arrives(switch) && graph.is_cabled_to(switch, destination))
     }
 }

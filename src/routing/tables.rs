@@ -151,3 +151,33 @@ pub fn block_of(table: &[PortNumber], block: usize) -> &[PortNumber] {
 pub fn entry_of(table: &[PortNumber], lid: Lid) -> PortNumber {
     table.get(lid.index()).copied().unwrap_or(NO_ROUTE)
 }
+
+/// One block of a table. Entries that are unknown count as no route.
+#[inline]
+pub fn padded_block(table: &[PortNumber], block: usize) -> Block {
+    let known = block_of(table, block);
+    Block::try_from(known).unwrap_or_else(|_| {
+        let mut ports = [NO_ROUTE; BLOCK];
+        ports[..known.len()].copy_from_slice(known);
+        ports
+    })
+}
+
+/// The same table, cut or filled up with "no route". It is copied only if its length changes.
+pub fn resized(table: Arc<[PortNumber]>, length: usize) -> Arc<[PortNumber]> {
+    if table.len() == length {
+        return table;
+    }
+    let mut copy: Arc<[PortNumber]> = std::iter::repeat_n(NO_ROUTE, length).collect();
+    overwrite(&mut copy, 0, &table);
+    copy
+}
+
+/// Puts as many `entries` as fit into a table. One that is shared is copied first, unless it has them already.
+#[inline]
+pub fn overwrite(table: &mut Arc<[PortNumber]>, first_lid: usize, entries: &[PortNumber]) {
+    let entries = &entries[..entries.len().min(table.len() - first_lid)];
+    if !table[first_lid..].starts_with(entries) {
+        Arc::make_mut(table)[first_lid..][..entries.len()].copy_from_slice(entries);
+    }
+}

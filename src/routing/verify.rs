@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::graph::{Channel, Destination, Graph};
 use super::ids::{ChannelId, SwitchId, count};
 use super::load::Load;
-use super::sink_tree::SinkTree;
+use super::survey::survey;
 use super::tables::{NO_ROUTE, Routes, entry_of};
 use crate::model::fabric::{Fabric, NodeId, PortRef};
 use crate::types::{Lid, PortNumber};
@@ -108,8 +108,8 @@ impl Overload {
 pub fn verify(fabric: &Fabric, routes: &Routes) -> Verdict {
     let graph = Graph::new(fabric);
     let rows = graph.rows(routes);
-    let (load, mut lost) =
-        Load::survey(&graph, &rows, |destination, tree| find_loss(fabric, &graph, &rows, destination, tree));
+    let inspect = |destination, unreached: &[SwitchId]| find_loss(fabric, &graph, &rows, destination, unreached);
+    let (load, mut lost) = survey(&graph, &rows, &graph.all_lids(), inspect);
     let lost_pairs = lost.iter().map(|lost| u64::from(lost.sources)).sum();
     lost.truncate(MOST_NAMED);
     let unknown = graph.switch_ids().filter(|&switch| rows[switch].is_empty());
@@ -129,15 +129,16 @@ fn find_loss(
     graph: &Graph,
     rows: &[&[PortNumber]],
     destination: &Destination,
-    tree: &SinkTree,
+    unreached: &[SwitchId],
 ) -> Option<Lost> {
+    let last_stop = |from| last_stop(graph, rows, destination.lid, from);
     let must_arrive = |&from: &SwitchId| destination.carries_data() || graph.has_senders(from);
-    let stops_at_known_table = |&from: &SwitchId| !rows[last_stop(tree, from).switch].is_empty();
-    let sources: Vec<SwitchId> =
-        tree.lost(graph, destination).filter(must_arrive).filter(stops_at_known_table).collect();
+    let stops_at_known_table = |&from: &SwitchId| !rows[last_stop(from).switch].is_empty();
+    let lost = unreached.iter().copied().filter(|&from| graph.is_cabled_to(from, destination));
+    let sources: Vec<SwitchId> = lost.filter(must_arrive).filter(stops_at_known_table).collect();
     // An example that stops hosts says more.
     let example = *sources.iter().find(|&&from| graph.has_senders(from)).or(sources.first())?;
-    let stop = last_stop(tree, example);
+    let stop = last_stop(example);
     let cause = match entry_of(rows[stop.switch], destination.lid) {
         _ if stop.circles => Cause::Circles,
         NO_ROUTE => Cause::NoEntry,
@@ -159,9 +160,9 @@ struct LastStop {
     circles: bool,
 }
 
-fn last_stop(tree: &SinkTree, mut switch: SwitchId) -> LastStop {
-    for _ in 0..tree.hops.len().min(MOST_HOPS) {
-        let hop = tree.hops[switch];
+fn last_stop(graph: &Graph, rows: &[&[PortNumber]], lid: Lid, mut switch: SwitchId) -> LastStop {
+    for _ in 0..graph.switch_count().min(MOST_HOPS) {
+        let hop = graph.hop(switch, entry_of(rows[switch], lid));
         if !hop.reaches_switch() {
             return LastStop { switch, circles: false };
         }

@@ -65,7 +65,7 @@ impl WorkingTables<'_> {
         let is_used = |id: ChannelId| {
             let channel = &graph.channels[id];
             let leaves_by_it =
-                |destination: &Destination| self.columns.get(destination.lid)[channel.from] == channel.port;
+                |destination: &Destination| self.columns.entry(destination.lid, channel.from) == channel.port;
             self.load.per_channel[id] > 0 || graph.destinations().iter().any(leaves_by_it)
         };
         let is_unused_cable = |&id: &ChannelId| {
