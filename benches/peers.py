@@ -12,12 +12,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests" / "tools"))
 
-from simlab import TOOLS, Lab
+from simlab import TOOLS, Lab, Routes
 
 FABTOP = Path(os.environ.get("FABTOP", ROOT / "target" / "release" / "fabtop")).resolve()
 FTREE = ("-R", "ftree", "--maxsmps", "64")
 OTHER_HOST = "H-0002c90300100400"
-SET_TABLE = "81 02 0019"
+SET_TABLE = " 02 0019 "
+TABLE_WRITES = "table-writes"
 
 
 def until(done: Callable[[], object]) -> None:
@@ -44,6 +45,8 @@ def flood(lab: Lab, *arguments: object, host: str | None = None) -> float:
 def managed(fabric: str, manager: str, log: str | None = None, flags: tuple[str, ...] = FTREE) -> Iterator[Lab]:
     """A fabric that a running `opensm` or `fabtop` has brought up. Neither sweeps on a timer or reads counters."""
     with Lab(fabric) as lab:
+        if log:
+            lab.env["UMAD_TAP_TABLES"] = str(lab.dir / TABLE_WRITES)
         if manager == "opensm":
             lab.start(*lab.opensm(*flags, "-d2", "-s", "0"), log=log)
             output, done = lab.dir / "opensm.log", "SUBNET UP"

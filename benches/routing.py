@@ -1,12 +1,11 @@
 #!/usr/bin/env python3
 """fabtop's subnet manager beside OpenSM on ibsim.
 
-    benches/routing.py [quality] [bring-up] [large] [repair] [scale]
+    benches/routing.py [quality] [bring-up] [large] [scale]
 
 quality    the routes of each of OpenSM's engines and of fabtop; the .topo files are read from ../shared/fabrics
 bring-up   from cold, 2,000 hosts
 large      from cold, 11,664 hosts, with the time for routing alone
-repair     one cable between switches is pulled, 2,000 hosts
 scale      fabtop alone on its own simulator, up to 39,366 hosts
 """
 
@@ -16,11 +15,10 @@ import statistics
 import subprocess
 import sys
 import time
-from tempfile import TemporaryDirectory, TemporaryFile
-from threading import Timer
+from tempfile import TemporaryFile
 from typing import Any
 
-from peers import FABTOP, FTREE, ROOT, Lab, managed, peak_megabytes, pull_cable
+from peers import FABTOP, FTREE, ROOT, Lab, peak_megabytes
 
 SHAPES = ["fat-tree2 36", "fat-tree3 12", "fat-tree3 12 --cut 5", "dragonfly-plus 7 12", "torus 5 5 5 4"]
 FILES = ["loginoff-fdr10", "psmn-x5-qdr", "topograph-ndr", "selene-storage-hdr", "selene-compute-hdr"]
@@ -99,20 +97,6 @@ def bring_up(fabric: str, rounds: int) -> None:
     compare(fabric, [[cold(fabric, manager) for manager in ("opensm", "fabtop")] for _ in range(rounds)])
 
 
-def repaired(manager: str, port: str) -> dict[str, float]:
-    with managed("fat-tree3 20", manager, log="sent") as lab:
-        seconds, smps = pull_cable(lab, port, "sent", 10)
-        figures = lab.routes().judge(patterns=1)
-    if figures["lost"]:
-        raise SystemExit(f"{manager} left routes broken")
-    return {"seconds": seconds, "SMPs": smps}
-
-
-def repair() -> None:
-    for title, port in [("leaf to spine", '"S-0002c90300a0008d"[15]'), ("spine to core", '"S-0002c90300a00099"[15]')]:
-        compare(title, [[repaired(manager, port) for manager in ("opensm", "fabtop")] for _ in range(3)])
-
-
 def scale() -> None:
     for radix in (28, 36, 44, 54):
         with TemporaryFile() as output:
@@ -126,18 +110,12 @@ def scale() -> None:
         entries = switches * (switches + hosts)
         each = f"{seconds * 1e9 / entries:.1f} ns and {memory * 2**20 / entries:.1f} bytes an entry"
         print(f"{hosts} hosts: sweep {sweep['seconds']:.1f} s, routes {seconds:.2f} s, {memory:.0f} MB; {each}")
-    with TemporaryDirectory() as folder:
-        argv = [str(FABTOP), "daemon", "--sim", "fat-tree3:54", "--state-dir", folder, "--socket", f"{folder}/socket"]
-        daemon = subprocess.Popen(argv, stderr=subprocess.DEVNULL)
-        Timer(300, daemon.terminate).start()
-        print(f"a daemon and its simulator, over five minutes: {peak_megabytes(daemon):.0f} MB at most")
 
 
 PARTS = {
     "quality": quality,
     "bring-up": lambda: bring_up("fat-tree3 20", 5),
     "large": lambda: bring_up("fat-tree3 36", 3),
-    "repair": repair,
     "scale": scale,
 }
 
