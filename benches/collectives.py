@@ -14,13 +14,15 @@ Port = tuple[str, int]
 Path = list[Port]
 
 HOSTS_PER_RING = 16
-PLACEMENTS = 20
+PLACEMENTS = 50
 
 
 def rails_of(topology: str) -> list[list[Port]]:
     """Each rail's adapters, by their hosts' names. Hosts that lack a rail take no part."""
     hosts: dict[str, dict[int, Port]] = defaultdict(dict)
-    for node, host, kind, number in re.findall(r'^Ca\s+\d+ "(\S+)"\s+# "(\S+) (mlx5_|HCA-)(\d+)"', topology, re.MULTILINE):
+    for node, host, kind, number in re.findall(
+        r'^Ca\s+\d+ "(\S+)"\s+# "(\S+) (mlx5_|HCA-)(\d+)"', topology, re.MULTILINE
+    ):
         # The driver's HCA-1 is mlx5_0.
         hosts[host][int(number) - (kind == "HCA-")] = (node, 1)
     devices = Counter(tuple(sorted(adapters)) for adapters in hosts.values()).most_common(1)[0][0]

@@ -14,6 +14,9 @@ sys.path.insert(0, str(ROOT / "tests" / "tools"))
 
 from simlab import TOOLS, Lab, Routes
 
+# Only this module can import simlab, so the others take its types from here.
+__all__ = ["Lab", "Routes"]
+
 FABTOP = Path(os.environ.get("FABTOP", ROOT / "target" / "release" / "fabtop")).resolve()
 FTREE = ("-R", "ftree", "--maxsmps", "64")
 OTHER_HOST = "H-0002c90300100400"

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """fabtop's subnet manager beside OpenSM on ibsim.
 
-    benches/routing.py [quality] [bring-up] [large] [scale]
+    benches/routing.py [quality] [rails] [bring-up] [large] [scale]
 
 quality    the routes of each of OpenSM's engines and of fabtop; the .topo files are read from ../shared/fabrics
+rails      the same for rings and all-to-all within rails
 bring-up   from cold, 2,000 hosts
 large      from cold, 11,664 hosts, with the time for routing alone
 scale      fabtop alone on its own simulator, up to 39,366 hosts
@@ -18,26 +19,53 @@ import time
 from tempfile import TemporaryFile
 from typing import Any
 
+from collectives import Collectives
 from peers import FABTOP, FTREE, ROOT, Lab, peak_megabytes
 
 SHAPES = ["fat-tree2 36", "fat-tree3 12", "fat-tree3 12 --cut 5", "dragonfly-plus 7 12", "torus 5 5 5 4"]
 FILES = ["loginoff-fdr10", "psmn-x5-qdr", "topograph-ndr", "selene-storage-hdr", "selene-compute-hdr"]
 FABRICS = {shape: shape for shape in [*SHAPES, "random 100 6 6"]}
 FABRICS |= {name: str(ROOT.parent / "shared" / "fabrics" / f"{name}.topo") for name in FILES}
+RAILS = ["rails 4 32 8 2", "rails 4 32 8 2 --cut 2", "rails 8 32 8", "rails 8 32 8 --cut 1", "rails 8 32 8 --cut 5"]
+RAIL_FABRICS = {shape: shape for shape in RAILS} | {name: FABRICS[name] for name in (FILES[2], FILES[4])}
 ENGINES = ["minhop", "updn", "ftree", "nue", "dfsssp"]
 TIMEOUT_SECONDS = 90
 
 
-def judged(fabric: str, engine: str | None) -> dict[str, float] | None:
-    """None if it takes too long, loses a route or has a credit loop."""
+def rated(fabric: str, engine: str | None, collectives: bool = False) -> dict[str, float] | None:
+    """None if it takes too long or loses a route."""
     with Lab(fabric) as lab:
         try:
-            argv = lab.opensm("-o", "-R", engine) if engine else [FABTOP, "sweep", "--sm"]
+            argv = lab.opensm("-o", "-R", engine, "--maxsmps", "64") if engine else [FABTOP, "sweep", "--sm"]
             lab.run(*argv, timeout=TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
             return None
-        figures = lab.routes().judge()
-    return None if figures["lost"] or figures["credit_loop"] else figures
+        routes = lab.routes()
+        figures = routes.judge()
+        if figures["lost"]:
+            return None
+        return figures | Collectives(routes, lab.net.read_text()).figures() if collectives else figures
+
+
+def judged(fabric: str, engine: str | None) -> dict[str, float] | None:
+    """None also if it has a credit loop."""
+    figures = rated(fabric, engine)
+    return figures if figures and not figures["credit_loop"] else None
+
+
+def rails() -> None:
+    for name, fabric in RAIL_FABRICS.items():
+        ours = rated(fabric, None, collectives=True)
+        if not ours or ours["credit_loop"]:
+            raise SystemExit(f"fabtop failed on {name}")
+        theirs = {engine: figures for engine in ENGINES if (figures := rated(fabric, engine, collectives=True))}
+        loop_free = {engine: figures for engine, figures in theirs.items() if not figures["credit_loop"]}
+        for pattern in ("rings", "in steps", "at once"):
+            best, engine = max((figures[pattern], engine) for engine, figures in (loop_free or theirs).items())
+            peer = f"{best:.3f} ({engine}{'' if loop_free else ', with a credit loop'})"
+            print(
+                f"{name}, {pattern}: fabtop {ours[pattern]:.3f}, OpenSM {peer}, {ours[pattern] / best:.2f}x", flush=True
+            )
 
 
 def quality() -> None:
@@ -114,6 +142,7 @@ def scale() -> None:
 
 PARTS = {
     "quality": quality,
+    "rails": rails,
     "bring-up": lambda: bring_up("fat-tree3 20", 5),
     "large": lambda: bring_up("fat-tree3 36", 3),
     "scale": scale,

@@ -13,6 +13,7 @@ use super::initial::initial_routes;
 use super::lmc;
 use super::load::Load;
 use super::proof::{Earlier, Followed, RoutingError, check_changes};
+use super::rails::{find_rails, level_rails};
 use super::repair::repair;
 use super::search::NoAllowedPath;
 use super::sink_tree::SinkTree;
@@ -44,13 +45,15 @@ pub fn compute(fabric: &Fabric, held: &Routes) -> Result<Routes, RoutingError> {
     let mut basis = Basis { cables: graph.cable_hashes(), transit_ports: hidden.transit_ports, ..Basis::default() };
     let address_hash = Some(graph.address_hash());
     let same_cables = held.basis.as_ref().is_some_and(|before| before.cables == basis.cables);
-    if same_cables && held.address_hash == address_hash && !held.is_provisional() {
-        return Ok(held);
+    let is_up_to_date = same_cables && held.address_hash == address_hash && !held.is_provisional();
+    if is_up_to_date && (!held.may_improve() || find_rails(fabric, &graph).is_empty()) {
+        return Ok(held.settled());
     }
     if graph.switches.is_empty() {
         return Ok(Routes::default());
     }
-    let router = Router { graph: &graph, up_down: UpDownOrder::new(&graph), held: &held, held_rows: graph.rows(&held) };
+    let router =
+        Router { fabric, graph: &graph, up_down: UpDownOrder::new(&graph), held: &held, held_rows: graph.rows(&held) };
     let mut routes = router.route(&mut basis)?;
     routes.basis = Some(Arc::new(basis));
     routes.address_hash = address_hash;
@@ -58,6 +61,7 @@ pub fn compute(fabric: &Fabric, held: &Routes) -> Result<Routes, RoutingError> {
 }
 
 struct Router<'a> {
+    fabric: &'a Fabric,
     graph: &'a Graph,
     up_down: UpDownOrder,
     held: &'a Routes,
@@ -88,12 +92,22 @@ impl<'a> Router<'a> {
         basis.cables.retain(|cable| !is_new(cable));
         basis.added_routes = added_routes;
         basis.provisional = needs_review;
-        self.repaired_routes(kept, &damage)
+        basis.rails_unlevelled = damage.cut_routes > 0;
+        let levels_rails = !basis.rails_unlevelled && before.is_some_and(|before| before.rails_unlevelled);
+        self.repaired_routes(kept, &damage, levels_rails)
     }
 
-    fn repaired_routes(&self, mut kept: WorkingTables, damage: &Damage) -> Result<Routes, RoutingError> {
+    fn repaired_routes(
+        &self,
+        mut kept: WorkingTables,
+        damage: &Damage,
+        levels_rails: bool,
+    ) -> Result<Routes, RoutingError> {
         let held_load = kept.load.clone();
         repair(&mut kept, &self.up_down, &damage.broken, &self.held_rows)?;
+        if levels_rails {
+            self.level_rails(&mut kept);
+        }
         let routes = kept.columns.to_routes(self.graph, self.held);
         drop(kept);
         let broken = damage.broken.iter().map(|broken| broken.destination.lid).collect();
@@ -135,6 +149,7 @@ impl<'a> Router<'a> {
                 graph.known_destinations().iter().filter(|each| each.carries_data()).collect();
             rebalance(&mut kept, &data);
             unload_hot_links(&mut kept, &data, |_, _, _| true);
+            self.level_rails(&mut kept);
         }
         if cold_bandwidth > kept.bandwidth() * WORTHWHILE_BANDWIDTH_RATIO
             || cold_peak * WORTHWHILE_PEAK_RATIO < kept.peak_load()
@@ -186,7 +201,12 @@ impl<'a> Router<'a> {
     fn balance_base_lids(&self, tables: &mut WorkingTables) -> Result<(), NoAllowedPath> {
         balance(tables, &self.up_down)?;
         unload_hot_links(tables, &self.graph.base_destinations(), |_, _, _| true);
+        self.level_rails(tables);
         Ok(())
+    }
+
+    fn level_rails(&self, tables: &mut WorkingTables) {
+        level_rails(tables, &find_rails(self.fabric, self.graph));
     }
 
     /// Puts the held entries of the hidden LIDs into tables that lack them, and repairs what does not fit.

@@ -155,8 +155,13 @@ impl Graph {
         self.switches[switch].senders > 0
     }
 
+    /// By switch.
+    pub fn senders(&self) -> impl Iterator<Item = u32> {
+        self.switches.iter().map(|switch| switch.senders)
+    }
+
     pub fn sender_count(&self) -> u32 {
-        self.switches.iter().map(|switch| switch.senders).sum()
+        self.senders().sum()
     }
 
     /// One more than the highest LID.

@@ -88,7 +88,7 @@ fn load_of_earlier_lids(
     for back in 1..=usize::from(destination.lmc_offset) {
         let Some(earlier) = graph.destination(destination.lid.index() - back) else { continue };
         tree.trace(graph, earlier, &tables.columns.get(earlier.lid));
-        tree.count_senders(graph, &mut passing);
+        tree.count_senders(graph.senders(), &mut passing);
         for &switch in tree.forwarders() {
             load.push((tree.hops[switch].channel, passing[switch] * SAME_PORT_WEIGHT));
         }

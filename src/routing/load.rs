@@ -46,6 +46,15 @@ impl Load {
         }
     }
 
+    pub fn remove_path(&mut self, graph: &Graph, path: &[ChannelId], routes: u32) {
+        for &channel in path {
+            self.per_channel[channel] -= routes;
+        }
+        for turn in path.windows(2) {
+            self.per_turn[graph.turn(turn[0], turn[1])] -= routes;
+        }
+    }
+
     pub fn remove(&mut self, graph: &Graph, destination: &Destination, tree: &SinkTree) {
         self.count(graph, destination, tree, |sum, routes| *sum -= routes);
     }

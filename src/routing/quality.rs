@@ -53,11 +53,8 @@ impl WorkingTables<'_> {
 
     /// The tables must not circle.
     fn channels_between(&self, from: &Destination, to: &Destination) -> impl Iterator<Item = ChannelId> {
-        let hop_from = |switch| {
-            let hop = self.graph.hop(switch, self.columns.entry(to.lid, switch));
-            hop.reaches_switch().then_some(hop)
-        };
-        std::iter::successors(hop_from(from.egress.switch), move |before| hop_from(before.to)).map(|hop| hop.channel)
+        let leaf = from.egress.switch;
+        self.channels_from(self.graph.hop(leaf, self.columns.entry(to.lid, leaf)), to.lid)
     }
 
     fn weighted_loads(&self) -> impl Iterator<Item = f32> {

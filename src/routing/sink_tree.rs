@@ -76,10 +76,10 @@ impl SinkTree {
         &self.arriving[self.root_count..]
     }
 
-    /// Fills `passing` with how many senders' packets pass each switch on their way to the destination.
-    pub fn count_senders(&self, graph: &Graph, passing: &mut Vec<u32>) {
+    /// Fills `passing` with how many senders' packets pass each switch on their way, given how many start at each.
+    pub fn count_senders(&self, senders: impl Iterator<Item = u32>, passing: &mut Vec<u32>) {
         passing.clear();
-        passing.extend(graph.switches.iter().map(|switch| switch.senders));
+        passing.extend(senders);
         for &switch in self.forwarders().iter().rev() {
             passing[self.hops[switch].to] += passing[switch];
         }

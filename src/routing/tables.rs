@@ -35,7 +35,7 @@ struct Backlog {
 }
 
 /// What tables were computed for, which tells the next computation what is new.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Basis {
     /// The hashes of the cables that the routes have been balanced over, sorted.
     pub cables: Vec<u64>,
@@ -43,6 +43,8 @@ pub struct Basis {
     pub added_routes: u64,
     /// A repair was urgent, so the balance has yet to be reviewed.
     pub provisional: bool,
+    /// A repair was urgent, so it paid no heed to rails.
+    pub rails_unlevelled: bool,
     /// Unexplored ports behind which packets were seen to come back into the known fabric, sorted.
     pub transit_ports: Vec<PortId>,
 }
@@ -74,6 +76,21 @@ impl Routes {
     /// Whether these tables only repair what was broken. Once they are in force, compute again for the balance.
     pub fn is_provisional(&self) -> bool {
         self.basis.as_ref().is_some_and(|basis| basis.provisional)
+    }
+
+    /// Whether computing again, once these tables are in force, may improve on them.
+    pub fn may_improve(&self) -> bool {
+        self.basis.as_ref().is_some_and(|basis| basis.provisional || basis.rails_unlevelled)
+    }
+
+    /// The same tables, with nothing left to improve.
+    pub(super) fn settled(mut self) -> Self {
+        if self.may_improve()
+            && let Some(basis) = &mut self.basis
+        {
+            Arc::make_mut(basis).rails_unlevelled = false;
+        }
+        self
     }
 
     /// Whether some switch has yet to get all that was planned for it.

@@ -4,9 +4,10 @@ use rayon::prelude::*;
 
 use super::channel_order::ChannelOrder;
 use super::columns::Columns;
-use super::graph::{Destination, Graph};
+use super::graph::{Destination, Graph, Hop};
 use super::ids::ChannelId;
 use super::load::Load;
+use crate::types::Lid;
 
 #[derive(Clone)]
 pub struct WorkingTables<'a> {
@@ -23,6 +24,14 @@ impl WorkingTables<'_> {
         let is_entered_in_order =
             |onto| self.load.dependents(self.graph, onto).all(|from| self.order.allows(from, onto));
         self.graph.channel_ids().all(is_entered_in_order)
+    }
+
+    /// The channels that start with `first` and then follow a LID's entries, which must not circle.
+    pub fn channels_from(&self, first: Hop, lid: Lid) -> impl Iterator<Item = ChannelId> {
+        let next = move |before: &Hop| {
+            before.reaches_switch().then(|| self.graph.hop(before.to, self.columns.entry(lid, before.to)))
+        };
+        std::iter::successors(Some(first), next).take_while(|hop| hop.reaches_switch()).map(|hop| hop.channel)
     }
 
     pub fn has_credit_loop(&self) -> bool {

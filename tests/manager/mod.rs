@@ -14,6 +14,7 @@ pub mod isolation;
 mod keys;
 mod partitions;
 mod quarantine;
+mod repair;
 mod restart;
 mod routes_fail_open;
 mod soak;

@@ -152,7 +152,7 @@ impl Site {
         let figures = judge(&fabric, &routes, 0);
         assert!(figures.is_sound(), "{figures:?}");
         assert!(!(held.is_provisional() && routes.is_provisional()));
-        if routes.is_provisional() { self.route(&routes) } else { routes }
+        if routes.may_improve() { self.route(&routes) } else { routes }
     }
 }
 

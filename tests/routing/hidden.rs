@@ -26,7 +26,7 @@ impl Restarted {
     pub fn sweep(&mut self, site: &Site, silent: &[Guid]) {
         self.model = site.fabric_hiding(silent);
         self.held = routing::compute(&self.model, &self.held).unwrap();
-        if self.held.is_provisional() {
+        while self.held.may_improve() {
             self.held = routing::compute(&self.model, &self.held).unwrap();
         }
         assert_eq!(routing::compute(&self.model, &self.held).unwrap(), self.held);

@@ -7,6 +7,7 @@ mod cold;
 mod fabrics;
 mod hidden;
 mod properties;
+mod rails;
 mod sweeps;
 mod verifier;
 mod walker;

@@ -52,7 +52,7 @@ impl Scheme {
     ) {
         // Ours first, then switches, then adapters leaf by leaf: the routes that share a cable then share few blocks.
         let mut ports: Vec<PortRef> = fabric.end_ports().filter(|(_, port)| port.known).map(|(at, _)| at).collect();
-        ports.sort_by_key(|&at| (at != fabric.local, fabric[at].peer, at));
+        ports.sort_by_cached_key(|&at| (at != fabric.local, fabric[at].peer, at));
         let applicants: Vec<Applicant> = ports.iter().map(|&at| self.applicant(fabric, at, settings)).collect();
         let planned = lids::plan(&applicants, &store.record, space);
 

@@ -138,7 +138,7 @@ impl Configurator {
             let scheme = if is_reloaded { Scheme::choose(fabric, &config.sm) } else { term.scheme };
             return Term { number, scheme, config: config.clone(), top_at_start: term.top_at_start };
         }
-        setter.journal.stage(Stage::Route);
+        setter.journal.stage(Stage::Discover);
         self.switches.adopt(fabric).await;
         if named_master(fabric).is_some_and(|lid| lid != fabric[fabric.local].lid) {
             self.partitions.forget_absent_ports();
@@ -214,7 +214,7 @@ impl Configurator {
             let failed = failures.iter().map(|(at, _)| at.node);
             let avoided: Vec<NodeId> =
                 failed.filter(|&id| !(forwarding.contains(&id) && has_adapters(fabric, id))).collect();
-            if avoided.is_empty() && !self.switches.routes.is_provisional() {
+            if avoided.is_empty() && !self.switches.routes.may_improve() {
                 break;
             }
             let peers = avoided.iter().flat_map(|&id| fabric[id].ports.iter().filter_map(|port| port.peer));

@@ -18,6 +18,7 @@ use super::switches::Switches;
 use super::traps::{LogQuota, TrapHandler};
 use crate::api::status::Status;
 use crate::config::keys::DEFAULT_KEY;
+use crate::engine::discovery::without_pulled_cables;
 use crate::engine::driver::{Driver, Incoming, ManagerInbox};
 use crate::engine::journal::Journal;
 use crate::engine::runtime::meter::Meter;
@@ -139,6 +140,26 @@ impl Manager {
             self.announce()?;
         }
         Ok(self.configurator.unfinished.clone())
+    }
+
+    /// Routes round pulled cables before the rest of the fabric is looked at, since jobs are losing packets meanwhile.
+    pub async fn repair_at_once(
+        &mut self,
+        driver: &Driver,
+        journal: &Journal,
+        published: &Fabric,
+        suspects: &FxHashSet<Guid>,
+    ) {
+        let is_our_term = self.configurator.term.as_ref().is_some_and(|term| term.number == self.election.term());
+        if !self.is_master() || self.is_dry_run() || !is_our_term || !self.is_idle(published) {
+            return;
+        }
+        let Some(fabric) = without_pulled_cables(driver, published, suspects).await else { return };
+        if self.is_master() {
+            journal.configuring();
+            self.unpublished = true;
+            self.configurator.switches.repair(journal, fabric).await;
+        }
     }
 
     fn announce(&mut self) -> Result<(), SweepFailure> {

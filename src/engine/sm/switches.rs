@@ -8,9 +8,10 @@ use super::effects;
 use super::setter::{Failures, Planned, Setter};
 use crate::config::sm::Settings;
 use crate::engine::driver::{Driver, SwitchChange, each};
+use crate::engine::journal::Journal;
 use crate::engine::runtime::tasks::off_thread;
 use crate::model::fabric::{DeviceError, Fabric, MKeyState, Node, PortRef};
-use crate::model::sweep::{ChangeKind, SweepFailure, Work};
+use crate::model::sweep::{ChangeKind, Stage, SweepFailure, Work};
 use crate::routing::{self, Routes};
 use crate::types::{Guid, Lid};
 
@@ -102,6 +103,17 @@ impl Switches {
         .await;
         *fabric = Arc::unwrap_or_clone(lent);
         routes.map_err(|why| SweepFailure::NoRoutes { why: why.to_string() })
+    }
+
+    /// Routes round the cables that `fabric` has lost, which is otherwise the one that the tables were made for.
+    /// Whatever fails here is left as a backlog, and is reported when it fails again.
+    pub async fn repair(&mut self, journal: &Journal, mut fabric: Fabric) {
+        journal.stage(Stage::Route);
+        let Ok(wanted) = self.compute(&mut fabric).await else { return };
+        journal.stage(Stage::Program);
+        let done = self.driver.write_routes(&fabric, &self.routes, &wanted).await;
+        journal.did(Work::ForwardingBlocksWritten, done.blocks);
+        self.routes = done.in_force;
     }
 
     /// Sends the blocks that differ. A top rises before them, the only order known to suit all firmware, and falls after.

@@ -93,6 +93,10 @@ impl Passes {
         let driver = handles.driver.with_patience(patience.clone());
         if let Some(manager) = &mut self.manager {
             suspects.extend(manager.prepare()?);
+            if depth == Depth::Suspects {
+                journal.stage(Stage::Discover);
+                manager.repair_at_once(&driver, journal, &previous, &suspects).await;
+            }
         }
 
         journal.stage(Stage::Discover);

@@ -22,8 +22,10 @@ const MOST_PASSES: u32 = 12;
 const MOST_PASSES_IN_VAIN: u32 = 3;
 /// Lets the traps from both ends of a cable make one sweep.
 const TRAP_GATHERING_TIME: Duration = Duration::from_millis(2);
-/// So that a trap storm cannot keep the fabric busy.
-const IDLE_SWEEP_PAUSE: Duration = Duration::from_millis(250);
+/// Sweeps that find nothing and come this close together mean a trap storm. A single one must not delay a repair.
+const STORM_GAP: Duration = Duration::from_secs(1);
+/// So that a storm cannot keep the fabric busy.
+const STORM_PAUSE: Duration = Duration::from_millis(250);
 /// After each failed sweep in a row the next waits this much longer, up to three times it, as in opa-fm.
 const FAILURE_BACK_OFF: Duration = Duration::from_secs(5);
 /// What a master could not set is tried again after this, then after twice as long, and so on up to `sweep.interval`.
@@ -72,6 +74,7 @@ impl Sweeper {
             sweeps.full("start");
         }
         let mut timer = Instant::now() + self.timer_pause();
+        let mut last_idle_sweep: Option<Instant> = None;
         loop {
             tokio::select! {
                 biased;
@@ -84,6 +87,7 @@ impl Sweeper {
             if !continuous && waiting.is_empty() && !self.passes.is_master() {
                 continue;
             }
+            let began = Instant::now();
             sweeps.set_sweeping(true);
             let result = self.sweep(pending).await;
             sweeps.set_sweeping(false);
@@ -96,7 +100,10 @@ impl Sweeper {
             timer = if depth > Depth::Suspects || result.is_err() { next } else { timer.min(next) };
             let has_changed = matches!(result, Ok((_, true)));
             if depth < Depth::Everything && !has_changed {
-                sleep(IDLE_SWEEP_PAUSE).await;
+                let one_before = last_idle_sweep.replace(Instant::now());
+                if one_before.is_some_and(|ended| began - ended < STORM_GAP) {
+                    sleep(STORM_PAUSE).await;
+                }
             }
         }
     }

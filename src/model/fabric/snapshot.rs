@@ -6,6 +6,7 @@ use std::ops::{Index, IndexMut};
 use std::sync::{Arc, OnceLock};
 
 use petgraph::graph::UnGraph;
+use petgraph::visit::EdgeRef;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +18,7 @@ use super::tiers::tiers;
 use crate::model::hosts::Hosts;
 use crate::model::wait;
 use crate::types::description::Managed;
-use crate::types::{DirectedRoute, FabricKind, Guid, Lid, Name, PortId, SmState};
+use crate::types::{DirectedRoute, FabricKind, Guid, Lid, Name, PortId, PortState, SmState};
 
 /// An edge of the graph. `a` is the lesser end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -207,7 +208,8 @@ impl Fabric {
 
     pub fn find(&self, id: PortId) -> Option<PortRef> {
         let node = self.node_id(id.guid)?;
-        self[node].real_ports().iter().any(|port| port.number == id.port).then_some(PortRef::new(node, id.port))
+        let is_filler = id.port == 0 && !self[node].is_switch();
+        (usize::from(id.port) < self[node].ports.len() && !is_filler).then_some(PortRef::new(node, id.port))
     }
 
     pub fn id(&self, port: PortRef) -> PortId {
@@ -271,6 +273,22 @@ impl Fabric {
     pub fn master(&self) -> Option<&Manager> {
         let masters = self.managers.iter().filter(|manager| manager.state == SmState::MASTER);
         masters.max_by_key(|manager| (manager.priority, Reverse(manager.port_guid)))
+    }
+
+    /// Takes away a port's cable, if it has one, and leaves both ends down.
+    pub fn unplug(&mut self, port: PortRef) {
+        let Some(peer) = self[port].peer else { return };
+        for end in [port, peer] {
+            self[end].peer = None;
+            self[end].state = PortState::DOWN;
+            self[end].rate = None;
+        }
+        let cable = Cable { a: port.min(peer), b: port.max(peer) };
+        let edge = self.graph.edges_connecting(port.node, peer.node).find(|edge| *edge.weight() == cable);
+        if let Some(edge) = edge.map(|edge| edge.id()) {
+            self.graph.remove_edge(edge);
+        }
+        self.counts.cables = self.graph.edge_count();
     }
 
     /// Call this after changing LIDs. Where two ports claim one, the first keeps it here.

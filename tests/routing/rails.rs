@@ -1,0 +1,60 @@
+//! Routes within the rails of a GPU cluster.
+
+use std::collections::BTreeMap;
+
+use fabtop::model::fabric::{NodeId, PortRef};
+use fabtop::routing::{self, Routes};
+
+use crate::routing::fabrics::Site;
+use crate::routing::walker::{adapters, walk};
+
+/// Five units of eight hosts with four rails. A leaf has eight cables up, and each carries 32 routes of its rail.
+const CLUSTER: &str = "rails:5,8,4";
+
+/// The most routes within rails on one channel, and the most of those from one leaf to one other leaf's different LIDs.
+fn busiest_channels(site: &Site, routes: &Routes) -> (usize, usize) {
+    let fabric = site.fabric();
+    let rail_of = |leaf: NodeId| fabric[leaf].description.raw().rsplit('-').next();
+    let adapters = adapters(&fabric);
+    let mut in_rails = BTreeMap::<PortRef, usize>::new();
+    let mut in_pairs = BTreeMap::<_, usize>::new();
+    for &(from, _) in &adapters {
+        for &(leaf, lid) in adapters.iter().filter(|&&(leaf, _)| rail_of(leaf) == rail_of(from)) {
+            for channel in walk(&fabric, routes, from, lid).unwrap() {
+                *in_rails.entry(channel).or_default() += 1;
+                *in_pairs.entry((from, leaf, channel)).or_default() += 1;
+            }
+        }
+    }
+    (in_rails.into_values().max().unwrap(), in_pairs.into_values().max().unwrap() / 8)
+}
+
+#[test]
+fn on_a_whole_cluster_no_two_routes_between_two_leaves_meet() {
+    let site = Site::new(CLUSTER);
+    assert_eq!(busiest_channels(&site, &site.cold()), (32, 1));
+}
+
+#[test]
+fn a_missing_cables_share_of_its_rail_is_spread_from_cold_and_after_a_repair() {
+    let site = Site::new(CLUSTER);
+    let whole = site.cold();
+    for cable in site.switch_cables().into_iter().step_by(23) {
+        let damaged = site.without_cables(&[cable]);
+        // Routes come in eights, so 40 is the least that seven cables allow, and eight LIDs need one cable twice.
+        assert_eq!(busiest_channels(&damaged, &damaged.cold()), (40, 2), "{cable:?}");
+        let repaired = damaged.route(&whole);
+        assert_eq!(busiest_channels(&damaged, &repaired), (40, 2), "{cable:?}");
+        assert_eq!(site.route(&repaired), whole, "{cable:?}");
+    }
+}
+
+#[test]
+fn rails_are_levelled_once_and_after_the_repair() {
+    let site = Site::new(CLUSTER);
+    let fabric = site.without_cables(&site.switch_cables()[9..10]).fabric();
+    let repair = routing::compute(&fabric, &site.cold()).unwrap();
+    let levelled = routing::compute(&fabric, &repair).unwrap();
+    assert!(repair.may_improve() && !levelled.may_improve());
+    assert_eq!(routing::compute(&fabric, &levelled).unwrap(), levelled);
+}
