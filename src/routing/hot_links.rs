@@ -26,6 +26,12 @@ pub struct Traffic<'a> {
     pub destinations: Vec<&'a Destination>,
 }
 
+impl<'a> Traffic<'a> {
+    pub fn from_all_senders(graph: &Graph, destinations: Vec<&'a Destination>) -> Self {
+        Self { senders: graph.senders().collect(), destinations }
+    }
+}
+
 /// What is to be evened out, and at what price.
 pub struct Goal {
     /// The routes that count, by channel.
@@ -34,6 +40,19 @@ pub struct Goal {
     pub most_added_contention: f64,
     /// No move takes the weighted load of all routes on a channel above this.
     pub limit_for_all_routes: f32,
+    /// It is met once no channel has more than this weighted load.
+    pub low_enough: f32,
+}
+
+impl Goal {
+    pub fn for_all_routes(tables: &WorkingTables) -> Self {
+        Self {
+            loads: tables.load.per_channel.clone(),
+            most_added_contention: MOST_ADDED_CONTENTION,
+            limit_for_all_routes: f32::INFINITY,
+            low_enough: 0.0,
+        }
+    }
 }
 
 /// Changes only those entries of `destinations` for which `is_movable` holds, given the switch and its present port.
@@ -43,13 +62,8 @@ pub fn unload_hot_links(
     destinations: &[&Destination],
     is_movable: impl Fn(&Destination, SwitchId, PortNumber) -> bool,
 ) {
-    let traffic = Traffic { senders: tables.graph.senders().collect(), destinations: destinations.to_vec() };
-    let goal = Goal {
-        loads: tables.load.per_channel.clone(),
-        most_added_contention: MOST_ADDED_CONTENTION,
-        limit_for_all_routes: f32::INFINITY,
-    };
-    unload(tables, &[traffic], goal, is_movable);
+    let traffic = Traffic::from_all_senders(tables.graph, destinations.to_vec());
+    unload(tables, &[traffic], Goal::for_all_routes(tables), is_movable);
 }
 
 /// As [`unload_hot_links`], where only some routes count.
@@ -72,7 +86,10 @@ pub fn unload(
     let mut effort_left = EFFORT_BUDGET;
     loop {
         let peak = mover.counted.peak(graph);
-        mover.counted.limit = peak * TARGET_SHARE_OF_PEAK;
+        if peak <= goal.low_enough {
+            return;
+        }
+        mover.counted.limit = goal.low_enough.max(peak * TARGET_SHARE_OF_PEAK);
         let hot: Vec<(ChannelId, &Channel)> =
             graph.channel_ids().zip(&graph.channels).filter(|&(id, _)| mover.is_hot(id)).collect();
         for Traffic { senders, destinations } in traffic {

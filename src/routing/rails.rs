@@ -5,8 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use super::graph::Graph;
+use super::graph::{Destination, Graph};
 use super::hot_links::{Goal, Traffic, unload};
+use super::ids::SwitchId;
 use super::leaf_pairs::separate_routes;
 use super::sink_tree::SinkTree;
 use super::working_tables::WorkingTables;
@@ -16,6 +17,8 @@ use crate::types::Guid;
 
 /// A job waits for its busiest channel, so that is worth more here than among routes in general.
 const MOST_ADDED_CONTENTION: f64 = 0.05;
+/// The busiest channel may get this many times as busy, until routes between rails have been moved off it.
+const PEAK_HEADROOM: f32 = 1.1;
 
 /// Each rail's traffic. A rail that has only one leaf is left out, as it uses no cable between switches.
 pub fn find_rails<'a>(fabric: &Fabric, graph: &'a Graph) -> Vec<Traffic<'a>> {
@@ -38,12 +41,29 @@ pub fn find_rails<'a>(fabric: &Fabric, graph: &'a Graph) -> Vec<Traffic<'a>> {
     rails.into_values().filter(|rail| leaf_count(rail) > 1).collect()
 }
 
-/// Lowers the most routes within rails that share a channel. The most of all routes on a channel does not rise.
+/// Lowers the most routes within rails that share a channel. Routes between rails make room for that.
 pub fn level_rails(tables: &mut WorkingTables, rails: &[Traffic]) {
+    if rails.is_empty() {
+        return;
+    }
+    let peak_before = tables.peak_load();
     let mut loads = count_routes(tables, rails);
     separate_routes(tables, rails, &mut loads);
-    let goal = Goal { loads, most_added_contention: MOST_ADDED_CONTENTION, limit_for_all_routes: tables.peak_load() };
+    let goal = Goal {
+        loads,
+        most_added_contention: MOST_ADDED_CONTENTION,
+        limit_for_all_routes: peak_before * PEAK_HEADROOM,
+        low_enough: 0.0,
+    };
     unload(tables, rails, goal, |_, _, _| true);
+
+    let rail_of = |leaf: SwitchId| rails.iter().position(|rail| rail.senders[leaf] > 0);
+    let is_between_rails = |destination: &Destination, switch, _| {
+        rail_of(switch).is_some_and(|rail| rail_of(destination.egress.switch) != Some(rail))
+    };
+    let all = Traffic::from_all_senders(tables.graph, tables.graph.base_destinations());
+    let goal = Goal { low_enough: peak_before, ..Goal::for_all_routes(tables) };
+    unload(tables, &[all], goal, is_between_rails);
 }
 
 /// By channel.
