@@ -7,7 +7,7 @@
 #[path = "../tests/support/mod.rs"]
 pub mod support;
 
-use std::time::Instant;
+use std::time::Duration;
 
 use fabtop::engine::sa::admin::{Admin, Outcome, Registrations};
 use fabtop::engine::{Options, Role};
@@ -16,10 +16,12 @@ use fabtop::types::{Key, Lid};
 use fabtop::wire::mad::{Header, Method, Status};
 use fabtop::wire::sa::{self, Mask, PathRecord};
 use fabtop::wire::{Attribute, Layout};
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
 use support::{Lab, Running};
 
 const REQUESTS: u32 = 1_000_000;
-const RUNS: usize = 5;
+const RUNS: usize = 7;
 
 #[tokio::main(flavor = "local")]
 async fn main() {
@@ -38,8 +40,14 @@ async fn main() {
     );
     let mut rng = fastrand::Rng::with_seed(1);
     let mut rates: Vec<f64> = (0..RUNS).map(|_| paths_per_second(&mut admin, top_lid, &mut rng)).collect();
+    // The first runs after a sweep also pay for the summaries of the routes.
+    println!("millions a second, run by run: {:.2?}", rates.iter().map(|rate| rate / 1e6).collect::<Vec<_>>());
     rates.sort_by(f64::total_cmp);
-    println!("{:.2} million path records a second between random LIDs (target 1)", rates[RUNS / 2] / 1e6);
+    println!("{:.2} million path records a second between random LIDs (target 1.5)", rates[RUNS / 2] / 1e6);
+
+    let began = thread_time();
+    admin.follow(admin.index.subnet.clone(), engine.parts.settings.get());
+    println!("taking in the outcome of a sweep takes {:.1?}", thread_time() - began);
 }
 
 fn paths_per_second(admin: &mut Admin, top_lid: Lid, rng: &mut fastrand::Rng) -> f64 {
@@ -52,10 +60,17 @@ fn paths_per_second(admin: &mut Admin, top_lid: Lid, rng: &mut fastrand::Rng) ->
         let mad = sa::request(Method::GET, PathRecord::ID, mask, Key(0), &record);
         requests.push(Packet { from: Address::service(slid, 0), mad, timed_out: false });
     }
-    let began = Instant::now();
+    let began = thread_time();
     for request in requests {
         let Outcome::Reply(reply) = admin.answer(request) else { panic!("a path between two LIDs is found at once") };
         assert_eq!(Header::decode(&reply).unwrap().status, Status::OK);
     }
-    f64::from(REQUESTS) / began.elapsed().as_secs_f64()
+    f64::from(REQUESTS) / (thread_time() - began).as_secs_f64()
+}
+
+/// The time for which this thread has had its core, so that other programs do not count.
+fn thread_time() -> Duration {
+    let usage = getrusage(UsageWho::RUSAGE_THREAD).unwrap();
+    let micros = (usage.user_time() + usage.system_time()).num_microseconds();
+    Duration::from_micros(micros.try_into().unwrap())
 }

@@ -27,6 +27,7 @@ pub trait Layout: Part + Default {
     }
 
     /// Reads the start of `bytes`, which may be longer.
+    #[inline]
     fn decode(bytes: &[u8]) -> Result<Self, WireError> {
         if bytes.len() < Self::SIZE {
             return Err(WireError { layout: Self::NAME, needed: Self::SIZE, found: bytes.len() });
@@ -35,6 +36,7 @@ pub trait Layout: Part + Default {
     }
 
     /// Writes the fields into a buffer of at least `SIZE` bytes. Reserved bits keep their values.
+    #[inline]
     fn encode(&self, bytes: &mut [u8]) {
         self.write(bytes, 0, Self::SIZE * 8);
     }
@@ -227,10 +229,12 @@ impl Part for Gid {
     const KIND: Kind = Kind::Gid;
     const ZERO: Self = Self(0);
 
+    #[inline]
     fn read(bytes: &[u8], offset: usize, _: usize) -> Self {
         Self::new(bits::read(bytes, offset, 64), Guid(bits::read(bytes, offset + 64, 64)))
     }
 
+    #[inline]
     fn write(&self, bytes: &mut [u8], offset: usize, _: usize) {
         bytes[offset / 8..][..16].copy_from_slice(&self.0.to_be_bytes());
     }

@@ -230,6 +230,7 @@ impl Header {
     }
 
     /// The header that answers this request.
+    #[inline]
     pub fn reply(self, status: Status) -> Self {
         Self { method: self.method.response(), returning: self.class == Class::DIRECTED, status, ..self }
     }
@@ -243,6 +244,7 @@ impl Header {
 }
 
 /// The attribute that starts `offset` bytes into a MAD.
+#[inline]
 pub fn payload<L: Layout>(mad: &[u8], offset: usize) -> Result<L, super::WireError> {
     L::decode(mad.get(offset..).unwrap_or_default())
 }

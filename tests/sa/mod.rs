@@ -16,4 +16,5 @@ mod services;
 pub mod site;
 mod spy;
 mod stored;
+mod summaries;
 pub mod tenants;

@@ -20,10 +20,12 @@ impl Mask {
         Self(fields.fold(0, |mask, field| mask | field.mask_bits()))
     }
 
+    #[inline]
     pub fn has(self, bit: u8) -> bool {
         self.0 >> bit & 1 != 0
     }
 
+    #[inline]
     pub fn has_all(self, bits: &[u8]) -> bool {
         bits.iter().all(|&bit| self.has(bit))
     }
@@ -37,6 +39,7 @@ impl Mask {
     }
 
     /// `value`, if its field counts.
+    #[inline]
     pub fn given<T>(self, bit: u8, value: T) -> Option<T> {
         self.has(bit).then_some(value)
     }

@@ -14,6 +14,9 @@ pub struct Capacity {
 }
 
 impl Capacity {
+    /// Of a route that has yet to cross a cable.
+    pub const UNLIMITED: Self = Self { mtu: Mtu(u8::MAX), rate_rank: u8::MAX };
+
     /// What a port does not state, as a switch's base port 0 may not, limits nothing.
     pub fn of_port(port: &Port) -> Self {
         let largest = Mtu::largest(port.abilities.kind());
@@ -38,6 +41,11 @@ impl Capacity {
     pub fn least(self, other: Self) -> Self {
         Self { mtu: self.mtu.min(other.mtu), rate_rank: self.rate_rank.min(other.rate_rank) }
     }
+
+    #[inline]
+    pub fn most(self, other: Self) -> Self {
+        Self { mtu: self.mtu.max(other.mtu), rate_rank: self.rate_rank.max(other.rate_rank) }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +59,7 @@ impl Bound {
 
     /// A value counts only together with its selector, whose bit in the mask comes just before the value's. `value`
     /// gives None for a code that has no meaning.
+    #[inline]
     fn new(mask: Mask, selector_bit: u8, selector: Selector, value: impl Fn() -> Option<u8>) -> Result<Self, Status> {
         if !mask.has_all(&[selector_bit, selector_bit + 1]) || selector == Selector::BEST {
             return Ok(Self::NONE);
@@ -97,6 +106,7 @@ pub struct Chosen {
 }
 
 impl Bounds {
+    #[inline]
     pub fn of_path(wanted: &PathRecord, mask: Mask) -> Result<Self, Status> {
         use path::bit;
         Ok(Self {

@@ -23,13 +23,13 @@ const INFINIBAND_ONLY: [u16; 6] = [
     PKeyTableRecord::ID,
 ];
 
-/// What a request comes to.
+/// What a request comes to. The large variants are boxed, so that the usual one is cheap to return.
 pub enum Outcome {
     Reply(Vec<u8>),
     /// It goes over the whole fabric. [`search`] answers it, on another thread.
-    Search(Request),
+    Search(Box<Request>),
     /// It asks for a table that only the devices hold.
-    ReadDevices(Request, DeviceTable),
+    ReadDevices(Box<Request>, DeviceTable),
     /// Its sender is not in the subnet, or not yet.
     UnknownSender(Packet),
     Dropped(DropReason),
@@ -73,7 +73,7 @@ impl Admin {
             _ if is_on_omni_path && INFINIBAND_ONLY.contains(&header.attribute) => Err(Status::UNSUPPORTED_ATTRIBUTE),
             Method::GET | Method::GET_TABLE => self.read(request),
             Method::SET | Method::DELETE => self.change(&request).map(Outcome::Reply),
-            Method::GET_MULTI if header.attribute == MultiPathRecord::ID => Ok(Outcome::Search(request)),
+            Method::GET_MULTI if header.attribute == MultiPathRecord::ID => Ok(Outcome::Search(request.into())),
             Method::GET_MULTI | Method::GET_TRACE_TABLE => Err(Status::UNSUPPORTED_ATTRIBUTE),
             _ => Err(Status::UNSUPPORTED_METHOD),
         };
@@ -93,10 +93,10 @@ impl Admin {
             _ => match omni_path::device_table(attribute) {
                 Some(table) => {
                     ensure_valid(request.trusted || attribute != PKeyTableRecord::ID)?;
-                    return Ok(Outcome::ReadDevices(request, DeviceTable::OmniPath(table)));
+                    return Ok(Outcome::ReadDevices(request.into(), DeviceTable::OmniPath(table)));
                 }
                 None if records::is_quick(&request) => omni_path::search(&request, &self.multicast_tables)?,
-                None => return Ok(Outcome::Search(request)),
+                None => return Ok(Outcome::Search(request.into())),
             },
         };
         Ok(Outcome::Reply(reply))
@@ -112,23 +112,23 @@ impl Admin {
                 } else if paths::names_both_ends(&request) {
                     paths::between_ports(&request, wanted)?
                 } else {
-                    return Ok(Outcome::Search(request));
+                    return Ok(Outcome::Search(request.into()));
                 }
             }
             ClassPortInfo::ID => request.reply_with(&self.index.driver.sa_class_port_info())?,
             McMemberRecord::ID => joins::list(&request, &self.groups)?,
             ServiceRecord::ID => self.services.list(&request)?,
             InformInfoRecord::ID => self.subscriptions.list(&request)?,
-            SlToVlRecord::ID => return Ok(Outcome::ReadDevices(request, DeviceTable::SlToVl)),
-            VlArbitrationRecord::ID => return Ok(Outcome::ReadDevices(request, DeviceTable::VlArbitration)),
-            GuidInfoRecord::ID => return Ok(Outcome::ReadDevices(request, DeviceTable::Guids)),
+            SlToVlRecord::ID => return Ok(Outcome::ReadDevices(request.into(), DeviceTable::SlToVl)),
+            VlArbitrationRecord::ID => return Ok(Outcome::ReadDevices(request.into(), DeviceTable::VlArbitration)),
+            GuidInfoRecord::ID => return Ok(Outcome::ReadDevices(request.into(), DeviceTable::Guids)),
             PKeyTableRecord::ID => {
                 // Only for holders of the SA key (`osm_pkey_rec_rcv_process` in OpenSM).
                 ensure_valid(request.trusted)?;
-                return Ok(Outcome::ReadDevices(request, DeviceTable::PKeys));
+                return Ok(Outcome::ReadDevices(request.into(), DeviceTable::PKeys));
             }
             _ if records::is_quick(&request) => search(&request, &self.multicast_tables)?,
-            _ => return Ok(Outcome::Search(request)),
+            _ => return Ok(Outcome::Search(request.into())),
         };
         Ok(Outcome::Reply(reply))
     }

@@ -17,6 +17,8 @@ mod refused_joins;
 pub(super) mod registrations;
 pub(super) mod request;
 mod reregistration;
+mod route_summaries;
+mod route_walk;
 mod services;
 pub(super) mod state;
 pub(super) mod subnet_index;

@@ -84,6 +84,7 @@ pub fn between_ports(request: &Request, wanted: PathRecord) -> Answer {
 }
 
 /// The port that a LID and a GID name, or with neither every port.
+#[inline]
 fn named_ports(request: &Request, lid: Option<Lid>, gid: Option<Gid>) -> Result<&[EndPort], Status> {
     let port = match (lid, gid) {
         (None, None) => return Ok(&request.index.ports),
@@ -182,6 +183,7 @@ impl<'a> PathEnd<'a> {
 }
 
 impl<'a> PathSearch<'a> {
+    #[inline]
     fn new(request: &'a Request, wanted: PathRecord, mask: Mask) -> Result<Self, Status> {
         let bounds = Bounds::of_path(&wanted, mask)?;
         let tries_left = request.max_records(PathRecord::SIZE) * TRIES_PER_RECORD;
@@ -225,6 +227,7 @@ impl<'a> PathSearch<'a> {
     }
 
     /// The key of a partition in which the two ports may talk, and which the sender may know of.
+    #[inline]
     fn shared_partition(&self, from: &EndPort, to: &EndPort) -> Option<PKey> {
         let is_usable = |key: PKey| {
             let joins_them = from.lid == to.lid || to.pkeys.get(key).is_some_and(|theirs| key.admits(theirs));
@@ -245,7 +248,7 @@ impl<'a> PathSearch<'a> {
         if slid.max(dlid) >= FIRST_SHORT_MULTICAST {
             return None;
         }
-        let trip = index.walk(from.port, slid, to.port, dlid);
+        let trip = index.round_trip(from.port, slid, to.port, dlid);
         let there = trip.there?;
         if trip.back.is_none() && mask.has(bit::REVERSIBLE) && wanted.reversible {
             return None;

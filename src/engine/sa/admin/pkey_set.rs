@@ -24,11 +24,13 @@ impl PKeySet {
     }
 
     /// The key that it holds of a partition.
+    #[inline]
     pub fn get(&self, partition: PKey) -> Option<PKey> {
         let index = self.0.binary_search_by_key(&partition.base(), |key| key.base()).ok()?;
         Some(self.0[index])
     }
 
+    #[inline]
     pub fn contains(&self, partition: PKey) -> bool {
         self.get(partition).is_some()
     }
@@ -37,6 +39,7 @@ impl PKeySet {
         self.0.iter().copied()
     }
 
+    #[inline]
     pub fn may_talk_to(&self, other: &Self) -> bool {
         self.iter().any(|key| other.get(key).is_some_and(|theirs| key.admits(theirs)))
     }

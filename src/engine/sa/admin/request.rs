@@ -28,6 +28,7 @@ pub struct Request {
 }
 
 impl Request {
+    #[inline]
     pub fn record<R: Layout>(&self) -> Result<R, Status> {
         if self.is_in_omni_path_dialect() {
             // Its MADs end where their sender has nothing more to say.
@@ -55,6 +56,7 @@ impl Request {
         }
     }
 
+    #[inline]
     pub fn sender(&self) -> &EndPort {
         &self.index.ports[self.sender]
     }
@@ -70,10 +72,12 @@ impl Request {
     }
 
     /// Without the SA key, a port learns only of those that it may talk to (`osm_physp_share_pkey` in OpenSM).
+    #[inline]
     pub fn may_see(&self, port: &EndPort) -> bool {
         self.trusted || self.sender().lid == port.lid || self.sender().pkeys.may_talk_to(&port.pkeys)
     }
 
+    #[inline]
     pub fn may_see_partition(&self, partition: PKey) -> bool {
         self.trusted || self.sender().pkeys.contains(partition)
     }
@@ -133,12 +137,14 @@ pub struct Reply<'a> {
 }
 
 impl<'a> Reply<'a> {
+    #[inline]
     pub fn new(request: &'a Request) -> Self {
         let mut mad = Vec::with_capacity(MAD_SIZE);
         mad.resize(sa::DATA, 0);
         Self { request, mad, stride: 0 }
     }
 
+    #[inline]
     pub fn is_table(&self) -> bool {
         matches!(self.request.header.method, Method::GET_TABLE | Method::GET_MULTI | Method::GET_TRACE_TABLE)
     }
@@ -168,6 +174,7 @@ impl<'a> Reply<'a> {
     }
 
     /// An empty table is no error, but a Get that finds nothing is (`osm_sa_respond` in OpenSM).
+    #[inline]
     pub fn finish(mut self) -> Answer {
         let attribute_offset = sa::attribute_offset(self.stride);
         let mut header = SaHeader { attribute_offset, component_mask: self.request.mask.0, ..SaHeader::default() };

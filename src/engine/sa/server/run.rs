@@ -168,8 +168,8 @@ impl Server {
         let outcome = workers.term.admin.borrow_mut().answer(packet);
         match outcome {
             Outcome::Reply(reply) => open.reply(reply),
-            Outcome::Search(request) => drop(workers.searches.send((open, request))),
-            Outcome::ReadDevices(request, table) => drop(workers.device_reads.send((open, (request, table)))),
+            Outcome::Search(request) => drop(workers.searches.send((open, *request))),
+            Outcome::ReadDevices(request, table) => drop(workers.device_reads.send((open, (*request, table)))),
             Outcome::UnknownSender(packet) => self.parked.push((open, packet)),
             Outcome::Dropped(reason) => open.leave_unanswered(reason),
         }

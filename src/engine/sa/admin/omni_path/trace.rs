@@ -48,7 +48,7 @@ fn end(request: &Request, lid: Option<Lid>, gid: Option<Gid>) -> Result<&EndPort
 /// A switch is told by its ports' numbers, and an HFI by its port's GUID.
 fn record(fabric: &Fabric, at: PortRef, entry: Option<PortNumber>, exit: Option<PortNumber>) -> TraceRecord {
     let node = &fabric[at.node];
-    let number = |port: Option<PortNumber>| port.filter(|_| node.is_switch()).unwrap_or(0);
+    let number = |port: Option<PortNumber>| if node.is_switch() { port.unwrap_or(0) } else { 0 };
     TraceRecord {
         generation: 0xff,
         node_type: node.kind,
