@@ -297,6 +297,9 @@ impl Counter {
         faults
     };
 
+    /// How many follow those.
+    pub const OTHERS: usize = Self::COUNT - Self::FAULTS;
+
     /// Its place in [`Self::ALL`].
     pub const fn index(self) -> usize {
         self as usize

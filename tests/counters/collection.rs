@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use fabtop::api::counters::Counter::*;
-use fabtop::api::counters::{Counter, Freshness, ReadPorts, Window};
+use fabtop::api::counters::{Collect, Counter, Freshness, ReadPorts, Window};
 use fabtop::api::health::Trace;
 use fabtop::engine::runtime::meter::Count;
 use fabtop::engine::{Options, Role};
@@ -78,6 +78,24 @@ async fn the_cap_holds_in_every_second_and_the_rate_is_shown() {
     assert_eq!(summary.packet_rate, 50);
     assert_eq!(summary.packet_cap, Some(50));
     assert_eq!(summary.fabric.fresh, 128);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn each_agent_has_its_own_pace_and_the_fabric_no_cap() {
+    let lab = Lab::shape("fat-tree2:32");
+    let _sm = lab.quiet_manager().await;
+    let engine = lab.one_shot().await;
+    let packets_per_second = async |ports| {
+        let before = lab.perf_packets();
+        let started = Instant::now();
+        engine.ask(Collect { ports }).await.unwrap();
+        (lab.perf_packets() - before) as f64 / started.elapsed().as_secs_f64()
+    };
+    let one_switch = packets_per_second(Some((1..=32).map(|number| lab.port("leaf001", number)).collect())).await;
+    // It is 2,000 after the first ten.
+    assert!((2000.0..3100.0).contains(&one_switch), "{one_switch}");
+    let all = packets_per_second(None).await;
+    assert!(all > 10.0 * one_switch, "{all}");
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

@@ -13,6 +13,7 @@ mod numbers;
 pub mod recording;
 mod spans;
 mod stepped_clock;
+mod sums;
 mod table;
 mod trace;
 mod upgrade;

@@ -270,7 +270,7 @@ impl Row<'_> {
     }
 
     fn scores(&self) -> Option<Scores> {
-        self.port.scores.filter(|_| self.answered())
+        if self.answered() { self.port.scores } else { None }
     }
 
     fn print(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -324,15 +324,15 @@ struct Document<'a> {
 }
 
 /// Pairs that become a JSON object, in their own order.
-pub struct Object<T>(Vec<(String, T)>);
+pub struct Object<'a, T>(Vec<(&'a str, T)>);
 
-impl<T> Object<T> {
+impl<T> Object<'_, T> {
     pub fn by_counter(value: impl Fn(Counter) -> T) -> Self {
-        Self(Counter::ALL.map(|counter| (counter.name().into(), value(counter))).into())
+        Self(Counter::ALL.map(|counter| (counter.name(), value(counter))).into())
     }
 }
 
-impl<T: Serialize> Serialize for Object<T> {
+impl<T: Serialize> Serialize for Object<'_, T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
     }
@@ -342,7 +342,7 @@ impl Serialize for Row<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let id = self.port.port;
         let mut totals = Object::by_counter(|counter| self.value(counter).map(|value| value.total));
-        totals.0.extend(self.details.iter().map(|detail| (detail.name.clone(), detail.total)));
+        totals.0.extend(self.details.iter().map(|detail| (detail.name.as_str(), detail.total)));
 
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("guid", &id.guid)?;

@@ -79,7 +79,7 @@ impl Collector {
 
     pub fn agent(&self, lid: Lid, purpose: Purpose) -> CounterAgent<'_> {
         let queue = if purpose == Purpose::Watch { Queue::Interactive } else { Queue::Background };
-        self.driver.counter_agent(lid, Sending { pacer: &self.pacer, queue, retry: purpose != Purpose::Probe })
+        self.driver.counter_agent(lid, Sending::new(&self.pacer, queue, purpose != Purpose::Probe))
     }
 
     /// What leaves the fabric starts afresh when it returns, perhaps with other firmware.
@@ -159,6 +159,7 @@ impl Collector {
         let agent = self.agent(visit.agent.lid, purpose);
         let earlier = self.profiles.borrow().get(&visit.agent.port).copied();
         let mut profile = agent.profile(earlier, unread.first().copied().unwrap_or(1)).await?;
+        agent.prepare(&mut profile, unread.len()).await;
         let mut due = Vec::new();
         let mut samples_before = Vec::new();
         let mut readings = Vec::with_capacity(agent.ports_per_read());
@@ -168,6 +169,10 @@ impl Collector {
             due.extend(batch.iter().filter(|&&port| self.is_due(PortId { guid, port }, purpose)));
             samples_before.clear();
             samples_before.extend(due.iter().map(|&port| self.sample_count(PortId { guid, port })));
+            // Another visit may have read a port since the sums were taken, and must not be set back.
+            if due.iter().any(|&port| self.has_errors_or_waits(PortId { guid, port })) {
+                agent.distrust_sums();
+            }
 
             if agent.read(&mut profile, &due, &mut readings).await.is_err() {
                 // One port that gets no answer must not cost a switch all its others.
@@ -199,6 +204,10 @@ impl Collector {
             Purpose::Round if record.samples < 2 => true,
             _ => record.read_at.is_none_or(|read_at| read_at + LEAST_SAMPLE_GAP <= self.timeline.moment()),
         }
+    }
+
+    fn has_errors_or_waits(&self, port: PortId) -> bool {
+        self.store.borrow().get(port).is_some_and(|record| record.last.has_errors_or_waits())
     }
 
     fn sample_count(&self, port: PortId) -> u32 {

@@ -15,6 +15,7 @@ mod service;
 mod store;
 mod summary;
 pub mod timeline;
+pub mod traffic_series;
 mod view;
 mod watch_list;
 

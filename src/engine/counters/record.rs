@@ -5,19 +5,16 @@ use std::array;
 use super::scores::CongestionRises;
 use super::series::{Checkpoint, Retention, Series};
 use super::timeline::{Moment, Now};
+use super::traffic_series::{CHARTED, TrafficCheckpoint, TrafficSeries, TrafficTotals, Unrated};
 use crate::api::counters::{Freshness, Point, Traffic, Value};
 use crate::model::counter::{Counter, CounterSet, PerCounter};
-use crate::model::sample::Sample;
+use crate::model::sample::{CounterValues, Sample};
 
-/// The counters behind a [`Traffic`], in the order of its fields.
-pub const CHARTED: [Counter; 3] = [Counter::XmitData, Counter::RcvData, Counter::XmitWait];
 /// Few ports have faults, so even on the largest fabric those can keep this many checkpoints.
 const FEWEST_FAULT_CHECKPOINTS: usize = 16;
 
 /// A count for each fault counter, by [`Counter::index`].
 pub type Faults = [u64; Counter::FAULTS];
-/// For each charted counter, how many samples have given no rate. It wraps around.
-pub type Unrated = [u16; CHARTED.len()];
 
 #[derive(Clone, Debug, Default)]
 pub struct Record {
@@ -25,35 +22,29 @@ pub struct Record {
     pub freshness: Freshness,
     pub first_read_at: Option<Moment>,
     pub read_at: Option<Moment>,
-    pub cleared_at: Option<Moment>,
     /// How many samples it has taken in.
     pub samples: u32,
     /// How often in a row its agent has not answered.
     pub misses: u8,
-    /// The first sample and every rise since. They never fall.
-    pub totals: PerCounter<u64>,
     /// A second, between the last two samples. Only those in `rated` mean anything.
-    pub rates: PerCounter<f32>,
+    pub rates: CounterValues<f32>,
     pub rated: CounterSet,
-    /// The fault counters' totals at each rise, so a healthy port has no checkpoint.
-    pub faults: Series<Faults>,
+    pub unrated: Unrated,
     /// Between the last two samples of an Omni-Path port.
     pub congestion: Option<Box<CongestionRises>>,
-    /// The other counters' totals at each sample.
-    traffic: Series<TrafficTotals>,
+    /// The totals of the counters that count no faults, at each sample before the last.
+    traffic: TrafficSeries,
+    incidents: Option<Box<Incidents>>,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct TrafficTotals {
-    totals: [u64; Counter::COUNT - Counter::FAULTS],
-    /// Between two checkpoints that differ here, the rate is unknown.
-    unrated: Unrated,
-}
-
-impl TrafficTotals {
-    fn total(&self, counter: Counter) -> u64 {
-        self.totals[counter.index() - Counter::FAULTS]
-    }
+/// What most ports never have.
+#[derive(Clone, Debug, Default)]
+struct Incidents {
+    cleared_at: Option<Moment>,
+    /// Each counter's total less its last value, wrapping around. It is 0 until the counter is cleared.
+    carried: CounterValues<u64>,
+    /// The fault counters' totals at each rise.
+    faults: Series<Faults>,
 }
 
 impl Record {
@@ -61,9 +52,13 @@ impl Record {
     pub fn add(&mut self, sample: Sample, at: Moment, retention: Retention) -> Faults {
         let seconds = self.read_at.map_or(0.0, |last| at.since(last).as_secs_f64());
         let faults_before = self.fault_totals();
+        let traffic_before = self.newest_traffic();
         let mut fault_rises = Faults::default();
         for counter in Counter::ALL {
-            let rise = self.add_to_total(&sample, counter, at);
+            let rise = self.rise_to(&sample, counter, at);
+            let value = sample.values[counter];
+            let total = if self.samples == 0 { value } else { self.running_total(counter) };
+            self.carry(counter, total.saturating_add(rise.unwrap_or(0)).wrapping_sub(value));
             if counter.is_fault() {
                 fault_rises[counter.index()] = rise.unwrap_or(0);
             }
@@ -74,41 +69,45 @@ impl Record {
                 _ => self.rated.remove(counter),
             }
         }
-        if fault_rises != Faults::default() {
-            self.add_fault_checkpoint(faults_before, at, retention);
-        }
-        self.add_traffic_checkpoint(at, retention);
-
         self.freshness = if sample.supported.is_empty() { Freshness::Unsupported } else { Freshness::Fresh };
         self.congestion = CongestionRises::between(&self.last, &sample).map(Box::new);
         self.last = sample;
+        if fault_rises != Faults::default() {
+            self.add_fault_checkpoint(faults_before, at, retention);
+        }
         self.read_at = Some(at);
+        self.add_traffic_checkpoint(traffic_before, retention);
+
         self.first_read_at.get_or_insert(at);
         self.misses = 0;
         self.samples = self.samples.wrapping_add(1).max(1);
         fault_rises
     }
 
-    /// Returns the counter's rise since the last sample, if that can be told.
-    fn add_to_total(&mut self, sample: &Sample, counter: Counter, at: Moment) -> Option<u64> {
+    /// The counter's rise since the last sample, if that can be told.
+    fn rise_to(&mut self, sample: &Sample, counter: Counter, at: Moment) -> Option<u64> {
         let value = sample.values[counter];
-        if self.samples == 0 {
-            self.totals[counter] = value;
-        }
         if !sample.is_comparable(&self.last, counter) {
             return None;
         }
-        let rise = if self.has_fallen(sample, counter) {
+        if self.has_fallen(sample, counter) {
             // Counters do not wrap, so somebody has cleared it.
-            self.cleared_at = Some(at);
+            self.incidents.get_or_insert_default().cleared_at = Some(at);
             // opa-fm does so as a matter of course, and most often where errors are many. What the counter holds
             // has all come since then, so it is the least that it has risen by.
-            sample.omni_path.is_some().then_some(value)?
-        } else {
-            value - self.last.values[counter]
-        };
-        self.totals[counter] = self.totals[counter].saturating_add(rise);
-        Some(rise)
+            return sample.omni_path.is_some().then_some(value);
+        }
+        Some(value - self.last.values[counter])
+    }
+
+    fn carried(&self, counter: Counter) -> u64 {
+        self.incidents.as_ref().map_or(0, |incidents| incidents.carried[counter])
+    }
+
+    fn carry(&mut self, counter: Counter, carried: u64) {
+        if carried != self.carried(counter) {
+            self.incidents.get_or_insert_default().carried.set(counter, carried);
+        }
     }
 
     fn has_fallen(&self, sample: &Sample, counter: Counter) -> bool {
@@ -119,48 +118,69 @@ impl Record {
     #[expect(clippy::cast_possible_truncation, reason = "a rate needs no more than seven digits")]
     fn update_rate(&mut self, counter: Counter, rise: u64, seconds: f64) {
         if seconds > 0.0 {
-            self.rates[counter] = (rise as f64 / seconds) as f32;
+            self.rates.set(counter, (rise as f64 / seconds) as f32);
             self.rated.insert(counter);
         }
     }
 
     fn add_fault_checkpoint(&mut self, totals_before: Faults, at: Moment, retention: Retention) {
         let retention = Retention { capacity: retention.capacity.max(FEWEST_FAULT_CHECKPOINTS), ..retention };
+        let totals = self.fault_totals();
+        let faults = &mut self.incidents.get_or_insert_default().faults;
         // The first rise needs a checkpoint to count from.
-        if self.faults.checkpoints().is_empty() {
-            self.faults.push(self.read_at.unwrap_or(at), totals_before, retention);
+        if faults.checkpoints().is_empty() {
+            faults.push(self.read_at.unwrap_or(at), totals_before, retention);
         }
-        self.faults.push(at, self.fault_totals(), retention);
+        faults.push(at, totals, retention);
     }
 
-    fn add_traffic_checkpoint(&mut self, at: Moment, retention: Retention) {
-        let mut unrated = self.unrated();
-        for (count, counter) in unrated.iter_mut().zip(CHARTED) {
+    fn add_traffic_checkpoint(&mut self, previous: Option<TrafficCheckpoint>, retention: Retention) {
+        for (count, counter) in self.unrated.iter_mut().zip(CHARTED) {
             if !self.rated.contains(counter) {
                 *count = count.wrapping_add(1);
             }
         }
-        self.traffic.push(at, self.traffic_totals(unrated), retention);
+        if let Some((previous, newest)) = previous.zip(self.newest_traffic()) {
+            self.traffic.push(&previous, &newest, retention);
+        }
     }
 
-    pub fn unrated(&self) -> Unrated {
-        self.traffic.checkpoints().last().map(|last| last.value.unrated).unwrap_or_default()
-    }
-
-    /// For a record read from the history: makes its totals the only checkpoint of its traffic.
-    pub fn restore_traffic(&mut self, unrated: Unrated) {
-        let checkpoint = self.read_at.map(|at| Checkpoint { at, value: self.traffic_totals(unrated) });
-        self.traffic = checkpoint.into_iter().collect();
+    /// For a record read from the history, once it has its last sample.
+    pub fn restore(&mut self, totals: &PerCounter<u64>, cleared_at: Option<Moment>, faults: Series<Faults>) {
+        for (counter, total) in totals.iter() {
+            self.carry(counter, total.wrapping_sub(self.last.values[counter]));
+        }
+        if cleared_at.is_some() || !faults.checkpoints().is_empty() {
+            let incidents = self.incidents.get_or_insert_default();
+            incidents.cleared_at = cleared_at;
+            incidents.faults = faults;
+        }
     }
 
     /// Extends the traffic's series backwards by an earlier record of this port. Totals start afresh with each run of
     /// the engine, so one from another run is passed over.
     pub fn prepend_traffic(&mut self, earlier: &Self) {
-        let Some(first) = self.traffic.checkpoints().first() else { return };
+        let mut checkpoints: Vec<_> = self.traffic_checkpoints().collect();
+        let Some(&oldest) = checkpoints.last() else { return };
         if earlier.first_read_at == self.first_read_at {
-            let before = earlier.traffic.checkpoints().iter().filter(|checkpoint| checkpoint.at < first.at);
-            self.traffic = before.chain(self.traffic.checkpoints()).copied().collect();
+            checkpoints.extend(earlier.traffic_checkpoints().filter(|checkpoint| checkpoint.at < oldest.at));
+            self.traffic = TrafficSeries::of(&checkpoints);
         }
+    }
+
+    /// When a counter was last seen to fall.
+    pub fn cleared_at(&self) -> Option<Moment> {
+        self.incidents.as_ref()?.cleared_at
+    }
+
+    /// The fault counters' totals at each rise, oldest first. A healthy port has none.
+    pub fn fault_checkpoints(&self) -> &[Checkpoint<Faults>] {
+        self.incidents.as_ref().map_or(&[], |incidents| incidents.faults.checkpoints())
+    }
+
+    /// The first sample and every rise since. It never falls.
+    pub fn running_total(&self, counter: Counter) -> u64 {
+        self.last.values[counter].wrapping_add(self.carried(counter))
     }
 
     pub fn is_fresh(&self) -> bool {
@@ -173,7 +193,7 @@ impl Record {
 
     /// The total for export, which carries on across a clear.
     pub fn total(&self, counter: Counter) -> Option<u64> {
-        self.last.supported.contains(counter).then_some(self.totals[counter])
+        self.last.supported.contains(counter).then(|| self.running_total(counter))
     }
 
     pub fn rate(&self, counter: Counter) -> Option<f64> {
@@ -192,14 +212,16 @@ impl Record {
 
     /// By how much each fault counter has risen since `start`.
     pub fn faults_since(&self, start: Moment) -> Faults {
-        let Some(then) = self.faults.at(start) else { return Faults::default() };
-        array::from_fn(|index| self.totals.0[index].saturating_sub(then.value[index]))
+        let then = self.incidents.as_ref().and_then(|incidents| incidents.faults.at(start));
+        let Some(then) = then else { return Faults::default() };
+        let totals = self.fault_totals();
+        array::from_fn(|index| totals[index].saturating_sub(then.value[index]))
     }
 
     /// The rise of all fault counters together.
     pub fn errors_since(&self, start: Moment) -> u64 {
         // Nearly every port takes this way out, in every pass over the fabric.
-        if self.faults.checkpoints().is_empty() {
+        if self.fault_checkpoints().is_empty() {
             return 0;
         }
         sum(&self.faults_since(start))
@@ -207,15 +229,15 @@ impl Record {
 
     /// The sample from which a window that begins at `start` counts.
     pub fn baseline(&self, start: Moment) -> Option<Moment> {
-        self.traffic.at(start).map(|checkpoint| checkpoint.at)
+        self.traffic_at(start).map(|checkpoint| checkpoint.at)
     }
 
     pub fn values(&self, start: Moment) -> PerCounter<Option<Value>> {
         let fault_rises = self.faults_since(start);
-        let traffic_then = self.traffic.at(start);
+        let traffic_then = self.traffic_at(start);
         let rise = |counter: Counter| match traffic_then {
             _ if counter.is_fault() => fault_rises[counter.index()],
-            Some(then) => self.totals[counter].saturating_sub(then.value.total(counter)),
+            Some(then) => self.running_total(counter).saturating_sub(then.value.total(counter)),
             None => 0,
         };
         PerCounter::from_fn(|counter| {
@@ -229,21 +251,42 @@ impl Record {
     }
 
     /// A point for each stretch between two checkpoints.
-    pub fn chart(&self, now: Now) -> impl Iterator<Item = Point> {
-        let stretches = self.traffic.checkpoints().array_windows().filter(|[from, to]| from.at < to.at);
-        stretches.map(move |[from, to]| Point {
+    pub fn chart(&self, now: Now) -> Vec<Point> {
+        let mut checkpoints: Vec<_> = self.traffic_checkpoints().collect();
+        checkpoints.reverse();
+        let stretches = checkpoints.array_windows().filter(|[from, to]| from.at < to.at);
+        let point = |[from, to]: &[TrafficCheckpoint; 2]| Point {
             time: now.time_of(to.at),
             traffic: mean_traffic(from, to),
             errors: self.errors_since(from.at).saturating_sub(self.errors_since(to.at)),
-        })
+        };
+        stretches.map(point).collect()
     }
 
-    fn traffic_totals(&self, unrated: Unrated) -> TrafficTotals {
-        TrafficTotals { totals: array::from_fn(|index| self.totals.0[Counter::FAULTS + index]), unrated }
+    /// The last checkpoint at or before `moment`, or else the first.
+    fn traffic_at(&self, moment: Moment) -> Option<TrafficCheckpoint> {
+        let mut oldest = None;
+        for checkpoint in self.traffic_checkpoints() {
+            oldest = Some(checkpoint);
+            if checkpoint.at <= moment {
+                break;
+            }
+        }
+        oldest
+    }
+
+    /// Newest first.
+    fn traffic_checkpoints(&self) -> impl Iterator<Item = TrafficCheckpoint> {
+        self.newest_traffic().into_iter().flat_map(|newest| self.traffic.back_from(newest))
+    }
+
+    fn newest_traffic(&self) -> Option<TrafficCheckpoint> {
+        let totals = array::from_fn(|index| self.running_total(Counter::ALL[Counter::FAULTS + index]));
+        Some(Checkpoint { at: self.read_at?, value: TrafficTotals { totals, unrated: self.unrated } })
     }
 
     fn fault_totals(&self) -> Faults {
-        array::from_fn(|index| self.totals.0[index])
+        array::from_fn(|index| self.running_total(Counter::ALL[index]))
     }
 }
 
@@ -251,7 +294,7 @@ pub fn sum(faults: &Faults) -> u64 {
     faults.iter().fold(0, |sum, &rise| sum.saturating_add(rise))
 }
 
-fn mean_traffic(from: &Checkpoint<TrafficTotals>, to: &Checkpoint<TrafficTotals>) -> Traffic {
+fn mean_traffic(from: &TrafficCheckpoint, to: &TrafficCheckpoint) -> Traffic {
     let seconds = to.at.since(from.at).as_secs_f64();
     traffic_from(array::from_fn(|index| {
         let counter = CHARTED[index];
@@ -303,9 +346,9 @@ mod tests {
             add_narrow(&mut record, at, words, 0);
         }
         let now = Now { moment: second(0), time: SystemTime::UNIX_EPOCH };
-        let chart: Vec<_> = record.chart(now).map(|point| point.traffic.xmit).collect();
+        let chart: Vec<_> = record.chart(now).iter().map(|point| point.traffic.xmit).collect();
         assert_eq!(chart, [Some(40.0), None, None, None, Some(2000.0)]);
-        assert_eq!(record.cleared_at, Some(second(4)));
+        assert_eq!(record.cleared_at(), Some(second(4)));
         assert_eq!(record.total(Counter::XmitData), Some(0xffff_ffff + 500));
     }
 
@@ -329,6 +372,6 @@ mod tests {
         record.add(wide, second(2), RETENTION);
         add_narrow(&mut record, 3, 1200, 0);
         assert_eq!(record.total(Counter::XmitData), Some(1000));
-        assert_eq!(record.cleared_at, None);
+        assert_eq!(record.cleared_at(), None);
     }
 }

@@ -21,6 +21,21 @@ pub struct Retention<'a> {
     pub pinned: &'a [Moment],
 }
 
+impl Retention<'_> {
+    /// Which of `count` checkpoints should go, if any. `at` gives their moments, oldest first.
+    pub fn next_to_drop(self, count: usize, at: impl Fn(usize) -> Moment) -> Option<usize> {
+        if count <= self.capacity {
+            return None;
+        }
+        let may_drop = |index: usize| !self.pinned.iter().any(|pin| (at(index)..at(index + 1)).contains(pin));
+        let oldest_has_expired = at(1) + LONGEST_WINDOW < at(count - 1);
+        if oldest_has_expired && may_drop(0) {
+            return Some(0);
+        }
+        least_missed(count, &at, may_drop)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Series<T>(Vec<Checkpoint<T>>);
 
@@ -45,21 +60,10 @@ impl<T> Series<T> {
             self.0.reserve_exact(length.min(retention.capacity.saturating_sub(length)) + 1);
         }
         self.0.push(Checkpoint { at, value });
-        while self.0.len() > retention.capacity {
-            let Some(index) = self.next_to_drop(at, retention.pinned) else { break };
+        while let Some(index) = retention.next_to_drop(self.0.len(), |index| self.0[index].at) {
             self.0.remove(index);
         }
         self.0.shrink_to(retention.capacity + 1);
-    }
-
-    fn next_to_drop(&self, now: Moment, pinned: &[Moment]) -> Option<usize> {
-        let at = |index: usize| self.0[index].at;
-        let may_drop = |index: usize| !pinned.iter().any(|pin| (at(index)..at(index + 1)).contains(pin));
-        let oldest_has_expired = at(1) + LONGEST_WINDOW < now;
-        if oldest_has_expired && may_drop(0) {
-            return Some(0);
-        }
-        least_missed(self.0.len(), at, may_drop)
     }
 
     /// The last checkpoint at or before `moment`, or else the first.

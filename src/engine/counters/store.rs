@@ -12,7 +12,7 @@ use crate::api::counters::Window;
 use crate::model::sample::Sample;
 use crate::types::{Guid, PortId, PortNumber};
 
-/// How many checkpoints all ports hold together: about 200 MB.
+/// How many checkpoints all ports hold together: about 120 MB if they are all busy.
 const CHECKPOINTS_IN_ALL: usize = 2_400_000;
 const FEWEST_CHECKPOINTS_A_PORT: usize = 10;
 const MOST_CHECKPOINTS_A_PORT: usize = 64;

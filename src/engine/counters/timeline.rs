@@ -7,6 +7,7 @@ use std::ops::{Add, Sub};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::engine::runtime::Clock;
@@ -16,7 +17,7 @@ use crate::model::event::{Event, EventLog};
 const SMALLEST_STEP: Duration = Duration::from_millis(50);
 
 /// A point in steady time, in microseconds. Until the clock is stepped, they count from 1970.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Moment(pub i64);
 
 impl Moment {

@@ -92,7 +92,8 @@ impl<'a> View<'a> {
         let chart_start = self.now.time_of(self.start.min(self.now.moment - SHORTEST_CHART));
         for port in ports.iter_mut().take(read.charts) {
             if let Some(record) = self.store.get(port.port) {
-                port.series = record.chart(self.now).filter(|point| point.time >= chart_start).collect();
+                port.series = record.chart(self.now);
+                port.series.retain(|point| point.time >= chart_start);
             }
         }
         ports
@@ -107,7 +108,7 @@ impl<'a> View<'a> {
             port,
             freshness: record.freshness,
             read_at: record.read_at.map(time_of),
-            cleared_at: record.cleared_at.map(time_of),
+            cleared_at: record.cleared_at().map(time_of),
             since: record.baseline(self.start).map(time_of),
             values: record.values(self.start),
             traffic,

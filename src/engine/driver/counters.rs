@@ -11,17 +11,40 @@ use crate::api::counters::Detail;
 use crate::model::sample::Sample;
 use crate::types::{Lid, PortNumber};
 
+/// PerfMgt travels on a data VL, whose flow control protects the links. What needs sparing is a device's processor,
+/// which also serves the subnet manager. At this pace a switch of 64 ports is read in 32 to 64 ms.
+const AGENT_PACKETS_PER_SECOND: u32 = 2000;
+
 /// The agent did not answer, or not sensibly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NoAnswer;
 
-/// How the requests to an agent are sent.
-#[derive(Clone, Copy)]
+/// How the requests of one visit to an agent are sent: one at a time, and no faster than [`AGENT_PACKETS_PER_SECOND`].
 pub struct Sending<'a> {
-    pub pacer: &'a Pacer,
-    pub queue: Queue,
+    agent_pacer: Pacer,
+    fabric_pacer: &'a Pacer,
+    queue: Queue,
     /// Whether a request that gets no answer is sent again.
     pub retry: bool,
+}
+
+impl<'a> Sending<'a> {
+    pub fn new(fabric_pacer: &'a Pacer, queue: Queue, retry: bool) -> Self {
+        let agent_pacer = Pacer::default();
+        agent_pacer.set_cap(AGENT_PACKETS_PER_SECOND);
+        Self { agent_pacer, fabric_pacer, queue, retry }
+    }
+
+    /// Waits until one packet may go.
+    pub async fn wait_for_slot(&self) {
+        self.agent_pacer.wait_for_slot(self.queue).await;
+        self.fabric_pacer.wait_for_slot(self.queue).await;
+    }
+
+    /// Accounts for packets that the client sent again by itself.
+    pub fn charge_retries(&self, packets: u8) {
+        self.fabric_pacer.charge_retries(packets.into());
+    }
 }
 
 /// Which counters an agent offers. Whoever keeps it from one visit to the next saves asking again.
@@ -65,6 +88,20 @@ impl CounterAgent<'_> {
                 agent.profile(earlier, any_port).await.map(AgentProfile::InfiniBand)
             }
             Self::OmniPath(_) => Ok(AgentProfile::OmniPath),
+        }
+    }
+
+    /// Asks what can save packets in the reads of so many ports that follow.
+    pub async fn prepare(&self, profile: &mut AgentProfile, port_count: usize) {
+        if let (Self::InfiniBand(agent), AgentProfile::InfiniBand(profile)) = (self, profile) {
+            agent.read_error_sums(profile, port_count).await;
+        }
+    }
+
+    /// For a port that is known to have counted an error or a wait, perhaps since [`Self::prepare`].
+    pub fn distrust_sums(&self) {
+        if let Self::InfiniBand(agent) = self {
+            agent.distrust_sums();
         }
     }
 

@@ -1,4 +1,4 @@
-//! The cap on the packets a second that reading counters may send, and the count of them.
+//! A cap on the packets a second that go to one agent or to the whole fabric, and the count of them.
 
 use std::cell::Cell;
 use std::num::NonZeroU32;
@@ -30,7 +30,7 @@ impl Default for Pacer {
     fn default() -> Self {
         Self {
             packets_per_second: Cell::new(None),
-            next_slot: Cell::new(Instant::now()),
+            next_slot: Cell::new(earliest_slot()),
             background: Mutex::new(()),
             interactive: Mutex::new(()),
             sent: Cell::new(0),
@@ -71,9 +71,7 @@ impl Pacer {
 
     /// Takes the next slots, and returns the time of the first.
     fn reserve(&self, packets: u32) -> Instant {
-        let now = Instant::now();
-        let earliest = now.checked_sub(BURST).unwrap_or(now);
-        let slot = self.next_slot.get().max(earliest);
+        let slot = self.next_slot.get().max(earliest_slot());
         let length = match self.packets_per_second.get() {
             Some(cap) => Duration::from_secs(packets.into()) / cap.get(),
             None => Duration::ZERO,
@@ -81,4 +79,9 @@ impl Pacer {
         self.next_slot.set(slot + length);
         slot
     }
+}
+
+fn earliest_slot() -> Instant {
+    let now = Instant::now();
+    now.checked_sub(BURST).unwrap_or(now)
 }

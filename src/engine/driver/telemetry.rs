@@ -11,7 +11,7 @@ use crate::types::PortNumber;
 
 /// What a device has proved to offer and to refuse. Whoever keeps it from one visit to the next saves asking again.
 #[derive(Default)]
-pub struct PhyProfile(Profile);
+pub struct PhyProfile(Box<Profile>);
 
 /// One visit to one device.
 pub enum PhyAgent<'a> {

@@ -77,13 +77,15 @@ pub fn write(text: &mut Text, fabric: &Fabric, ends: &[End], store: &Store, asse
 
 fn write_ports(text: &mut Text, ends: &[End], store: &Store, assessment: &Assessment) -> io::Result<()> {
     let up = ends.iter().filter(|end| end.port.is_some_and(|port| port.is_up()));
-    let current: Vec<_> =
-        up.filter_map(|end| Some((end, store.phy(end.id).filter(|phy| phy.stale.is_none())?))).collect();
-    for (name, help, figure) in PORT_GAUGES {
+    let current_phy = |end: &End| store.phy(end.id).filter(|phy| phy.stale.is_none());
+    // Unpacking a port's readings is slow, and keeping them takes far more room than these figures.
+    let figures = |phy: PortPhy| PORT_GAUGES.map(|(_, _, figure)| figure(&phy));
+    let current: Vec<_> = up.filter_map(|end| Some((end, figures(current_phy(end)?)))).collect();
+    for (index, (name, help, _)) in PORT_GAUGES.into_iter().enumerate() {
         text.family(name, help);
-        for (end, phy) in &current {
+        for (end, figures) in &current {
             // Written out, a bit error rate would be mostly zeros.
-            match figure(phy) {
+            match figures[index] {
                 Some(figure) if name.ends_with("_ber") => text.sample(&end.labels, format_args!("{figure:.2e}"))?,
                 Some(figure) => text.sample(&end.labels, (figure * 100.0).round() / 100.0)?,
                 None => {}
@@ -100,8 +102,8 @@ fn write_ports(text: &mut Text, ends: &[End], store: &Store, assessment: &Assess
         }
     }
     text.family("fabtop_module_info", "The cable or transceiver in a port.");
-    for (end, phy) in &current {
-        if let Ok(module) = &phy.link.module {
+    for (end, _) in &current {
+        if let Some(module) = current_phy(end).and_then(|phy| phy.link.module.ok()) {
             let id = &module.id;
             let own =
                 labels(&[("vendor", &id.vendor), ("part", &id.part), ("serial", &id.serial), ("kind", &module.kind)]);

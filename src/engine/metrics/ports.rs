@@ -166,7 +166,7 @@ fn write_states(text: &mut Text, ends: &[End], now: Now) -> io::Result<()> {
     }
     text.family("fabtop_port_cleared_timestamp_seconds", "When a port's counters were last seen to be cleared.");
     for end in ends {
-        if let Some(cleared_at) = end.record.and_then(|record| record.cleared_at) {
+        if let Some(cleared_at) = end.record.and_then(|record| record.cleared_at()) {
             text.sample(&end.labels, unix_seconds(now.time_of(cleared_at)))?;
         }
     }

@@ -1,6 +1,5 @@
 //! From the store to a ranking and concerns. It takes plain data, and sends nothing.
 
-use std::borrow::Cow;
 use std::cmp::{Ordering, Reverse};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -25,12 +24,12 @@ pub struct Assessment {
     pub(super) verdicts: Arc<Verdicts>,
     pub(super) of_device: FxHashMap<Guid, Vec<Concern>>,
     pub(super) peers: Peers,
-    standings: FxHashMap<PortId, Standing>,
+    standings: Standings,
 }
 
 impl Assessment {
     pub fn margin(&self, port: PortId) -> Option<Margin> {
-        self.standings.get(&port)?.margin
+        self.standings.get(port)?.margin
     }
 }
 
@@ -49,6 +48,17 @@ struct Standing {
     verdict: Verdict,
 }
 
+/// In the order of the ports.
+#[derive(Default)]
+struct Standings(Vec<(PortId, Standing)>);
+
+impl Standings {
+    fn get(&self, port: PortId) -> Option<Standing> {
+        let index = self.0.binary_search_by_key(&port, |&(port, _)| port).ok()?;
+        Some(self.0[index].1)
+    }
+}
+
 impl Standing {
     /// The worse comes first.
     fn order(self, other: Self) -> Ordering {
@@ -60,39 +70,42 @@ impl Standing {
 
 impl Inputs<'_> {
     pub fn assess(&self, revision: u64, pass_took: Option<Duration>) -> Assessment {
-        let linked = plan::cabled_ports(self.fabric).filter_map(|at| Some((self.fabric.id(at), self.speed(at)?)));
-        let ends: Vec<_> = linked.map(|(port, speed)| (port, self.phy(port), speed)).collect();
-        let peers = Peers::among(ends.iter().map(|(_, phy, speed)| (&**phy, *speed)));
+        // The readings of all ports would not fit in memory at once, so each is unpacked once for either pass.
+        let linked = || plan::cabled_ports(self.fabric).filter_map(|at| Some((self.fabric.id(at), self.speed(at)?)));
+        let peers = Peers::among(linked().map(|(port, speed)| (self.phy(port), speed)));
         let mut assessment = Assessment::default();
 
         let mut verdicts = Verdicts::default();
-        let mut standings = FxHashMap::default();
+        let mut standings = Standings(Vec::with_capacity(linked().count()));
+        let mut coverage = Coverage::default();
         let mut hot_modules = FxHashSet::default();
-        for (port, phy, speed) in &ends {
-            let limits = port_rules::limits(phy, *speed, self.settings);
-            let concerns = port_rules::concerns(phy, *speed, &limits, &peers);
-            let margin = port_rules::margin(phy, &limits);
-            standings.insert(*port, Standing { margin, verdict: Verdict::of(&concerns) });
+        for (port, speed) in linked() {
+            let phy = self.phy(port);
+            let limits = port_rules::limits(&phy, speed, self.settings);
+            let concerns = port_rules::concerns(&phy, speed, &limits, &peers);
+            let margin = port_rules::margin(&phy, &limits);
+            standings.0.push((port, Standing { margin, verdict: Verdict::of(&concerns) }));
             let module = phy.link.module.as_ref().ok().map(|module| &module.id);
             for concern in concerns {
                 // A twin-port transceiver is one hot thing.
                 let is_repeat =
-                    matches!(concern, Concern::HotModule { .. }) && !hot_modules.insert((port.guid, module));
+                    matches!(concern, Concern::HotModule { .. }) && !hot_modules.insert((port.guid, module.cloned()));
                 if !is_repeat {
-                    verdicts.add_for_port(self.fabric, *port, &concern, module);
-                    assessment.concerns.push((*port, concern));
+                    verdicts.add_for_port(self.fabric, port, &concern, module);
+                    assessment.concerns.push((port, concern));
                 }
             }
-            verdicts.note_unseen_at(*port, phy);
+            verdicts.note_unseen_at(port, &phy);
+            add_to_coverage(&mut coverage, &phy);
         }
+        coverage.missing.sort_by_key(|&(why, count)| (Reverse(count), why));
         assessment.of_device = self.assess_devices(&mut verdicts);
-        let coverage = coverage(ends.iter().map(|(_, phy, _)| &**phy));
         assessment.ranking = Arc::new(Ranking { revision, cables: self.rank(&standings), coverage, pass_took });
         Assessment { peers, standings, verdicts: Arc::new(verdicts), ..assessment }
     }
 
     pub fn end(&self, port: PortId, peers: &Peers) -> End {
-        let phy = self.phy(port).into_owned();
+        let phy = self.phy(port);
         let Some(speed) = self.fabric.find(port).and_then(|at| self.speed(at)) else {
             return End { port, phy: without_signal(phy), margin: None, concerns: Vec::new(), limits: None };
         };
@@ -102,18 +115,19 @@ impl Inputs<'_> {
     }
 
     pub fn device(&self, node: Guid) -> Option<&Device> {
-        self.store.device(node).filter(|_| self.settings.enabled && self.at.is_none())
+        if self.settings.enabled && self.at.is_none() { self.store.device(node) } else { None }
     }
 
     pub fn why_unread(&self) -> Unavailable {
         if self.settings.enabled { Unavailable::NotRead } else { Unavailable::TurnedOff }
     }
 
-    fn phy(&self, port: PortId) -> Cow<'_, PortPhy> {
-        match (self.store.phy(port).filter(|_| self.settings.enabled), self.at) {
-            (Some(phy), None) => Cow::Borrowed(phy),
-            (Some(phy), Some(time)) => Cow::Owned(phy.as_of(time)),
-            (None, _) => Cow::Owned(PortPhy::unavailable(self.why_unread())),
+    fn phy(&self, port: PortId) -> PortPhy {
+        let stored = if self.settings.enabled { self.store.phy(port) } else { None };
+        match (stored, self.at) {
+            (Some(phy), None) => phy,
+            (Some(phy), Some(time)) => phy.as_of(time),
+            (None, _) => PortPhy::unavailable(self.why_unread()),
         }
     }
 
@@ -142,23 +156,29 @@ impl Inputs<'_> {
         of_device
     }
 
-    fn rank(&self, standings: &FxHashMap<PortId, Standing>) -> Vec<RankedCable> {
-        let mut listed = FxHashSet::default();
-        let mut cables = Vec::new();
+    fn rank(&self, standings: &Standings) -> Vec<RankedCable> {
+        let mut listed_down = FxHashSet::default();
+        let mut cables = Vec::with_capacity(self.fabric.counts().cables);
         for at in plan::cabled_ports(self.fabric) {
             let Some(far) = self.fabric.far_id(at) else { continue };
             let near = self.fabric.id(at);
-            if !listed.insert([near.min(far), near.max(far)]) {
+            let is_up = self.fabric[at].peer.is_some();
+            let is_new = if is_up { near < far } else { listed_down.insert([near.min(far), near.max(far)]) };
+            if !is_new {
                 continue;
             }
             // The far end of a link that is down may be part of another by now.
-            let is_up = self.fabric[at].peer.is_some();
-            let standing = |port| standings.get(&port).copied().filter(|_| is_up).unwrap_or_default();
-            let mut ends = [near, far];
-            ends.sort_by(|&a, &b| standing(a).order(standing(b)));
-            let margins = ends.into_iter().filter_map(|end| standing(end).margin);
+            let standing = |port| if is_up { standings.get(port).unwrap_or_default() } else { Standing::default() };
+            let mut ends = [near, far].map(|port| (port, standing(port)));
+            ends.sort_by(|(_, a), (_, b)| a.order(*b));
+            let [(worse, of_worse), (better, of_better)] = ends;
+            let margins = of_worse.margin.into_iter().chain(of_better.margin);
             let margin = margins.min_by(|a, b| a.decades.total_cmp(&b.decades));
-            cables.push(RankedCable { ends, margin, verdict: standing(near).verdict.max(standing(far).verdict) });
+            cables.push(RankedCable {
+                ends: [worse, better],
+                margin,
+                verdict: of_worse.verdict.max(of_better.verdict),
+            });
         }
         let standing = |cable: &RankedCable| Standing { margin: cable.margin, verdict: cable.verdict };
         cables.sort_by(|a, b| standing(a).order(standing(b)));
@@ -171,20 +191,16 @@ fn without_signal(phy: PortPhy) -> PortPhy {
     PortPhy { read_at: phy.read_at, link: phy.link, trend: phy.trend, ..PortPhy::unavailable(Unavailable::LinkDown) }
 }
 
-fn coverage<'a>(ends: impl Iterator<Item = &'a PortPhy>) -> Coverage {
-    let mut coverage = Coverage::default();
-    let mut missing: FxHashMap<Unavailable, usize> = FxHashMap::default();
-    for phy in ends {
-        match phy.stale.map_or_else(|| phy.rate(Measure::Effective), Err) {
-            Ok(rate) => {
-                let longest = phy.since_clear.get(Measure::Effective).map_or(0.0, |long| long.bits).max(rate.bits);
-                coverage.measured += 1;
-                coverage.too_few_bits += usize::from(longest < Measure::Effective.bits_needed());
-            }
-            Err(why) => *missing.entry(why).or_default() += 1,
+fn add_to_coverage(coverage: &mut Coverage, phy: &PortPhy) {
+    match phy.stale.map_or_else(|| phy.rate(Measure::Effective), Err) {
+        Ok(rate) => {
+            let longest = phy.since_clear.get(Measure::Effective).map_or(0.0, |long| long.bits).max(rate.bits);
+            coverage.measured += 1;
+            coverage.too_few_bits += usize::from(longest < Measure::Effective.bits_needed());
         }
+        Err(why) => match coverage.missing.iter_mut().find(|(known, _)| *known == why) {
+            Some((_, count)) => *count += 1,
+            None => coverage.missing.push((why, 1)),
+        },
     }
-    coverage.missing = missing.into_iter().collect();
-    coverage.missing.sort_by_key(|&(why, count)| (Reverse(count), why));
-    coverage
 }

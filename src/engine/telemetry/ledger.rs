@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::phy::ModuleId;
-use crate::types::PortId;
+use crate::types::{Name, PortId};
 
 #[derive(Clone, Default)]
 pub struct Ledger {
@@ -13,6 +13,8 @@ pub struct Ledger {
     by_port: FxHashMap<PortId, Holding>,
     /// A cable has two ends, and a splitter or a twin-port transceiver is in several ports.
     places: FxHashMap<Arc<ModuleId>, Vec<PortId>>,
+    /// The vendors and part numbers, which many modules share.
+    names: FxHashSet<Name>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -49,8 +51,8 @@ impl Ledger {
         if module.serial.raw().is_empty() || self.holds(port, module) {
             return None;
         }
-        let module = Arc::new(module.clone());
-        let places = self.places.entry(module.clone()).or_default();
+        let module = self.shared(module);
+        let places = self.places.entry(module.clone()).or_insert_with(|| Vec::with_capacity(2));
         places.retain(|&place| place != port);
         let left = places.iter().rposition(|&place| Some(place) != peer && !is_still_in(place));
         let moved_from = left.map(|position| places.remove(position));
@@ -61,6 +63,21 @@ impl Ledger {
         let replaces = holding.before.as_deref().cloned();
         self.by_port.insert(port, holding);
         (replaces.is_some() || moved_from.is_some()).then_some(Change { replaces, moved_from, is_told_already })
+    }
+
+    /// The one copy that all the module's places hold.
+    fn shared(&mut self, module: &ModuleId) -> Arc<ModuleId> {
+        if let Some((known, _)) = self.places.get_key_value(module) {
+            return known.clone();
+        }
+        let vendor = self.shared_name(&module.vendor);
+        let part = self.shared_name(&module.part);
+        Arc::new(ModuleId { vendor, part, serial: module.serial.clone() })
+    }
+
+    fn shared_name(&mut self, name: &Name) -> Name {
+        self.names.insert(name.clone());
+        self.names.get(name).unwrap_or(name).clone()
     }
 
     pub fn retain(&mut self, keeps: impl Fn(PortId) -> bool) {

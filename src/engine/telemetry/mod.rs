@@ -8,6 +8,7 @@
 mod assessment;
 mod device_rules;
 mod ledger;
+mod packed;
 mod passes;
 mod plan;
 mod poller;

@@ -7,11 +7,10 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::plan;
 use super::poller::Purpose;
-use super::record::LinkState;
+use super::record::{LinkState, Outcome};
 use super::service::Service;
 use crate::engine::runtime::tasks::{off_thread, spawn_local};
 use crate::model::finding::FindingKind;
-use crate::model::phy::Unavailable;
 use crate::types::PortId;
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -156,11 +155,11 @@ impl Service {
                     changed.extend(has_passed.then_some(port));
                     continue;
                 };
-                let failure = record.phy.stale.or(record.phy.signal.errors.as_ref().err().copied());
-                let is_worth_a_try = match failure {
-                    Some(Unavailable::Unreachable) => plan::end_port(&fabric, at).is_some(),
-                    Some(_) if record.phy.stale.is_some() || record.phy.read_at.is_none() => false,
-                    _ => record.is_outdated(state) || record.awaits_second_reading(),
+                let is_worth_a_try = match record.outcome() {
+                    Outcome::Unreachable => plan::end_port(&fabric, at).is_some(),
+                    Outcome::Failed => false,
+                    Outcome::ReadOnce => true,
+                    Outcome::Read => record.is_outdated(state),
                 };
                 if is_worth_a_try {
                     changed.push(port);

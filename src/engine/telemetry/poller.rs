@@ -13,6 +13,7 @@ use super::plan::{self, Visit};
 use super::record::LinkState;
 use super::service::Handles;
 use super::store::Store;
+use crate::engine::counters::timeline::Now;
 use crate::engine::driver::pacer::{Pacer, Queue};
 use crate::engine::driver::telemetry::{Pace, PhyProfile};
 use crate::model::event::{EventKind, Level, PhyEvent};
@@ -124,7 +125,7 @@ impl Poller {
         let Some(at) = fabric.find(port) else { return };
         let state = self.link_state(&fabric, at);
         let reading = self.ask_port(&fabric, at, state, profiles, purpose).await;
-        let now = self.handles.clock.now();
+        let now = Now { moment: self.handles.counters.now().moment, time: self.handles.clock.now() };
         match reading {
             Ok((link, signal)) => {
                 if let Ok(module) = &link.module {
@@ -132,7 +133,7 @@ impl Poller {
                 }
                 self.store.borrow_mut().record_mut(port).add(state, link, signal, now);
             }
-            Err(why) => self.store.borrow_mut().record_mut(port).fail(why),
+            Err(why) => self.store.borrow_mut().record_mut(port).fail(why, now),
         }
     }
 
@@ -150,7 +151,7 @@ impl Poller {
         let known = {
             let store = self.store.borrow();
             let current = store.record(fabric.id(at)).filter(|record| !record.is_outdated(state));
-            current.map(|record| record.phy.link.clone())
+            current.map(|record| record.phy().link)
         };
         let mut link = match known {
             // A cable may be put into a port that stays down.
@@ -178,7 +179,7 @@ impl Poller {
         let is_still_in = |place: PortId| {
             let store = self.store.borrow();
             let Some((at, record)) = fabric.find(place).zip(store.record(place)) else { return false };
-            let is_read_there = record.phy.link.module.as_ref().is_ok_and(|held| held.id == *module);
+            let is_read_there = record.phy().link.module.is_ok_and(|held| held.id == *module);
             is_read_there && !record.is_outdated(self.link_state(fabric, at))
         };
         let peer = fabric.far_id(at);

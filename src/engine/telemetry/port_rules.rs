@@ -44,10 +44,10 @@ pub struct Peers(FxHashMap<PeerGroup, (f64, usize)>);
 type PeerGroup = (Speed, Option<CableKind>);
 
 impl Peers {
-    pub fn among<'a>(ports: impl Iterator<Item = (&'a PortPhy, Speed)>) -> Self {
+    pub fn among(ports: impl Iterator<Item = (PortPhy, Speed)>) -> Self {
         let mut groups: FxHashMap<PeerGroup, Vec<f64>> = FxHashMap::default();
         for (phy, speed) in ports {
-            groups.entry(group_of(phy, speed)).or_default().extend(phy.rate(Measure::Raw).ok().map(|rate| rate.ratio));
+            groups.entry(group_of(&phy, speed)).or_default().extend(phy.rate(Measure::Raw).ok().map(|rate| rate.ratio));
         }
         groups.retain(|_, ratios| ratios.len() >= FEWEST_PEERS);
         let upper_quartile = |(group, mut ratios): (PeerGroup, Vec<f64>)| {

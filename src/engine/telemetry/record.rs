@@ -2,9 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use tokio::time::Instant;
+use serde::{Deserialize, Serialize};
 
+use super::packed::Packed;
 use crate::engine::counters;
+use crate::engine::counters::timeline::{Moment, Now};
 use crate::model::counter::Counter;
 use crate::model::fabric::{Fabric, PortRef};
 use crate::model::phy::{
@@ -31,7 +33,7 @@ impl LinkState {
         Self {
             peer: fabric[at].peer.map(|peer| fabric.id(peer)),
             rate: fabric[at].rate,
-            downs: record.map(|record| record.totals[Counter::LinkDowned]),
+            downs: record.map(|record| record.running_total(Counter::LinkDowned)),
         }
     }
 
@@ -41,21 +43,40 @@ impl LinkState {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Baseline {
-    at: Instant,
+    at: Moment,
     source: CountSource,
     bits: Option<u64>,
     /// By [`Measure`].
     errors: [Option<u64>; Measure::ALL.len()],
 }
 
-#[derive(Clone, Debug)]
+/// Only what decides when the port is read again is at hand. The readings are packed.
+#[derive(Clone)]
 pub struct Record {
-    pub phy: PortPhy,
-    pub tried_at: Option<Instant>,
+    pub tried_at: Option<Moment>,
     /// As it was when `phy.link` was read. None until then.
     link: Option<LinkState>,
+    outcome: Outcome,
+    readings: Packed<Readings>,
+}
+
+/// What has come of the tries so far.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Read,
+    /// A second reading would give it its first rate.
+    ReadOnce,
+    /// Packets could not get to its device.
+    Unreachable,
+    /// The last try has failed otherwise, or there has been none.
+    Failed,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Readings {
+    phy: PortPhy,
     baseline: Option<Baseline>,
     /// The device's own count reaches back beyond the link's last training.
     outlives_link: bool,
@@ -65,20 +86,28 @@ pub struct Record {
 
 impl Default for Record {
     fn default() -> Self {
-        let phy = PortPhy::unavailable(Unavailable::NotRead);
-        Self { phy, tried_at: None, link: None, baseline: None, outlives_link: false, has_compared: false }
+        Self::restored(PortPhy::unavailable(Unavailable::NotRead))
     }
 }
 
 impl Record {
+    /// With what an earlier run has saved.
+    pub fn restored(phy: PortPhy) -> Self {
+        let readings = Readings { phy, baseline: None, outlives_link: false, has_compared: false };
+        Self { tried_at: None, link: None, outcome: readings.outcome(), readings: Packed::new(&readings) }
+    }
+
+    pub fn phy(&self) -> PortPhy {
+        self.readings.unpack().phy
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        self.outcome
+    }
+
     /// Whether the link is another than the one that was read.
     pub fn is_outdated(&self, present: LinkState) -> bool {
         self.link.is_none_or(|known| known.differs_from(present))
-    }
-
-    /// Whether a second reading would give it its first rate.
-    pub fn awaits_second_reading(&self) -> bool {
-        !self.has_compared && self.phy.stale.is_none() && self.phy.rate(Measure::Raw) == Err(Unavailable::ReadOnce)
     }
 
     /// Notes the classic counter where it was not yet known, so that the next bounce shows.
@@ -92,8 +121,49 @@ impl Record {
         present.downs.is_some() && self.link.is_some_and(|known| known.downs.is_none())
     }
 
-    pub fn fail(&mut self, why: Unavailable) {
-        self.tried_at = Some(Instant::now());
+    pub fn fail(&mut self, why: Unavailable, now: Now) {
+        self.tried_at = Some(now.moment);
+        self.change(|readings| readings.fail(why));
+    }
+
+    /// What came before says nothing of another cable.
+    pub fn forget_cable(&mut self, now: SystemTime) {
+        self.change(|readings| readings.forget_cable(now));
+    }
+
+    pub fn add(&mut self, state: LinkState, link: LinkFacts, signal: Signal, now: Now) {
+        let is_other_link = self.link.is_some_and(|known| known.differs_from(state));
+        self.link = Some(state);
+        self.tried_at = Some(now.moment);
+        self.change(|readings| {
+            if is_other_link {
+                readings.start_afresh(now.time);
+            }
+            readings.add(state.rate, link, signal, now);
+        });
+    }
+
+    fn change(&mut self, change: impl FnOnce(&mut Readings)) {
+        let mut readings = self.readings.unpack();
+        change(&mut readings);
+        self.outcome = readings.outcome();
+        self.readings = Packed::new(&readings);
+    }
+}
+
+impl Readings {
+    fn outcome(&self) -> Outcome {
+        let phy = &self.phy;
+        let failure = phy.stale.or(phy.signal.errors.as_ref().err().copied());
+        match failure {
+            Some(Unavailable::Unreachable) => Outcome::Unreachable,
+            Some(_) if phy.stale.is_some() || phy.read_at.is_none() => Outcome::Failed,
+            _ if !self.has_compared && phy.rate(Measure::Raw) == Err(Unavailable::ReadOnce) => Outcome::ReadOnce,
+            _ => Outcome::Read,
+        }
+    }
+
+    fn fail(&mut self, why: Unavailable) {
         if self.phy.read_at.is_some() {
             self.phy.stale = Some(why);
         } else {
@@ -102,31 +172,25 @@ impl Record {
         }
     }
 
-    /// What came before says nothing of another cable.
-    pub fn forget_cable(&mut self, now: SystemTime) {
+    fn forget_cable(&mut self, now: SystemTime) {
         self.phy.trend = Trend::default();
         self.phy.module_since = unix_seconds(now);
         self.start_afresh(now);
     }
 
-    pub fn add(&mut self, state: LinkState, link: LinkFacts, signal: Signal, now: SystemTime) {
-        if self.link.is_some_and(|known| known.differs_from(state)) {
-            self.start_afresh(now);
-        }
-        self.link = Some(state);
-        self.tried_at = Some(Instant::now());
-        self.phy.read_at = Some(now);
+    fn add(&mut self, rate: Option<Rate>, link: LinkFacts, signal: Signal, now: Now) {
+        self.phy.read_at = Some(now.time);
         self.phy.stale = None;
         self.phy.link = link;
         self.phy.signal = signal;
 
-        let bits_per_second = state.rate.and_then(Rate::bits_per_second).unwrap_or(0) as f64;
-        let Some(counted) = self.counted() else {
+        let bits_per_second = rate.and_then(Rate::bits_per_second).unwrap_or(0) as f64;
+        let Some(counted) = self.counted(now.moment) else {
             self.phy.recent = ErrorRates::default();
             self.phy.since_clear = ErrorRates::default();
             return;
         };
-        self.extend_trend(counted, bits_per_second, now);
+        self.extend_trend(counted, bits_per_second, now.time);
         self.phy.since_clear = match &self.phy.signal.errors {
             Ok(counts) if !self.outlives_link => since_clear(counts, counted, bits_per_second),
             _ => ErrorRates::default(),
@@ -142,11 +206,11 @@ impl Record {
         self.phy.recent = ErrorRates::default();
     }
 
-    fn counted(&self) -> Option<Baseline> {
+    fn counted(&self, at: Moment) -> Option<Baseline> {
         let counts = self.phy.signal.errors.as_ref().ok()?;
         let near_limit = self.phy.signal.histogram.as_ref().ok().map(|histogram| histogram.near_limit());
         Some(Baseline {
-            at: Instant::now(),
+            at,
             source: counts.source,
             bits: counts.bits,
             errors: [Some(counts.raw()), Some(counts.effective), counts.symbol, near_limit],
@@ -158,7 +222,7 @@ impl Record {
             self.baseline = Some(counted);
             return;
         };
-        let took = counted.at - before.at;
+        let took = counted.at.since(before.at);
         if took < LEAST_READING_GAP {
             return;
         }
@@ -187,7 +251,7 @@ impl Record {
 /// None if a counter has fallen, and so has been cleared.
 #[expect(clippy::cast_possible_truncation, reason = "a trend needs no more than seven digits")]
 fn rise(before: Baseline, after: Baseline, bits_per_second: f64) -> Option<Stretch> {
-    let took = after.at - before.at;
+    let took = after.at.since(before.at);
     let bits = match before.bits.zip(after.bits) {
         Some((before, after)) => after.checked_sub(before)? as f64,
         None => bits_per_second * took.as_secs_f64(),

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use super::assessment::{Assessment, Inputs};
 use super::poller::{Poller, Purpose};
-use super::record::LEAST_READING_GAP;
+use super::record::{LEAST_READING_GAP, Outcome};
 use super::store::Store;
 use super::stored::{self, Saved};
 use super::verdicts::Verdicts;
@@ -154,7 +154,7 @@ impl Service {
         self.poller.run(plan::visits(devices, ports.iter().copied()), Purpose::Request).await;
 
         ports.retain(|&port| {
-            self.poller.store.borrow().record(port).is_some_and(|record| record.awaits_second_reading())
+            self.poller.store.borrow().record(port).is_some_and(|record| record.outcome() == Outcome::ReadOnce)
         });
         if !ports.is_empty() {
             sleep(LEAST_READING_GAP).await;
@@ -164,7 +164,7 @@ impl Service {
 
     pub(super) fn is_older_than(&self, port: PortId, age: Duration) -> bool {
         let tried_at = self.poller.store.borrow().record(port).and_then(|record| record.tried_at);
-        tried_at.is_none_or(|tried_at| tried_at.elapsed() >= age)
+        tried_at.is_none_or(|tried_at| self.poller.handles.counters.now().moment.since(tried_at) >= age)
     }
 
     fn is_device_older_than(&self, node: Guid, age: Duration) -> bool {

@@ -4,21 +4,23 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::ledger::Ledger;
+use super::record::Record;
 use super::store::Store;
 use super::stored::{self, Saved};
 use crate::api::telemetry::{EndOverSpan, ReadSpan, Span};
 use crate::config::telemetry::Settings;
-use crate::model::phy::{Measure, PortPhy, unix_seconds};
+use crate::model::phy::{Measure, unix_seconds};
 use crate::types::PortId;
 
 pub(super) fn over(store: &Store, ledger: &Ledger, settings: &Settings, ReadSpan { span }: &ReadSpan) -> Span {
-    let end = |(port, phy): (PortId, &PortPhy)| {
+    let end = |(port, record): (PortId, &Record)| {
+        let phy = record.phy();
         let module_since =
             (phy.module_since > 0).then(|| SystemTime::UNIX_EPOCH + Duration::from_secs(phy.module_since.into()));
         let is_of_the_span = module_since.is_none_or(|since| since < span.end);
         EndOverSpan {
             port,
-            module: ledger.last_in(port).filter(|_| is_of_the_span).cloned(),
+            module: if is_of_the_span { ledger.last_in(port).cloned() } else { None },
             module_since,
             fec: phy.link.fec.ok(),
             counted: phy.trend.between(unix_seconds(span.start), unix_seconds(span.end)),

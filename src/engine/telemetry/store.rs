@@ -16,7 +16,7 @@ pub struct Store(FxHashMap<Guid, Arc<NodeRecord>>);
 struct NodeRecord {
     device: Option<Device>,
     /// By number.
-    ports: Vec<Option<Arc<Record>>>,
+    ports: Vec<Option<Record>>,
     /// When it was last in the fabric.
     seen_at: Option<SystemTime>,
 }
@@ -26,26 +26,37 @@ impl Store {
         self.0.get(&node)?.device.as_ref()
     }
 
-    pub fn phy(&self, port: PortId) -> Option<&PortPhy> {
-        self.record(port).map(|record| &record.phy)
+    pub fn phy(&self, port: PortId) -> Option<PortPhy> {
+        self.record(port).map(Record::phy)
     }
 
     pub(super) fn record(&self, port: PortId) -> Option<&Record> {
-        self.0.get(&port.guid)?.ports.get(usize::from(port.port))?.as_deref()
+        self.0.get(&port.guid)?.ports.get(usize::from(port.port))?.as_ref()
     }
 
-    pub(super) fn ports(&self) -> impl Iterator<Item = (PortId, &PortPhy)> {
+    pub(super) fn ports(&self) -> impl Iterator<Item = (PortId, &Record)> {
         self.0.iter().flat_map(|(&guid, node)| {
             let numbered = (0..=u8::MAX).zip(&node.ports);
-            numbered.filter_map(move |(port, record)| Some((PortId { guid, port }, &record.as_ref()?.phy)))
+            numbered.filter_map(move |(port, record)| Some((PortId { guid, port }, record.as_ref()?)))
         })
     }
 
     pub(super) fn record_mut(&mut self, port: PortId) -> &mut Record {
+        self.slot(port).get_or_insert_default()
+    }
+
+    pub(super) fn insert(&mut self, port: PortId, record: Record) {
+        *self.slot(port) = Some(record);
+    }
+
+    fn slot(&mut self, port: PortId) -> &mut Option<Record> {
         let ports = &mut self.node_mut(port.guid).ports;
         let index = usize::from(port.port);
-        ports.resize(ports.len().max(index + 1), None);
-        Arc::make_mut(ports[index].get_or_insert_default())
+        if ports.len() <= index {
+            ports.reserve_exact(index + 1 - ports.len());
+            ports.resize(index + 1, None);
+        }
+        &mut ports[index]
     }
 
     /// Returns what it held before.

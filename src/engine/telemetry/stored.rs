@@ -1,15 +1,16 @@
 //! `cables.records`: each port's cable and trend, kept across restarts. docs/stored-formats.md describes it.
 
-use std::io::{Read, Write};
+use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use lz4_flex::frame::{FrameDecoder, FrameEncoder, FrameInfo};
+use lz4_flex::frame::{BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
 use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
+use super::record::Record;
 use super::store::Store;
-use crate::model::phy::{ModuleId, Stretch, Trend, Unavailable, unix_seconds};
+use crate::model::phy::{ModuleId, PortPhy, Stretch, Trend, Unavailable, unix_seconds};
 use crate::types::phy::FecMode;
 use crate::types::{Guid, PortId};
 
@@ -52,11 +53,16 @@ pub struct Saved {
 
 pub fn pack(store: &Store, ledger: &Ledger) -> Option<Vec<u8>> {
     let stored_stretch =
-        |&Stretch { start, end, seconds, bits, errors }| StoredStretch { start, end, seconds, bits, errors };
-    let mut ports = Vec::new();
-    for (port, phy) in store.ports() {
+        |Stretch { start, end, seconds, bits, errors }| StoredStretch { start, end, seconds, bits, errors };
+    let start = [MAGIC, &[VERSION]].concat();
+    let info = FrameInfo::new().content_checksum(true).block_size(BlockSize::Max64KB);
+    let mut out = BufWriter::new(FrameEncoder::with_frame_info(info, start));
+    // A list is its length and then its items. Writing them one by one keeps them from being in memory all at once.
+    out.write_all(&postcard::to_stdvec(&store.ports().count()).ok()?).ok()?;
+    for (port, record) in store.ports() {
+        let phy = record.phy();
         let module = ledger.last_in(port).map(|id| [&id.vendor, &id.part, &id.serial].map(|name| name.raw().into()));
-        ports.push(StoredPort {
+        let stored = StoredPort {
             guid: port.guid.0,
             port: port.port,
             seen_at: store.seen_at(port.guid).or(phy.read_at).map_or(0, unix_seconds),
@@ -64,13 +70,11 @@ pub fn pack(store: &Store, ledger: &Ledger) -> Option<Vec<u8>> {
             module_since: phy.module_since,
             fec: phy.link.fec.ok().map(|fec| fec.0),
             module,
-            trend: phy.trend.0.iter().map(stored_stretch).collect(),
-        });
+            trend: phy.trend.0.into_iter().map(stored_stretch).collect(),
+        };
+        out.write_all(&postcard::to_stdvec(&stored).ok()?).ok()?;
     }
-    let start = [MAGIC, &[VERSION]].concat();
-    let mut frame = FrameEncoder::with_frame_info(FrameInfo::new().content_checksum(true), start);
-    frame.write_all(&postcard::to_stdvec(&ports).ok()?).ok()?;
-    frame.finish().ok()
+    out.into_inner().ok()?.finish().ok()
 }
 
 pub fn read(file: &Path) -> Result<Saved, String> {
@@ -85,18 +89,22 @@ pub fn read(file: &Path) -> Result<Saved, String> {
     };
     let mut plain = Vec::new();
     FrameDecoder::new(packed).take(MOST_BYTES).read_to_end(&mut plain).map_err(|why| format!("damaged: {why}"))?;
-    let ports: Vec<StoredPort> = postcard::from_bytes(&plain).map_err(|why| format!("damaged: {why}"))?;
+    let damaged = |why: postcard::Error| format!("damaged: {why}");
+    let (count, mut unread): (usize, _) = postcard::take_from_bytes(&plain).map_err(damaged)?;
 
     let mut saved = Saved::default();
-    for stored in ports {
+    for _ in 0..count {
+        let (stored, rest): (StoredPort, _) = postcard::take_from_bytes(unread).map_err(damaged)?;
+        unread = rest;
         let port = PortId { guid: Guid(stored.guid), port: stored.port };
         let trend =
             stored.trend.into_iter().map(stretch).collect::<Option<_>>().ok_or("damaged: a count is no number")?;
-        let phy = &mut saved.store.record_mut(port).phy;
+        let mut phy = PortPhy::unavailable(Unavailable::NotRead);
         phy.trend = Trend(trend);
         phy.judged_from = stored.judged_from;
         phy.module_since = stored.module_since;
         phy.link.fec = stored.fec.map(FecMode).ok_or(Unavailable::NotRead);
+        saved.store.insert(port, Record::restored(phy));
         saved.store.note_seen(port.guid, SystemTime::UNIX_EPOCH + Duration::from_secs(stored.seen_at.into()));
         if let Some([vendor, part, serial]) = stored.module {
             let module = ModuleId { vendor: vendor.into(), part: part.into(), serial: serial.into() };

@@ -12,6 +12,8 @@ pub struct Capabilities {
     pub extended: bool,
     /// That attribute also holds the error counters, so that one packet is enough.
     pub extended_errors: bool,
+    /// A port select of 255 gives the sums over all ports.
+    pub all_port_select: bool,
     unicast_and_multicast: bool,
     xmit_wait: bool,
     qp1_dropped: bool,
@@ -24,6 +26,7 @@ impl From<ClassPortInfo> for Capabilities {
         Self {
             extended,
             extended_errors: extended && info.capability_mask2 & capability::ADDITIONAL_EXTENDED != 0,
+            all_port_select: has_any(capability::ALL_PORT_SELECT),
             unicast_and_multicast: has_any(capability::EXTENDED),
             xmit_wait: has_any(capability::XMIT_WAIT),
             qp1_dropped: has_any(capability::QP1_DROPPED),

@@ -17,7 +17,8 @@ use crate::types::{Lid, PortNumber};
 use crate::wire::Attribute;
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::perf::{
-    self, PortCounters, PortCountersExtended, PortRcvErrorDetails, PortSamplesControl, PortXmitDiscardDetails,
+    self, ALL_PORTS, PortCounters, PortCountersExtended, PortRcvErrorDetails, PortSamplesControl,
+    PortXmitDiscardDetails,
 };
 use crate::wire::mad::{self, Class, ClassPortInfo, Header, Method, Status};
 
@@ -25,6 +26,8 @@ use crate::wire::mad::{self, Class, ClassPortInfo, Header, Method, Status};
 const PROFILE_LIFETIME: Duration = Duration::from_secs(3600);
 /// Every field of PortRcvErrorDetails and PortXmitDiscardDetails has 16 bits.
 const DETAIL_MAXIMUM: u64 = 0xffff;
+/// The sums take a packet themselves, so they are not asked for fewer ports.
+const FEWEST_PORTS_FOR_SUMS: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Profile {
@@ -36,6 +39,8 @@ pub struct Profile {
     has_waited: bool,
     /// None until it has been asked for. An agent need not tell it.
     wait_tick: Option<Option<u8>>,
+    /// Its sums over all ports have failed to save packets. Counters only rise, so they would do so again.
+    sums_are_useless: bool,
 }
 
 pub struct Agent<'a> {
@@ -44,6 +49,8 @@ pub struct Agent<'a> {
     /// The agent may redirect us.
     address: Cell<Address>,
     policy: Policy,
+    /// During this visit, every error counter and PortXmitWait summed to 0 over the switch's ports.
+    sums_are_zero: Cell<bool>,
 }
 
 impl InfiniBand {
@@ -52,7 +59,8 @@ impl InfiniBand {
         if !sending.retry {
             policy = policy.last_try_only();
         }
-        Agent { client: &self.client, sending, address: Cell::new(self.client.service(lid)), policy }
+        let address = Cell::new(self.client.service(lid));
+        Agent { client: &self.client, sending, address, policy, sums_are_zero: Cell::new(false) }
     }
 }
 
@@ -83,7 +91,34 @@ impl Agent<'_> {
             learnt_at: Instant::now(),
             has_waited: false,
             wait_tick: None,
+            sums_are_useless: false,
         })
+    }
+
+    /// A port of an older switch takes two packets, of which PortCounters adds only the errors and PortXmitWait. If
+    /// AllPortSelect shows that those all sum to 0, each port has 0, and that packet is saved.
+    ///
+    /// No other sum tells anything, not even one that has not changed: it may be saturated, or one port may have been
+    /// cleared as another rose.
+    pub async fn read_error_sums(&self, profile: &mut Profile, port_count: usize) {
+        let offered = profile.capabilities;
+        let takes_two_packets = offered.extended && !offered.extended_errors;
+        let may_save_packets = takes_two_packets && port_count >= FEWEST_PORTS_FOR_SUMS && !profile.sums_are_useless;
+        if !offered.all_port_select || !may_save_packets {
+            return;
+        }
+        // The ports can be read without it, so it is not worth a retry.
+        let request = PortCounters { port_select: ALL_PORTS, ..PortCounters::default() };
+        let sums = self.get_with(request, Policy { retries: 0, ..self.policy }).await.unwrap_or(None);
+        // A switch has received at least our requests. An agent that shows none of them has summed nothing.
+        let sums = sums.filter(|sums| sums.port_select == ALL_PORTS && sums.rcv_packets > 0);
+        let are_zero = sums.is_some_and(|sums| !decode_sample(offered, Some(&sums), None).has_errors_or_waits());
+        self.sums_are_zero.set(are_zero);
+        profile.sums_are_useless = !are_zero;
+    }
+
+    pub fn distrust_sums(&self) {
+        self.sums_are_zero.set(false);
     }
 
     pub async fn sample(&self, profile: &mut Profile, port: PortNumber) -> Result<Sample, NoAnswer> {
@@ -99,7 +134,14 @@ impl Agent<'_> {
     /// Takes at most two packets. The one with the data counters goes last, so that the sample's time is theirs.
     async fn read_counters(&self, profile: &mut Profile, port: PortNumber) -> Result<Sample, NoAnswer> {
         let claimed = profile.capabilities;
-        let classic = if claimed.extended_errors { None } else { self.port_counters(port).await? };
+        let classic = if claimed.extended_errors {
+            None
+        } else if claimed.extended && self.sums_are_zero.get() {
+            // Its counters of traffic are not 0, but PortCountersExtended replaces all four.
+            Some(PortCounters::default())
+        } else {
+            self.port_counters(port).await?
+        };
         if !claimed.extended {
             return Ok(decode_sample(claimed, classic.as_ref(), None));
         }
@@ -153,9 +195,13 @@ impl Agent<'_> {
 
     /// None if the agent refuses.
     async fn get<A: Attribute>(&self, request: A) -> Result<Option<A>, NoAnswer> {
-        let (mut status, mut reply) = self.exchange(&request).await?;
+        self.get_with(request, self.policy).await
+    }
+
+    async fn get_with<A: Attribute>(&self, request: A, policy: Policy) -> Result<Option<A>, NoAnswer> {
+        let (mut status, mut reply) = self.exchange(&request, policy).await?;
         if status == Status::REDIRECT && self.follow_redirect(&reply)? {
-            (status, reply) = self.exchange(&request).await?;
+            (status, reply) = self.exchange(&request, policy).await?;
         }
         match status {
             Status::OK => mad::payload(&reply, perf::DATA).map(Some).map_err(|_| NoAnswer),
@@ -181,13 +227,12 @@ impl Agent<'_> {
         Ok(true)
     }
 
-    async fn exchange(&self, request: &impl Attribute) -> Result<(Status, Vec<u8>), NoAnswer> {
-        let Sending { pacer, queue, .. } = self.sending;
-        pacer.wait_for_slot(queue).await;
+    async fn exchange(&self, request: &impl Attribute, policy: Policy) -> Result<(Status, Vec<u8>), NoAnswer> {
+        self.sending.wait_for_slot().await;
         let request = perf::request(Method::GET, request);
-        let reply = self.client.request(self.address.get(), request, Some(self.policy)).await;
+        let reply = self.client.request(self.address.get(), request, Some(policy)).await;
         if reply == Err(RequestError::TimedOut) {
-            pacer.charge_retries(self.policy.retries.into());
+            self.sending.charge_retries(policy.retries);
         }
         let reply = reply.map_err(|_| NoAnswer)?;
         let header: Header = mad::payload(&reply, 0).map_err(|_| NoAnswer)?;

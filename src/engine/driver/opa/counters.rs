@@ -49,7 +49,8 @@ pub struct Agent<'a> {
 impl OmniPath {
     pub fn counter_agent<'a>(&'a self, lid: Lid, sending: Sending<'a>) -> Agent<'a> {
         let usual = self.client.policy(Class::PERF);
-        Agent { driver: self, sending, lid, policy: if sending.retry { usual } else { usual.last_try_only() } }
+        let policy = if sending.retry { usual } else { usual.last_try_only() };
+        Agent { driver: self, sending, lid, policy }
     }
 }
 
@@ -209,13 +210,12 @@ impl Agent<'_> {
 
     /// The whole reply. None if the agent refuses.
     async fn ask<A: Attribute>(&self, port_count: u8, request: &A, size: usize) -> Result<Option<Vec<u8>>, NoAnswer> {
-        let Sending { pacer, queue, .. } = self.sending;
         let client = &self.driver.client;
-        pacer.wait_for_slot(queue).await;
+        self.sending.wait_for_slot().await;
         let request = perf::request(Method::GET, port_count, request, size);
         let reply = client.request(client.service(self.lid), request, Some(self.policy)).await;
         if reply == Err(RequestError::TimedOut) {
-            pacer.charge_retries(self.policy.retries.into());
+            self.sending.charge_retries(self.policy.retries);
         }
         let reply = reply.map_err(|_| NoAnswer)?;
         match Header::decode(&reply).map_err(|_| NoAnswer)?.status {

@@ -4,7 +4,7 @@
 use super::OmniPath;
 use super::cable;
 use crate::engine::driver::agent::Agent as SubnetAgent;
-use crate::engine::driver::phy_pace::Pace;
+use crate::engine::driver::phy_pace::{Pace, subnet_agent};
 use crate::engine::driver::phy_profile::{Profile, Topic, unavailable};
 use crate::model::fabric::{Fabric, NodeId, PortRef};
 use crate::model::phy::{Known, Light, LinkFacts, Module, ModuleId, Optics, Signal, Temperature, Unavailable};
@@ -58,8 +58,7 @@ impl Agent<'_> {
         if let Some(why) = self.profile.obstacle((Topic::CableInfo, Some(port))) {
             return Err(self.explain(port, why));
         }
-        let agent = SubnetAgent::of_port(self.fabric, PortRef::new(self.node, port));
-        let agent = agent.filter(|_| !self.fabric.from_sa).ok_or(Unavailable::NotSent)?;
+        let agent = subnet_agent(self.fabric, PortRef::new(self.node, port))?;
         self.pace.wait().await;
         Ok(agent)
     }

@@ -1,8 +1,8 @@
 //! The standard's FEC mode and extended-speed counters, for a device without the vendor's registers.
 
 use super::agent::{Agent, decoded};
-use crate::engine::driver::agent::Agent as SubnetAgent;
 use crate::engine::driver::ib::held;
+use crate::engine::driver::phy_pace::subnet_agent;
 use crate::engine::driver::phy_profile::{Topic, unavailable};
 use crate::model::fabric::PortRef;
 use crate::model::phy::{CountSource, ErrorCounts, Known, Unavailable};
@@ -25,8 +25,7 @@ impl Agent<'_> {
         if !masks.has(capability::MASK2) || masks.capability_mask2 & HAS_PORT_INFO_EXTENDED == 0 {
             return Err(Unavailable::Unsupported);
         }
-        let agent = SubnetAgent::of_port(self.fabric, PortRef::new(self.end_port.node, port));
-        let agent = agent.filter(|_| !self.fabric.from_sa).ok_or(Unavailable::NotSent)?;
+        let agent = subnet_agent(self.fabric, PortRef::new(self.end_port.node, port))?;
         let question = (Topic::PortInfoExtended, Some(port));
         self.await_turn(question).await?;
         let answer = self.ib.get_from(agent, port.into()).await.map_err(unavailable);
