@@ -41,7 +41,9 @@ impl<'a> Diagnosis<'a> {
             let links = self.links_of_switch(id);
             let trunks: Vec<u64> =
                 links.iter().filter(|link| is_trunk(link)).map(|link| downs_of(&downs, link)).collect();
-            if let Some(&count @ 1..) = trunks.iter().min().filter(|_| trunks.len() >= FEWEST_TRUNKS_FOR_A_RESTART) {
+            if trunks.len() >= FEWEST_TRUNKS_FOR_A_RESTART
+                && let Some(&count @ 1..) = trunks.iter().min()
+            {
                 let whole = PortId { guid: switch.guid, port: 0 };
                 self.restart(switch.label(), Some(whole), &links, count, &mut downs);
             }
@@ -52,7 +54,8 @@ impl<'a> Diagnosis<'a> {
             // A link that has been dead all along takes no part in a restart.
             let alive = links.iter().filter(|link| fabric[link.near].peer.is_some() || downs_of(&downs, link) > 0);
             let alive: Vec<Link> = alive.copied().collect();
-            if let Some(count @ 1..) = alive.iter().map(|link| downs_of(&downs, link)).min().filter(|_| alive.len() > 1)
+            if alive.len() > 1
+                && let Some(count @ 1..) = alive.iter().map(|link| downs_of(&downs, link)).min()
             {
                 self.restart(host.name.to_string(), None, &alive, count, &mut downs);
             }

@@ -245,8 +245,11 @@ impl Memory {
         let fabric = engine.snapshot();
         for (index, &(ends, times, time)) in flaps.iter().enumerate() {
             self.change_downs(|log| log.flapped(ends, times, time, self.is_drained(ends)));
+            if index >= MOST_ANNOUNCED {
+                continue;
+            }
             let on_a_switch = ends.iter().filter_map(|&end| fabric.find(end)).find(|end| fabric[end.node].is_switch());
-            let Some(near) = on_a_switch.filter(|_| index < MOST_ANNOUNCED) else { continue };
+            let Some(near) = on_a_switch else { continue };
             let cable = fabric.cable_label(near);
             events.emit(
                 Level::Warning,

@@ -59,7 +59,7 @@ fn survey(
     counters.dedup();
     let named: Option<FxHashSet<PortId>> = read.ports.as_ref().map(|ports| ports.iter().copied().collect());
     // A test of errors also looks at the other end.
-    let nodes = read.ports.as_deref().filter(|_| tested.is_empty()).map(nodes_of);
+    let nodes = if tested.is_empty() { read.ports.as_deref().map(nodes_of) } else { None };
 
     let mut candidates = Vec::new();
     let mut loads = Loads::default();
