@@ -4,18 +4,22 @@
     benches/simulator.py [RADIX]
 
 RADIX is that of a three-level fat tree; the default, 36, has 11,664 hosts. Both simulators read the same file and
-serve the same client. FABTOP names the binary. Needs ibsim-utils, libumad2sim0 and libibumad-dev.
+serve the same client, which fails unless every SMP is answered. That client can be the ceiling, so the CPU time of
+both sides is shown too. FABTOP names the binary. Needs ibsim-utils, libumad2sim0 and libibumad-dev.
 """
 
+import resource
 import shutil
 import statistics
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
-from peers import FABTOP, Lab, flood
+from peers import FABTOP, Lab, flood, mad_flood
 
 SIMULATORS = {
     "ibsim": ["ibsim", "-s", "-N", "50000", "-S", "5000", "-P", "400000", "-L", "49152"],
@@ -27,37 +31,60 @@ SMPS = 100_000
 
 
 @contextmanager
-def serving(lab: Lab, argv: list[str]) -> Iterator[float]:
-    """Starts a simulator, and gives the seconds until it said that it is ready."""
+def serving(lab: Lab, argv: list[str]) -> Iterator[tuple[int, float]]:
+    """Starts a simulator. Gives its process id, and the seconds until it said that it is ready."""
     began = time.perf_counter()
     pipe = subprocess.PIPE
     with subprocess.Popen([*argv, lab.net], env=lab.env, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT) as sim:
         try:
             if not any(b"simulator ready" in line for line in sim.stdout or ()):
                 raise SystemExit(f"{argv[0]} did not start")
-            yield time.perf_counter() - began
+            yield sim.pid, time.perf_counter() - began
         finally:
             sim.kill()
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all the threads of a running process."""
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def cpu_seconds_of_ended_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def flooded(lab: Lab, simulator: int) -> dict[str, float]:
+    simulator_before = cpu_seconds(simulator)
+    client_before = cpu_seconds_of_ended_children()
+    rate = flood(lab, "smp", SMPS)
+    return {
+        "SMPs a second": rate,
+        "SMPs for a CPU second of the simulator": SMPS / (cpu_seconds(simulator) - simulator_before),
+        "SMPs for a CPU second of the client": SMPS / (cpu_seconds_of_ended_children() - client_before),
+    }
 
 
 def main() -> None:
     radix = int(sys.argv[1]) if len(sys.argv) > 1 else 36
     lab = Lab(f"fat-tree3 {radix}", tap=False)
-    loads: dict[str, list[float]] = {name: [] for name in SIMULATORS}
-    rates: dict[str, list[float]] = {name: [] for name in SIMULATORS}
+    loads: dict[str, list[float]] = defaultdict(list)
+    floods: dict[str, list[dict[str, float]]] = defaultdict(list)
     try:
+        mad_flood(lab)
         for name, argv in [*SIMULATORS.items()] * ROUNDS:
-            with serving(lab, argv) as seconds:
+            with serving(lab, argv) as (pid, seconds):
                 loads[name].append(seconds)
-                rates[name] += [flood(lab, "smp", SMPS) for _ in range(FLOODS)]
+                floods[name] += [flooded(lab, pid) for _ in range(FLOODS)]
     finally:
         shutil.rmtree(lab.dir)
     theirs = statistics.median(loads["ibsim"])
     ours = statistics.median(loads["fabtop"])
-    print(f"load {radix**3 // 4} hosts: ibsim {theirs:.2f} s, fabtop {ours:.3f} s, {theirs / ours:.1f}x (target 10x)")
-    theirs = statistics.median(rates["ibsim"])
-    ours = statistics.median(rates["fabtop"])
-    print(f"mad-flood smp: ibsim {theirs:.0f}/s, fabtop {ours:.0f}/s, {ours / theirs:.2f}x (target 1x)")
+    print(f"load {radix**3 // 4} hosts: ibsim {theirs:.2f} s, fabtop {ours:.3f} s, {theirs / ours:.1f}x")
+    for figure in floods["ibsim"][0]:
+        theirs = statistics.median(run[figure] for run in floods["ibsim"])
+        ours = statistics.median(run[figure] for run in floods["fabtop"])
+        print(f"{figure}: ibsim {theirs:.0f}, fabtop {ours:.0f}, {ours / theirs:.2f}x")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 //! `fabtop sim`: a simulated fabric for other programs, in place of ibsim.
 
 use std::io::{self, BufRead, ErrorKind, Read};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use futures::future::LocalBoxFuture;
@@ -14,11 +16,13 @@ use super::outcome::Outcome;
 use super::session::Session;
 use super::{output, simulated};
 use crate::formats::text::LONGEST_LINE;
-use crate::sim::Simulator;
 use crate::sim::serve::{GuestServer, HELP, Reply, Server, StreamServer};
+use crate::sim::{Simulator, SlowSwitches};
 use crate::types::name::printable;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
+/// Any manager has given up on an SMP long before.
+const LONGEST_STEP: Duration = Duration::from_secs(60);
 
 #[derive(Debug, clap::Args)]
 #[command(after_long_help = format!(
@@ -38,6 +42,39 @@ pub struct Args {
     /// Read no commands, as a background job must not
     #[arg(long)]
     no_console: bool,
+
+    /// Let SMPs take time as on real devices, and drop those that overflow a VL15 buffer
+    #[arg(long)]
+    slow_switches: bool,
+    /// With --slow-switches, what each directed hop takes in each direction [default: 5us]
+    #[arg(long, value_name = "TIME", requires = "slow_switches", value_parser = parse_step)]
+    hop_time: Option<Duration>,
+    /// With --slow-switches, what an agent takes over each SMP [default: 100us]
+    #[arg(long, value_name = "TIME", requires = "slow_switches", value_parser = parse_step)]
+    agent_time: Option<Duration>,
+    /// With --slow-switches, how many SMPs an agent holds [default: 8]
+    #[arg(long, value_name = "SMPS", requires = "slow_switches")]
+    vl15_buffer: Option<NonZeroU32>,
+}
+
+impl Args {
+    fn model(&self) -> SlowSwitches {
+        let usual = SlowSwitches::default();
+        SlowSwitches {
+            hop_time: self.hop_time.unwrap_or(usual.hop_time),
+            agent_time: self.agent_time.unwrap_or(usual.agent_time),
+            vl15_buffer: self.vl15_buffer.unwrap_or(usual.vl15_buffer),
+        }
+    }
+}
+
+/// The time that one step of an SMP's journey takes.
+fn parse_step(text: &str) -> Result<Duration> {
+    let time = humantime::parse_duration(text)?;
+    if time > LONGEST_STEP {
+        bail!("it can be at most {}", humantime::format_duration(LONGEST_STEP));
+    }
+    Ok(time)
 }
 
 pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
@@ -53,6 +90,9 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         bail!("--omni-path and --listen SOCKET go together: ibsim's sockets cannot carry Omni-Path's MADs");
     }
     let simulator = simulated::open(fabric, options, &session.config.names)?;
+    if args.slow_switches {
+        simulator.slow_down(args.model());
+    }
     let (server, how_to_connect) = match (&args.listen, &args.guest) {
         (Some(socket), _) => listen_on(socket, &simulator)?,
         (None, Some(socket)) => listen_for_guest(socket, &simulator)?,
@@ -62,10 +102,11 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     // The fabric goes on whether or not anybody reads this.
     let stdout = Log::start(io::stdout())?;
-    tokio::spawn(simulator.clone().run());
+    let clock = tokio::spawn(simulator.clone().run_precisely());
     print(&stdout, &format!("simulator ready: {how_to_connect}"));
     let served = tokio::select! {
         failed = server => failed.context("the control socket failed"),
+        failed = clock => failed?.context("the timer failed"),
         () = obey_commands(&simulator, &stdout), if !args.no_console => Ok(()),
         () = report_scenario(&simulator, &stdout) => Ok(()),
         _ = terminate.recv() => Ok(()),

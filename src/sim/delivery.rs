@@ -151,6 +151,8 @@ impl World {
         {
             let Some(queued) = buffer.enqueue(self.now) else {
                 self.vl15_drops += 1;
+                // Not even ibsim's clients are told: the wait for the timeout is what a drop costs.
+                self.under_way = true;
                 self.count_discard(arrival, &[Counter::Vl15Dropped]);
                 return None;
             };

@@ -116,6 +116,7 @@ impl World {
                 return None;
             }
             at = self.cross(exit, journey)?;
+            journey.delay = journey.delay.saturating_add(self.directed_hop_time);
             if !header.returning {
                 mad[directions.return_path + 1 + step] = self.ports[at].number;
             }

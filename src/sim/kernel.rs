@@ -81,7 +81,7 @@ impl World {
         if is_let_out {
             self.transmit(from, frame, mad);
         }
-        self.await_response(id, RequestId::of(&header), timeout);
+        self.await_response(id, RequestId::of(&header));
         Ok(())
     }
 
@@ -125,7 +125,7 @@ impl World {
         if timeout.is_zero() {
             return Ok(header);
         }
-        let is_new = client.awaited.insert(request, Awaited { to: *to, header, until }).is_none();
+        let is_new = client.awaited.insert(request, Awaited { to: *to, header, until, timer: None }).is_none();
         if is_new && header.class.is_smp() {
             let smps = self.smps_in_flight.entry(client.port).or_default();
             smps.now += 1;
@@ -135,14 +135,14 @@ impl World {
     }
 
     /// Starts the timeout of a request that has not been answered on the spot.
-    fn await_response(&mut self, id: ClientId, request: RequestId, timeout: Duration) {
+    fn await_response(&mut self, id: ClientId, request: RequestId) {
         let Some(client) = self.clients.get_mut(&id) else { return };
         let Some(awaited) = client.awaited.get_mut(&request) else { return };
         if client.interface == Interface::Ibsim && !self.under_way {
             awaited.until = self.now;
             self.time_out(id, request);
         } else {
-            self.schedule(timeout, Event::Timeout { client: id, request });
+            awaited.timer = Some(self.timers.add(awaited.until, Event::Timeout { client: id, request }));
         }
     }
 
@@ -169,7 +169,7 @@ impl World {
     /// Hands back the header of a request that got no response (`send_handler` in user_mad.c).
     pub fn time_out(&mut self, id: ClientId, request: RequestId) {
         let Some(client) = self.clients.get_mut(&id) else { return };
-        let Some(&Awaited { to, header, until }) = client.awaited.get(&request) else { return };
+        let Some(&Awaited { to, header, until, .. }) = client.awaited.get(&request) else { return };
         // The timer is that of an earlier request with the same transaction id.
         if until > self.now {
             return;
@@ -191,8 +191,13 @@ impl World {
         }
         let [high, low, ..] = header.transaction.to_be_bytes();
         let Some(client) = self.clients.get_mut(&ClientId(u16::from_be_bytes([high, low]))) else { return };
-        if client.port == end && client.awaited.remove(&RequestId::of(header)).is_some() {
+        if client.port == end
+            && let Some(awaited) = client.awaited.remove(&RequestId::of(header))
+        {
             client.inbox.push(sender, mad, false);
+            if let Some(timer) = awaited.timer {
+                self.timers.cancel(timer);
+            }
             self.note_settled(end, header.class);
         }
     }

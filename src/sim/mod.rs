@@ -14,6 +14,7 @@
 //! | `attachment`, `kernel` | a client's port, and the rules by which the kernel treats what the client sends |
 //! | `host_adapter`, `datagrams` | a port whose host has a real kernel, and that host's own packets |
 //! | `traffic` | data flows, which make counters grow |
+//! | `slow_switches`, `precise_timer` | the time that SMPs take on real devices, and a timer that can keep it |
 //! | `faults` | faults, quirks and scenarios |
 //! | `serve` | ibsim's sockets and console, and the sockets for Omni-Path's tools and for a guest kernel |
 
@@ -30,8 +31,10 @@ mod inspect;
 mod kernel;
 mod opa;
 mod phy;
+mod precise_timer;
 pub mod serve;
 mod simulator;
+mod slow_switches;
 mod traffic;
 mod world;
 
@@ -40,4 +43,5 @@ pub use error::SimError;
 pub use faults::Quirk;
 pub use host_adapter::HostAdapter;
 pub use simulator::Simulator;
+pub use slow_switches::SlowSwitches;
 pub use world::{Datagram, DatagramHeader, HostEvent, PortStatus};

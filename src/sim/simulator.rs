@@ -1,5 +1,6 @@
 //! The handle on a simulation, and its clock.
 
+use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use tokio::time::Instant;
 
 use super::error::SimError;
 use super::faults::Quirk;
+use super::precise_timer::PreciseTimer;
 use super::world::{Event, World};
 use crate::formats;
 use crate::formats::scenario::{Fault, Offer, Scenario, Step};
@@ -92,6 +94,22 @@ impl Simulator {
             let rescheduled = self.0.rescheduled.notified();
             match alarm {
                 Some(due) => drop(tokio::time::timeout_at(self.0.started + due, rescheduled).await),
+                None => rescheduled.await,
+            }
+        }
+    }
+
+    /// As [`Self::run`], but to the microsecond and by the real clock. It ends only if the timer fails.
+    pub async fn run_precisely(self) -> io::Result<()> {
+        let mut timer = PreciseTimer::new()?;
+        loop {
+            let alarm = self.with(|world| world.timers.set_alarm());
+            let rescheduled = self.0.rescheduled.notified();
+            match alarm {
+                Some(due) => tokio::select! {
+                    slept = timer.sleep(due.saturating_sub(self.0.started.elapsed())) => slept?,
+                    () = rescheduled => {}
+                },
                 None => rescheduled.await,
             }
         }

@@ -12,5 +12,6 @@ mod ports;
 mod quirks;
 mod scenarios;
 mod serving;
+mod slow_switches;
 mod traffic;
 mod traps;

@@ -62,3 +62,16 @@ fn what_cannot_be_served_is_refused() {
         assert!(status == Some(2) && said.is_empty() && errors.contains(cause), "{args:?}: {errors}");
     }
 }
+
+#[test]
+fn the_figures_of_slow_switches_are_checked() {
+    let model = ["sim", "fat-tree2:4", "--slow-switches"];
+    let (status, said, _) = run(&[&model[..], &["--hop-time", "2us", "--vl15-buffer", "1"]].concat(), "Drops\nQuit\n");
+    assert!(status == Some(0) && said.ends_with("dropped: 0\n"), "{said}");
+    for (flag, value) in [("--vl15-buffer", "0"), ("--agent-time", "fast"), ("--hop-time", "9999years")] {
+        let (status, _, errors) = run(&[&model[..], &[flag, value]].concat(), "Quit\n");
+        assert!(status == Some(2) && errors.contains(flag), "{errors}");
+    }
+    let (status, _, errors) = run(&["sim", "fat-tree2:4", "--hop-time", "2us"], "Quit\n");
+    assert!(status == Some(2) && errors.contains("--slow-switches"), "{errors}");
+}

@@ -93,7 +93,7 @@ impl World {
             local if local.is_multiple_of(2) => return None,
             local => local.div_ceil(2),
         };
-        node.port(number).filter(|_| (1..=last).contains(&number))
+        if (1..=last).contains(&number) { node.port(number) } else { None }
     }
 
     fn lane_mapping(&self, port: PortIx, local_port: u8) -> Pmlp {

@@ -41,7 +41,7 @@ impl World {
             return None;
         }
         let request = &mut Request { arrival, header, data: &mut mad[vendor_class::DATA..] };
-        let chip = Chip::of(self.node_of(arrival)).filter(|_| self.offers_registers(arrival));
+        let chip = if self.offers_registers(arrival) { Chip::of(self.node_of(arrival)) } else { None };
         let outcome = match (header.attribute, chip) {
             (ClassPortInfo::ID, _) => {
                 let info =

@@ -25,6 +25,7 @@ Guid "NODE"[PORT] GUID                   change a port's GUID; without [PORT], t
 Width "NODE"[PORT] LANES                 narrow a link; on Omni-Path it stays up
 Quality "NODE"[PORT] 1..5                set the link quality of an Omni-Path port
 Count                                    how many MADs have arrived, by class, method and attribute
+Drops                                    how many SMPs have found a VL15 buffer full
 Wait SECONDS                             pause before the next command
 Help
 Quit
@@ -59,6 +60,7 @@ impl Simulator {
             "width" => width,
             "quality" => quality,
             "count" => count,
+            "drops" => drops,
             "wait" => {
                 let seconds: u32 = words.number("a number of seconds")?;
                 return Ok(Reply::Wait(Duration::from_secs(seconds.into())));
@@ -176,6 +178,11 @@ fn count(world: &mut World, words: &mut Words<'_>) -> Done {
         format!(" {:#04x}/{method}/{attribute:#06x}={count}", class.0)
     };
     Ok(vec![format!("arrived:{}", counts.into_iter().map(entry).collect::<String>())])
+}
+
+fn drops(world: &mut World, words: &mut Words<'_>) -> Done {
+    words.end()?;
+    Ok(vec![format!("dropped: {}", world.vl15_drops)])
 }
 
 fn base_lid(world: &mut World, words: &mut Words<'_>) -> Done {

@@ -4,6 +4,7 @@
 //! Each client has a socket, a task and a bounded queue of its own, so one that stalls holds up only itself.
 
 mod commands;
+mod datagram_socket;
 mod frames;
 mod guest;
 mod guest_frames;

@@ -5,9 +5,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::net::UnixDatagram;
-
-use super::protocol::{self, DATAGRAM_SIZE};
+use super::datagram_socket::DatagramSocket;
+use super::protocol;
 use crate::sim::attachment::Attachment;
 use crate::transport::inbox::BATCH;
 use crate::transport::{Address, Transport};
@@ -20,23 +19,25 @@ const SA_TIMEOUT: Duration = Duration::from_secs(30);
 const TIMEOUT: Duration = Duration::from_millis(700);
 
 /// Runs until the socket fails.
-pub async fn relay(socket: UnixDatagram, attachment: Arc<Attachment>) -> io::Result<()> {
-    // The extra byte shows a datagram that is too long.
-    let mut buffer = [0; DATAGRAM_SIZE + 1];
+pub async fn relay(mut socket: DatagramSocket, attachment: Arc<Attachment>) -> io::Result<()> {
     let mut batch = Vec::new();
+    let mut replies = Vec::new();
     loop {
         tokio::select! {
             biased;
             _ = poll_fn(|cx| attachment.poll_receive(cx, &mut batch)) => {
-                for packet in &batch {
-                    socket.send(&protocol::encode_packet(packet)).await?;
-                }
+                replies.clear();
+                replies.extend(batch.iter().map(protocol::encode_packet));
+                socket.send(&replies).await?;
             }
-            length = socket.recv(&mut buffer) => {
-                send(&attachment, &buffer[..length?]);
-                for _ in 1..BATCH {
-                    let Ok(length) = socket.try_recv(&mut buffer) else { break };
-                    send(&attachment, &buffer[..length]);
+            readable = socket.readable() => {
+                readable?;
+                let datagrams = socket.receive()?;
+                let may_have_more = datagrams.len() == BATCH;
+                datagrams.for_each(|datagram| send(&attachment, datagram));
+                // A client whose socket is never empty must not keep the others from their turn.
+                if may_have_more {
+                    tokio::task::yield_now().await;
                 }
             }
         }

@@ -10,6 +10,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use tokio::task::JoinHandle;
 
+use super::datagram_socket::DatagramSocket;
 use super::protocol::{self, CONTROL_SIZE, Control, LONGEST_NAME, kind};
 use super::relay::relay;
 use crate::sim::attachment::Attachment;
@@ -69,7 +70,7 @@ impl Server {
         Ok(Self { simulator, name: name.into(), control, programs: FxHashMap::default(), last_client_number: 0 })
     }
 
-    /// Serves until the control socket fails. `complain` hears why a client was refused.
+    /// Serves until the control socket fails. `complain` hears why a client was refused. It needs a `LocalSet`.
     pub async fn run(mut self, complain: impl Fn(String)) -> io::Result<()> {
         let socket = tokio::net::UnixDatagram::from_std(self.control.try_clone()?)?;
         // The extra byte shows a datagram that is too long.
@@ -144,9 +145,9 @@ impl Server {
         socket.connect_addr(&protocol::address(&self.name, format_args!("in{process_id}"))?)?;
 
         let attachment = Arc::new(Attachment::new(&self.simulator, Some(port), Interface::Ibsim)?);
-        let relaying = relay(tokio::net::UnixDatagram::from_std(socket)?, attachment.clone());
+        let relaying = relay(DatagramSocket::new(socket)?, attachment.clone());
         // However the relay ends, the client is gone, and the next check of liveness will find that out.
-        let relay = tokio::spawn(async { drop(relaying.await) });
+        let relay = tokio::task::spawn_local(async { drop(relaying.await) });
         self.programs.entry(address.into()).or_default().connection = Some(Connection { attachment, relay });
         control.accept(number, &node_name);
         Ok(())

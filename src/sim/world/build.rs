@@ -85,6 +85,7 @@ impl World {
             serial: 0,
             waiting_for_sm: Vec::new(),
             journal: broadcast::Sender::new(JOURNAL_LENGTH),
+            directed_hop_time: Duration::ZERO,
             short_mads: false,
             under_way: false,
             received: FxHashMap::default(),

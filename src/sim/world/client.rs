@@ -6,6 +6,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::table::PortIx;
+use super::timers::TimerId;
 use crate::transport::Address;
 use crate::transport::inbox::Inbox;
 use crate::wire::mad::{Class, Header};
@@ -57,6 +58,8 @@ pub struct Awaited {
     pub to: Address,
     pub header: Header,
     pub until: Duration,
+    /// None while it may still be answered on the spot.
+    pub timer: Option<TimerId>,
 }
 
 /// The SMPs that the clients of one port have sent, and that have neither been answered nor timed out.

@@ -26,7 +26,7 @@ pub struct Journey {
     /// The part of each that must fit a link's MTU.
     pub payload_bytes: usize,
     pub is_multicast: bool,
-    /// What the cables so far have added.
+    /// What the cables and directed hops so far have added.
     pub delay: Duration,
 }
 

@@ -105,7 +105,7 @@ impl Vl15Buffer {
     /// How long until an SMP that arrives now is answered, or None if there is no room for it.
     pub fn enqueue(&mut self, now: Duration) -> Option<Duration> {
         let wait = self.busy_until.saturating_sub(now) + self.service;
-        if wait > self.service * self.depth {
+        if wait > self.service.saturating_mul(self.depth) {
             return None;
         }
         self.busy_until = now + wait;

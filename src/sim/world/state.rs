@@ -47,9 +47,11 @@ pub struct World {
     pub waiting_for_sm: Vec<(Duration, Step)>,
     pub journal: broadcast::Sender<Result<String, SimError>>,
 
+    /// What each hop of a directed route adds to an SMP's journey.
+    pub directed_hop_time: Duration,
     /// ibsim's clients see only the start of a MAD, so agents offer them no counters that lie beyond it.
     pub short_mads: bool,
-    /// The MAD last sent, or its reply, is still on its way or in another client's hands.
+    /// The MAD last sent, or its reply, is still on its way, in another client's hands, or lost to a full buffer.
     pub under_way: bool,
 
     /// How many MADs have arrived, by class, method and attribute.
