@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use fabtop::api::control::Sweep;
 use fabtop::engine::Role;
-use fabtop::sim::{Fault, Quirk};
+use fabtop::formats::topology::Builder;
+use fabtop::sim::{Fault, Quirk, SlowSwitches};
 
 use crate::support::Lab;
 use crate::support::shorthands::{TREE, wait};
@@ -51,4 +52,39 @@ async fn a_sweep_that_waits_for_a_silent_host_gives_way_to_a_repair() {
     lab.fault(Fault::Pull { port: lab.port("leaf003", 7) });
     tokio::time::sleep(Duration::from_millis(400)).await;
     lab.audit().unwrap();
+}
+
+/// The usual model, scaled up to what tokio's timers can keep.
+fn slow_switches() -> SlowSwitches {
+    SlowSwitches { hop_time: Duration::from_micros(50), agent_time: Duration::from_millis(1), ..Default::default() }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn bring_up_and_repair_overflow_no_vl15_buffer() {
+    let lab = Lab::shape("fat-tree2:12");
+    lab.sim.slow_down(slow_switches());
+    let _sm = lab.manager().await;
+    lab.audit().unwrap();
+    lab.fault(Fault::Pull { port: lab.port("leaf003", 9) });
+    wait(1).await;
+    lab.audit().unwrap();
+    assert_eq!(lab.sim.vl15_drops(), 0);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn the_probes_of_many_cables_to_one_switch_do_not_overflow_it() {
+    let mut builder = Builder::new();
+    let switches = ["left", "right"].map(|name| builder.switch(name, 36));
+    for (name, switch) in ["alpha", "beta"].into_iter().zip(switches) {
+        let host = builder.host(name, 1);
+        builder.link(switch, host);
+    }
+    for _ in 0..24 {
+        builder.link(switches[0], switches[1]);
+    }
+    let lab = Lab::new(builder.build());
+    lab.sim.slow_down(slow_switches());
+    let _sm = lab.manager().await;
+    assert_eq!(lab.audit().unwrap().len(), 4);
+    assert_eq!(lab.sim.vl15_drops(), 0);
 }

@@ -1,6 +1,5 @@
 //! The latest MADs, kept as they came. Every packet of a sweep passes here, so adding one is a copy and no more.
 
-use std::collections::VecDeque;
 use std::time::SystemTime;
 
 use crate::formats::capture::{Direction, Message, blank_keys};
@@ -19,53 +18,72 @@ pub struct Entry {
     direction: Direction,
     peer: Lid,
     length: usize,
-    /// The message's first bytes, with its keys still in them.
+    /// The message's first bytes, with its keys still in them. What lies beyond `length` is stale.
     start: [u8; MAD_SIZE],
 }
 
 #[derive(Default)]
 pub struct Recent {
-    routine: VecDeque<Entry>,
-    notable: VecDeque<Entry>,
+    routine: Ring<ROUTINE_KEPT>,
+    notable: Ring<NOTABLE_KEPT>,
     /// How many have ever been added.
     pub total: u64,
 }
 
+/// Once it is full, each entry takes the place of the oldest.
+#[derive(Default)]
+struct Ring<const KEPT: usize> {
+    entries: Vec<Entry>,
+    next: usize,
+}
+
 impl Recent {
     pub fn add(&mut self, time: SystemTime, direction: Direction, peer: Lid, mad: &[u8]) {
-        let mut start = [0; MAD_SIZE];
-        let kept = mad.len().min(MAD_SIZE);
-        start[..kept].copy_from_slice(&mad[..kept]);
         self.total += 1;
-        let entry = Entry { number: self.total, time, direction, peer, length: mad.len(), start };
-        if entry.is_notable() {
-            push(&mut self.notable, NOTABLE_KEPT, entry);
-        } else {
-            push(&mut self.routine, ROUTINE_KEPT, entry);
-        }
+        let entry = if is_notable(direction, mad) { self.notable.next_place() } else { self.routine.next_place() };
+        entry.number = self.total;
+        entry.time = time;
+        entry.direction = direction;
+        entry.peer = peer;
+        entry.length = mad.len();
+        let kept = mad.len().min(MAD_SIZE);
+        entry.start[..kept].copy_from_slice(&mad[..kept]);
     }
 
     /// Oldest first.
     pub fn entries(&self) -> Vec<Entry> {
-        let mut entries: Vec<_> = self.routine.iter().chain(&self.notable).cloned().collect();
+        let mut entries = [self.routine.entries.as_slice(), &self.notable.entries].concat();
         entries.sort_by_key(|entry| entry.number);
         entries
     }
 }
 
-fn push(ring: &mut VecDeque<Entry>, capacity: usize, entry: Entry) {
-    if ring.len() == capacity {
-        ring.pop_front();
+impl<const KEPT: usize> Ring<KEPT> {
+    fn next_place(&mut self) -> &mut Entry {
+        let place = self.next;
+        self.next = (place + 1) % KEPT;
+        if place == self.entries.len() {
+            self.entries.push(Entry::BLANK);
+        }
+        &mut self.entries[place]
     }
-    ring.push_back(entry);
+}
+
+fn is_notable(direction: Direction, mad: &[u8]) -> bool {
+    let header = Header::decode(mad).unwrap_or_default();
+    let failed = direction == Direction::TimedOut || header.status != Status::OK;
+    failed || header.class == Class::SA || matches!(header.method, Method::TRAP | Method::TRAP_REPRESS)
 }
 
 impl Entry {
-    fn is_notable(&self) -> bool {
-        let header = Header::decode(&self.start).unwrap_or_default();
-        let failed = self.direction == Direction::TimedOut || header.status != Status::OK;
-        failed || header.class == Class::SA || matches!(header.method, Method::TRAP | Method::TRAP_REPRESS)
-    }
+    const BLANK: Self = Self {
+        number: 0,
+        time: SystemTime::UNIX_EPOCH,
+        direction: Direction::Sent,
+        peer: Lid::NONE,
+        length: 0,
+        start: [0; MAD_SIZE],
+    };
 
     pub fn message(&self, own: Lid) -> Message {
         let &Self { number, time, direction, peer, length, .. } = self;

@@ -58,3 +58,8 @@ pub(super) fn directed_path<'a>(header: &Header, mad: &'a [u8]) -> Option<&'a [u
     let start = if header.base_version == base_version::OMNI_PATH { opa::smp::INITIAL_PATH } else { smp::INITIAL_PATH };
     if header.class == Class::DIRECTED { mad.get(start..=start + usize::from(header.hop_count)) } else { None }
 }
+
+/// Whether it asks who is at the end of a directed route. Omni-Path's NodeInfo has the same id.
+pub(super) fn is_probe(header: &Header) -> bool {
+    header.class == Class::DIRECTED && header.attribute == smp::NodeInfo::ID
+}

@@ -15,6 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
@@ -84,11 +85,12 @@ impl Client {
         self.submit(Submission { to, mad, policy, budget: None }).await
     }
 
-    /// As [`Self::request`], perhaps within a budget that it shares with others.
-    pub async fn submit(&self, submission: Submission) -> Result<Vec<u8>, RequestError> {
+    /// As [`Self::request`], perhaps within a budget that it shares with others. It is queued by the call itself, so
+    /// that the future, of which a sweep holds hundreds, stays small.
+    pub fn submit(&self, submission: Submission) -> impl Future<Output = Result<Vec<u8>, RequestError>> + use<> {
         let (reply, answer) = oneshot::channel();
-        self.requests().submit(submission, reply)?;
-        answer.await.unwrap_or(Err(RequestError::TimedOut))
+        self.requests().submit(submission, reply);
+        answer.map(|answer| answer.unwrap_or(Err(RequestError::TimedOut)))
     }
 
     /// Sends a response, or anything else that awaits no reply.

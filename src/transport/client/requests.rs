@@ -9,8 +9,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
+use super::ib::{directed_path, is_probe};
 use super::policy::{LONGEST_TIMEOUT_FACTOR, Policy, RequestError, TimeoutBudget};
-use super::send_queue::{Destination, Limits, SendQueue};
+use super::send_queue::{AgentId, Destination, Limits, SendQueue};
 use super::stats::ClientStats;
 use crate::config::transport::Settings;
 use crate::transport::{Address, Packet, Transport, TransportError};
@@ -24,6 +25,8 @@ const FIRST_BUSY_WAIT: Duration = Duration::from_millis(10);
 const BUSY_RETRIES: u8 = 7;
 /// An SA is a program on a busy host, not firmware.
 const SA_TIMEOUT: Duration = Duration::from_secs(2);
+/// Probes seldom all reach one switch, so they get this many times an agent's limit.
+const PROBE_LIMIT_FACTOR: usize = 4;
 
 /// The indices of the send queues.
 const SMP_QUEUE: usize = 0;
@@ -41,10 +44,12 @@ pub struct Submission {
     pub budget: Option<Arc<TimeoutBudget>>,
 }
 
+/// It is boxed, since it moves from queue to queue.
 struct Request {
     to: Address,
     header: Header,
     mad: Vec<u8>,
+    agent: AgentId,
     destination: Destination,
     /// What is left of it, with the timeout of the next try.
     policy: Policy,
@@ -56,7 +61,7 @@ struct Request {
 }
 
 struct InFlight {
-    request: Request,
+    request: Box<Request>,
     sent: Instant,
     overdue: bool,
 }
@@ -73,12 +78,12 @@ pub struct Requests {
     transport: Arc<dyn Transport>,
     settings: Settings,
     managing: bool,
-    queues: [SendQueue<Request>; 4],
+    queues: [SendQueue<Box<Request>>; 4],
     /// By the low half of the transaction id; the kernel takes the high one.
     in_flight: FxHashMap<u32, InFlight>,
-    backing_off: Vec<(Instant, Request)>,
+    backing_off: Vec<(Instant, Box<Request>)>,
     /// The timeout that each slow agent needs, so that not every request to it has to find that out again.
-    slow_agents: FxHashMap<Destination, Duration>,
+    slow_agents: FxHashMap<AgentId, Duration>,
     last_id: u32,
     /// Nothing is due before this.
     alarm: Option<Instant>,
@@ -90,16 +95,17 @@ pub struct Requests {
 
 /// Together the queues stay within 256 in flight, which is what ibsim can take.
 fn limits(settings: &Settings, managing: bool) -> [Limits; 4] {
-    let per_destination = settings.per_node.max(1);
+    let per_agent = settings.per_node.max(1);
+    let to_unknown = per_agent * PROBE_LIMIT_FACTOR;
     let smps = settings.smps_in_flight(managing);
     let vendors = 112_usize.saturating_sub(smps).clamp(1, 64);
     [
         // SMPs travel on VL15, which has no flow control. Other MADs are held back by the links themselves.
-        Limits { largest_window: smps, in_flight: smps, per_destination },
-        Limits { largest_window: 64, in_flight: 112, per_destination },
-        Limits { largest_window: 32, in_flight: 32, per_destination: 32 },
+        Limits { largest_window: smps, in_flight: smps, per_agent, to_unknown },
+        Limits { largest_window: 64, in_flight: 112, per_agent, to_unknown },
+        Limits { largest_window: 32, in_flight: 32, per_agent: 32, to_unknown },
         // Firmware answers these slowly, so they must not take the places of requests for counters.
-        Limits { largest_window: vendors, in_flight: vendors, per_destination: 1 },
+        Limits { largest_window: vendors, in_flight: vendors, per_agent: 1, to_unknown },
     ]
 }
 
@@ -152,21 +158,30 @@ impl Requests {
         Policy { timeout, retries: self.settings.retries, busy_retries: BUSY_RETRIES }
     }
 
-    pub fn submit(&mut self, submission: Submission, reply: Reply) -> Result<(), RequestError> {
-        if let Some(why) = &self.closed {
-            return Err(why.clone().into());
-        }
+    pub fn submit(&mut self, submission: Submission, reply: Reply) {
         let Submission { to, mad, policy, budget } = submission;
-        let header = Header::decode(&mad)?;
-        let destination = FxBuildHasher.hash_one((to.lid, header.class, super::ib::directed_path(&header, &mad)));
+        let checked = match &self.closed {
+            Some(why) => Err(why.clone().into()),
+            None => Header::decode(&mad).map_err(RequestError::from),
+        };
+        let header = match checked {
+            Ok(header) => header,
+            Err(why) => {
+                let _ = reply.send(Err(why));
+                return;
+            }
+        };
+        let agent = FxBuildHasher.hash_one((to.lid, header.class, directed_path(&header, &mad)));
+        let destination = if is_probe(&header) { Destination::Unknown } else { Destination::Agent(agent) };
         let mut policy = policy.unwrap_or(self.policy(header.class));
-        if let Some(&needed) = self.slow_agents.get(&destination) {
+        if let Some(&needed) = self.slow_agents.get(&agent) {
             policy.timeout = policy.timeout.max(needed);
         }
         let request = Request {
             to,
             header,
             mad,
+            agent,
             destination,
             policy,
             budget,
@@ -174,9 +189,10 @@ impl Requests {
             busy_wait: FIRST_BUSY_WAIT,
             reply,
         };
-        self.queues[queue_of(header.class)].push(destination, request);
-        self.send_what_fits(Instant::now());
-        Ok(())
+        self.queues[queue_of(header.class)].push(destination, Box::new(request));
+        if self.queues.iter().any(SendQueue::can_send) {
+            self.send_what_fits(Instant::now());
+        }
     }
 
     /// When [`Self::turn`] is next needed. `waker` is woken if that moves forward.
@@ -221,7 +237,7 @@ impl Requests {
     }
 
     /// Each try gets a new id, as the kernel refuses one that it still holds. Returns whether it is in flight.
-    fn send(&mut self, mut request: Request, now: Instant) -> bool {
+    fn send(&mut self, mut request: Box<Request>, now: Instant) -> bool {
         self.last_id = self.last_id.wrapping_add(1);
         request.header.transaction = self.last_id.into();
         request.header.encode(&mut request.mad);
@@ -310,17 +326,17 @@ impl Requests {
         match request.timed_out_after {
             // The earlier try was not lost. It was only given too little time.
             Some(timeout) if took >= timeout => {
-                self.slow_agents.insert(request.destination, request.policy.timeout);
+                self.slow_agents.insert(request.agent, request.policy.timeout);
             }
             Some(_) => queue.answered_after_loss(),
             None => queue.answered(),
         }
         if !self.slow_agents.is_empty() && took < self.settings.timeout / 2 {
-            self.slow_agents.remove(&request.destination);
+            self.slow_agents.remove(&request.agent);
         }
     }
 
-    fn back_off(&mut self, mut request: Request, now: Instant) {
+    fn back_off(&mut self, mut request: Box<Request>, now: Instant) {
         let until = now + request.busy_wait;
         request.policy.busy_retries -= 1;
         request.busy_wait = request.busy_wait.saturating_mul(2).min(SA_TIMEOUT);
@@ -328,7 +344,7 @@ impl Requests {
         self.backing_off.push((until, request));
     }
 
-    fn retry(&mut self, mut request: Request) {
+    fn retry(&mut self, mut request: Box<Request>) {
         let timeout = request.policy.timeout;
         if let Some(budget) = &request.budget {
             budget.spend(timeout);
@@ -350,7 +366,7 @@ impl Requests {
         self.queue_again(request);
     }
 
-    fn queue_again(&mut self, request: Request) {
+    fn queue_again(&mut self, request: Box<Request>) {
         self.queues[queue_of(request.header.class)].push_retry(request.destination, request);
     }
 
@@ -359,7 +375,7 @@ impl Requests {
         for (&id, sent) in &mut self.in_flight {
             if !sent.overdue && sent.alarm() <= now {
                 sent.overdue = true;
-                self.queues[queue_of(sent.request.header.class)].became_overdue();
+                self.queues[queue_of(sent.request.header.class)].became_overdue(sent.request.destination);
             }
             if sent.alarm() <= now {
                 timed_out.push(id);

@@ -4,8 +4,16 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-/// Stands for the agent that a request goes to.
-pub type Destination = u64;
+/// Stands for the agent at the end of one route or LID.
+pub type AgentId = u64;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Destination {
+    Agent(AgentId),
+    /// Whoever is beyond a cable. Many cables may end at one switch, so all these requests share one limit. Overdue
+    /// ones do not count against it, since a switch that was merely busy would have answered.
+    Unknown,
+}
 
 /// Where the window starts, and below which it no longer shrinks. It is OpenSM's `max_wire_smps`.
 const SMALLEST_WINDOW: usize = 4;
@@ -30,11 +38,13 @@ pub struct Limits {
     pub largest_window: usize,
     /// The most requests in flight, however long they have been.
     pub in_flight: usize,
-    pub per_destination: usize,
+    pub per_agent: usize,
+    pub to_unknown: usize,
 }
 
 struct DestinationQueue<R> {
     waiting: VecDeque<R>,
+    /// Those that count against its limit.
     in_flight: usize,
     is_ready: bool,
 }
@@ -68,9 +78,13 @@ impl<R> SendQueue<R> {
         self.review(destination);
     }
 
+    pub fn can_send(&self) -> bool {
+        !self.ready.is_empty() && self.not_overdue < self.window() && self.in_flight < self.limits.in_flight
+    }
+
     /// The next request that may be sent. The caller later reports it as [`Self::ended`].
     pub fn take(&mut self) -> Option<R> {
-        if self.not_overdue >= self.window() || self.in_flight >= self.limits.in_flight {
+        if !self.can_send() {
             return None;
         }
         let destination = self.ready.pop_front()?;
@@ -84,8 +98,11 @@ impl<R> SendQueue<R> {
         request
     }
 
-    pub fn became_overdue(&mut self) {
+    pub fn became_overdue(&mut self, destination: Destination) {
         self.not_overdue -= 1;
+        if destination == Destination::Unknown {
+            self.make_room_at(destination);
+        }
     }
 
     /// A request is no longer in flight.
@@ -94,10 +111,9 @@ impl<R> SendQueue<R> {
             self.not_overdue -= 1;
         }
         self.in_flight -= 1;
-        if let Some(queue) = self.by_destination.get_mut(&destination) {
-            queue.in_flight -= 1;
+        if !(was_overdue && destination == Destination::Unknown) {
+            self.make_room_at(destination);
         }
-        self.review(destination);
     }
 
     /// Halves the window. Only an answered retry proves loss on the way, as opposed to a dead node.
@@ -125,6 +141,13 @@ impl<R> SendQueue<R> {
         self.answers_since_resize = 0;
     }
 
+    fn make_room_at(&mut self, destination: Destination) {
+        if let Some(queue) = self.by_destination.get_mut(&destination) {
+            queue.in_flight -= 1;
+        }
+        self.review(destination);
+    }
+
     fn waiting_for(&mut self, destination: Destination) -> &mut VecDeque<R> {
         let empty = || DestinationQueue { waiting: VecDeque::new(), in_flight: 0, is_ready: false };
         &mut self.by_destination.entry(destination).or_insert_with(empty).waiting
@@ -133,11 +156,15 @@ impl<R> SendQueue<R> {
     /// Lists the destination as ready if it is, and forgets it if it is idle.
     fn review(&mut self, destination: Destination) {
         let Some(queue) = self.by_destination.get_mut(&destination) else { return };
+        let limit = match destination {
+            Destination::Agent(_) => self.limits.per_agent,
+            Destination::Unknown => self.limits.to_unknown,
+        };
         if queue.waiting.is_empty() {
             if queue.in_flight == 0 {
                 self.by_destination.remove(&destination);
             }
-        } else if !queue.is_ready && queue.in_flight < self.limits.per_destination {
+        } else if !queue.is_ready && queue.in_flight < limit {
             queue.is_ready = true;
             self.ready.push_back(destination);
         }

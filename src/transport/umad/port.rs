@@ -31,7 +31,7 @@ const FIRST_SMP_PATIENCE: Duration = Duration::from_secs(2);
 // The fields are dropped in order: the SM's mark goes first, then the threads, and only then are the handles closed.
 pub struct Port {
     issm: Mutex<Option<Issm>>,
-    _receivers: Vec<Receiver>,
+    receivers: Vec<Receiver>,
     channels: Vec<Channel>,
     inbox: Arc<Inbox>,
     library: &'static Library,
@@ -99,7 +99,7 @@ impl Port {
         }
         Ok(Self {
             issm: Mutex::default(),
-            _receivers: receivers,
+            receivers,
             channels,
             inbox,
             library,
@@ -190,7 +190,12 @@ impl Transport for Port {
     }
 
     fn poll_receive(&self, cx: &mut Context<'_>, batch: &mut Vec<Packet>) -> Poll<Result<(), TransportError>> {
-        self.inbox.poll(cx, batch)
+        self.receivers.iter().for_each(Receiver::read_now);
+        let polled = self.inbox.poll(cx, batch);
+        if polled.is_pending() {
+            self.receivers.iter().for_each(Receiver::hand_over);
+        }
+        polled
     }
 
     fn local_port(&self) -> LocalPort {
