@@ -1,12 +1,15 @@
 //! The address of a node's subnet management agent (SMA), and asking many of them at once.
 
+use std::sync::{Mutex, PoisonError};
+
 use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 
 use crate::model::fabric::{Fabric, Node, PortRef};
 use crate::types::{DirectedRoute, Guid, Lid};
 
-/// Enough to keep the client's window full while some nodes are silent.
-const NODES_AT_ONCE: usize = 256;
+/// More than the client ever has in flight, so that its window stays full.
+const NODES_AT_ONCE: usize = 128;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Agent {
@@ -54,10 +57,27 @@ impl Agent {
 
 /// Works on many items at once. The results are in the items' order, whichever was answered first.
 pub async fn each<I, O>(items: impl IntoIterator<Item = I>, work: impl AsyncFn(I) -> O) -> Vec<O> {
-    let work = &work;
-    let numbered = futures::stream::iter(items.into_iter().enumerate());
-    let jobs = numbered.map(async move |(index, item)| (index, work(item).await));
-    let mut results: Vec<(usize, O)> = jobs.buffer_unordered(NODES_AT_ONCE).collect().await;
-    results.sort_by_cached_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
+    each_with_limit(NODES_AT_ONCE, items, work).await
+}
+
+/// As [`each`], on at most `at_once` items at a time.
+pub(super) async fn each_with_limit<I, O>(
+    at_once: usize,
+    items: impl IntoIterator<Item = I>,
+    work: impl AsyncFn(I) -> O,
+) -> Vec<O> {
+    let items: Vec<I> = items.into_iter().collect();
+    let worker_count = items.len().min(at_once);
+    let results = Mutex::new(items.iter().map(|_| None).collect::<Vec<Option<O>>>());
+    let to_do = Mutex::new(items.into_iter().enumerate());
+    let next = || to_do.lock().unwrap_or_else(PoisonError::into_inner).next();
+    // The future of a request takes kilobytes. A worker uses the same ones for item after item.
+    let worker = async || {
+        while let Some((index, item)) = next() {
+            let result = work(item).await;
+            results.lock().unwrap_or_else(PoisonError::into_inner)[index] = Some(result);
+        }
+    };
+    (0..worker_count).map(|_| worker()).collect::<FuturesUnordered<_>>().collect::<()>().await;
+    results.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().flatten().collect()
 }

@@ -1,11 +1,17 @@
 //! Reading what a node is, and the state of its ports.
 
 use super::agent::Agent;
+use super::connection::Connection;
 use super::kinds::Driver;
+use super::smp::Smp;
+use super::{ib, opa};
 use crate::api::failure::SweepFailure;
 use crate::config::Config;
 use crate::model::fabric::{Description, DeviceError, FeatureSet, Identity, Node, Port, PortReading, SwitchReading};
+use crate::transport::client::RequestError;
 use crate::types::{Guid, Lid, PortId, PortNumber, SmState};
+use crate::wire::Attribute;
+use crate::wire::ib::smp::NodeDescription;
 
 /// How much of a switch is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,8 +58,8 @@ pub struct SaManager {
 impl Driver {
     pub async fn identify(&self, agent: Agent) -> Result<Identity, DeviceError> {
         match self {
-            Self::InfiniBand(ib) => Ok(ib.identify(agent).await?),
-            Self::OmniPath(opa) => Ok(opa.identify(agent).await?),
+            Self::InfiniBand(ib) => Ok(ib.identify(agent, ib::readings::identity).await?),
+            Self::OmniPath(opa) => Ok(opa.identify(agent, opa::readings::identity).await?),
         }
     }
 
@@ -113,9 +119,32 @@ impl Driver {
     /// For a port that cannot send SMPs.
     pub async fn read_sa_inventory(&self, config: &Config) -> Result<SaInventory, SweepFailure> {
         match self {
-            Self::InfiniBand(_) => super::ib::inventory::read(self, config).await,
+            Self::InfiniBand(_) => ib::inventory::read(self, config).await,
             // Every Omni-Path port has a QP0.
             Self::OmniPath(_) => Err(SweepFailure::NoSmps),
         }
+    }
+}
+
+impl Connection {
+    /// Reads either kind of NodeInfo.
+    async fn identify<N: Attribute>(&self, agent: Agent, decode: fn(&N) -> Identity) -> Result<Identity, RequestError> {
+        let first_key = self.keyring().to_send(agent.port_guid);
+        let (info, key) = self.send(&Smp { agent, modifier: 0, value: None, policy: None }).await?;
+        let identity = decode(&info);
+        if key != first_key {
+            // The key belongs to whoever has answered, who need not be who was expected.
+            self.keyring().note(identity.port_guid, key);
+        }
+        Ok(identity)
+    }
+
+    /// Omni-Path has InfiniBand's NodeDescription.
+    pub(super) async fn description_if(&self, agent: Agent, wanted: bool) -> Result<Option<Description>, RequestError> {
+        if !wanted {
+            return Ok(None);
+        }
+        let description: NodeDescription = self.get_from(agent, 0).await?;
+        Ok(Some(ib::readings::description(&description)))
     }
 }

@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::{StreamExt, stream};
 
+use super::agent::each_with_limit;
 use super::opa::OmniPath;
 use super::{Agent, Driver, RequestError, each};
 use crate::model::fabric::{Fabric, Node, NodeId};
@@ -86,10 +87,10 @@ impl Driver {
         Ok(table)
     }
 
-    async fn write_block(&self, switch: &Node, block: u32, ports: Block) -> Result<(), RequestError> {
+    async fn write_block(&self, switch: &Node, block: u32, ports: &Block) -> Result<(), RequestError> {
         match self {
             Self::InfiniBand(ib) => ib.write_forwarding_block(switch, block, ports).await,
-            Self::OmniPath(opa) => opa.write_forwarding_table(Agent::of_switch(switch), block as usize, &ports).await,
+            Self::OmniPath(opa) => opa.write_forwarding_table(Agent::of_switch(switch), block as usize, ports).await,
         }
     }
 }
@@ -150,11 +151,9 @@ impl TableWriter<'_> {
             if round.is_empty() {
                 return block.shortfalls();
             }
-            let mut writes = stream::iter(round)
-                .map(|write| async move { (write, self.send(&write).await) })
-                .buffer_unordered(SWITCHES_AT_ONCE);
-            while let Some((write, outcome)) = writes.next().await {
-                block.settle(&write, outcome);
+            let outcomes = each_with_limit(SWITCHES_AT_ONCE, &round, async |write| self.send(write).await).await;
+            for (write, outcome) in round.iter().zip(outcomes) {
+                block.settle(write, outcome);
             }
         }
     }
@@ -164,7 +163,7 @@ impl TableWriter<'_> {
         if self.progress().has_failed(write.switch) {
             return WriteOutcome::NotSent;
         }
-        let result = self.driver.write_block(&self.fabric[write.switch], write.block, write.ports).await;
+        let result = self.driver.write_block(&self.fabric[write.switch], write.block, &write.ports).await;
         let mut progress = self.progress();
         match result {
             Ok(()) => {

@@ -2,13 +2,15 @@
 
 use super::agent::Agent;
 use super::kinds::Driver;
+use super::multicast::MulticastBlock;
 use crate::api::device::{Attribute, Content, Reading, Table};
 use crate::api::failure::GetError;
 use crate::model::fabric::Identity;
 use crate::transport::client::RequestError;
-use crate::types::{Guid, NodeType, PKey, PortNumber};
+use crate::types::{Guid, Lid, NodeType, PKey, PortNumber};
 use crate::wire::Layout;
 use crate::wire::field::{Kind, Value};
+use crate::wire::ib::smp::NO_ROUTE;
 use crate::wire::mad::Status;
 
 #[derive(Clone, Copy, Debug)]
@@ -76,4 +78,32 @@ pub(super) fn pkey_table(keys: Vec<PKey>) -> Content {
         [Value::Number(slot), Value::text(key), Value::text(if key.is_full() { "full" } else { "limited" })]
     });
     Content::Table(Table::new(["slot", "pkey", "membership"], rows))
+}
+
+/// The LIDs that have a route in a forwarding table.
+pub(super) fn unicast_table(exits: Vec<PortNumber>) -> Content {
+    let entries = (0..).map(Lid).zip(exits);
+    Content::Routes(entries.filter(|&(lid, exit)| lid.is_assigned() && exit != NO_ROUTE).collect())
+}
+
+/// The groups that have an exit among the first `count` of a switch's multicast table. `name` is given a group's place
+/// in the table.
+pub(super) async fn multicast_table<Read: Future<Output = Result<MulticastBlock, RequestError>>>(
+    count: u32,
+    last_port: PortNumber,
+    read_block: impl Fn(u32) -> Read,
+    name: impl Fn(u32) -> String,
+) -> Result<Content, GetError> {
+    let mut rows = Vec::new();
+    for block in 0..count.div_ceil(MulticastBlock::LIDS) {
+        let held = read_block(block).await.map_err(why_not)?;
+        let start = block * MulticastBlock::LIDS;
+        for offset in (0..MulticastBlock::LIDS).filter(|offset| start + offset < count) {
+            let exits: Vec<u64> = (0..=last_port).filter(|&port| held.contains(offset, port)).map(u64::from).collect();
+            if !exits.is_empty() {
+                rows.push([Value::text(name(start + offset)), Value::List(exits)]);
+            }
+        }
+    }
+    Ok(Content::Table(Table::new(["mlid", "ports"], rows)))
 }

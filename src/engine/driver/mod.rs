@@ -25,6 +25,7 @@ mod packet_stats;
 mod patience;
 mod phy_pace;
 mod phy_profile;
+mod pkeys;
 pub mod port_actions;
 mod sa_client;
 mod sa_queries;

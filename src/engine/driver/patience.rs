@@ -1,5 +1,6 @@
 //! Limits the time that one pass over the fabric loses to agents that do not answer.
 
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -72,26 +73,26 @@ impl Patience {
         self.budget.clone()
     }
 
-    /// Awaits `request` if that is worth the time.
+    /// Awaits `request` if that is worth the time. It is lent, since a future that is moved in takes its room twice.
     pub(super) async fn pursue<T>(
         &self,
-        id: RequestId,
-        request: impl Future<Output = Result<T, RequestError>>,
+        id: &RequestId,
+        request: Pin<&mut impl Future<Output = Result<T, RequestError>>>,
     ) -> Result<T, RequestError> {
-        let was_silent = self.unanswered_before.0.contains(&id);
+        let was_silent = self.unanswered_before.0.contains(id);
         let result = match &self.old_silence {
-            _ if self.is_left_alone(id.path) => Err(RequestError::TimedOut),
+            _ if self.is_left_alone(&id.path) => Err(RequestError::TimedOut),
             _ if !was_silent => request.await,
             OldSilence::Skip => Err(RequestError::TimedOut),
             OldSilence::RetryUntil(sweep_waits) => tokio::select! {
                 biased;
                 result = request => result,
-                () = until_set(sweep_waits.clone()) => Err(RequestError::TimedOut),
+                () = Box::pin(until_set(sweep_waits.clone())) => Err(RequestError::TimedOut),
             },
         };
         if matches!(result, Err(RequestError::TimedOut)) {
             let mut state = self.state();
-            state.unanswered.0.insert(id);
+            state.unanswered.0.insert(*id);
             if !(was_silent && matches!(self.old_silence, OldSilence::Skip)) {
                 let timeouts = state.timeouts.entry(id.path).or_default();
                 *timeouts = timeouts.saturating_add(1);
@@ -100,8 +101,8 @@ impl Patience {
         result
     }
 
-    fn is_left_alone(&self, path: Path) -> bool {
-        let timeouts = self.state().timeouts.get(&path).copied();
+    fn is_left_alone(&self, path: &Path) -> bool {
+        let timeouts = self.state().timeouts.get(path).copied();
         timeouts.is_some_and(|timeouts| timeouts >= MOST_TIMEOUTS_PER_AGENT || self.has_run_out())
     }
 

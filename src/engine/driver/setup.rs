@@ -1,13 +1,15 @@
 //! Setting ports and switches up, as the subnet manager does.
 
 use super::agent::Agent;
+use super::connection::Connection;
 use super::kinds::Driver;
 use super::opa::link_tables::LinkTables;
 use crate::config::qos::{PortKind, Qos};
 use crate::model::fabric::{DeviceError, Fabric, Node, PortReading, PortRef, PortSetup, SwitchReading};
-use crate::types::{Lid, PKey, PortNumber, PortState};
-use crate::wire::Layout;
+use crate::transport::client::RequestError;
+use crate::types::{Lid, PortNumber, PortState};
 use crate::wire::field::Kind;
+use crate::wire::{Attribute, Layout};
 
 /// What a port is to hold. An end port is also given its configured M_Key.
 #[derive(Clone, Copy, Debug)]
@@ -91,39 +93,6 @@ impl Driver {
         }
     }
 
-    /// The first `slots` entries of a port's P_Key table.
-    pub async fn read_pkey_table(
-        &self,
-        agent: Agent,
-        node: &Node,
-        number: PortNumber,
-        slots: usize,
-    ) -> Result<Vec<PKey>, DeviceError> {
-        match self {
-            Self::InfiniBand(ib) => Ok(ib.read_pkey_table(agent, node, number, slots).await?),
-            Self::OmniPath(opa) => Ok(opa.read_pkey_table(agent, node, number, slots).await?),
-        }
-    }
-
-    /// How many P_Keys one Set writes.
-    pub fn pkeys_per_block(&self) -> usize {
-        crate::wire::ib::smp::PKeyTable::KEYS
-    }
-
-    pub async fn write_pkey_block(
-        &self,
-        agent: Agent,
-        node: &Node,
-        number: PortNumber,
-        block: usize,
-        keys: &[PKey],
-    ) -> Result<(), DeviceError> {
-        match self {
-            Self::InfiniBand(ib) => Ok(ib.write_pkey_block(agent, node, number, block, keys).await?),
-            Self::OmniPath(opa) => Ok(opa.write_pkey_block(agent, node, number, block, keys).await?),
-        }
-    }
-
     /// The tables that give one port the configured QoS.
     pub fn qos_tables(&self, node: &Node, number: PortNumber, kind: PortKind, qos: &Qos) -> Vec<QosTable> {
         match self {
@@ -158,6 +127,30 @@ impl Driver {
             _ => Err(DeviceError::NotSent("the table is of another kind of fabric".into())),
         }
     }
+}
+
+impl Connection {
+    /// Sets either kind of PortInfo, and returns it as it is afterwards.
+    pub(super) async fn set_port_info<P: Attribute>(
+        &self,
+        agent: Agent,
+        modifier: u32,
+        wanted: &P,
+        state_of: impl Fn(&P) -> PortState,
+    ) -> Result<P, RequestError> {
+        match self.set_at(agent, modifier, wanted).await {
+            // A port refuses a state that it has already reached: by a try whose reply was lost, or by receiving data.
+            Err(RequestError::Refused(status)) if state_of(wanted) >= PortState::ARMED => {
+                let now = self.get_from(agent, modifier).await?;
+                if state_of(&now) < state_of(wanted) { Err(RequestError::Refused(status)) } else { Ok(now) }
+            }
+            answer => answer,
+        }
+    }
+}
+
+pub(super) fn is_end_port(node: &Node, number: PortNumber) -> bool {
+    number == 0 || !node.is_switch()
 }
 
 /// The fields that a Set changes, such as `lid 0 -> 7` and `state Init -> Armed`. It names no key.

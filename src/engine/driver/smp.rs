@@ -1,5 +1,7 @@
 //! Sends SMPs, each with the M_Key of the port that it goes to.
 
+use std::pin::pin;
+
 use super::agent::{Agent, Path};
 use super::connection::Connection;
 use super::patience::RequestId;
@@ -82,7 +84,7 @@ impl Connection {
             modifier: smp.modifier,
             is_set: smp.data.is_some(),
         };
-        patience.pursue(id, self.send_with_any_key(smp)).await
+        patience.pursue(&id, pin!(self.send_with_any_key(smp))).await
     }
 
     /// From protection level 2 on, a port drops even a Get with the wrong key. So while a key is being changed, a Get
@@ -114,13 +116,16 @@ impl Connection {
         key: Key,
         policy: Option<Policy>,
     ) -> Result<Vec<u8>, RequestError> {
-        let (to, mad) = self.packet(smp, key);
-        let budget = self.patience.as_ref().map(|patience| patience.budget());
-        let reply = self.client.submit(Submission { to, mad, policy, budget }).await?;
+        let reply = self.client.submit(self.submission(smp, key, policy)).await?;
         match Header::decode(&reply)?.status {
             Status::OK => Ok(reply),
             status => Err(RequestError::Refused(status)),
         }
+    }
+
+    fn submission(&self, smp: &RawSmp<'_>, key: Key, policy: Option<Policy>) -> Submission {
+        let (to, mad) = self.packet(smp, key);
+        Submission { to, mad, policy, budget: self.patience.as_ref().map(|patience| patience.budget()) }
     }
 
     fn packet(&self, smp: &RawSmp<'_>, key: Key) -> (Address, Vec<u8>) {

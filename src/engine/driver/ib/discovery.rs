@@ -1,29 +1,20 @@
-//! NodeInfo, NodeDescription, SwitchInfo and PortInfo, as discovery reads them.
+//! SwitchInfo and PortInfo, as discovery reads them.
 
-use super::smp::Smp;
+use futures::future::join;
+
 use super::{InfiniBand, held, readings};
 use crate::engine::driver::agent::Agent;
 use crate::engine::driver::discovery::{EndPortReport, SwitchDetail, SwitchReport};
-use crate::model::fabric::{Description, Identity, MKeyState, Node, Port, PortReading};
+use crate::model::fabric::{DeviceError, Identity, MKeyState, Node, Port, PortReading};
 use crate::transport::client::RequestError;
 use crate::types::{PortNumber, Speed};
 use crate::wire::ib::port_info::{PortInfo, capability};
-use crate::wire::ib::smp::{MellanoxPortInfo, NodeDescription, NodeInfo, SwitchInfo};
+use crate::wire::ib::smp::{MellanoxPortInfo, NodeInfo, SwitchInfo};
 
 /// In each of the speed fields of MellanoxPortInfo.
 const FDR10: u8 = 1;
 
 impl InfiniBand {
-    pub async fn identify(&self, agent: Agent) -> Result<Identity, RequestError> {
-        let first_key = self.keyring().to_send(agent.port_guid);
-        let (info, key) = self.send::<NodeInfo>(&Smp { agent, modifier: 0, value: None, policy: None }).await?;
-        if key != first_key {
-            // The key belongs to whoever has answered, who need not be who was expected.
-            self.keyring().note(info.port_guid, key);
-        }
-        Ok(readings::identity(&info))
-    }
-
     pub async fn survey_switch(
         &self,
         node: &Node,
@@ -43,19 +34,32 @@ impl InfiniBand {
         }
         let description = self.description_if(agent, detail == SwitchDetail::Everything).await?;
 
-        let node_info = held::node_info(node);
-        let mut ports = Vec::with_capacity(node.ports.len());
-        ports.push(Ok(readings::end_port(&port0, m_key)));
-        for number in 1..=node.port_count() {
-            let port = match self.get_from(agent, PortInfo::modifier(number, Some(&port0))).await {
-                Ok(info) => {
-                    Ok(self.with_fdr10(agent, &node_info, number, readings::external_port(&info, &port0)).await)
-                }
+        // With two requests under way, the agent serves one while the other travels.
+        let numbers: Vec<PortNumber> = (1..=node.port_count()).collect();
+        let (lower, upper) = numbers.split_at(numbers.len() / 2);
+        let read = |numbers| self.read_external_ports(node, &port0, numbers);
+        let (lower, upper) = join(read(lower), read(upper)).await;
+        let ports = [Ok(readings::end_port(&port0, m_key))].into_iter().chain(lower).chain(upper).collect();
+        Ok(SwitchReport { switch: readings::switch(&info), description, ports })
+    }
+
+    async fn read_external_ports(
+        &self,
+        switch: &Node,
+        port0: &PortInfo,
+        numbers: &[PortNumber],
+    ) -> Vec<Result<PortReading, DeviceError>> {
+        let agent = Agent::of_switch(switch);
+        let node_info = held::node_info(switch);
+        let mut ports = Vec::with_capacity(numbers.len());
+        for &number in numbers {
+            let port = match self.get_from(agent, PortInfo::modifier(number, Some(port0))).await {
+                Ok(info) => Ok(self.with_fdr10(agent, &node_info, number, readings::external_port(&info, port0)).await),
                 Err(why) => Err(why.into()),
             };
             ports.push(port);
         }
-        Ok(SwitchReport { switch: readings::switch(&info), description, ports })
+        ports
     }
 
     pub async fn survey_end_port(
@@ -84,14 +88,6 @@ impl InfiniBand {
     pub async fn has_link(&self, switch: &Node, number: PortNumber) -> Result<bool, RequestError> {
         let info: PortInfo = self.get_from(Agent::of_switch(switch), number.into()).await?;
         Ok(info.is_up())
-    }
-
-    async fn description_if(&self, agent: Agent, wanted: bool) -> Result<Option<Description>, RequestError> {
-        if !wanted {
-            return Ok(None);
-        }
-        let description: NodeDescription = self.get_from(agent, 0).await?;
-        Ok(Some(readings::description(&description)))
     }
 
     /// PortInfo shows FDR10 as QDR. Only Mellanox's own attribute tells them apart.

@@ -23,8 +23,8 @@ impl InfiniBand {
         Ok(answer.ports)
     }
 
-    pub async fn write_forwarding_block(&self, switch: &Node, block: u32, ports: Block) -> Result<(), RequestError> {
-        self.set_at(Agent::of_switch(switch), block, &LinearForwardingTable { ports }).await?;
+    pub async fn write_forwarding_block(&self, switch: &Node, block: u32, ports: &Block) -> Result<(), RequestError> {
+        self.set_at(Agent::of_switch(switch), block, &LinearForwardingTable { ports: *ports }).await?;
         Ok(())
     }
 }

@@ -5,15 +5,15 @@ use super::{InfiniBand, readings};
 use crate::api::device::{Attribute, Content, Reading, Table};
 use crate::api::failure::GetError;
 use crate::engine::driver::agent::Agent;
-use crate::engine::driver::get::{Question, fields, number, pkey_table, why_not};
+use crate::engine::driver::get::{Question, fields, multicast_table, number, pkey_table, unicast_table, why_not};
 use crate::types::{Guid, Lid, NodeType, PortId, PortNumber};
 use crate::wire;
 use crate::wire::field::Value;
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::{PortInfo, capability};
 use crate::wire::ib::smp::{
-    GuidInfo, LinearForwardingTable, MellanoxPortInfo, MulticastForwardingTable, NO_ROUTE, NodeDescription, NodeInfo,
-    PKeyTable, SlToVlTable, SmInfo, SwitchInfo, VlArbitrationTable,
+    GuidInfo, LinearForwardingTable, MellanoxPortInfo, NodeDescription, NodeInfo, SlToVlTable, SmInfo, SwitchInfo,
+    VlArbitrationTable,
 };
 
 const GUIDS_PER_BLOCK: usize = 8;
@@ -103,12 +103,7 @@ impl Device<'_> {
             0 => self.info.partition_cap,
             _ => self.get::<SwitchInfo>(0).await?.partition_enforcement_cap,
         });
-        let mut keys = Vec::new();
-        for block in 0..slots.div_ceil(PKeyTable::KEYS) {
-            keys.extend(self.get::<PKeyTable>(PKeyTable::modifier(port, block)).await?.pkeys);
-        }
-        keys.truncate(slots);
-        Ok(pkey_table(keys))
+        Ok(pkey_table(self.driver.read_pkeys(self.agent, port, slots).await.map_err(why_not)?))
     }
 
     /// A switch has a table for each port that a packet may come in by.
@@ -167,8 +162,8 @@ impl Device<'_> {
         for block in (0..).take(length.div_ceil(LinearForwardingTable::LIDS)) {
             exits.extend(self.get::<LinearForwardingTable>(block).await?.ports);
         }
-        let entries = (0..).map(Lid).zip(exits).take(length);
-        Ok(Content::Routes(entries.filter(|&(lid, exit)| lid.is_assigned() && exit != NO_ROUTE).collect()))
+        exits.truncate(length);
+        Ok(unicast_table(exits))
     }
 
     async fn multicast_routes(&self) -> Result<Content, GetError> {
@@ -179,19 +174,7 @@ impl Device<'_> {
         if switch.multicast_top.is_assigned() {
             count = count.min((switch.multicast_top.0 + 1).saturating_sub(first));
         }
-        let mut rows = Vec::new();
-        for block in 0..count.div_ceil(MulticastForwardingTable::LIDS) {
-            let held = self.driver.read_multicast_block_at(self.agent, self.info.num_ports, block).await;
-            let held = held.map_err(why_not)?;
-            let start = block * MulticastForwardingTable::LIDS;
-            for offset in (0..MulticastForwardingTable::LIDS).filter(|offset| start + offset < count) {
-                let exits = (0..=self.info.num_ports).filter(|&port| held.contains(offset, port));
-                let exits: Vec<u64> = exits.map(u64::from).collect();
-                if !exits.is_empty() {
-                    rows.push([Value::text(format_args!("{:#06x}", first + start + offset)), Value::List(exits)]);
-                }
-            }
-        }
-        Ok(Content::Table(Table::new(["mlid", "ports"], rows)))
+        let read_block = |block| self.driver.read_multicast_block_at(self.agent, self.info.num_ports, block);
+        multicast_table(count, self.info.num_ports, read_block, |place| format!("{:#06x}", first + place)).await
     }
 }

@@ -12,7 +12,7 @@ mod managers;
 mod multicast;
 mod port_actions;
 pub(super) mod qos;
-mod readings;
+pub(super) mod readings;
 pub(super) mod sa_records;
 mod sa_server;
 pub(super) mod setup;

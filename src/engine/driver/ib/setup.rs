@@ -1,14 +1,14 @@
-//! Sets of PortInfo, SwitchInfo and P_KeyTable.
+//! Sets of PortInfo and SwitchInfo.
 
 use super::{InfiniBand, held, readings};
 use crate::engine::driver::agent::Agent;
-use crate::engine::driver::setup::{PortChange, Preview, SwitchChange, changed_fields};
+use crate::engine::driver::setup::{PortChange, Preview, SwitchChange, changed_fields, is_end_port};
 use crate::model::fabric::{MKeyState, Node, PortReading, SwitchReading};
 use crate::transport::client::RequestError;
-use crate::types::{Lid, PKey, PortNumber, PortState, Speed};
+use crate::types::{Lid, PortNumber, PortState, Speed};
 use crate::wire::ib::lids::LidRanges;
 use crate::wire::ib::port_info::{PortInfo, VirtualLanes, capability};
-use crate::wire::ib::smp::{PKeyTable, SwitchInfo};
+use crate::wire::ib::smp::SwitchInfo;
 
 impl InfiniBand {
     pub async fn set_port(
@@ -20,17 +20,7 @@ impl InfiniBand {
     ) -> Result<PortReading, RequestError> {
         let modifier = held::port_modifier(node, number);
         let wanted = self.port_info_for(node, number, change);
-        let now = match self.set_at(agent, modifier, &wanted).await {
-            // A port refuses a state that it has already reached: by a try whose reply was lost, or by receiving data.
-            Err(RequestError::Refused(status)) if wanted.state >= PortState::ARMED => {
-                let now: PortInfo = self.get_from(agent, modifier).await?;
-                if now.state < wanted.state {
-                    return Err(RequestError::Refused(status));
-                }
-                now
-            }
-            answer => answer?,
-        };
+        let now = self.set_port_info(agent, modifier, &wanted, |info| info.state).await?;
         if is_end_port(node, number) {
             self.keyring().note(agent.port_guid, wanted.m_key);
         }
@@ -96,35 +86,6 @@ impl InfiniBand {
         let now = self.set_at(agent, 0, &switch_info_for(switch, change)).await?;
         Ok(readings::switch(&now))
     }
-
-    pub async fn read_pkey_table(
-        &self,
-        agent: Agent,
-        node: &Node,
-        number: PortNumber,
-        slots: usize,
-    ) -> Result<Vec<PKey>, RequestError> {
-        let mut keys = Vec::with_capacity(slots.next_multiple_of(PKeyTable::KEYS));
-        for block in 0..slots.div_ceil(PKeyTable::KEYS) {
-            let table: PKeyTable = self.get_from(agent, pkey_modifier(node, number, block)).await?;
-            keys.extend(table.pkeys);
-        }
-        keys.truncate(slots);
-        Ok(keys)
-    }
-
-    pub async fn write_pkey_block(
-        &self,
-        agent: Agent,
-        node: &Node,
-        number: PortNumber,
-        block: usize,
-        keys: &[PKey],
-    ) -> Result<(), RequestError> {
-        let table = PKeyTable { pkeys: std::array::from_fn(|slot| keys.get(slot).copied().unwrap_or_default()) };
-        self.set_at(agent, pkey_modifier(node, number, block), &table).await?;
-        Ok(())
-    }
 }
 
 pub fn preview_switch(switch: &Node, change: SwitchChange) -> Option<Preview<SwitchReading>> {
@@ -150,10 +111,6 @@ fn switch_info_for(switch: &Node, change: SwitchChange) -> SwitchInfo {
     info
 }
 
-fn is_end_port(node: &Node, number: PortNumber) -> bool {
-    number == 0 || !node.is_switch()
-}
-
 /// The answer to a Set cannot tell FDR10 from QDR, so that is taken over from before.
 fn reading_after_set(node: &Node, number: PortNumber, info: &PortInfo) -> PortReading {
     let mut reading = if is_end_port(node, number) {
@@ -174,9 +131,4 @@ fn reading_after_set(node: &Node, number: PortNumber, info: &PortInfo) -> PortRe
 fn most_vls(limit: u8) -> VirtualLanes {
     let codes = (VirtualLanes::ONE.0..=VirtualLanes::FIFTEEN.0).map(VirtualLanes);
     codes.rev().find(|vls| vls.count() <= limit).unwrap_or(VirtualLanes::ONE)
-}
-
-/// An adapter's table is that of the port by which the request comes in, so only a switch needs the number.
-fn pkey_modifier(node: &Node, number: PortNumber, block: usize) -> u32 {
-    PKeyTable::modifier(if node.is_switch() { number } else { 0 }, block)
 }

@@ -1,28 +1,17 @@
-//! NodeInfo, NodeDescription, SwitchInfo and PortInfo, as discovery reads them.
+//! SwitchInfo and PortInfo, as discovery reads them.
 
 use super::blocks::most_per_smp;
 use super::{OmniPath, held, readings};
 use crate::engine::driver::agent::Agent;
 use crate::engine::driver::discovery::{EndPortReport, SwitchDetail, SwitchReport};
-use crate::engine::driver::smp::Smp;
-use crate::model::fabric::{Description, DeviceError, Feature, FeatureSet, Identity, MKeyState, Node, PortReading};
+use crate::model::fabric::{DeviceError, Feature, FeatureSet, Identity, MKeyState, Node, PortReading};
 use crate::transport::client::RequestError;
 use crate::types::{PortNumber, PortState};
 use crate::wire::opa::port_info::{PortInfo, PortStateInfo};
-use crate::wire::opa::smp::{NodeDescription, NodeInfo, SwitchInfo};
+use crate::wire::opa::smp::SwitchInfo;
 use crate::wire::opa::tables::{MANAGEMENT_SC, SlToScTable};
 
 impl OmniPath {
-    pub async fn identify(&self, agent: Agent) -> Result<Identity, RequestError> {
-        let first_key = self.keyring().to_send(agent.port_guid);
-        let (info, key) = self.send::<NodeInfo>(&Smp { agent, modifier: 0, value: None, policy: None }).await?;
-        if key != first_key {
-            // The key belongs to whoever has answered, who need not be who was expected.
-            self.keyring().note(info.port_guid, key);
-        }
-        Ok(readings::identity(&info))
-    }
-
     pub async fn survey_switch(
         &self,
         node: &Node,
@@ -104,14 +93,6 @@ impl OmniPath {
             features.set(Feature::Qos, has_several_service_levels(&self.get_from(agent, 0).await?));
         }
         Ok(features)
-    }
-
-    async fn description_if(&self, agent: Agent, wanted: bool) -> Result<Option<Description>, RequestError> {
-        if !wanted {
-            return Ok(None);
-        }
-        let description: NodeDescription = self.get_from(agent, 0).await?;
-        Ok(Some(readings::description(&description)))
     }
 }
 

@@ -4,10 +4,9 @@ use super::{OmniPath, multicast, readings};
 use crate::api::device::{Attribute, Content, Reading, Table};
 use crate::api::failure::GetError;
 use crate::engine::driver::agent::Agent;
-use crate::engine::driver::get::{Question, fields, number, pkey_table, why_not};
-use crate::engine::driver::multicast::MulticastBlock;
+use crate::engine::driver::get::{Question, fields, multicast_table, number, pkey_table, unicast_table, why_not};
 use crate::transport::client::ib::attribute;
-use crate::types::{Lid, NodeType, PortId, PortNumber};
+use crate::types::{NodeType, PortId, PortNumber};
 use crate::wire;
 use crate::wire::field::Value;
 use crate::wire::mad::Method;
@@ -16,9 +15,7 @@ use crate::wire::opa::mad::with_count;
 use crate::wire::opa::perf::{self, PortStatus};
 use crate::wire::opa::port_info::{PortInfo, capability};
 use crate::wire::opa::smp::{NodeDescription, NodeInfo, SmInfo, SwitchInfo};
-use crate::wire::opa::tables::{
-    BufferControlTable, NO_ROUTE, PKeyTable, ScToVltTable, SlToScTable, VlArbitrationTable, pkey_modifier,
-};
+use crate::wire::opa::tables::{BufferControlTable, ScToVltTable, SlToScTable, VlArbitrationTable};
 
 /// A device that has said who it is.
 struct Device<'a> {
@@ -108,12 +105,7 @@ impl Device<'_> {
             0 => self.info.partition_cap,
             _ => self.get::<SwitchInfo>(0).await?.partition_enforcement_cap,
         });
-        let mut keys = Vec::new();
-        for block in (0..).take(slots.div_ceil(PKeyTable::KEYS)) {
-            keys.extend(self.get::<PKeyTable>(pkey_modifier(port, block, 1)).await?.pkeys);
-        }
-        keys.truncate(slots);
-        Ok(pkey_table(keys))
+        Ok(pkey_table(self.driver.read_pkeys(self.agent, port, slots).await.map_err(why_not)?))
     }
 
     /// A service level becomes an SC where it enters the fabric, and each port has a VL for each SC.
@@ -154,8 +146,7 @@ impl Device<'_> {
     async fn unicast_routes(&self) -> Result<Content, GetError> {
         let top = readings::switch(&self.get(0).await?).setup.linear_top;
         let exits = self.driver.read_forwarding_table(self.agent, top.index() + 1).await.map_err(why_not)?;
-        let entries = (0..).map(Lid).zip(exits);
-        Ok(Content::Routes(entries.filter(|&(lid, exit)| lid.is_assigned() && exit != NO_ROUTE).collect()))
+        Ok(unicast_table(exits))
     }
 
     async fn multicast_routes(&self) -> Result<Content, GetError> {
@@ -163,19 +154,7 @@ impl Device<'_> {
         let first = lids::FIRST_MULTICAST.0;
         let below_top = switch.multicast_top.0.checked_sub(first).map_or(0, |last| last + 1);
         let count = below_top.min(switch.multicast_cap).min(multicast::LIDS.count);
-        let mut rows = Vec::new();
-        for block in 0..count.div_ceil(MulticastBlock::LIDS) {
-            let held =
-                self.driver.read_multicast_block(self.agent, self.info.num_ports, block).await.map_err(why_not)?;
-            let start = block * MulticastBlock::LIDS;
-            for offset in (0..MulticastBlock::LIDS).filter(|offset| start + offset < count) {
-                let exits: Vec<u64> =
-                    (0..=self.info.num_ports).filter(|&port| held.contains(offset, port)).map(u64::from).collect();
-                if !exits.is_empty() {
-                    rows.push([Value::text(format_args!("{:#010x}", first + start + offset)), Value::List(exits)]);
-                }
-            }
-        }
-        Ok(Content::Table(Table::new(["mlid", "ports"], rows)))
+        let read_block = |block| self.driver.read_multicast_block(self.agent, self.info.num_ports, block);
+        multicast_table(count, self.info.num_ports, read_block, |place| format!("{:#010x}", first + place)).await
     }
 }

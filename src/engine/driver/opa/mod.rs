@@ -11,7 +11,7 @@ pub(super) mod link_tables;
 mod managers;
 pub(super) mod multicast;
 mod port_actions;
-mod readings;
+pub(super) mod readings;
 pub mod sa_records;
 pub(super) mod setup;
 pub(super) mod telemetry;

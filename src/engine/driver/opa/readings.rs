@@ -1,14 +1,13 @@
 //! Turns Omni-Path's attributes into the model's values.
 
 use crate::model::fabric::{
-    Description, Identity, LinkReport, MKeyState, PortCapabilities, PortReading, PortSetup, Raw, SwitchReading,
-    SwitchSetup,
+    Identity, LinkReport, MKeyState, PortCapabilities, PortReading, PortSetup, Raw, SwitchReading, SwitchSetup,
 };
 use crate::types::{Key, Lid, SourceLids, Width};
 use crate::wire::Layout;
 use crate::wire::opa::lids;
 use crate::wire::opa::port_info::{PortInfo, capability, port_type, width_of};
-use crate::wire::opa::smp::{NodeDescription, NodeInfo, SwitchInfo};
+use crate::wire::opa::smp::{NodeInfo, SwitchInfo};
 
 /// The model's blocks of LIDs have at most 2^7, though the field here has a bit more.
 const HIGHEST_LMC: u8 = 7;
@@ -27,10 +26,6 @@ pub fn identity(info: &NodeInfo) -> Identity {
         port_guid: info.port_guid,
         raw: raw(info),
     }
-}
-
-pub fn description(description: &NodeDescription) -> Description {
-    Description { text: description.name(), raw: raw(description) }
 }
 
 pub fn switch(info: &SwitchInfo) -> SwitchReading {

@@ -1,17 +1,16 @@
-//! Sets of PortInfo, SwitchInfo and P_KeyTable.
+//! Sets of PortInfo and SwitchInfo.
 
 use super::{OmniPath, held, readings};
 use crate::engine::driver::agent::Agent;
 use crate::engine::driver::sa_server::Reregister;
-use crate::engine::driver::setup::{PortChange, Preview, SwitchChange, changed_fields};
+use crate::engine::driver::setup::{PortChange, Preview, SwitchChange, changed_fields, is_end_port};
 use crate::model::fabric::{Fabric, MKeyState, Node, PortReading, PortRef, SwitchReading};
 use crate::transport::client::{Policy, RequestError};
-use crate::types::{Lid, Mtu, PKey, PhysicalState, PortNumber, PortState};
+use crate::types::{Lid, Mtu, PhysicalState, PortNumber, PortState};
 use crate::wire::mad::Class;
 use crate::wire::opa::lids;
 use crate::wire::opa::port_info::{MANAGEMENT_VL, PortInfo, PortStates, capability3, packet_format};
 use crate::wire::opa::smp::SwitchInfo;
-use crate::wire::opa::tables::{PKeyTable, pkey_modifier};
 
 impl OmniPath {
     /// A port refuses to be armed unless [`Self::write_link_tables`] has been done since its link last came up.
@@ -24,17 +23,7 @@ impl OmniPath {
     ) -> Result<PortReading, RequestError> {
         let modifier = PortInfo::modifier(number, 1);
         let wanted = self.port_info_for(node, number, change);
-        let now = match self.set_at(agent, modifier, &wanted).await {
-            // A port may refuse a state that it has already reached, by a try whose reply was lost.
-            Err(RequestError::Refused(status)) if wanted.states.state >= PortState::ARMED => {
-                let now: PortInfo = self.get_from(agent, modifier).await?;
-                if now.states.state < wanted.states.state {
-                    return Err(RequestError::Refused(status));
-                }
-                now
-            }
-            answer => answer?,
-        };
+        let now = self.set_port_info(agent, modifier, &wanted, |info| info.states.state).await?;
         if is_end_port(node, number) {
             self.keyring().note(agent.port_guid, wanted.m_key);
         }
@@ -132,34 +121,6 @@ impl OmniPath {
         let now = self.set_at(agent, 0, &switch_info_for(switch, change)).await?;
         Ok(readings::switch(&now))
     }
-
-    pub async fn read_pkey_table(
-        &self,
-        agent: Agent,
-        node: &Node,
-        number: PortNumber,
-        slots: usize,
-    ) -> Result<Vec<PKey>, RequestError> {
-        let mut keys = Vec::with_capacity(slots.next_multiple_of(PKeyTable::KEYS));
-        for block in 0..slots.div_ceil(PKeyTable::KEYS) {
-            let table: PKeyTable = self.get_from(agent, modifier_of_pkeys(node, number, block)).await?;
-            keys.extend(table.pkeys);
-        }
-        keys.truncate(slots);
-        Ok(keys)
-    }
-
-    pub async fn write_pkey_block(
-        &self,
-        agent: Agent,
-        node: &Node,
-        number: PortNumber,
-        block: usize,
-        keys: &[PKey],
-    ) -> Result<(), RequestError> {
-        let table = PKeyTable { pkeys: std::array::from_fn(|slot| keys.get(slot).copied().unwrap_or_default()) };
-        self.set_at(agent, modifier_of_pkeys(node, number, block), &table).await.map(drop)
-    }
 }
 
 /// Lets a port take any LID, and says where those of groups begin.
@@ -200,15 +161,6 @@ fn switch_info_for(switch: &Node, change: SwitchChange) -> SwitchInfo {
     }
 }
 
-fn is_end_port(node: &Node, number: PortNumber) -> bool {
-    number == 0 || !node.is_switch()
-}
-
 fn reading_after_set(node: &Node, number: PortNumber, info: &PortInfo) -> PortReading {
     if is_end_port(node, number) { readings::end_port(info, MKeyState::Right) } else { readings::external_port(info) }
-}
-
-/// An HFI's table is that of the port by which the request comes in, so only a switch needs the number.
-fn modifier_of_pkeys(node: &Node, number: PortNumber, block: usize) -> u32 {
-    pkey_modifier(if node.is_switch() { number } else { 0 }, u16::try_from(block).unwrap_or(u16::MAX), 1)
 }

@@ -30,7 +30,7 @@ pub fn place_around_management(held: &[PKey], keys: Vec<PKey>, index0: Option<PK
 
     // A program that names no partition uses slot 0, so that is empty only on a port that has no key for it.
     let keeps_slot0 = others.iter().any(|key| key.base() == held[0].base());
-    let newcomer = others.iter().copied().find(|key| !other_slots.contains(key)).filter(|_| !keeps_slot0);
+    let newcomer = if keeps_slot0 { None } else { others.iter().copied().find(|key| !other_slots.contains(key)) };
     let first = index0.filter(|&key| !is_default(key)).or(newcomer);
     let mut table = place(&other_slots, others, first);
     table.slots.splice(LIMITED_MANAGEMENT_SLOT..LIMITED_MANAGEMENT_SLOT, [PKey::DEFAULT.with_membership(false), full]);
