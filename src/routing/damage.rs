@@ -56,6 +56,12 @@ impl<'a> BrokenLid<'a> {
         Self { destination, lost_nearby: None, missing_routes: 0, cut_routes: 0 }
     }
 
+    /// False if only management packets are lost.
+    pub fn may_lose_data(&self, graph: &Graph) -> bool {
+        let has_sender = |lost: &Vec<SwitchId>| lost.iter().any(|&switch| graph.has_senders(switch));
+        self.destination.carries_data() && self.lost_nearby.as_ref().is_none_or(has_sender)
+    }
+
     fn new(graph: &Graph, rows: &[&[PortNumber]], destination: &'a Destination, unreached: &[SwitchId]) -> Self {
         let lost_nearby = detour::suits(graph, rows, destination, unreached).then(|| unreached.to_vec());
         let mut broken = Self { lost_nearby, ..Self::anywhere(destination) };

@@ -35,15 +35,16 @@ pub fn repair(
     let mut detours = Detours::new(tables);
     let mut is_mended =
         |lid: &BrokenLid| lid.lost_nearby.as_ref().is_some_and(|lost| detours.lay(lid.destination, lost));
-    let broken: Vec<&Destination> = broken.iter().filter(|lid| !is_mended(lid)).map(|lid| lid.destination).collect();
+    let broken: Vec<&BrokenLid> = broken.iter().filter(|lid| !is_mended(lid)).collect();
 
-    let broken_data: Vec<&Destination> = broken.iter().copied().filter(|broken| broken.carries_data()).collect();
+    let losing_data = broken.iter().filter(|lid| lid.may_lose_data(graph));
+    let broken_data: Vec<&Destination> = losing_data.map(|lid| lid.destination).collect();
     tables.reroute(&broken_data, repair_rules(FORBIDDEN_TURN_COSTS[0]))?;
     if !tables.is_in_order() {
         restore_order(tables, up_down)?;
     }
     let mut tree = SinkTree::new(graph);
-    for destination in broken {
+    for BrokenLid { destination, .. } in broken {
         route_management_packets(graph, destination, &mut tree, tables.columns.get_mut(destination.lid));
     }
     // Entries that must be written anyway can as well spread the detours.
