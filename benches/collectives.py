@@ -14,7 +14,7 @@ Port = tuple[str, int]
 Path = list[Port]
 
 HOSTS_PER_RING = 16
-PLACEMENTS = 50
+PLACEMENTS = 20
 
 
 def rails_of(topology: str) -> list[list[Port]]:

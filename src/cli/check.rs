@@ -90,7 +90,7 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
     } else {
         further.coverage.blind_spots.push(BlindSpot::Routes);
     }
-    if let Some(names) = hosts.filter(|_| needs_fabric) {
+    if needs_fabric && let Some(names) = hosts {
         let scope = Scope::of_named(&fabric, &names);
         further.findings.retain(|finding| scope.is_touched_by(&fabric, &finding.ports));
     }
@@ -111,7 +111,8 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         output::json(&document(listed, &checked, swept))
     } else {
         print(&engine, |out| {
-            write_findings(out, listed.iter().chain(checked.muted.iter().filter(|_| args.notes)))?;
+            let muted = if args.notes { &checked.muted[..] } else { &[] };
+            write_findings(out, listed.iter().chain(muted))?;
             write_verdict(out, &checked, args.notes)
         })
     };

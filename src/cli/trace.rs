@@ -42,9 +42,11 @@ pub async fn run(args: Args, session: &Session) -> Result<Outcome> {
         output::named_json(&fabric, json)?;
     } else {
         print(&engine, |out| {
-            for (from, to, path) in traced.iter().filter(|_| traced.len() > 1) {
-                let result = if has_failed(path) { "FAILED" } else { "ok" };
-                writeln!(out, "{result:<8}{} -> {}", fabric.label_id(*from), fabric.label_id(*to))?;
+            if traced.len() > 1 {
+                for (from, to, path) in &traced {
+                    let result = if has_failed(path) { "FAILED" } else { "ok" };
+                    writeln!(out, "{result:<8}{} -> {}", fabric.label_id(*from), fabric.label_id(*to))?;
+                }
             }
             write_path(out, &fabric, path)
         })?;

@@ -97,7 +97,10 @@ fn parse_range(range: &str) -> Result<(u32, u32, usize), HostlistError> {
     let (first, last) = range.split_once('-').unwrap_or((range, range));
     let number = |digits: &str| {
         let is_plain = digits.len() < 10 && digits.bytes().all(|byte| byte.is_ascii_digit());
-        digits.parse().ok().filter(|_| is_plain).ok_or_else(|| error(format!("{range:?} is no number or range")))
+        match digits.parse() {
+            Ok(number) if is_plain => Ok(number),
+            _ => Err(error(format!("{range:?} is no number or range"))),
+        }
     };
     let digits = first.trim().len();
     let first: u32 = number(first.trim())?;

@@ -134,7 +134,8 @@ impl State {
 
     /// The ports that an action is for.
     pub fn targets(&self, selected: Option<PortId>) -> Vec<PortId> {
-        let named = self.marks.iter().copied().chain(selected.filter(|_| self.marks.is_empty()));
+        let unless_marked = if self.marks.is_empty() { selected } else { None };
+        let named = self.marks.iter().copied().chain(unless_marked);
         let links_of = |port: PortId| match port.port {
             0 => self.fabric.select_ports(&port.guid.to_string()).unwrap_or_default(),
             _ => vec![port],

@@ -79,8 +79,8 @@ impl LinkAction<'_> {
         ends.sort_by_key(|&end| (fabric[end].physical_state != PhysicalState::DISABLED, !fabric[end.node].is_switch()));
         let first_within = |reach: Reach| ends.iter().find_map(|&end| Some((end, reach.route_to(end)?)));
         // An end that stays in reach without any of the plan's cables can be enabled again by itself.
-        let planned = self.act.plan.steps.iter().filter_map(|step| fabric.find(step.port));
-        let planned = planned.filter(|_| self.action() == Action::Disable).chain([self.port]);
+        let disabled = if self.action() == Action::Disable { &self.act.plan.steps[..] } else { &[] };
+        let planned = disabled.iter().filter_map(|step| fabric.find(step.port)).chain([self.port]);
         let reachable = first_within(Reach::without_cables_at(fabric, planned))
             .or_else(|| first_within(Reach::without_cables_at(fabric, [self.port])));
         reachable.ok_or_else(|| ActionFailure::Unreachable { port: fabric.label(self.port) })

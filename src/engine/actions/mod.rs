@@ -75,7 +75,9 @@ impl Actions {
         let action = act.plan.action;
         // The plan came from outside, and the fabric may have changed since, so the danger is judged again.
         self.engine.with_planner(&self.engine.handle.snapshot(), action, |planner| planner.judge(&mut act.plan))?;
-        if let Some(danger) = act.plan.danger.filter(|_| !act.force) {
+        if !act.force
+            && let Some(danger) = act.plan.danger
+        {
             return Err(ActionFailure::NotForced(danger).into());
         }
 

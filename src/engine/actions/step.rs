@@ -143,7 +143,7 @@ impl StepTaker<'_> {
     }
 
     fn emit(&self, level: Level, event: ActionEvent) {
-        let peer = self.step.peer.filter(|_| self.action() != Action::Clear);
+        let peer = if self.action() == Action::Clear { None } else { self.step.peer };
         self.engine.events.emit(level, EventKind::Action, event, [self.step.port].into_iter().chain(peer).collect());
     }
 }

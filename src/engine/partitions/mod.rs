@@ -50,7 +50,10 @@ impl Service {
 
     async fn read_table(&self, fabric: &Fabric, at: PortRef) -> Result<Vec<PKey>, DeviceError> {
         let node = &fabric[at.node];
-        let Some(agent) = Agent::of_port(fabric, at).filter(|_| !node.stale) else { return Err(DeviceError::NoAnswer) };
+        if node.stale {
+            return Err(DeviceError::NoAnswer);
+        }
+        let agent = Agent::of_port(fabric, at).ok_or(DeviceError::NoAnswer)?;
         self.driver.read_pkey_table(agent, node, at.number, pkey_slots(fabric, at)).await
     }
 }

@@ -90,7 +90,10 @@ impl ClassLayout {
         let has_blocks = header.base_version == base_version::OMNI_PATH
             && header.class.is_smp()
             && opa::mad::count_in(header.modifier) > 1;
-        let (_, fields) = self.attribute.filter(|_| has_blocks)?;
+        if !has_blocks {
+            return None;
+        }
+        let (_, fields) = self.attribute?;
         // A block may end in reserved bytes, which its fields do not show.
         let size =
             opa::checks::block_size(header.attribute).or_else(|| fields.iter().map(|field| field.span().end).max());

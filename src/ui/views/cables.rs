@@ -103,7 +103,7 @@ impl CablesView {
     }
 
     fn list(&mut self, state: &State) {
-        let before = self.selected().filter(|_| self.has_moved);
+        let before = if self.has_moved { self.selected() } else { None };
         let admits = |cable: &&RankedCable| {
             let labels = || cable.ends.map(|end| state.fabric.label_id(end)).join(" ");
             self.filter.is_empty() || text::contains_all(&labels(), &self.filter)
@@ -120,7 +120,7 @@ impl CablesView {
         let theme = &state.theme;
         let note = format!("{} · least margin first", text::plural(self.listed.len(), "cable"));
         let mut area = pane(frame, area, theme, "Cables", &note);
-        let Some(ranking) = self.ranking.as_ref().filter(|_| !self.listed.is_empty()) else {
+        let (Some(ranking), [_, ..]) = (&self.ranking, &self.listed[..]) else {
             let why = match self.asking.failure() {
                 Some(failure) => failure.to_string(),
                 None if self.filter.is_empty() => "No cable is known yet".into(),

@@ -52,7 +52,7 @@ impl OmniPath {
             (Method::SET, SmInfo::ID) if is_omni_path => {
                 let sender = manager_in(&packet.mad).ok()?;
                 // We take no orders from opa-fm, least of all its fabric.
-                let control = managers::control_of(header.modifier).filter(|_| !sender.is_foreign);
+                let control = if sender.is_foreign { None } else { managers::control_of(header.modifier) };
                 Some(Incoming::Query(ManagerQuery { order: Some(Order { control, sender }), trusted: true, packet }))
             }
             (Method::GET | Method::SET, _) => {

@@ -105,7 +105,7 @@ impl CountersView {
 
     fn take_answer(&mut self, cx: &mut Context) {
         // At the top the cursor stays with the highest, and anywhere else with its port.
-        let selected = self.port(&cx.state).filter(|_| self.cursor.index() > 0);
+        let selected = if self.cursor.index() > 0 { self.port(&cx.state) } else { None };
         if self.answer.receive(cx)
             && let Some(table) = self.answer.get()
         {

@@ -276,7 +276,10 @@ impl View for PartitionsView {
     }
 
     fn text_to_copy(&self, _: &State) -> Option<String> {
-        let row = self.selected().filter(|_| self.panes.focus != MEMBERS)?;
+        if self.panes.focus == MEMBERS {
+            return None;
+        }
+        let row = self.selected()?;
         Some([&row.title].into_iter().chain(&row.summary).cloned().collect::<Vec<_>>().join("\n"))
     }
 

@@ -19,7 +19,10 @@ impl Hardware {
 
     /// There are none in the past, which holds only the findings.
     pub fn lines(&self, state: &State, width: u16) -> Vec<Line<'static>> {
-        let report = self.0.get().and_then(|reports| reports.first()).filter(|_| state.past.is_none());
+        if state.past.is_some() {
+            return Vec::new();
+        }
+        let report = self.0.get().and_then(|reports| reports.first());
         report.map(|report| wrap(&Self::words(report), width, state.theme.dim)).unwrap_or_default()
     }
 

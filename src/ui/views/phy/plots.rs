@@ -80,7 +80,8 @@ pub fn draw_distribution(
     let clamped = |margin: Margin| f64::from(margin.decades).clamp(LEAST_MARGIN, MOST_MARGIN - 0.01);
     let margins = || cables.iter().filter_map(|cable| cable.margin).map(clamped);
     let [plot, ..] = split(area);
-    let Some(most) = margins().reduce(f64::max).filter(|_| !plot.is_empty()) else {
+    let most = if plot.is_empty() { None } else { margins().reduce(f64::max) };
+    let Some(most) = most else {
         return placeholder(frame, area, theme.dim, "No cable has a margin yet");
     };
     let from = margins().fold(-1.0, f64::min).floor();
