@@ -9,7 +9,7 @@ pub mod support;
 
 use std::time::Duration;
 
-use fabtop::engine::sa::admin::{Admin, Outcome, Registrations};
+use fabtop::engine::sa::admin::{Admin, Outcome, Registrations, SubnetIndex};
 use fabtop::engine::{Options, Role};
 use fabtop::transport::{Address, Packet};
 use fabtop::types::{Key, Lid};
@@ -45,9 +45,14 @@ async fn main() {
     rates.sort_by(f64::total_cmp);
     println!("{:.2} million path records a second between random LIDs (target 1.5)", rates[RUNS / 2] / 1e6);
 
+    let old = admin.index.clone();
+    let config = engine.parts.settings.get();
     let began = thread_time();
-    admin.follow(admin.index.subnet.clone(), engine.parts.settings.get());
-    println!("taking in the outcome of a sweep takes {:.1?}", thread_time() - began);
+    let index = SubnetIndex::new(old.subnet.clone(), old.driver.clone(), &config);
+    let indexed = thread_time();
+    admin.follow(index, config);
+    let following = thread_time() - indexed;
+    println!("after a sweep: {:.1?} for the index, and {following:.1?} on the engine's thread", indexed - began);
 }
 
 fn paths_per_second(admin: &mut Admin, top_lid: Lid, rng: &mut fastrand::Rng) -> f64 {

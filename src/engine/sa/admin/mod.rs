@@ -27,3 +27,4 @@ pub(super) mod subscriptions;
 pub use dispatch::Outcome;
 pub use registrations::Registrations;
 pub use state::Admin;
+pub use subnet_index::SubnetIndex;

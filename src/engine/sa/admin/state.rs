@@ -219,8 +219,8 @@ impl Admin {
     }
 
     /// Moves on to the outcome of a sweep, and the settings that it was made with.
-    pub fn follow(&mut self, subnet: Arc<Subnet>, config: Arc<Config>) {
-        let new = Arc::new(SubnetIndex::new(subnet, self.index.driver.clone(), &config));
+    pub fn follow(&mut self, index: SubnetIndex, config: Arc<Config>) {
+        let new = Arc::new(index);
         let old = std::mem::replace(&mut self.index, new.clone());
         self.config = config;
         for port in old.ports.iter().filter(|port| new.at_guid(port.guid).is_none()) {

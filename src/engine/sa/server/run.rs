@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
 use tokio::time::{MissedTickBehavior, interval};
 
 use super::findings::Findings;
@@ -20,10 +21,12 @@ use super::term::Term;
 use super::workers::{QUERY_LIFETIME, Workers};
 use crate::engine::found_ports::FoundPorts;
 use crate::engine::runtime::meter::{DropReason, Peak};
+use crate::engine::runtime::tasks::off_thread;
 use crate::engine::sa::admin::dispatch::Outcome;
 use crate::engine::sa::admin::last_word::LastWord;
 use crate::engine::sa::admin::registrations::Registrations;
 use crate::engine::sa::admin::state::Admin;
+use crate::engine::sa::admin::subnet_index::SubnetIndex;
 use crate::engine::subnet::Subnet;
 use crate::transport::Packet;
 use crate::types::{Guid, SmState};
@@ -100,7 +103,7 @@ impl Server {
                 Ok(()) = inputs.subnet.changed() => {
                     let subnet = inputs.subnet.borrow_and_update().clone();
                     match subnet {
-                        Some(subnet) => self.follow(subnet),
+                        Some(subnet) => self.follow(subnet).await,
                         None => self.end_term(),
                     }
                 }
@@ -184,10 +187,17 @@ impl Server {
         self.follows_another_sm |= !found.with_other_sm.is_empty();
     }
 
-    fn follow(&mut self, subnet: Arc<Subnet>) {
+    async fn follow(&mut self, subnet: Arc<Subnet>) {
         let config = self.handles.settings.get();
         if let Some(workers) = &self.workers {
-            workers.term.admin.borrow_mut().follow(subnet, config);
+            // Making an index and freeing a snapshot both go over every port, which the next repair must not wait for.
+            let driver = self.handles.driver.clone();
+            let settings = config.clone();
+            let index = off_thread(move || SubnetIndex::new(subnet, driver, &settings)).await;
+            let mut admin = workers.term.admin.borrow_mut();
+            let old = admin.index.clone();
+            admin.follow(index, config);
+            spawn_blocking(move || drop(old));
         } else {
             let brought_up = std::mem::take(&mut self.brought_up);
             let LastWord { settled_ports, registrations } = self.take_inheritance();
