@@ -141,16 +141,19 @@ async fn ten_silent_nodes_of_a_thousand_are_named_and_the_rest_are_on_time() {
     }
 
     let started = engine.summary.borrow().time.unwrap() - usual + Duration::from_secs(1);
+    let hosts = lab.topology.nodes.iter().filter(|node| !node.is_switch());
+    let ports: Vec<PortId> = hosts.map(|node| PortId { guid: node.guid, port: 1 }).collect();
+    let read = || engine.ask(ReadPorts { ports: ports.clone(), window: Window::DAY, watch: false, charts: 0 });
+    // The round still waits for the silent ones. It ends so late that the next follows at once.
+    tokio::time::sleep(Duration::from_millis(1500)).await;
+    let on_time = started - Duration::from_millis(10)..started + usual.mul_f64(1.2);
+    assert_eq!(read().await.unwrap().iter().filter(|port| on_time.contains(&port.read_at.unwrap())).count(), 990);
+
     engine.rounds(1).await;
-    let ports =
-        lab.topology.nodes.iter().filter(|node| !node.is_switch()).map(|node| PortId { guid: node.guid, port: 1 });
-    let read = ReadPorts { ports: ports.collect(), window: Window::DAY, watch: false, charts: 0 };
     let (fresh, stale): (Vec<_>, Vec<_>) =
-        engine.ask(read).await.unwrap().into_iter().partition(|port| port.freshness == Freshness::Fresh);
+        read().await.unwrap().into_iter().partition(|port| port.freshness == Freshness::Fresh);
     assert_eq!(fresh.len(), 990);
     assert_eq!(stale.iter().map(|port| port.port).collect::<Vec<_>>(), silent.clone());
-    let on_time = started - Duration::from_millis(10)..started + usual.mul_f64(1.2);
-    assert!(fresh.iter().all(|port| on_time.contains(&port.read_at.unwrap())));
 
     wait(20).await;
     let findings = engine.findings().await;

@@ -133,11 +133,11 @@ async fn tori_have_none() {
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn random_graphs_have_none() {
-    assert_no_loops(&["random:12,4,1,seed=1", "random:16,4,2,seed=2", "random:32,4,1"]).await;
+    assert_no_loops(&["random:12,4,1,seed=1", "random:16,4,2,seed=2", "random:24,5,1,seed=3", "random:32,4,1"]).await;
 }
 
-/// A repair of the routes does not keep room for a tree, and on this graph uses it up.
+/// The routes keep no room for a tree, and on this graph leave none until the second cable is pulled.
 #[tokio::test(flavor = "local", start_paused = true)]
-async fn where_repaired_routes_leave_no_room_multicast_still_flows_and_the_loop_is_a_finding() {
-    assert_eq!(loops_on("random:24,5,1,seed=3").await, [false, true, true]);
+async fn where_routes_leave_no_room_multicast_still_flows_and_the_loop_is_a_finding_while_it_lasts() {
+    assert_eq!(loops_on("random:24,5,1,seed=17").await, [true, true, false]);
 }
