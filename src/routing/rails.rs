@@ -19,6 +19,9 @@ use crate::types::Guid;
 const MOST_ADDED_CONTENTION: f64 = 0.05;
 /// The busiest channel may get this many times as busy, until routes between rails have been moved off it.
 const PEAK_HEADROOM: f32 = 1.1;
+/// The share of the bandwidth between random pairs that must be left. Where hosts have few rails, as on a storage
+/// network, the routes within them are many of all, and moving them costs more.
+const LEAST_BANDWIDTH_KEPT: f64 = 0.99;
 
 /// Each rail's traffic. A rail that has only one leaf is left out, as it uses no cable between switches.
 pub fn find_rails<'a>(fabric: &Fabric, graph: &'a Graph) -> Vec<Traffic<'a>> {
@@ -41,11 +44,20 @@ pub fn find_rails<'a>(fabric: &Fabric, graph: &'a Graph) -> Vec<Traffic<'a>> {
     rails.into_values().filter(|rail| leaf_count(rail) > 1).collect()
 }
 
-/// Lowers the most routes within rails that share a channel. Routes between rails make room for that.
+/// Spreads the routes within rails, unless that costs the others too much.
 pub fn level_rails(tables: &mut WorkingTables, rails: &[Traffic]) {
     if rails.is_empty() {
         return;
     }
+    let mut levelled = tables.clone();
+    spread(&mut levelled, rails);
+    if levelled.bandwidth() >= tables.bandwidth() * LEAST_BANDWIDTH_KEPT {
+        *tables = levelled;
+    }
+}
+
+/// Lowers the most routes within rails that share a channel. Routes between rails make room for that.
+fn spread(tables: &mut WorkingTables, rails: &[Traffic]) {
     let peak_before = tables.peak_load();
     let mut loads = count_routes(tables, rails);
     separate_routes(tables, rails, &mut loads);

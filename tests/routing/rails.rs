@@ -6,7 +6,7 @@ use fabtop::model::fabric::{NodeId, PortRef};
 use fabtop::routing::{self, Routes};
 
 use crate::routing::fabrics::Site;
-use crate::routing::walker::{adapters, walk};
+use crate::routing::walker::{adapters, judge, walk};
 
 /// Five units of eight hosts with four rails. A leaf has eight cables up, and each carries 32 routes of its rail.
 const CLUSTER: &str = "rails:5,8,4";
@@ -57,4 +57,18 @@ fn rails_are_levelled_once_and_after_the_repair() {
     let levelled = routing::compute(&fabric, &repair).unwrap();
     assert!(repair.may_improve() && !levelled.may_improve());
     assert_eq!(routing::compute(&fabric, &levelled).unwrap(), levelled);
+}
+
+#[test]
+fn levelling_rails_never_costs_other_traffic_much() {
+    for (shape, every) in [("rails:6,8,2", 7), ("rails:10,6,2", 5), (CLUSTER, 11)] {
+        let site = Site::new(shape);
+        let cut: Vec<_> = site.switch_cables().into_iter().step_by(every).collect();
+        let fabric = site.without_cables(&cut).fabric();
+        let repair = routing::compute(&fabric, &site.cold()).unwrap();
+        let levelled = routing::compute(&fabric, &repair).unwrap();
+        let before = judge(&fabric, &repair, 200).bandwidth;
+        let after = judge(&fabric, &levelled, 200).bandwidth;
+        assert!(after > before * 0.985, "{shape}: {before} to {after}");
+    }
 }
