@@ -53,6 +53,14 @@ impl<'a> Congestion<'a> {
         root
     }
 
+    /// Whether the switch beyond a port has yet to be read a second time. Until then its exits have no rates, and a stall
+    /// that they cause would seem to start at the port.
+    pub fn awaits_rates_beyond(&self, port: PortRef) -> bool {
+        let Some(next) = self.view.fabric[port].peer.map(|peer| peer.node) else { return false };
+        let is_read_once = |exit| self.view.record(exit).is_some_and(|record| record.samples == 1);
+        self.view.fabric[next].is_switch() && self.onward_exits(port.node, next).any(is_read_once)
+    }
+
     fn cause_at(&self, root: PortRef) -> CongestionCause {
         if self.is_full(root) {
             CongestionCause::Full

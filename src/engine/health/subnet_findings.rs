@@ -9,6 +9,7 @@ use crate::api::counters::Traffic;
 use crate::engine::counters::congestion::{Congestion, Root};
 use crate::engine::counters::utilisation;
 use crate::model::fabric::{NodeId, PortRef};
+use crate::model::problem::CongestionCause;
 use crate::model::problem::Problem;
 use crate::types::{PortId, SmState};
 
@@ -113,6 +114,7 @@ impl Diagnosis<'_> {
                 by_root.entry(congestion.root(port)).or_default().push(StalledPort { port, traffic });
             }
         }
+        by_root.retain(|root, _| root.cause == CongestionCause::Full || !congestion.awaits_rates_beyond(root.port));
         for (root, stalled) in by_root {
             self.congestion_at(root, stalled);
         }
