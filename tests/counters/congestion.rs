@@ -1,10 +1,12 @@
 //! Stalls are followed to their roots, and the demo's faults are all that is found there.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fabtop::api::counters::{ReadLoads, Window};
 use fabtop::api::health::Check;
-use fabtop::sim::{Pattern, Scenario, Step, Traffic, demo};
+use fabtop::engine::Role;
+use fabtop::sim::{Pattern, Quirk, Scenario, Step, Traffic, demo};
 use fabtop::types::{FabricKind, PortId};
 
 use crate::counters::helpers::{SMALL, kinds};
@@ -42,6 +44,22 @@ async fn each_hot_spot_is_one_finding_and_its_victims_are_not_blamed() {
     assert_eq!(loads.get(roots[0]).load, Some(100));
     assert!(!loads.get(roots[0]).stalled);
     assert!(loads.get(sender).stalled);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_sender_is_not_blamed_while_its_switch_has_yet_to_be_read_again() {
+    let lab = Lab::shape(TREE);
+    let _sm = lab.quiet_manager().await;
+    let target = lab.port("node00002", 1);
+    incast(&lab, &[3, 4, 5, 9, 13], target);
+    lab.quirk("leaf000", Quirk::Slow(Duration::from_millis(40)));
+    let engine = lab.engine(Role::Observer, Some(lab.port("node00030", 1))).await;
+    let mut roots = BTreeSet::new();
+    for _ in 0..100 {
+        tokio::time::sleep(Duration::from_millis(30)).await;
+        roots.extend(engine.findings().await.iter().map(|finding| finding.ports[0]));
+    }
+    assert_eq!(roots, [lab.peer(target)].into());
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

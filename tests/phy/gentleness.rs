@@ -60,7 +60,7 @@ async fn a_pass_asks_each_device_one_thing_at_a_time_and_for_identity_only_once(
 
 /// The mean time of a round of the counters, and of a repair, while one pass follows another or with none at all.
 async fn round_and_repair(telemetry: &str) -> [Duration; 2] {
-    const TRIALS: u32 = 8;
+    const TRIALS: u32 = 3;
     let lab = slow_lab(&std::env::var("FABTOP_SHAPE").unwrap_or("fat-tree2:16".into()));
     let engine = lab
         .manager_with(

@@ -9,8 +9,8 @@ use crate::api::counters::Traffic;
 use crate::engine::counters::congestion::{Congestion, Root};
 use crate::engine::counters::utilisation;
 use crate::model::fabric::{NodeId, PortRef};
-use crate::model::problem::CongestionCause;
-use crate::model::problem::Problem;
+
+use crate::model::problem::{CongestionCause, Problem};
 use crate::types::{PortId, SmState};
 
 /// One miss may be a link that bounced at that moment.

@@ -77,10 +77,15 @@ impl Sweeper {
         let mut last_idle_sweep: Option<Instant> = None;
         loop {
             tokio::select! {
-                biased;
-                () = sleep_until(timer), if continuous => self.timer_rings(),
-                () = sweeps.raised() => sleep(TRAP_GATHERING_TIME).await,
+                            biased;
+                            () = sleep_until(timer), if continuous => self.timer_rings(),
+                            () = sweeps.raised() => {
+            // Slow requests hold back from now on, so that the agents are free when the sweep asks them.
+            sweeps.set_sweeping(true);
+            sleep(TRAP_GATHERING_TIME).await;
+            sweeps.set_sweeping(false);
             }
+                        }
             let Some(mut pending) = sweeps.take() else { continue };
             let depth = pending.depth;
             let waiting = std::mem::take(&mut pending.waiting);
