@@ -85,12 +85,24 @@ class Counters(unittest.TestCase):
             lab.console(f'PerformanceSet "{LEAF}"[3] PortCounters.SymbolErrorCounter=900')
             self.assertEqual(fabtop_json(lab, "check", "--window", 0.5)["findings"], [])
             check = lab.start(FABTOP, "check", "--window", 3, "--json", log="sent")
-            until("the first sample is in", lambda: lab.sent("sent").count((0x04, 0x01, 0x12)) >= 32)
+            # PortCountersExtended is the last that each port is asked for.
+            until("the first sample is in", lambda: lab.sent("sent").count((0x04, 0x01, 0x1D)) >= 32)
             lab.console(f'PerformanceSet "{HOST}"[1] PortCounters.PortRcvErrors=50')
             self.assertEqual(check.wait(60), 1)
             (finding,) = json.loads((lab.dir / "child1.out").read_text())["findings"]
             self.assertEqual(finding["kind"], "cable_errors")
             self.assertIn(("0x" + HOST[2:], 1), [(port["guid"], port["port"]) for port in finding["ports"]])
+
+    def test_check_finds_the_first_error_of_a_switch_whose_sums_were_zero(self) -> None:
+        with Lab("fat-tree2 4") as lab:
+            start_opensm(lab)
+            check = lab.start(FABTOP, "check", "--window", 3, "--json", log="sent")
+            until("the first sample is in", lambda: lab.sent("sent").count((0x04, 0x01, 0x1D)) >= 32)
+            self.assertLess(lab.sent("sent").count((0x04, 0x01, 0x12)), 32)
+            lab.console(f'PerformanceSet "{LEAF}"[3] PortCounters.SymbolErrorCounter=1')
+            self.assertEqual(check.wait(60), 1)
+            (finding,) = json.loads((lab.dir / "child1.out").read_text())["findings"]
+            self.assertIn(("0x" + LEAF[2:], 3), [(port["guid"], port["port"]) for port in finding["ports"]])
 
 
 class Metrics(unittest.TestCase):
