@@ -187,8 +187,10 @@ class Guest:
     def start(self, command: str) -> Job:
         files = f"/tmp/job{next(self.numbers)}"
         job = f"{command} >>{files}.out 2>>{files}.err & echo $! >{files}.id; wait $!; echo $? >{files}.status"
-        self.run(f"mkfifo {files}.id; : >{files}.out 2>{files}.err; (set +e; {job}) >/dev/null 2>&1 &")
-        return Job(self, int(self.run(f"cat {files}.id")), files)
+        self.run(f": >{files}.out 2>{files}.err; (set +e; {job}) >/dev/null 2>&1 &")
+        # Not a FIFO: if the program ends early, SIGCHLD makes busybox's shell give up opening one.
+        process_id = self.run(f"until [ -s {files}.id ]; do sleep 0.001; done; cat {files}.id")
+        return Job(self, int(process_id), files)
 
     def command_simulator(self, line: str) -> None:
         """One command of the simulator's console, which must be one that prints a single line."""
