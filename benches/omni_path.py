@@ -60,7 +60,7 @@ def burst(lab: OpaLab, pattern: str, quiet_seconds: float, *commands: str) -> tu
     return last - began, seen - before
 
 
-def peak_megabytes(child: Process) -> float:
+def peak_so_far_megabytes(child: Process) -> float:
     return int(re.findall(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{child.pid}/status").read_text())[0]) / 1024
 
 
@@ -82,7 +82,7 @@ def measure(shape: str, start: Callable[[OpaLab], Process], log: str, sweep_ende
         before = smps(lab)
         repair_seconds, _ = burst(lab, SET_TABLE, 5, f"Unlink {uplink(shape)}")
         repair = (repair_seconds, smps(lab) - before)
-        return Figures(*bring_up, peak_megabytes(manager), *repair, counter_mads)
+        return Figures(*bring_up, peak_so_far_megabytes(manager), *repair, counter_mads)
 
 
 def uplink(shape: str) -> str:

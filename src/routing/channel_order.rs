@@ -50,6 +50,10 @@ impl ChannelOrder {
         self.rank(from) < self.rank(onto)
     }
 
+    pub fn allows_path(&self, path: &[ChannelId]) -> bool {
+        path.array_windows().all(|&[from, onto]| self.allows(from, onto))
+    }
+
     /// Changes the order as little as is needed to allow all of `load`, which must be free of credit loops.
     pub fn allow_all(&mut self, graph: &Graph, load: &Load) {
         // A topological sort from the top rank down. Of the channels that are free to go next, the one that had the

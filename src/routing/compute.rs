@@ -106,7 +106,7 @@ impl<'a> Router<'a> {
         let held_load = kept.load.clone();
         repair(&mut kept, &self.up_down, &damage.broken, &self.held_rows)?;
         if levels_rails {
-            self.level_rails(&mut kept);
+            self.find_and_level_rails(&mut kept);
         }
         let routes = kept.columns.to_routes(self.graph, self.held);
         drop(kept);
@@ -149,7 +149,7 @@ impl<'a> Router<'a> {
                 graph.known_destinations().iter().filter(|each| each.carries_data()).collect();
             rebalance(&mut kept, &data);
             unload_hot_links(&mut kept, &data, |_, _, _| true);
-            self.level_rails(&mut kept);
+            self.find_and_level_rails(&mut kept);
         }
         if cold_bandwidth > kept.bandwidth() * WORTHWHILE_BANDWIDTH_RATIO
             || cold_peak * WORTHWHILE_PEAK_RATIO < kept.peak_load()
@@ -181,15 +181,13 @@ impl<'a> Router<'a> {
         let followed = Followed::all(graph, &routes);
         let even = is_even(graph, &self.up_down, &followed.load);
         let repeated = lmc::lids_with_repeated_paths(graph);
-        let is_final = even && repeated.is_empty() && graph.hidden_destinations().is_empty();
-        if is_final {
+        let columns = Columns::new(graph, &routes);
+        if even && repeated.is_empty() && graph.hidden_destinations().is_empty() {
             followed.check(graph)?;
-        }
-        let mut tables = self.working_tables(Columns::new(graph, &routes), followed.load);
-        if is_final {
-            return Ok((routes, tables));
+            return Ok((routes, self.working_tables(columns, followed.load)));
         }
 
+        let mut tables = self.working_tables(columns, followed.load);
         if !even {
             lmc::with_base_lids_only(&mut tables, |tables| self.balance_base_lids(tables))?;
         }
@@ -201,11 +199,11 @@ impl<'a> Router<'a> {
     fn balance_base_lids(&self, tables: &mut WorkingTables) -> Result<(), NoAllowedPath> {
         balance(tables, &self.up_down)?;
         unload_hot_links(tables, &self.graph.base_destinations(), |_, _, _| true);
-        self.level_rails(tables);
+        self.find_and_level_rails(tables);
         Ok(())
     }
 
-    fn level_rails(&self, tables: &mut WorkingTables) {
+    fn find_and_level_rails(&self, tables: &mut WorkingTables) {
         level_rails(tables, &find_rails(self.fabric, self.graph));
     }
 

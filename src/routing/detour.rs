@@ -74,7 +74,7 @@ impl<'t, 'a> Detours<'t, 'a> {
             return Some(self.path.len() as f32);
         }
         let WorkingTables { graph, load, order, .. } = &*self.tables;
-        if !self.path.windows(2).all(|turn| order.allows(turn[0], turn[1])) {
+        if !order.allows_path(&self.path) {
             return None;
         }
         let cost_of = |&channel: &ChannelId| {

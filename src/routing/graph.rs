@@ -240,7 +240,12 @@ impl Graph {
 
     /// The hops between switches that start with `first` and then follow one LID's column. They may circle.
     pub fn path(&self, first: Hop, column: &[PortNumber]) -> impl Iterator<Item = Hop> {
-        let next = |before: &Hop| Some(self.hop(before.to, column[before.to])).filter(|hop| hop.reaches_switch());
+        self.path_by(first, |switch| column[switch])
+    }
+
+    /// The same, for a LID whose entries `exit_of` gives.
+    pub fn path_by(&self, first: Hop, exit_of: impl Fn(SwitchId) -> PortNumber) -> impl Iterator<Item = Hop> {
+        let next = move |before: &Hop| Some(self.hop(before.to, exit_of(before.to))).filter(|hop| hop.reaches_switch());
         std::iter::successors(first.reaches_switch().then_some(first), next)
     }
 

@@ -273,7 +273,8 @@ impl<'a> BlockRouter<'a> {
         }
 
         if self.has_way[switch] {
-            let (old_ratings, old_ports) = (self.ratings[switch], self.entries[switch]);
+            let old_ratings = self.ratings[switch];
+            let old_ports = self.entries[switch];
             for slot in 0..BLOCK {
                 let has_way = old_ratings[slot] != Rating::NO_WAY;
                 ratings[slot] = if has_way { old_ratings[slot] } else { ratings[slot] };

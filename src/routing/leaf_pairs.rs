@@ -101,7 +101,7 @@ impl Separator<'_, '_> {
             let slowness = graph.channels[channel].slowness;
             slowness <= 1.0 && (load.per_channel[channel] + routes) as f32 * slowness <= self.peak_load
         };
-        path.iter().all(has_room) && path.windows(2).all(|turn| order.allows(turn[0], turn[1]))
+        path.iter().all(has_room) && order.allows_path(path)
     }
 
     /// Whether a neighbour sends a LID through the switch. Its routes would move too.

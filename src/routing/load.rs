@@ -36,27 +36,26 @@ impl Load {
         self.count(graph, destination, tree, |sum, routes| *sum += routes);
     }
 
+    pub fn remove(&mut self, graph: &Graph, destination: &Destination, tree: &SinkTree) {
+        self.count(graph, destination, tree, |sum, routes| *sum -= routes);
+    }
+
     /// Counts routes that all take one path.
     pub fn add_path(&mut self, graph: &Graph, path: &[ChannelId], routes: u32) {
-        for &channel in path {
-            self.per_channel[channel] += routes;
-        }
-        for turn in path.windows(2) {
-            self.per_turn[graph.turn(turn[0], turn[1])] += routes;
-        }
+        self.count_path(graph, path, |sum| *sum += routes);
     }
 
     pub fn remove_path(&mut self, graph: &Graph, path: &[ChannelId], routes: u32) {
-        for &channel in path {
-            self.per_channel[channel] -= routes;
-        }
-        for turn in path.windows(2) {
-            self.per_turn[graph.turn(turn[0], turn[1])] -= routes;
-        }
+        self.count_path(graph, path, |sum| *sum -= routes);
     }
 
-    pub fn remove(&mut self, graph: &Graph, destination: &Destination, tree: &SinkTree) {
-        self.count(graph, destination, tree, |sum, routes| *sum -= routes);
+    fn count_path(&mut self, graph: &Graph, path: &[ChannelId], apply: impl Fn(&mut u32)) {
+        for &channel in path {
+            apply(&mut self.per_channel[channel]);
+        }
+        for &[from, onto] in path.array_windows() {
+            apply(&mut self.per_turn[graph.turn(from, onto)]);
+        }
     }
 
     fn count(&mut self, graph: &Graph, destination: &Destination, tree: &SinkTree, apply: impl Fn(&mut u32, u32)) {

@@ -28,10 +28,7 @@ impl WorkingTables<'_> {
 
     /// The channels that start with `first` and then follow a LID's entries, which must not circle.
     pub fn channels_from(&self, first: Hop, lid: Lid) -> impl Iterator<Item = ChannelId> {
-        let next = move |before: &Hop| {
-            before.reaches_switch().then(|| self.graph.hop(before.to, self.columns.entry(lid, before.to)))
-        };
-        std::iter::successors(Some(first), next).take_while(|hop| hop.reaches_switch()).map(|hop| hop.channel)
+        self.graph.path_by(first, move |switch| self.columns.entry(lid, switch)).map(|hop| hop.channel)
     }
 
     pub fn has_credit_loop(&self) -> bool {

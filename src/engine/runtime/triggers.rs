@@ -37,6 +37,16 @@ pub struct Pending {
     pub waiting: Vec<oneshot::Sender<Result<SweepReport, SweepFailure>>>,
 }
 
+/// A sweep counts as under way until this is dropped.
+#[must_use]
+pub struct SweepUnderWay<'a>(&'a Triggers);
+
+impl Drop for SweepUnderWay<'_> {
+    fn drop(&mut self) {
+        self.0.is_sweeping.send_replace(false);
+    }
+}
+
 impl Triggers {
     /// Asks for a sweep that reads everything.
     pub fn full(&self, reason: &str) {
@@ -79,8 +89,9 @@ impl Triggers {
         *self.is_sweeping.borrow()
     }
 
-    pub fn set_sweeping(&self, is_sweeping: bool) {
-        self.is_sweeping.send_replace(is_sweeping);
+    pub fn begin(&self) -> SweepUnderWay<'_> {
+        self.is_sweeping.send_replace(true);
+        SweepUnderWay(self)
     }
 
     /// Waits until no sweep is under way.

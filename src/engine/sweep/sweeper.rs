@@ -76,16 +76,19 @@ impl Sweeper {
         let mut timer = Instant::now() + self.timer_pause();
         let mut last_idle_sweep: Option<Instant> = None;
         loop {
-            tokio::select! {
-                            biased;
-                            () = sleep_until(timer), if continuous => self.timer_rings(),
-                            () = sweeps.raised() => {
+            let gathering_time = tokio::select! {
+                biased;
+                () = sleep_until(timer), if continuous => {
+                    self.timer_rings();
+                    None
+                }
+                () = sweeps.raised() => Some(TRAP_GATHERING_TIME),
+            };
             // Slow requests hold back from now on, so that the agents are free when the sweep asks them.
-            sweeps.set_sweeping(true);
-            sleep(TRAP_GATHERING_TIME).await;
-            sweeps.set_sweeping(false);
+            let under_way = sweeps.begin();
+            if let Some(time) = gathering_time {
+                sleep(time).await;
             }
-                        }
             let Some(mut pending) = sweeps.take() else { continue };
             let depth = pending.depth;
             let waiting = std::mem::take(&mut pending.waiting);
@@ -93,9 +96,8 @@ impl Sweeper {
                 continue;
             }
             let began = Instant::now();
-            sweeps.set_sweeping(true);
             let result = self.sweep(pending).await;
-            sweeps.set_sweeping(false);
+            drop(under_way);
             for caller in waiting {
                 let _ = caller.send(result.clone().map(|(report, _)| report));
             }
