@@ -1,13 +1,11 @@
 #!/usr/bin/env python3
 """The memory of a daemon that is SM, with counters and history, while `fabtop sim` runs in another process.
 
-    benches/memory.py [--radix 54] [--cables | --no-cables] [--bare]
+    benches/memory.py [--radix 54] [--cables | --no-cables]
 
 The daemon has its shipped defaults, and runs until each port's series of counters is full. At its default pace, the
 first pass over the physical layer of so large a fabric takes a quarter of an hour. `--cables` goes on with that pace
 lifted until the pass has ended, and `--no-cables` turns the physical layer off.
-
-It gets the allocator's setting from the shipped systemd unit. `--bare` leaves that out, as a start from a shell does.
 """
 
 import argparse
@@ -23,7 +21,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from peers import FABTOP, ROOT, Lab
+from peers import FABTOP, Lab
 
 ADDRESS = "127.0.0.1:19316"
 TARGET_MIB = 450
@@ -111,7 +109,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--radix", type=int, default=54, help="of a three-level fat tree; 54 has 39,366 hosts")
     parser.add_argument("--cables", action=argparse.BooleanOptionalAction)
-    parser.add_argument("--bare", action="store_true")
     arguments = parser.parse_args()
     hosts = arguments.radix**3 // 4
     # It lends only its folder and its environment, so its own fabric does not matter.
@@ -122,9 +119,6 @@ def main() -> None:
         try:
             if not any(b"simulator ready" in line for line in simulator.stdout or ()):
                 raise SystemExit("the simulator did not start")
-            if not arguments.bare:
-                unit = (ROOT / "assets" / "fabtop.service").read_text()
-                lab.env |= dict(re.findall(r"^Environment=(MALLOC_\w+)=(\d+)$", unit, re.MULTILINE))
             measure(lab, 6 * hosts, arguments.cables)
         finally:
             for child in [*lab.children, simulator]:

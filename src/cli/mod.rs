@@ -1,5 +1,6 @@
 //! The command line: a file per subcommand. This is the only place that picks a transport.
 
+mod allocator;
 mod args;
 mod cables;
 mod capture;

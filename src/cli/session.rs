@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 
+use super::allocator;
 use super::engine_thread::EngineThread;
 use super::options::Options;
 use super::state_folder::{self, default_state_dir};
@@ -92,6 +93,9 @@ impl Session {
         if let Some(socket) = &options.attach {
             let interest = if needs.only_answers { Interest::StatusOnly } else { Interest::Everything };
             return self.attach_for(socket.as_deref(), interest).await;
+        }
+        if needs.continuous {
+            allocator::give_back_large_blocks();
         }
         let role = self.role(&needs);
         let OpenPort { transport, origin, simulator } =

@@ -62,7 +62,8 @@ class UnderOpenSm(HostsTest):
 
     def test_rdma_cm_joins_a_group_and_leaves_it(self) -> None:
         members = [CLUSTER.start(host.inside(f"rdma-cm join {host.ipv4()} 239.9.9.9")) for host in HOSTS[1:3]]
-        until("both have joined", lambda: all(member.output() for member in members))
+        until("both have joined or failed", lambda: all(member.output() or member.log() for member in members))
+        self.assertEqual([member.log() for member in members], ["", ""])
         first, second = (json.loads(member.output()) for member in members)
         self.assertEqual(first, second)
         self.assertEqual((first["qp"], first["qkey"]), (0xFF_FFFF, 0x0123_4567))

@@ -44,7 +44,7 @@ pub async fn ask_the_sa(
 
     for (address, reading) in inventory.ports {
         if let Some(at) = find(&survey, address) {
-            survey[at].update(reading);
+            survey[at.node].update_port(at.number, reading);
         }
     }
     for (lid, reading) in inventory.switches {

@@ -70,11 +70,11 @@ impl Survey {
     }
 
     pub fn take_port(&mut self, at: PortRef, reading: PortReading) {
-        let port = &mut self[at];
         // Unless the link has stayed Active and the LID the same, the device may have rebooted and lost its P_Keys.
-        let was_active = port.is_active();
-        let old_lid = port.setup.lid;
-        port.update(reading);
+        let was_active = self[at].is_active();
+        let old_lid = self[at].setup.lid;
+        self[at.node].update_port(at.number, reading);
+        let port = &mut self[at];
         if !(was_active && port.is_active() && port.setup.lid == old_lid) {
             port.pkeys = None;
         }

@@ -268,7 +268,7 @@ async fn set_ports(
     let mut failures = Failures::new();
     for (&(at, _), answer) in changes.iter().zip(answers.into_iter().flatten()) {
         match answer {
-            Ok(reading) => fabric[at].update(reading),
+            Ok(reading) => fabric[at.node].update_port(at.number, reading),
             Err(why) => failures.push((at, why)),
         }
     }

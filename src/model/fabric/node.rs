@@ -164,6 +164,14 @@ impl Node {
         self.internal |= self.kind == NodeType::CA && self.description.raw().ends_with("Aggregation Node");
     }
 
+    pub fn update_port(&mut self, number: PortNumber, mut reading: PortReading) {
+        // Most ports of a switch send the same bytes, which are kept only once.
+        if let Some(alike) = self.ports.iter().find(|port| port.raw == reading.raw) {
+            reading.raw = alike.raw.clone();
+        }
+        self.ports[usize::from(number)].update(reading);
+    }
+
     pub fn update_switch(&mut self, reading: SwitchReading) {
         self.switch = reading.setup;
         self.enhanced_port0 = reading.enhanced_port0;

@@ -48,6 +48,7 @@ pub fn group(nodes: &[&Node], lost: &[LostCable]) -> Vec<Host> {
 
     let mut hosts: Vec<Host> = hosts.into_values().filter(|host| !host.links.is_empty()).collect();
     for host in &mut hosts {
+        host.links.shrink_to_fit();
         host.links.sort_by(|a, b| natural_order(a.device.raw(), b.device.raw()).then(a.port.cmp(&b.port)));
     }
     hosts.sort_by(|a, b| {

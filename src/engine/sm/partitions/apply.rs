@@ -217,9 +217,13 @@ async fn read_tables(setter: &Setter<'_>, fabric: &mut Fabric, ports: &[PortRef]
     })
     .await;
     let mut failures = Failures::new();
+    // Most ports hold the same table, which is kept only once.
+    let mut distinct = FxHashMap::<Vec<PKey>, Arc<[PKey]>>::default();
     for (at, table) in unread.into_iter().zip(tables) {
         match table {
-            Ok(table) => fabric[at].pkeys = Some(table.into()),
+            Ok(table) => {
+                fabric[at].pkeys = Some(distinct.entry(table).or_insert_with_key(|keys| keys[..].into()).clone())
+            }
             Err(why) => failures.push((at, why)),
         }
     }
