@@ -26,16 +26,24 @@ pub fn initial_routes(graph: &Graph, up_down: &UpDownOrder, held: &Routes) -> Ro
     let length = graph.table_length();
     let (layout, mut tables): (Layout, Vec<Arc<[PortNumber]>>) = rayon::join(
         || Layout::new(graph, up_down),
-        || graph.switches.iter().map(|switch| resized(held.shared(switch.guid).unwrap_or_default(), length)).collect(),
+        || {
+            graph
+                .switches
+                .par_iter()
+                .map(|switch| resized(held.shared(switch.guid).unwrap_or_default(), length))
+                .collect()
+        },
     );
     let blocks: Vec<usize> = (0..length.div_ceil(BLOCK)).collect();
     for wave in blocks.chunks(BLOCKS_PER_WAVE) {
         let routed: Vec<Vec<Block>> =
             wave.par_iter().map_init(|| BlockRouter::new(&layout), |router, &block| router.route(block)).collect();
         tables.par_iter_mut().enumerate().for_each(|(switch, table)| {
-            for (block, by_switch) in wave.iter().zip(&routed) {
-                overwrite(table, block * BLOCK, &by_switch[switch]);
+            let mut entries = [[NO_ROUTE; BLOCK]; BLOCKS_PER_WAVE];
+            for (block, by_switch) in entries.iter_mut().zip(&routed) {
+                *block = by_switch[switch];
             }
+            overwrite(table, wave[0] * BLOCK, entries.as_flattened());
         });
     }
     Routes::new(graph.switches.iter().map(|switch| switch.guid).zip(tables).collect())
@@ -48,37 +56,32 @@ struct Layout<'a> {
     main_paths: Vec<Vec<Step>>,
     /// By LID, whose turn it is among equal ways that join no main path. It differs for the LIDs of one switch.
     turns: Vec<u32>,
-    up: Vec<Exits>,
-    down: Vec<Exits>,
-    /// For each switch, the first one with the same neighbours above it. The leaves of a pod choose alike, for example.
+    /// By switch, its cables in either direction.
+    up: Vec<Vec<Exit>>,
+    down: Vec<Vec<Exit>>,
+    /// For each switch, the first one with the same exits upward. The leaves of a pod choose alike, for example.
     twins: Vec<SwitchId>,
 }
 
-/// A switch's cables in one direction.
-struct Exits {
-    neighbours: Vec<SwitchId>,
-    /// The port to each. All positions beyond the neighbours have no route.
-    ports: [PortNumber; 256],
+#[derive(PartialEq, Eq, Hash)]
+struct Exit {
+    port: PortNumber,
+    neighbour: SwitchId,
 }
 
 impl<'a> Layout<'a> {
     fn new(graph: &'a Graph, up_down: &'a UpDownOrder) -> Self {
         let exits = |switch: SwitchId, upward: bool| {
             let channels = graph.outgoing(switch).iter().filter(|out| up_down.goes_up(switch, out.to) == upward);
-            let mut exits = Exits { neighbours: Vec::new(), ports: [NO_ROUTE; 256] };
-            for (position, channel) in channels.enumerate() {
-                exits.neighbours.push(channel.to);
-                exits.ports[position] = channel.port;
-            }
-            exits
+            channels.map(|channel| Exit { port: channel.port, neighbour: channel.to }).collect()
         };
-        let up: Vec<Exits> = graph.switch_ids().map(|switch| exits(switch, true)).collect();
+        let up: Vec<Vec<Exit>> = graph.switch_ids().map(|switch| exits(switch, true)).collect();
         let down = graph.switch_ids().map(|switch| exits(switch, false)).collect();
 
         let mut twins: Vec<SwitchId> = graph.switch_ids().collect();
         let mut first_below = FxHashMap::default();
         for &switch in &up_down.switches {
-            twins[switch] = *first_below.entry(&up[switch].neighbours).or_insert(switch);
+            twins[switch] = *first_below.entry(&up[switch]).or_insert(switch);
         }
 
         let mut turns = vec![0; graph.table_length()];
@@ -126,12 +129,19 @@ type Ratings = [Rating; BLOCK];
 #[derive(Clone, Copy)]
 struct Choice {
     ratings: Ratings,
-    /// The neighbour's position in their list.
-    exits: [u8; BLOCK],
+    ports: Block,
 }
 
 impl Choice {
-    const NONE: Self = Self { ratings: [Rating::NO_WAY; BLOCK], exits: [u8::MAX; BLOCK] };
+    const NONE: Self = Self { ratings: [Rating::NO_WAY; BLOCK], ports: [NO_ROUTE; BLOCK] };
+
+    /// `offered` are the ratings of the neighbours behind `ports`.
+    fn through(offered: &Ratings, mut ports: Block) -> Self {
+        for slot in 0..BLOCK {
+            ports[slot] = if offered[slot] == Rating::NO_WAY { NO_ROUTE } else { ports[slot] };
+        }
+        Self { ratings: offered.map(Rating::one_hop_further), ports }
+    }
 }
 
 /// A step of the main path of one of the block's LIDs.
@@ -176,15 +186,15 @@ impl<'a> BlockRouter<'a> {
         // A switch that can get there going only down must do so, since packets may reach it on their way down.
         for &switch in layout.up_down.switches.iter().rev() {
             let exits = &layout.down[switch];
-            if exits.neighbours.iter().any(|&below| self.has_way[below]) {
-                self.take(switch, exits, self.choose(&exits.neighbours));
+            if exits.iter().any(|exit| self.has_way[exit.neighbour]) {
+                self.take(switch, exits, self.choose(exits));
             }
         }
         for &switch in &layout.up_down.switches {
             let exits = &layout.up[switch];
             let twin = layout.twins[switch];
             if twin == switch {
-                self.upward_choices[switch] = self.choose(&exits.neighbours);
+                self.upward_choices[switch] = self.choose(exits);
             }
             self.take(switch, exits, self.upward_choices[twin]);
         }
@@ -211,37 +221,37 @@ impl<'a> BlockRouter<'a> {
         }
     }
 
-    fn choose(&self, neighbours: &[SwitchId]) -> Choice {
-        let offers = || {
-            let with_way = (0..u8::MAX).zip(neighbours).filter(|&(_, &neighbour)| self.has_way[neighbour]);
-            with_way.map(|(exit, &neighbour)| (exit, &self.ratings[neighbour]))
-        };
+    fn choose(&self, exits: &[Exit]) -> Choice {
+        let with_way = exits.iter().filter(|exit| self.has_way[exit.neighbour]);
+        let offers: Vec<(PortNumber, &Ratings)> =
+            with_way.map(|exit| (exit.port, &self.ratings[exit.neighbour])).collect();
+        // On the way down a tree there is mostly one.
+        if let [(port, offered)] = offers[..] {
+            return Choice::through(offered, [port; BLOCK]);
+        }
         let mut best = [Rating::NO_WAY; BLOCK];
-        for (_, offered) in offers() {
+        for (_, offered) in &offers {
             for slot in 0..BLOCK {
                 best[slot] = Rating(best[slot].0.min(offered[slot].0));
             }
         }
         let mut equals = [0_u8; BLOCK];
-        for (_, offered) in offers() {
+        for (_, offered) in &offers {
             for slot in 0..BLOCK {
                 equals[slot] += u8::from(offered[slot] == best[slot]);
             }
         }
 
         let mut to_pass = self.whose_turn(&best, &equals);
-        let mut exits = Choice::NONE.exits;
-        for (exit, offered) in offers() {
+        let mut ports = Choice::NONE.ports;
+        for &(port, offered) in &offers {
             for slot in 0..BLOCK {
                 let is_best = offered[slot] == best[slot];
-                exits[slot] = if is_best & (to_pass[slot] == 0) { exit } else { exits[slot] };
+                ports[slot] = if is_best & (to_pass[slot] == 0) { port } else { ports[slot] };
                 to_pass[slot] = to_pass[slot].wrapping_sub(u8::from(is_best));
             }
         }
-        for slot in 0..BLOCK {
-            exits[slot] = if best[slot] == Rating::NO_WAY { u8::MAX } else { exits[slot] };
-        }
-        Choice { ratings: best.map(Rating::one_hop_further), exits }
+        Choice::through(&best, ports)
     }
 
     /// For each LID, how many of its `equals` best ways come before the one to take.
@@ -258,15 +268,14 @@ impl<'a> BlockRouter<'a> {
     }
 
     /// Gives a switch the chosen ways to the LIDs that it has none to.
-    fn take(&mut self, switch: SwitchId, exits: &Exits, choice: Choice) {
-        let mut ratings = choice.ratings;
-        let mut ports = choice.exits.map(|exit| exits.ports[usize::from(exit)]);
+    fn take(&mut self, switch: SwitchId, exits: &[Exit], choice: Choice) {
+        let Choice { mut ratings, mut ports } = choice;
         for &StepOfSlot { slot, height, step } in &self.steps[switch] {
             let channel = &self.layout.graph.channels[step.channel];
             let below = self.ratings[channel.to][slot];
             // A main path ends where it would be a detour, or go the wrong way.
             let is_shortest = below != Rating::NO_WAY && below.hops() + 1 == ratings[slot].hops();
-            if is_shortest && below.steps() == height && exits.neighbours.contains(&channel.to) {
+            if is_shortest && below.steps() == height && exits.iter().any(|exit| exit.neighbour == channel.to) {
                 ratings[slot] = below.one_step_higher();
                 ports[slot] = channel.port;
             }

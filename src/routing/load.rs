@@ -22,7 +22,7 @@ impl Load {
     pub fn new(graph: &Graph) -> Self {
         Self {
             per_channel: vec![0; graph.channels.len()],
-            per_turn: vec![0; graph.turn_count],
+            per_turn: written_zeros(graph.turn_count),
             passing: vec![0; graph.switch_count()],
         }
     }
@@ -99,13 +99,15 @@ impl Load {
 
     /// For each channel, how many others its routes turn onto.
     pub fn dependency_counts(&self, graph: &Graph) -> Vec<u32> {
-        let mut counts = vec![0; graph.channels.len()];
+        // They are summed up at the reverse channels, which lie together for each switch as its turns do.
+        let mut by_reverse = vec![0; graph.channels.len()];
         for onto in graph.channel_ids() {
-            for from in self.dependents(graph, onto) {
-                counts[from] += 1;
+            let siblings = graph.outgoing_range(graph.channels[onto].from);
+            for (count, &routes) in by_reverse[siblings].iter_mut().zip(&self.per_turn[graph.turns_onto(onto)]) {
+                *count += u32::from(routes > 0);
             }
         }
-        counts
+        graph.channels.iter().map(|channel| by_reverse[channel.reverse]).collect()
     }
 
     /// Channels that wait for one another in a ring, in the direction of travel.
@@ -125,6 +127,12 @@ impl Load {
         let turns = stuck.flat_map(|onto| self.dependents(graph, onto).map(move |from| (from.0, onto.0)));
         shortest_ring(&DiGraph::from_edges(turns))
     }
+}
+
+/// `vec![0; length]` would leave the pages to the kernel, which then stops every thread for each one that is read before
+/// it is written.
+fn written_zeros(length: usize) -> Vec<u32> {
+    std::iter::repeat_n(std::hint::black_box(0), length).collect()
 }
 
 fn add_counts(sums: &mut [u32], more: &[u32]) {
