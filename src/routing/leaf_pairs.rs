@@ -2,6 +2,9 @@
 //!
 //! A ring, or a step of an all-to-all, sends from most hosts of one leaf to those of one other. Two such routes on one
 //! cable are thus very likely to be in use together, however little that cable carries in all.
+//!
+//! Where cables are missing, some must share. Those should be the routes to a leaf's last hosts, since a ring enters a
+//! leaf at the job's first host there.
 
 use super::graph::Destination;
 use super::hot_links::Traffic;
@@ -17,7 +20,7 @@ pub fn separate_routes(tables: &mut WorkingTables, rails: &[Traffic], rail_loads
     let graph = tables.graph;
     let mut separator = Separator {
         peak_load: tables.peak_load(),
-        pair_loads: vec![0; graph.channels.len()],
+        pair_loads: vec![PairLoad::default(); graph.channels.len()],
         effort_left: EFFORT_BUDGET,
         tables,
         rail_loads,
@@ -35,42 +38,70 @@ pub fn separate_routes(tables: &mut WorkingTables, rails: &[Traffic], rail_loads
 struct Separator<'t, 'a> {
     tables: &'t mut WorkingTables<'a>,
     rail_loads: &'t mut [u32],
-    /// By channel, how many of the LIDs at hand the leaf at hand sends over it.
-    pair_loads: Vec<u32>,
+    /// By channel.
+    pair_loads: Vec<PairLoad>,
     /// No move takes a channel above this weighted load of all routes.
     peak_load: f32,
     effort_left: usize,
 }
 
+/// What the leaf at hand sends over a channel to the other.
+#[derive(Clone, Copy, Default)]
+struct PairLoad {
+    lids: u32,
+    /// The sum of their routes' weights.
+    weight: u32,
+}
+
+/// From the leaf at hand to one LID.
+struct Route<'d> {
+    destination: &'d Destination,
+    /// 1 for the other leaf's last host, and one more for each host before it.
+    weight: u32,
+    path: Vec<ChannelId>,
+}
+
 impl Separator<'_, '_> {
-    fn separate(&mut self, from: SwitchId, rail_senders: u32, destinations: &[&Destination]) {
+    /// `destinations` start with the leaf's last host.
+    fn separate<'d>(&mut self, from: SwitchId, rail_senders: u32, destinations: &[&'d Destination]) {
         let graph = self.tables.graph;
         let cables = graph.outgoing(from).len().min(graph.outgoing(destinations[0].egress.switch).len());
         let fair_share = count(destinations.len() / cables.max(1)).max(1);
-        let mut paths: Vec<Vec<ChannelId>> =
-            destinations.iter().map(|to| self.path(from, self.tables.columns.entry(to.lid, from), to)).collect();
-        for &channel in paths.iter().flatten() {
-            self.pair_loads[channel] += 1;
+        let route_to = |(weight, &destination): (u32, &&'d Destination)| {
+            let path = self.path(from, self.tables.columns.entry(destination.lid, from), destination);
+            Route { destination, weight, path }
+        };
+        let mut routes: Vec<Route> = (1..).zip(destinations).map(route_to).collect();
+        for route in &routes {
+            self.update_pair_loads(route, |sum, more| *sum += more);
         }
-        for (destination, path) in destinations.iter().zip(&mut paths) {
-            let is_crowded = path.iter().any(|&channel| self.pair_loads[channel] > fair_share);
-            if is_crowded && self.effort_left > 0 && !self.passes_data_on(from, destination) {
-                self.lay_again(from, rail_senders, destination, path);
+        for route in &mut routes {
+            let is_crowded = route.path.iter().any(|&channel| self.pair_loads[channel].lids > fair_share);
+            if is_crowded && self.effort_left > 0 && !self.passes_data_on(from, route.destination) {
+                self.lay_again(from, rail_senders, route);
             }
         }
-        for &channel in paths.iter().flatten() {
-            self.pair_loads[channel] = 0;
+        for route in &routes {
+            self.update_pair_loads(route, |sum, less| *sum -= less);
         }
     }
 
-    /// Takes the path that meets the fewest routes of this pair of leaves, and then the fewest of any rail.
-    fn lay_again(&mut self, from: SwitchId, rail_senders: u32, destination: &Destination, path: &mut Vec<ChannelId>) {
+    fn update_pair_loads(&mut self, route: &Route, apply: impl Fn(&mut u32, u32)) {
+        for &channel in &route.path {
+            apply(&mut self.pair_loads[channel].lids, 1);
+            apply(&mut self.pair_loads[channel].weight, route.weight);
+        }
+    }
+
+    /// Takes the path that meets the fewest routes of this pair of leaves, then the lightest, then the fewest of any rail.
+    fn lay_again(&mut self, from: SwitchId, rail_senders: u32, route: &mut Route) {
         let graph = self.tables.graph;
         let senders = graph.switches[from].senders;
         self.effort_left = self.effort_left.saturating_sub(graph.outgoing(from).len());
+        self.update_pair_loads(route, |sum, less| *sum -= less);
+        let Route { destination, path, .. } = route;
         self.tables.load.remove_path(graph, path, senders);
         for &channel in path.iter() {
-            self.pair_loads[channel] -= 1;
             self.rail_loads[channel] -= rail_senders;
         }
 
@@ -85,14 +116,15 @@ impl Separator<'_, '_> {
 
         self.tables.load.add_path(graph, path, senders);
         for &channel in path.iter() {
-            self.pair_loads[channel] += 1;
             self.rail_loads[channel] += rail_senders;
         }
+        self.update_pair_loads(route, |sum, more| *sum += more);
     }
 
-    fn routes_met(&self, path: &[ChannelId]) -> (u32, u32) {
-        let on_path = |loads: &[u32]| path.iter().map(|&channel| loads[channel]).sum();
-        (on_path(&self.pair_loads), on_path(self.rail_loads))
+    fn routes_met(&self, path: &[ChannelId]) -> (u32, u32, u32) {
+        let of_pair = || path.iter().map(|&channel| self.pair_loads[channel]);
+        let of_rails = path.iter().map(|&channel| self.rail_loads[channel]).sum();
+        (of_pair().map(|load| load.lids).sum(), of_pair().map(|load| load.weight).sum(), of_rails)
     }
 
     fn may_take(&self, path: &[ChannelId], routes: u32) -> bool {

@@ -28,8 +28,7 @@ pub fn find_rails<'a>(fabric: &Fabric, graph: &'a Graph) -> Vec<Traffic<'a>> {
     let leaves = fabric.hosts().units.iter().flat_map(|unit| &unit.leaves);
     let rail_of: BTreeMap<Guid, Rail> = leaves.map(|&(rail, leaf)| (leaf, rail)).collect();
     let mut rails = BTreeMap::<Rail, Traffic>::new();
-    // The first of routes that meet is the one to move, and may have to share again. That should be one to a leaf's last
-    // hosts, since a ring enters a leaf at the job's first host there.
+    // Of routes that meet, the first one moves, and may have to share again. `leaf_pairs` wants that to be a last host's.
     for destination in graph.base_destinations().into_iter().rev() {
         let leaf = destination.egress.switch;
         let is_adapter = fabric.port_at(destination.lid).is_some_and(|port| fabric[port.node].is_adapter());
