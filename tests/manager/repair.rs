@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use fabtop::api::status::Stage;
-use fabtop::sim::Fault;
+use fabtop::model::sweep::SweepReport;
+use fabtop::sim::{Fault, SlowSwitches};
 use fabtop::wire::ib::notice::Trap;
 use tokio::time::sleep;
 
 use crate::support::shorthands::{TREE, wait};
-use crate::support::{Lab, Running};
+use crate::support::{Lab, Running, until};
 
 /// Whether the last sweep wrote tables before it had looked at the whole fabric.
 fn repaired_first(sm: &Running) -> bool {
@@ -60,4 +61,56 @@ async fn a_sweep_that_found_nothing_does_not_delay_the_next_repair() {
     lab.fault(Fault::Pull { port: lab.port("leaf003", 7) });
     sleep(Duration::from_millis(20)).await;
     lab.audit().unwrap();
+}
+
+/// A fabric whose full sweep takes about a second, with the first routine one under way.
+async fn during_a_routine_sweep() -> (Lab, Running) {
+    let lab = Lab::shape("fat-tree2:24");
+    let sm = lab.manager_with(None, "sweep.full_interval = '30s'\ntelemetry.enabled = false").await;
+    lab.sim.slow_down(SlowSwitches { agent_time: Duration::from_millis(5), ..SlowSwitches::default() });
+    wait(29).await;
+    await_sweep_under_way(&sm).await;
+    (lab, sm)
+}
+
+async fn await_sweep_under_way(sm: &Running) {
+    let mut status = sm.status.clone();
+    status.wait_for(|status| status.progress.as_ref().is_some_and(|progress| progress.packets > 100)).await.unwrap();
+}
+
+fn last_sweep(sm: &Running) -> SweepReport {
+    sm.status.borrow().last_sweep.clone().unwrap()
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_routine_sweep_gives_way_to_a_repair_and_is_made_up_for() {
+    let (lab, sm) = during_a_routine_sweep().await;
+    let before = last_sweep(&sm).number;
+    lab.fault(Fault::Pull { port: lab.port("leaf023", 24) });
+    until("a sweep has ended", || last_sweep(&sm).number > before).await;
+    assert!(!last_sweep(&sm).full);
+    assert!(repaired_first(&sm));
+    lab.audit().unwrap();
+
+    wait(13).await;
+    let made_up = last_sweep(&sm);
+    assert!(made_up.full && made_up.problems.is_empty(), "{made_up:?}");
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn traps_do_not_put_a_routine_sweep_off_for_ever() {
+    let (lab, sm) = during_a_routine_sweep().await;
+    let mut times_put_off = 0;
+    loop {
+        let before = last_sweep(&sm).number;
+        let mut status = sm.status.clone();
+        lab.fault(Fault::Trap { port: lab.port("leaf001", 1), number: Trap::LINK_STATE });
+        status.wait_for(|status| status.last_sweep.as_ref().unwrap().number > before).await.unwrap();
+        if last_sweep(&sm).full || times_put_off > 3 {
+            break;
+        }
+        times_put_off += 1;
+        await_sweep_under_way(&sm).await;
+    }
+    assert_eq!(times_put_off, 3);
 }

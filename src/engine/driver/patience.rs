@@ -25,7 +25,7 @@ pub(super) struct RequestId {
 }
 
 /// The requests of one pass that got no answer.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Unanswered(FxHashSet<RequestId>);
 
 impl Unanswered {

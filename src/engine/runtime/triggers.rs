@@ -34,6 +34,8 @@ pub struct Pending {
     pub depth: Depth,
     /// Nodes to read again, whatever their switches report.
     pub suspects: FxHashSet<Guid>,
+    /// Nothing has asked for it but the time, so it can wait.
+    pub is_routine: bool,
     pub waiting: Vec<oneshot::Sender<Result<SweepReport, SweepFailure>>>,
 }
 
@@ -51,6 +53,12 @@ impl Triggers {
     /// Asks for a sweep that reads everything.
     pub fn full(&self, reason: &str) {
         self.at_depth(reason, Depth::Everything);
+    }
+
+    /// As [`Self::full`], for one that is only due.
+    pub fn routine(&self, reason: &str) {
+        let is_alone = self.lock().is_none();
+        self.add(reason, Depth::Everything, |pending| pending.is_routine = is_alone);
     }
 
     /// Asks for a light sweep, which reads these nodes, or if there are none the switches that report a change.
@@ -119,12 +127,19 @@ impl Triggers {
         let mut slot = self.lock();
         let pending = slot.get_or_insert_with(|| {
             self.is_pending.send_replace(true);
-            Pending { reason: reason.into(), depth, suspects: FxHashSet::default(), waiting: Vec::new() }
+            Pending {
+                reason: reason.into(),
+                depth,
+                suspects: FxHashSet::default(),
+                is_routine: false,
+                waiting: Vec::new(),
+            }
         });
         if depth > pending.depth {
             pending.reason = reason.into();
             pending.depth = depth;
         }
+        pending.is_routine = false;
         change(pending);
     }
 

@@ -75,17 +75,19 @@ impl Passes {
         }
     }
 
+    /// If it `may_give_way`, it ends with None as soon as another sweep is asked for while it is still reading.
     pub async fn run(
         &mut self,
         journal: &Journal,
         depth: Depth,
         mut suspects: FxHashSet<Guid>,
-    ) -> Result<Outcome, SweepFailure> {
+        may_give_way: bool,
+    ) -> Result<Option<Outcome>, SweepFailure> {
         let handles = self.handles.clone();
         let previous = handles.fabric.borrow().clone();
         let config = handles.settings.get();
         // A repair must not wait for nodes that were silent already. They get their turn in the pass after it.
-        let unanswered = std::mem::take(&mut self.unanswered);
+        let unanswered = self.unanswered.clone();
         let skips_some = depth == Depth::Suspects && !unanswered.is_empty();
         let old_silence =
             if skips_some { OldSilence::Skip } else { OldSilence::RetryUntil(handles.sweeps.is_pending()) };
@@ -100,8 +102,13 @@ impl Passes {
         }
 
         journal.stage(Stage::Discover);
-        let Discovered { mut fabric, unsettled, mute_cables } =
-            self.discover(&driver, &previous, depth, suspects).await?;
+        let discovered = tokio::select! {
+            biased;
+            () = handles.sweeps.raised(), if may_give_way => return Ok(None),
+            discovered = self.discover(&driver, &previous, depth, suspects) => discovered,
+        };
+        self.unanswered = Unanswered::default();
+        let Discovered { mut fabric, unsettled, mute_cables } = discovered?;
         fabric.name_nodes(|guid| config.names.get(guid));
         handles.memory.apply(&mut fabric).await;
         for gap in &fabric.gaps {
@@ -126,7 +133,7 @@ impl Passes {
         let is_last_chance = !handles.continuous && self.is_master() && journal.has_problems();
         let needs_another = managed? || unsettled || has_new_gaps || (skips_some && has_changed) || is_last_chance;
         let is_dry_run = self.manager.as_ref().is_some_and(Manager::is_dry_run);
-        Ok(Outcome { has_changed, needs_another: needs_another && !is_dry_run })
+        Ok(Some(Outcome { has_changed, needs_another: needs_another && !is_dry_run }))
     }
 
     async fn discover(

@@ -20,6 +20,9 @@ use crate::model::sweep::{SweepFailure, SweepProblem, SweepReport};
 const MOST_PASSES: u32 = 12;
 /// It gives up sooner when this many passes in a row end with the same problems.
 const MOST_PASSES_IN_VAIN: u32 = 3;
+/// A master's routine sweep gives way to a repair this many times in a row. Then it goes first, so that a stream of
+/// traps cannot put it off for ever.
+const MOST_TIMES_PUT_OFF: u32 = 3;
 /// Lets the traps from both ends of a cable make one sweep.
 const TRAP_GATHERING_TIME: Duration = Duration::from_millis(2);
 /// Sweeps that find nothing and come this close together mean a trap storm. A single one must not delay a repair.
@@ -49,6 +52,8 @@ pub struct Sweeper {
     last_problems: Vec<SweepProblem>,
     retry_pause: Duration,
     last_full: Instant,
+    /// How often the full sweep that is due has given way.
+    times_put_off: u32,
 }
 
 impl Sweeper {
@@ -64,6 +69,7 @@ impl Sweeper {
             last_problems: Vec::new(),
             retry_pause: FIRST_RETRY_PAUSE,
             last_full: Instant::now(),
+            times_put_off: 0,
         }
     }
 
@@ -96,8 +102,12 @@ impl Sweeper {
                 continue;
             }
             let began = Instant::now();
-            let result = self.sweep(pending).await;
+            let result = self.sweep(pending).await.transpose();
             drop(under_way);
+            let Some(result) = result else {
+                timer = Instant::now() + self.timer_pause();
+                continue;
+            };
             for caller in waiting {
                 let _ = caller.send(result.clone().map(|(report, _)| report));
             }
@@ -134,7 +144,7 @@ impl Sweeper {
         if self.failures_in_a_row > 0 {
             sweeps.full("retry");
         } else if self.last_full.elapsed() >= self.handles.settings.get().sweep.full_interval {
-            sweeps.full("timer");
+            sweeps.routine("timer");
         } else if self.passes.has_unfinished_work() {
             sweeps.at_depth("retry", Depth::Changes);
         } else if self.passes.is_master() {
@@ -144,15 +154,13 @@ impl Sweeper {
         }
     }
 
-    /// Returns the report, and whether the fabric had changed.
-    async fn sweep(&mut self, pending: Pending) -> Result<(SweepReport, bool), SweepFailure> {
+    /// Returns the report, and whether the fabric had changed. None if it has given way to another.
+    async fn sweep(&mut self, pending: Pending) -> Result<Option<(SweepReport, bool)>, SweepFailure> {
         let handles = self.handles.clone();
         let knows_nothing = self.failures_in_a_row > 0 || handles.fabric.borrow().is_empty();
         let depth = if knows_nothing { Depth::Everything } else { pending.depth };
         let is_full = depth == Depth::Everything;
-        if is_full {
-            self.last_full = Instant::now();
-        }
+        let began = Instant::now();
         let journal =
             Journal::new(&handles.driver, self.count + 1, pending.reason.clone(), is_full, handles.clock.now());
         let show_progress = async {
@@ -166,21 +174,33 @@ impl Sweeper {
             result = self.run_passes(&journal, Pending { depth, ..pending }) => result,
             never = show_progress => never,
         };
+        let Some(result) = result.transpose() else {
+            self.times_put_off += 1;
+            handles.status.send_modify(|status| status.progress = None);
+            return Ok(None);
+        };
+        if is_full {
+            self.last_full = began;
+            self.times_put_off = 0;
+        }
         self.passes.sweep_ended(result.as_ref().err()).await;
         let has_changed = result.inspect_err(|why| self.failed(why))?;
         let report = journal.finish();
         self.succeeded(&report, has_changed);
-        Ok((report, has_changed))
+        Ok(Some((report, has_changed)))
     }
 
-    /// Returns whether the fabric had changed.
-    async fn run_passes(&mut self, journal: &Journal, pending: Pending) -> Result<bool, SweepFailure> {
-        let Pending { mut depth, mut suspects, .. } = pending;
+    /// Returns whether the fabric had changed. None if it has given way.
+    async fn run_passes(&mut self, journal: &Journal, pending: Pending) -> Result<Option<bool>, SweepFailure> {
+        let Pending { mut depth, mut suspects, is_routine, .. } = pending;
+        let mut may_give_way = is_routine && self.passes.is_master() && self.times_put_off < MOST_TIMES_PUT_OFF;
         let mut has_changed = false;
         let mut passes_in_vain = 0;
         for _ in 0..MOST_PASSES {
             let problems_before = journal.take_problems();
-            let outcome = self.passes.run(journal, depth, std::mem::take(&mut suspects)).await?;
+            let pass = self.passes.run(journal, depth, std::mem::take(&mut suspects), may_give_way);
+            let Some(outcome) = pass.await? else { return Ok(None) };
+            may_give_way = false;
             has_changed |= outcome.has_changed;
             passes_in_vain = if journal.problems_are(&problems_before) { passes_in_vain + 1 } else { 1 };
             if !outcome.needs_another || passes_in_vain == MOST_PASSES_IN_VAIN {
@@ -188,7 +208,7 @@ impl Sweeper {
             }
             depth = if self.passes.is_master() { Depth::Changes } else { Depth::Ports };
         }
-        Ok(has_changed)
+        Ok(Some(has_changed))
     }
 
     fn failed(&mut self, why: &SweepFailure) {
