@@ -14,8 +14,8 @@ sys.path.insert(0, str(ROOT / "tests" / "tools"))
 
 from simlab import TOOLS, Lab, Routes
 
-# Only this module can import simlab, so the others take its types from here.
-__all__ = ["Lab", "Routes"]
+# Only this module can import simlab, so the others take these from here.
+__all__ = ["TOOLS", "Lab", "Routes"]
 
 FABTOP = Path(os.environ.get("FABTOP", ROOT / "target" / "release" / "fabtop")).resolve()
 FTREE = ("-R", "ftree", "--maxsmps", "64")
