@@ -15,13 +15,26 @@ use crate::types::PortNumber;
 /// The most paths that are tried, which is a second's worth.
 const EFFORT_BUDGET: usize = 10_000_000;
 
+/// Whether a route may move to a path that is busier with routes within rails than its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BusierPaths {
+    Allowed,
+    Refused,
+}
+
 /// Changes only the sending leaves' entries. `rail_loads` are the routes within rails by channel, and stay so.
-pub fn separate_routes(tables: &mut WorkingTables, rails: &[Traffic], rail_loads: &mut [u32]) {
+pub fn separate_routes(
+    tables: &mut WorkingTables,
+    rails: &[Traffic],
+    rail_loads: &mut [u32],
+    busier_paths: BusierPaths,
+) {
     let graph = tables.graph;
     let mut separator = Separator {
         peak_load: tables.peak_load(),
         pair_loads: vec![PairLoad::default(); graph.channels.len()],
         effort_left: EFFORT_BUDGET,
+        busier_paths,
         tables,
         rail_loads,
     };
@@ -43,6 +56,7 @@ struct Separator<'t, 'a> {
     /// No move takes a channel above this weighted load of all routes.
     peak_load: f32,
     effort_left: usize,
+    busier_paths: BusierPaths,
 }
 
 /// What the leaf at hand sends over a channel to the other.
@@ -106,7 +120,7 @@ impl Separator<'_, '_> {
         }
 
         let others = graph.outgoing(from).iter().map(|exit| self.path(from, exit.port, destination));
-        let usable = others.filter(|other| other.len() <= path.len() && self.may_take(other, senders));
+        let usable = others.filter(|other| self.may_replace(path, other) && self.may_take(other, senders));
         if let Some(best) = usable.min_by_key(|other| self.routes_met(other))
             && self.routes_met(&best) < self.routes_met(path)
         {
@@ -125,6 +139,11 @@ impl Separator<'_, '_> {
         let of_pair = || path.iter().map(|&channel| self.pair_loads[channel]);
         let of_rails = path.iter().map(|&channel| self.rail_loads[channel]).sum();
         (of_pair().map(|load| load.lids).sum(), of_pair().map(|load| load.weight).sum(), of_rails)
+    }
+
+    fn may_replace(&self, old: &[ChannelId], new: &[ChannelId]) -> bool {
+        let busiest = |path: &[ChannelId]| path.iter().map(|&channel| self.rail_loads[channel]).max();
+        new.len() <= old.len() && (self.busier_paths == BusierPaths::Allowed || busiest(new) <= busiest(old))
     }
 
     fn may_take(&self, path: &[ChannelId], routes: u32) -> bool {

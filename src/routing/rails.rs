@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::graph::{Destination, Graph};
 use super::hot_links::{Goal, Traffic, unload};
 use super::ids::SwitchId;
-use super::leaf_pairs::separate_routes;
+use super::leaf_pairs::{BusierPaths, separate_routes};
 use super::sink_tree::SinkTree;
 use super::working_tables::WorkingTables;
 use crate::model::fabric::Fabric;
@@ -59,7 +59,7 @@ pub fn level_rails(tables: &mut WorkingTables, rails: &[Traffic]) {
 fn spread(tables: &mut WorkingTables, rails: &[Traffic]) {
     let peak_before = tables.peak_load();
     let mut loads = count_routes(tables, rails);
-    separate_routes(tables, rails, &mut loads);
+    separate_routes(tables, rails, &mut loads, BusierPaths::Allowed);
     let goal = Goal {
         loads,
         most_added_contention: MOST_ADDED_CONTENTION,
@@ -67,6 +67,10 @@ fn spread(tables: &mut WorkingTables, rails: &[Traffic]) {
         low_enough: 0.0,
     };
     unload(tables, rails, goal, |_, _, _| true);
+
+    // That has paid no heed to pairs of leaves.
+    let mut loads = count_routes(tables, rails);
+    separate_routes(tables, rails, &mut loads, BusierPaths::Refused);
 
     let rail_of = |leaf: SwitchId| rails.iter().position(|rail| rail.senders[leaf] > 0);
     let is_between_rails = |destination: &Destination, switch, _| {

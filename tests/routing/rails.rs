@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fabtop::model::fabric::{NodeId, PortRef};
+use fabtop::model::fabric::{Fabric, NodeId, PortRef};
 use fabtop::routing::{self, Routes};
 
 use crate::routing::fabrics::Site;
@@ -11,15 +11,19 @@ use crate::routing::walker::{adapters, judge, walk};
 /// Five units of eight hosts with four rails. A leaf has eight cables up, and each carries 32 routes of its rail.
 const CLUSTER: &str = "rails:5,8,4";
 
+fn rail_of(fabric: &Fabric, leaf: NodeId) -> Option<&str> {
+    fabric[leaf].description.raw().rsplit('-').next()
+}
+
 /// The most routes within rails on one channel, and the most of those from one leaf to one other leaf's different LIDs.
 fn busiest_channels(site: &Site, routes: &Routes) -> (usize, usize) {
     let fabric = site.fabric();
-    let rail_of = |leaf: NodeId| fabric[leaf].description.raw().rsplit('-').next();
+
     let adapters = adapters(&fabric);
     let mut in_rails = BTreeMap::<PortRef, usize>::new();
     let mut in_pairs = BTreeMap::<_, usize>::new();
     for &(from, _) in &adapters {
-        for &(leaf, lid) in adapters.iter().filter(|&&(leaf, _)| rail_of(leaf) == rail_of(from)) {
+        for &(leaf, lid) in adapters.iter().filter(|&&(leaf, _)| rail_of(&fabric, leaf) == rail_of(&fabric, from)) {
             for channel in walk(&fabric, routes, from, lid).unwrap() {
                 *in_rails.entry(channel).or_default() += 1;
                 *in_pairs.entry((from, leaf, channel)).or_default() += 1;
@@ -47,6 +51,37 @@ fn a_missing_cables_share_of_its_rail_is_spread_from_cold_and_after_a_repair() {
         assert_eq!(busiest_channels(&damaged, &repaired), (40, 2), "{cable:?}");
         assert_eq!(site.route(&repaired), whole, "{cable:?}");
     }
+}
+
+/// By the host's place on its leaf, how many routes from a leaf of the same rail meet another between those two leaves.
+fn sharing_by_place(site: &Site) -> Vec<usize> {
+    let fabric = site.fabric();
+    let routes = site.cold();
+    let mut adapters = adapters(&fabric);
+    adapters.sort_by_key(|&(_, lid)| fabric[fabric.port_at(lid).unwrap()].peer);
+    let leaves: Vec<_> = adapters.chunk_by(|a, b| a.0 == b.0).collect();
+    let mut sharing = vec![0; leaves[0].len()];
+    for to in &leaves {
+        for from in
+            leaves.iter().map(|hosts| hosts[0].0).filter(|&from| rail_of(&fabric, from) == rail_of(&fabric, to[0].0))
+        {
+            let paths: Vec<_> = to.iter().map(|&(_, lid)| walk(&fabric, &routes, from, lid).unwrap()).collect();
+            let is_shared = |channel| paths.iter().filter(|path| path.contains(channel)).count() > 1;
+            for (count, path) in sharing.iter_mut().zip(&paths) {
+                *count += usize::from(path.iter().any(is_shared));
+            }
+        }
+    }
+    sharing
+}
+
+#[test]
+fn the_routes_that_must_share_are_mostly_those_to_a_leafs_last_hosts() {
+    let site = Site::new("rails:4,16,4");
+    let missing: Vec<_> = site.switch_cables().into_iter().step_by(37).collect();
+    let sharing = sharing_by_place(&site.without_cables(&missing));
+    let (first, last) = sharing.split_at(sharing.len() / 2);
+    assert!(first.iter().sum::<usize>() * 2 < last.iter().sum(), "{sharing:?}");
 }
 
 #[test]
