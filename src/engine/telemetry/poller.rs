@@ -34,10 +34,8 @@ pub enum Purpose {
     Request,
 }
 
-/// By the port that holds the LID. They are boxed since most devices have one, and a map has room for four.
-type Profiles = FxHashMap<PortNumber, Box<PhyProfile>>;
-/// Whoever holds the lock has the device's one request.
-type DeviceLock = Rc<Mutex<Profiles>>;
+/// By the port that holds the LID. Whoever holds the lock has the device's one request.
+type DeviceLock = Rc<Mutex<FxHashMap<PortNumber, PhyProfile>>>;
 
 pub struct Poller {
     pub handles: Handles,
@@ -98,7 +96,7 @@ impl Poller {
         }
     }
 
-    async fn read_device(&self, guid: Guid, profiles: &mut Profiles, purpose: Purpose) {
+    async fn read_device(&self, guid: Guid, profiles: &mut FxHashMap<PortNumber, PhyProfile>, purpose: Purpose) {
         let fabric = self.handles.engine.snapshot();
         let Some(node) = fabric.node_id(guid) else { return };
         let mut ports = fabric[node].real_ports().iter().map(|port| PortRef::new(node, port.number));
@@ -122,7 +120,7 @@ impl Poller {
         }
     }
 
-    async fn read_port(&self, port: PortId, profiles: &mut Profiles, purpose: Purpose) {
+    async fn read_port(&self, port: PortId, profiles: &mut FxHashMap<PortNumber, PhyProfile>, purpose: Purpose) {
         let fabric = self.handles.engine.snapshot();
         let Some(at) = fabric.find(port) else { return };
         let state = self.link_state(&fabric, at);
@@ -144,7 +142,7 @@ impl Poller {
         fabric: &Fabric,
         at: PortRef,
         state: LinkState,
-        profiles: &mut Profiles,
+        profiles: &mut FxHashMap<PortNumber, PhyProfile>,
         purpose: Purpose,
     ) -> Known<(LinkFacts, Signal)> {
         let end_port = plan::end_port(fabric, at).ok_or(Unavailable::Unreachable)?;
