@@ -62,6 +62,9 @@ pub fn unload_hot_links(
     destinations: &[&Destination],
     is_movable: impl Fn(&Destination, SwitchId, PortNumber) -> bool,
 ) {
+    if destinations.is_empty() {
+        return;
+    }
     let traffic = Traffic::from_all_senders(tables.graph, destinations.to_vec());
     unload(tables, &[traffic], Goal::for_all_routes(tables), is_movable);
 }

@@ -29,7 +29,8 @@ pub fn repair(
     held_rows: &[&[PortNumber]],
 ) -> Result<(), NoAllowedPath> {
     let graph = tables.graph;
-    if !tables.is_in_order() && !tables.has_credit_loop() {
+    let was_in_order = tables.is_in_order();
+    if !was_in_order && !tables.has_credit_loop() {
         tables.order.allow_all(graph, &tables.load);
     }
     let mut detours = Detours::new(tables);
@@ -40,7 +41,9 @@ pub fn repair(
     let losing_data = broken.iter().filter(|lid| lid.may_lose_data(graph));
     let broken_data: Vec<&Destination> = losing_data.map(|lid| lid.destination).collect();
     tables.reroute(&broken_data, repair_rules(FORBIDDEN_TURN_COSTS[0]))?;
-    if !tables.is_in_order() {
+    // Detours keep to the order.
+    let may_be_out_of_order = !was_in_order || !broken_data.is_empty();
+    if may_be_out_of_order && !tables.is_in_order() {
         restore_order(tables, up_down)?;
     }
     let mut tree = SinkTree::new(graph);

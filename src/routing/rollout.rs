@@ -3,6 +3,8 @@
 //! A LID's entries all lie in one block number, so each block number is a problem of its own. It is written in
 //! rounds. The writes of a round may land in any order, so a switch joins only if no mixture closes a circle.
 
+use rustc_hash::FxHashMap;
+
 use super::changes::{Change, blocks_to_write};
 use super::ids::{SwitchId, count};
 use super::tables::{BLOCK, Block, NO_ROUTE, Routes, padded_block};
@@ -134,6 +136,14 @@ impl<'a> Rollout<'a> {
 }
 
 impl Switch<'_> {
+    fn held_state(&self, block: usize) -> BlockState {
+        let in_doubt = self.in_doubt.iter().filter(|(number, _)| *number == block);
+        BlockState {
+            confirmed: padded_block(self.old, block),
+            unconfirmed: in_doubt.map(|&(_, ports)| ports).collect(),
+        }
+    }
+
     fn peer(&self, port: PortNumber) -> Option<SwitchId> {
         self.peers.get(usize::from(port)).copied().filter(|&peer| peer != SwitchId::NONE)
     }
@@ -153,7 +163,8 @@ pub struct BlockRollout<'a> {
     block: usize,
     waiting: Vec<SwitchId>,
     failed: Vec<SwitchId>,
-    states: Vec<BlockState>,
+    /// A repair looks at few switches, so each gets its state only when that is first needed.
+    states: FxHashMap<SwitchId, BlockState>,
     /// Where there were no routes, new entries alone cannot circle.
     was_empty: bool,
     /// For each switch, the number of the last search for a circle that passed it.
@@ -164,18 +175,14 @@ pub struct BlockRollout<'a> {
 
 impl<'a> BlockRollout<'a> {
     fn new(switches: &'a [Switch<'a>], block: usize, waiting: Vec<SwitchId>) -> Self {
-        let state_of = |switch: &Switch| BlockState {
-            confirmed: padded_block(switch.old, block),
-            unconfirmed: switch.in_doubt.iter().filter(|(number, _)| *number == block).map(|doubt| doubt.1).collect(),
-        };
-        let states: Vec<BlockState> = switches.iter().map(state_of).collect();
-        let was_empty = states.iter().all(|state| state.confirmed == [NO_ROUTE; BLOCK] && state.unconfirmed.is_empty());
+        let mut states = switches.iter().map(|switch| switch.held_state(block));
+        let was_empty = states.all(|state| state.confirmed == [NO_ROUTE; BLOCK] && state.unconfirmed.is_empty());
         Self {
             switches,
             block,
             waiting,
             failed: Vec::new(),
-            states,
+            states: FxHashMap::default(),
             was_empty,
             last_search: vec![0; switches.len()],
             searches: 0,
@@ -201,13 +208,13 @@ impl<'a> BlockRollout<'a> {
     fn partial_round(&mut self) -> Vec<Write> {
         let mut round = Vec::new();
         for switch in self.waiting.clone() {
-            let mut ports = self.states[switch].confirmed;
+            let mut ports = self.state(switch).confirmed;
             for (slot, port) in self.new_ports(switch).into_iter().enumerate() {
                 if self.is_safe(switch, slot, port) {
                     ports[slot] = port;
                 }
             }
-            if ports != self.states[switch].confirmed {
+            if ports != self.state(switch).confirmed {
                 round.push(self.begin_write(switch, ports));
             }
         }
@@ -215,12 +222,12 @@ impl<'a> BlockRollout<'a> {
     }
 
     fn begin_write(&mut self, id: SwitchId, ports: Block) -> Write {
-        self.states[id].unconfirmed.push(ports);
+        self.state(id).unconfirmed.push(ports);
         Write { switch: self.switches[id].node, block: count(self.block), ports, id }
     }
 
     pub fn settle(&mut self, write: &Write, outcome: WriteOutcome) {
-        let state = &mut self.states[write.id];
+        let state = self.state(write.id);
         if outcome == WriteOutcome::Confirmed {
             state.confirmed = write.ports;
             state.unconfirmed.clear();
@@ -235,9 +242,13 @@ impl<'a> BlockRollout<'a> {
     }
 
     /// The switches whose write failed, and those whose new entries would circle through one of these.
-    pub fn shortfalls(self) -> Vec<Shortfall> {
-        let behind = self.failed.iter().chain(&self.waiting);
-        behind.map(|&switch| Shortfall { switch, block: self.block, state: self.states[switch].clone() }).collect()
+    pub fn shortfalls(mut self) -> Vec<Shortfall> {
+        let behind = [&self.failed[..], &self.waiting].concat().into_iter();
+        behind.map(|switch| Shortfall { switch, block: self.block, state: self.state(switch).clone() }).collect()
+    }
+
+    fn state(&mut self, switch: SwitchId) -> &mut BlockState {
+        self.states.entry(switch).or_insert_with(|| self.switches[switch].held_state(self.block))
     }
 
     fn new_ports(&self, switch: SwitchId) -> Block {
@@ -246,7 +257,7 @@ impl<'a> BlockRollout<'a> {
 
     /// Whether a packet that leaves `switch` by `port` can never come back to it.
     fn is_safe(&mut self, switch: SwitchId, slot: usize, port: PortNumber) -> bool {
-        if self.states[switch].confirmed[slot] == port {
+        if self.state(switch).confirmed[slot] == port {
             return true;
         }
         self.searches += 1;
@@ -260,7 +271,7 @@ impl<'a> BlockRollout<'a> {
                 continue;
             }
             self.last_search[at] = self.searches;
-            let state = &self.states[at];
+            let state = self.states.entry(at).or_insert_with(|| self.switches[at].held_state(self.block));
             for ports in std::iter::once(&state.confirmed).chain(&state.unconfirmed) {
                 self.to_visit.extend(self.switches[at].peer(ports[slot]));
             }

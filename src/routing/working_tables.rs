@@ -9,6 +9,9 @@ use super::ids::ChannelId;
 use super::load::Load;
 use crate::types::Lid;
 
+/// Fewer are looked at sooner than another thread wakes.
+const FEWEST_CHANNELS_PER_THREAD: usize = 8192;
+
 #[derive(Clone)]
 pub struct WorkingTables<'a> {
     pub graph: &'a Graph,
@@ -23,7 +26,8 @@ impl WorkingTables<'_> {
     pub fn is_in_order(&self) -> bool {
         let is_entered_in_order =
             |onto| self.load.dependents(self.graph, onto).all(|from| self.order.allows(from, onto));
-        self.graph.channel_ids().all(is_entered_in_order)
+        let channels = (0..self.graph.channels.len()).into_par_iter().with_min_len(FEWEST_CHANNELS_PER_THREAD);
+        channels.map(ChannelId::new).all(is_entered_in_order)
     }
 
     /// The channels that start with `first` and then follow a LID's entries, which must not circle.
