@@ -117,7 +117,8 @@ class BringUp(unittest.TestCase):
             start_opensm(lab)
             for flow in "ca":
                 done = lab.run("osmtest", "-f", flow, "-l", lab.dir / "osmtest.log", host="node00002")
-                self.assertIn("PASS", done.stdout, done.stdout[-3000:])
+                log = (lab.dir / "osmtest.log").read_text(errors="replace")
+                self.assertIn("PASS", done.stdout, done.stdout[-2000:] + log[-2000:])
 
     def test_a_standby_opensm_takes_over_from_one_that_is_killed(self) -> None:
         with OurLab() as lab:
